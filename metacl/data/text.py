@@ -1,0 +1,41 @@
+"""Texts are plain strings. One that marks entities is a string that also carries their spans."""
+
+from collections.abc import Iterable
+from typing import Self
+
+from metacl.errors import InputError
+
+Span = tuple[int, int]
+
+
+class SpannedText(str):
+    """A string with entity spans: (start, end) character offsets, the head before the tail.
+
+    Spans may touch, overlap or nest. Two texts are equal only if their spans are too.
+    """
+
+    spans: tuple[Span, ...]
+
+    def __new__(cls, content: str, spans: Iterable[Span]) -> Self:
+        text = super().__new__(cls, content)
+        text.spans = tuple((int(start), int(end)) for start, end in spans)
+        for start, end in text.spans:
+            if not 0 <= start < end <= len(text):
+                raise InputError(f"the span {start}:{end} lies outside {content[:60]!r}")
+        return text
+
+    def __getnewargs__(self) -> tuple[str, tuple[Span, ...]]:  # type: ignore[override]
+        return str(self), self.spans
+
+    def __eq__(self, other: object) -> bool:
+        return str.__eq__(self, other) is True and self.spans == spans_of(other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    __hash__ = str.__hash__
+
+
+def spans_of(text: object) -> tuple[Span, ...]:
+    """A text's entity spans; none for a plain string."""
+    return getattr(text, "spans", ())

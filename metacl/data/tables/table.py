@@ -1,0 +1,76 @@
+"""A table, whatever its format: named columns over a stream of rows."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from metacl.errors import InputError
+
+_SHOWN_NAMES = 30
+_SHOWN_CHARACTERS = 60
+
+
+class Row(NamedTuple):
+    line: int
+    """Where the row starts, from 1. In a JSON document, the record's position."""
+    cells: list[str]
+
+
+@dataclass(frozen=True)
+class Table:
+    """Iterating yields the data rows in order, each with one text for each column.
+
+    A table holds no open file, and can be iterated more than once.
+    """
+
+    path: Path
+    columns: list[str]
+    read_rows: Callable[[], Iterator[Row]]
+    line_noun: str = "line"
+    """What `Row.line` counts, for messages."""
+
+    def __iter__(self) -> Iterator[Row]:
+        return self.read_rows()
+
+    def find(self, name: str) -> int | None:
+        """A column's position, if any. Case and outer space count only to break a tie."""
+        alike = [i for i, column in enumerate(self.columns) if fold(column) == fold(name)]
+        matches = [i for i in alike if self.columns[i] == name] or alike
+        if len(matches) > 1:
+            raise InputError(
+                f"{self.path}: {len(matches)} columns could be {name!r}: "
+                f"{quoted([self.columns[i] for i in matches])}; rename all but one"
+            )
+        return matches[0] if matches else None
+
+    def index(self, name: str) -> int:
+        """The position of a column that must be there."""
+        position = self.find(name)
+        if position is None:
+            raise missing_columns(str(self.path), [name], self.columns)
+        return position
+
+
+def fold(name: str) -> str:
+    return name.strip().casefold()
+
+
+def absent(required: Sequence[str], columns: Sequence[str]) -> list[str]:
+    """The required names that match none of the columns."""
+    present = set(map(fold, columns))
+    return [name for name in required if fold(name) not in present]
+
+
+def missing_columns(place: str, names: Sequence[str], columns: Sequence[str]) -> InputError:
+    return InputError(
+        f"{place}: no column {quoted(names)}; found {quoted(columns) or 'none'}; "
+        "name the columns to use with --text-column / --label-column"
+    )
+
+
+def quoted(names: Sequence[str]) -> str:
+    """Names from a file, cut short and with their control characters inert."""
+    shown = ", ".join(repr(name[:_SHOWN_CHARACTERS]) for name in names[:_SHOWN_NAMES])
+    hidden = len(names) - _SHOWN_NAMES
+    return f"{shown} and {hidden} more" if hidden > 0 else shown

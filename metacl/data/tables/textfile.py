@@ -1,0 +1,80 @@
+"""From a file's bytes to its lines."""
+
+import re
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import chardet
+
+from metacl.data.tables import limits
+from metacl.errors import InputError, MetaclWarning
+
+SURROGATE = re.compile("[\ud800-\udfff]")
+_HEAD_BYTES = 4096
+_SAMPLE_BYTES = 100_000
+
+
+@dataclass(frozen=True)
+class TextFile:
+    path: Path
+    encoding: str
+
+    def lines(self) -> Iterator[tuple[int, str]]:
+        """Numbered lines with their endings; one past the limit is an error."""
+        for number, line in enumerate(self.pieces(), 1):
+            if len(line) >= limits.MAX_ROW_CHARACTERS:
+                raise InputError(
+                    f"{self.path}, line {number}: the line reaches the limit of "
+                    f"{limits.MAX_ROW_CHARACTERS:,} characters"
+                )
+            yield number, line
+
+    def pieces(self) -> Iterator[str]:
+        """Lines with their endings; one past the limit comes in several pieces."""
+        number = 1
+        try:
+            # Bad bytes become surrogates, so that the error can name their line.
+            with self.path.open(encoding=self.encoding, errors="surrogateescape", newline="") as f:
+                while piece := f.readline(limits.MAX_ROW_CHARACTERS):
+                    if not piece.isascii() and SURROGATE.search(piece):
+                        raise UnicodeError
+                    # Files joined end to end have a byte-order mark at each seam.
+                    yield piece.removeprefix("\ufeff")
+                    number += piece.endswith(("\n", "\r"))
+        except UnicodeError:
+            raise InputError(
+                f"{self.path}, line {number}: not {self.encoding} text; unless this is a binary "
+                "file, name its encoding with --encoding"
+            ) from None
+        except LookupError:
+            raise InputError(
+                f"{self.path}: unknown --encoding {self.encoding!r}; try utf-8 or cp1252"
+            ) from None
+
+
+def detect_encoding(path: Path) -> str:
+    """The file's encoding, with a warning where it can only be a guess."""
+    with path.open("rb") as file:
+        sample = bytearray(file.read(_HEAD_BYTES) + file.readline(_SAMPLE_BYTES))
+        # ASCII lines tell nothing, and the first line that does may be the file's last.
+        while len(sample) < _SAMPLE_BYTES and (line := file.readline(_SAMPLE_BYTES)):
+            if not line.isascii():
+                sample += line
+    encoding = chardet.detect(
+        sample,
+        encoding_era=chardet.EncodingEra.MODERN_WEB,
+        exclude_encodings=["utf-7", "hz"],  # plain ASCII can look like their escapes
+        prefer_superset=not sample.isascii(),
+    )["encoding"]
+    # chardet calls a short text with a control character binary, so decoding has the last word.
+    if encoding is None or encoding == "ascii":
+        return "utf-8"
+    if not encoding.lower().startswith("utf"):
+        warnings.warn(
+            f"{path} is not UTF-8, and was read as {encoding}; if that is wrong, pass --encoding",
+            MetaclWarning,
+            stacklevel=2,
+        )
+    return encoding

@@ -1,0 +1,26 @@
+"""Text augmentation. Every technique is called as `augmenter(text, temperature, seed)`."""
+
+from metacl.augment.dropout import PervasiveDropout
+from metacl.augment.eda import EDA
+from metacl.augment.round_trip import RoundTrip
+from metacl.augment.substitution import WordNetSubstitution
+from metacl.augment.switchout import SwitchOut
+from metacl.augment.technique import Augmenter
+
+TECHNIQUES: dict[str, type] = {
+    "eda": EDA,
+    "wordnet": WordNetSubstitution,
+    "dropout": PervasiveDropout,
+    "switchout": SwitchOut,
+    "round-trip": RoundTrip,
+}
+
+__all__ = [
+    "EDA",
+    "TECHNIQUES",
+    "Augmenter",
+    "PervasiveDropout",
+    "RoundTrip",
+    "SwitchOut",
+    "WordNetSubstitution",
+]

@@ -1,0 +1,28 @@
+"""SwitchOut (Wang et al., 2018)."""
+
+from collections.abc import Sequence
+from random import Random
+
+from metacl.augment.technique import Technique
+from metacl.augment.words import Word
+from metacl.errors import InputError
+
+
+class SwitchOut(Technique):
+    """Replaces each word, with the temperature as its probability, by any of the vocabulary."""
+
+    def __init__(self, vocabulary: Sequence[str]) -> None:
+        if isinstance(vocabulary, str):
+            raise InputError("SwitchOut's vocabulary must be a list of words, not one string")
+        # Sorted, so that the order and repeats of the input do not affect the draws.
+        self.vocabulary = sorted({word.strip() for word in vocabulary} - {""})
+        if not self.vocabulary:
+            raise InputError("SwitchOut's vocabulary has no words")
+
+    def edit(self, words: list[Word], temperature: float, random: Random) -> list[Word]:
+        return [
+            word.with_core(random.choice(self.vocabulary))
+            if word.core and random.random() < temperature
+            else word
+            for word in words
+        ]

@@ -1,0 +1,100 @@
+"""Split a text into words round its entities, and join edited words into a text again."""
+
+import re
+import unicodedata
+from typing import NamedTuple
+
+from metacl.data.text import SpannedText, spans_of
+
+# Kana and Han are written without spaces, so each character counts as a word.
+_UNSPACED = "\u3041-\u3096\u30a1-\u30fa\u3400-\u9fff\U00020000-\U0003ffff"
+_UNSPACED_CHARACTER = re.compile(f"[{_UNSPACED}]")
+_WORD = re.compile(rf"[{_UNSPACED}][^\w\s]*|[^\s{_UNSPACED}]+")
+
+
+class Word(NamedTuple):
+    """A word, with the white space before it and the punctuation on either side of its core.
+
+    An entity and all that is attached to it make one word, whose `entity_at` is its offset in
+    the original text. It has no core, and nor has a word that is all punctuation.
+    """
+
+    gap: str = ""
+    opening: str = ""
+    core: str = ""
+    closing: str = ""
+    entity_at: int | None = None
+
+    @property
+    def text(self) -> str:
+        return self.opening + self.core + self.closing
+
+    @property
+    def is_entity(self) -> bool:
+        return self.entity_at is not None
+
+    def with_core(self, core: str) -> "Word":
+        return self._replace(core=core)
+
+
+def split_words(text: str) -> list[Word]:
+    """The words of a text, in order."""
+    spans = spans_of(text)
+    masked = text
+    for start, end in spans:
+        # As a run of letters, an entity cannot be split.
+        masked = masked[:start] + "x" * (end - start) + masked[end:]
+
+    words: list[Word] = []
+    previous_end = 0
+    for match in _WORD.finditer(masked):
+        start, end = match.span()
+        gap = text[previous_end:start] if words else ""
+        if any(start <= entity_start < end for entity_start, _ in spans):
+            words.append(Word(gap, opening=text[start:end], entity_at=start))
+        else:
+            words.append(Word(gap, *_peel_punctuation(match.group())))
+        previous_end = end
+    return words
+
+
+def join_words(words: list[Word], original: str) -> str:
+    """The text that the words make, with the original's spans moved to where their entities are."""
+    old_spans = spans_of(original)
+    spans = list(old_spans)
+    # White space at either end is kept, unless an entity's word already holds it.
+    first = min([len(original) - len(original.lstrip()), *(start for start, _ in old_spans)])
+    last = max([len(original.rstrip()), *(end for _, end in old_spans)])
+
+    content = original[:first]
+    for position, word in enumerate(words):
+        if position:
+            content += _gap_between(words[position - 1], word)
+        if word.entity_at is not None:
+            shift = len(content) - word.entity_at
+            for index, (start, end) in enumerate(old_spans):
+                if 0 <= start - word.entity_at < len(word.text):
+                    spans[index] = (start + shift, end + shift)
+        content += word.text
+    content += original[last:]
+    return SpannedText(content, spans) if isinstance(original, SpannedText) else content
+
+
+def _gap_between(left: Word, right: Word) -> str:
+    if right.gap:
+        return right.gap
+    return "" if _UNSPACED_CHARACTER.search(left.text + right.text) else " "
+
+
+def _peel_punctuation(token: str) -> tuple[str, str, str]:
+    start, end = 0, len(token)
+    while start < end and _is_punctuation(token[start]):
+        start += 1
+    while start < end and _is_punctuation(token[end - 1]):
+        end -= 1
+    return token[:start], token[start:end], token[end:]
+
+
+def _is_punctuation(character: str) -> bool:
+    # Not `isalnum`, which would cut accents and Indic vowel signs off their letters.
+    return unicodedata.category(character)[0] in "PS"

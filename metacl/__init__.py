@@ -1,0 +1,47 @@
+"""Few-shot text classification and meta-learning.
+
+The names below load on first use, so that importing metacl loads no model library.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from metacl.classifier import FewShotClassifier
+    from metacl.errors import InputError
+    from metacl.learners import Learner, Outcome
+    from metacl.rates import LearnedRates, TaskDifficulty
+    from metacl.training.config import load_config
+    from metacl.training.meta_train import meta_train
+    from metacl.training.run import Run
+
+__version__ = "0.1.0"
+__all__ = [
+    "FewShotClassifier",
+    "InputError",
+    "LearnedRates",
+    "Learner",
+    "Outcome",
+    "Run",
+    "TaskDifficulty",
+    "load_config",
+    "meta_train",
+]
+
+_HOMES = {
+    "FewShotClassifier": "classifier",
+    "InputError": "errors",
+    "LearnedRates": "rates",
+    "Learner": "learners",
+    "Outcome": "learners",
+    "Run": "training.run",
+    "TaskDifficulty": "rates",
+    "load_config": "training.config",
+    "meta_train": "training.meta_train",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'metacl' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"metacl.{_HOMES[name]}"), name)

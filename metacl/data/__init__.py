@@ -1,0 +1,18 @@
+"""Labelled texts: the corpus, users' files, the benchmarks and word vectors."""
+
+from metacl.data.benchmarks import load_benchmark
+from metacl.data.corpus import Corpus, Splits
+from metacl.data.files import read_corpus
+from metacl.data.text import SpannedText, spans_of
+from metacl.data.vectors import WordVectors, load_vectors
+
+__all__ = [
+    "Corpus",
+    "SpannedText",
+    "Splits",
+    "WordVectors",
+    "load_benchmark",
+    "load_vectors",
+    "read_corpus",
+    "spans_of",
+]

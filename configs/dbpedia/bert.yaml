@@ -1,0 +1,6 @@
+extends: _small-bert
+steps: 60
+data: {name: dbpedia}
+curriculum: {ways: [4, 5, 6]}
+rates: {initial: 2e-5}
+test: {ways: 3}

@@ -1,0 +1,5 @@
+extends: paper/_common
+data: {name: 20news}
+learner: {kind: proto}
+curriculum: {ways: [5, 7, 9]}
+test: {ways: 3}

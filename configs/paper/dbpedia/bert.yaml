@@ -1,0 +1,4 @@
+extends: paper/_bert
+data: {name: dbpedia}
+curriculum: {ways: [4, 5, 6]}
+test: {ways: 3}

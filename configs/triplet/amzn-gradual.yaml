@@ -1,0 +1,3 @@
+extends: triplet/amzn-none
+steps: 50000
+curriculum: {schedule: gradual, lengths: [10000, 8000]}

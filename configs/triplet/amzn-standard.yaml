@@ -1,0 +1,2 @@
+extends: triplet/amzn-none
+curriculum: {schedule: standard, temperature: 0.2}

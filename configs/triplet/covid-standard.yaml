@@ -1,0 +1,2 @@
+extends: triplet/covid-none
+curriculum: {schedule: standard, temperature: 0.2}

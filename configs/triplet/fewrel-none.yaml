@@ -1,0 +1,3 @@
+extends: triplet/_common
+steps: 15000
+data: {name: triplet-fewrel, rows_per_class: 10}

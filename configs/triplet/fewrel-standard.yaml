@@ -1,0 +1,2 @@
+extends: triplet/fewrel-none
+curriculum: {schedule: standard, temperature: 0.2}

@@ -1,0 +1,2 @@
+extends: triplet/huff-none
+curriculum: {schedule: two-stage, lengths: [4000, 11000]}

@@ -1,0 +1,3 @@
+from metacl.cli import main
+
+main()

@@ -1,0 +1,51 @@
+"""The `metacl` command: arguments and messages only. Model libraries load when a command runs."""
+
+from typing import Annotated
+
+import typer
+
+import metacl
+from metacl.cli import classify, configs, runs
+from metacl.cli.install import install
+from metacl.cli.terminal import plain_failures
+
+app = typer.Typer(
+    help="Few-shot text classification and meta-learning.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    classify.fit,
+    classify.predict,
+    classify.evaluate,
+    classify.add,
+    classify.export,
+    runs.meta_train,
+    runs.meta_test,
+    runs.sweep,
+    runs.report,
+    install,
+):
+    app.command()(command)
+app.add_typer(configs.app, name="configs")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"metacl {metacl.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main(arguments: list[str] | None = None) -> None:
+    with plain_failures():
+        raise SystemExit(app(arguments, prog_name="metacl", standalone_mode=False))

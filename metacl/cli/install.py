@@ -1,0 +1,52 @@
+"""Install one of metacl's extras into the running environment."""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from importlib import metadata
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+from metacl.errors import InputError, unknown
+
+LEARN2LEARN = (
+    "learn2learn==0.2.0 "
+    "--hash=sha256:69f1d7cb0d0a6be7a2c6ad8e83e2ebbe70fb05e51d61e45e63078b40c75ea419"
+)
+
+
+def install(
+    extra: Annotated[str, Argument(help="learn2learn, onnx, ray, torchtext or translation.")],
+) -> None:
+    """Install an optional dependency into this environment."""
+    extras = metadata.metadata("metacl").get_all("Provides-Extra", [])
+    if extra not in extras:
+        raise unknown("extra", extra, extras)
+    marked = [line.partition(";") for line in metadata.requires("metacl") or []]
+    _python("pip", "install", *(name for name, _, marker in marked if f'"{extra}"' in marker))
+    if extra in ("learn2learn", "dev"):
+        _build_learn2learn()
+
+
+def _build_learn2learn() -> None:
+    """Its source package ships C files that Python 3.11 cannot compile, so make them anew."""
+    alone = ("--no-deps", "--no-build-isolation")
+    with tempfile.TemporaryDirectory() as folder:
+        pinned = Path(folder, "requirements.txt")
+        pinned.write_text(LEARN2LEARN)
+        _python("pip", "download", *alone, "--no-binary=learn2learn", "-r", pinned, "-d", folder)
+        shutil.unpack_archive(next(Path(folder).glob("*.tar.gz")), folder, filter="data")
+        source = Path(folder, "learn2learn-0.2.0")
+        shutil.rmtree(source / ".eggs", ignore_errors=True)
+        for stale in source.glob("learn2learn/data/*.c"):
+            stale.unlink()
+        _python("cython", "-3", *source.glob("learn2learn/data/*.pyx"))
+        _python("pip", "install", *alone, source)
+
+
+def _python(module: str, *arguments: str | Path) -> None:
+    if subprocess.run([sys.executable, "-m", module, *arguments], check=False).returncode:
+        raise InputError(f"{module} failed; its own message is above")

@@ -1,0 +1,112 @@
+"""The researcher's commands."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from metacl.cli.options import AsJson, DataDir, Encoding, LabelColumn, TextColumn, TrustCode
+from metacl.cli.terminal import tell, training_progress
+
+
+def meta_train(
+    config: Annotated[str, Argument(help="A YAML file, or a bundled config's name.")],
+    output: Annotated[Path, Option("-o", "--output", help="The run's folder.")],
+    overrides: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a key; repeatable.")
+    ] = None,
+    data_dir: DataDir = None,
+    resume: Annotated[bool, Option("--resume", help="Continue the run in the folder.")] = False,
+) -> None:
+    """Train a learner on episodes, and write a run folder."""
+    from metacl.training.config import load_config
+
+    settings = load_config(config, overrides or [])
+
+    from metacl.training import meta_train as training
+
+    try:
+        with training_progress() as observer:
+            run = training.meta_train(settings, output, data_dir, resume, observer)
+    except KeyboardInterrupt:
+        tell("stopped; run the same command with --resume to continue")
+        raise
+    print(run.folder)
+
+
+def meta_test(
+    run: Annotated[Path, Argument(help="A run's folder.")],
+    data: Annotated[
+        Path | None, Option(help="A table or FewRel-format file, in place of the run's test data.")
+    ] = None,
+    ways: Annotated[int | None, Option(min=2, help="Classes in an episode.")] = None,
+    shots: Annotated[int | None, Option(min=1, help="Examples of each class.")] = None,
+    episodes: Annotated[int | None, Option(min=1, help="Episodes to average over.")] = None,
+    as_json: AsJson = False,
+    last: Annotated[bool, Option("--last", help="Use the last weights, not the best.")] = False,
+    text_column: TextColumn = "text",
+    label_column: LabelColumn = "label",
+    encoding: Encoding = None,
+    trust_code: TrustCode = False,
+) -> None:
+    """Give a run's accuracy on unseen classes, with its 95% interval."""
+    from metacl.data import read_corpus
+
+    corpus = read_corpus(data, text_column, label_column, encoding) if data else None
+
+    from metacl.training.run import Run
+
+    opened = Run(run, trust_code, "last" if last else "best")
+    score = opened.test(corpus, ways, shots, episodes)
+    if ways is None and opened.config.data.by_rows:
+        setting, unit = {"rows": score.count}, f"{score.count:,} test rows"
+    else:
+        ways, shots = ways or opened.config.test.ways, shots or opened.config.test_shots
+        setting = {"ways": ways, "shots": shots, "episodes": score.count}
+        unit = f"{score.count:,} episodes, {ways}-way {shots}-shot"
+    if as_json:
+        print(json.dumps({"accuracy": score.accuracy, "ci95": score.ci95, **setting}))
+    else:
+        print(f"accuracy {score.accuracy:.2%} ± {100 * score.ci95:.2f} (95% interval over {unit})")
+
+
+def sweep(
+    sweep: Annotated[Path, Argument(help="A YAML file with the grid.")],
+    output: Annotated[Path, Option("-o", "--output", help="The folder for runs and the table.")],
+    data_dir: DataDir = None,
+    jobs: Annotated[int, Option(min=1, help="Local runs at a time; they share the cores.")] = 1,
+    ray: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run on this Ray cluster instead.")
+    ] = None,
+) -> None:
+    """Train and test a grid of configs, overrides and seeds, and write one table."""
+    from metacl.training.sweep import run_sweep
+
+    table, failures = run_sweep(sweep, output, data_dir, jobs, ray, tell)
+    print(table.read_text(encoding="utf-8"), end="")
+    if failures:
+        tell(f"{failures} run(s) failed; the same command tries those again")
+        raise SystemExit(1)
+
+
+def report(
+    folder: Annotated[Path, Argument(metavar="RUN_OR_MODEL", help="A run's or a model's folder.")],
+    output: Annotated[
+        Path | None, Option("-o", "--output", help="By default report.html in the folder.")
+    ] = None,
+    data: Annotated[
+        Path | None, Option(help="For a model: a labelled file to judge it on.")
+    ] = None,
+    text_column: TextColumn = "text",
+    label_column: LabelColumn = "label",
+    encoding: Encoding = None,
+) -> None:
+    """Write one self-contained HTML page about a run or a model."""
+    from metacl.data import read_corpus
+
+    corpus = read_corpus(data, text_column, label_column, encoding) if data else None
+
+    from metacl.report import write_report
+
+    print(write_report(folder, output, corpus))

@@ -1,0 +1,77 @@
+"""What the user sees: results on standard output; progress, warnings and errors on the other."""
+
+import io
+import os
+import sys
+import unicodedata
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from metacl.errors import InputError
+
+BAD_INPUT = 2
+_DIRECTION_OVERRIDES = "\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
+
+
+def inert(text: object) -> str:
+    """Users' text with its control characters spelled out, so that a terminal only shows it."""
+    return "".join(
+        ascii(c)[1:-1] if unicodedata.category(c) == "Cc" or c in _DIRECTION_OVERRIDES else c
+        for c in str(text)
+    )
+
+
+def tell(message: object) -> None:
+    print(inert(message), file=sys.stderr)
+
+
+@contextmanager
+def plain_failures() -> Iterator[None]:
+    """Each warning and each fault that the user can mend becomes one line."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_: tell(f"warning: {message}")
+            yield
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise SystemExit(1) from None
+    except (InputError, OSError) as error:
+        tell("error: " + " ".join(str(error).split()))
+        raise SystemExit(BAD_INPUT) from None
+    except Exception as error:
+        # Typer's usage errors, whose class is public in none of its releases.
+        if not hasattr(error, "format_message"):
+            raise
+        message = error.format_message()
+        print(message if "\n" in message else inert(f"error: {message}"), file=sys.stderr)
+        raise SystemExit(BAD_INPUT) from None
+
+
+@contextmanager
+def training_progress() -> Iterator[Callable[[dict[str, Any], Any], None]]:
+    """An observer that shows a bar on a terminal, and a line for each tenth of the steps in a log."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    tenths_told = 0
+
+    def observe(record: dict[str, Any], trainer: Any) -> None:
+        nonlocal tenths_told
+        step, steps = record["step"], trainer.curriculum.steps
+        loss = "undone" if record["undone"] else f"loss {record['loss']:.3g}"
+        status = f"step {step}/{steps}, stage {record['stage']}, {loss}"
+        task = bar.task_ids[0] if bar.task_ids else bar.add_task("", total=steps)
+        bar.update(task, completed=step, description=status)
+        if "validation" in record:
+            tell(f"{status}, validation accuracy {record['validation']['accuracy']:.1%}")
+        elif not console.is_terminal and 10 * step // steps > tenths_told:
+            tell(status)
+        tenths_told = 10 * step // steps
+
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+        yield observe

@@ -1,0 +1,35 @@
+"""The data sets that metacl knows by name, with their class splits."""
+
+from pathlib import Path
+
+from metacl.data.corpus import Splits, draw_classes, split_classes
+from metacl.data.dbpedia import load_dbpedia
+from metacl.data.fewrel import load_fewrel
+from metacl.data.files import read_corpus
+from metacl.data.newsgroups import load_newsgroups
+from metacl.errors import InputError
+from metacl.storage import read_json
+
+DEMO = Path(__file__).with_name("demo.tsv")
+_SPLITS = Path(__file__).with_name("splits.json")
+_LOADERS = {
+    "fewrel": load_fewrel,
+    "fewrel80": load_fewrel,
+    "20news": load_newsgroups,
+    "dbpedia": load_dbpedia,
+}
+
+
+def load_benchmark(name: str, data_dir: Path | None = None) -> Splits:
+    """`demo`, `20news`, `dbpedia`, `fewrel` (the official split) or `fewrel80` (50/10/20).
+
+    The MetaCLSLR paper does not publish its splits. Ours were drawn once with a seed, as were the
+    8 validation relations that `fewrel` holds out of the 64; splits.json has the names.
+    """
+    if name == "demo":
+        return draw_classes(read_corpus(DEMO), validation=6, test=12)
+    corpus = _LOADERS[name](data_dir)
+    held_out = read_json(_SPLITS)[name]
+    if missing := {*held_out["validation"], *held_out["test"]} - set(corpus.classes):
+        raise InputError(f"the {name} files lack the class {min(missing)!r}")
+    return split_classes(corpus, held_out["validation"], held_out["test"])

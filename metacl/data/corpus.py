@@ -1,0 +1,162 @@
+"""Labelled texts, and their division into training, validation and test parts."""
+
+import hashlib
+import json
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from metacl.data.text import SpannedText, spans_of
+from metacl.errors import InputError
+
+MAX_CLASSES = 100_000
+
+
+class Corpus:
+    """Texts with one label each. As a sequence it yields (text, label).
+
+    Attributes:
+        classes: the distinct labels as given, in order of first appearance.
+        class_ids: [rows] each row's position in `classes`.
+        descriptions: words that say what a label means, for the labels that have some.
+    """
+
+    def __init__(
+        self,
+        texts: Iterable[str],
+        labels: Iterable[Any],
+        descriptions: Mapping[Any, str] | None = None,
+    ) -> None:
+        self.texts = list(texts)
+        positions: dict[Hashable, int] = {}
+        ids = [positions.setdefault(plain(label), len(positions)) for label in labels]
+        if len(ids) != len(self.texts):
+            raise InputError(f"there are {len(self.texts)} texts but {len(ids)} labels")
+        if len(positions) > MAX_CLASSES:
+            raise InputError(f"{len(positions):,} classes are past the limit of {MAX_CLASSES:,}")
+        self.class_ids = np.array(ids, dtype=np.int64)
+        self.classes: list[Any] = list(positions)
+        self.descriptions = {
+            label: words for label, words in (descriptions or {}).items() if label in positions
+        }
+
+    @classmethod
+    def from_torchtext(cls, dataset: Iterable[Any]) -> "Corpus":
+        """From (label, text) pairs, or examples with `.label` and `.text`; a text may be tokens."""
+        pairs = [(row.label, row.text) if hasattr(row, "label") else row for row in dataset]
+        texts = [text if isinstance(text, str) else " ".join(text) for _, text in pairs]
+        return cls(texts, [label for label, _ in pairs])
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def __getitem__(self, row: int) -> tuple[str, Any]:
+        return self.texts[row], self.classes[self.class_ids[row]]
+
+    @property
+    def labels(self) -> list[Any]:
+        return [self.classes[class_id] for class_id in self.class_ids]
+
+    @property
+    def has_spans(self) -> bool:
+        return any(map(spans_of, self.texts))
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        """[classes] the number of rows of each."""
+        return np.bincount(self.class_ids, minlength=len(self.classes))
+
+    @cached_property
+    def _by_class(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.argsort(self.class_ids, kind="stable"), np.cumsum(self.sizes) - self.sizes
+
+    def rows(self, class_ids: np.ndarray, nth: np.ndarray) -> np.ndarray:
+        """The rows that are the nth of their classes; the two arrays broadcast."""
+        order, starts = self._by_class
+        return order[starts[class_ids] + nth]
+
+    def take(self, rows: Iterable[int]) -> "Corpus":
+        pairs = [self[row] for row in rows]
+        return Corpus([text for text, _ in pairs], [label for _, label in pairs], self.descriptions)
+
+    def only(self, classes: Iterable[Any]) -> "Corpus":
+        wanted = set(classes)
+        kept = np.array([label in wanted for label in self.classes], dtype=bool)
+        return self.take(np.flatnonzero(kept[self.class_ids]).tolist())
+
+    def draw(self, per_class: int, seed: int) -> tuple["Corpus", "Corpus"]:
+        """Up to `per_class` random rows of each class, and the rows left over."""
+        shuffled = np.random.default_rng(seed).permutation(len(self))
+        by_class = shuffled[np.argsort(self.class_ids[shuffled], kind="stable")]
+        nth = np.arange(len(self)) - np.repeat(self._by_class[1], self.sizes)
+        return self.take(by_class[nth < per_class]), self.take(by_class[nth >= per_class])
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "texts": self.texts,
+            "labels": self.labels,
+            "spans": [spans_of(text) for text in self.texts] if self.has_spans else None,
+            "descriptions": list(self.descriptions.items()),
+        }
+
+    @classmethod
+    def from_json(cls, content: Mapping[str, Any]) -> "Corpus":
+        texts = content["texts"]
+        if content["spans"]:
+            marked = zip(texts, content["spans"], strict=True)
+            texts = [SpannedText(text, spans) if spans else text for text, spans in marked]
+        return cls(texts, content["labels"], dict(content["descriptions"]))
+
+    def fingerprint(self) -> str:
+        return hashlib.sha256(json.dumps(self.to_json()).encode()).hexdigest()
+
+
+def plain(label: Any) -> Hashable:
+    """NumPy scalars and scalar tensors as Python values, which hash by what they hold."""
+    return label.item() if hasattr(label, "item") else label
+
+
+@dataclass(frozen=True)
+class Splits:
+    """The parts of a data set. No class is in two of them, unless they are split by rows."""
+
+    train: Corpus
+    validation: Corpus | None = None
+    test: Corpus | None = None
+    by_rows: bool = False
+
+    def __post_init__(self) -> None:
+        for (name, part), (other_name, other) in combinations(self.parts().items(), 2):
+            shared = set(part.classes) & set(other.classes)
+            if shared and not self.by_rows:
+                label = min(shared, key=str)
+                raise InputError(f"the class {label!r} is in the {name} and the {other_name} data")
+            unseen = set(other.classes) - shared
+            if unseen and self.by_rows and part is self.train:
+                label = min(unseen, key=str)
+                raise InputError(f"the {other_name} class {label!r} has no training rows")
+
+    def parts(self) -> dict[str, Corpus]:
+        named = {"train": self.train, "validation": self.validation, "test": self.test}
+        return {name: part for name, part in named.items() if part}
+
+
+def split_classes(corpus: Corpus, validation: Sequence[Any], test: Sequence[Any]) -> Splits:
+    """Hold the named classes out, and train on the rest."""
+    train = set(corpus.classes) - {*validation, *test}
+    return Splits(corpus.only(train), corpus.only(validation) or None, corpus.only(test) or None)
+
+
+def draw_classes(corpus: Corpus, validation: int, test: int) -> Splits:
+    """Hold out so many classes, the same ones whatever the run's seed or the order of the rows."""
+    if validation + test >= len(corpus.classes):
+        raise InputError(
+            f"holding out {validation} validation and {test} test classes leaves none of the "
+            f"{len(corpus.classes)} to train on"
+        )
+    shuffled = sorted(corpus.classes, key=lambda c: hashlib.sha256(str(c).encode()).digest())
+    return split_classes(corpus, shuffled[test : test + validation], shuffled[:test])

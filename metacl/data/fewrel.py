@@ -1,0 +1,66 @@
+"""FewRel (Han et al., 2018): sentences that state a relation between a head and a tail entity."""
+
+from collections.abc import Mapping
+from itertools import accumulate
+from pathlib import Path
+from typing import Any
+
+from metacl.data.corpus import Corpus
+from metacl.data.download import PublicFile, fetch
+from metacl.data.text import SpannedText
+from metacl.errors import InputError
+from metacl.storage import read_json, reading
+
+_HOME = "https://raw.githubusercontent.com/thunlp/FewRel/master/data"
+TRAIN, VALIDATION, NAMES = (
+    PublicFile(f"fewrel/{name}.json", f"{_HOME}/{name}.json")
+    for name in ("train_wiki", "val_wiki", "pid2name")
+)
+
+
+def load_fewrel(data_dir: Path | None = None) -> Corpus:
+    """All 80 public relations, with their names and descriptions."""
+    texts, labels = [], []
+    for file in (TRAIN, VALIDATION):
+        path = fetch(file, data_dir)
+        part = parse_fewrel(read_json(path), path)
+        texts += part.texts
+        labels += part.labels
+    path = fetch(NAMES, data_dir)
+    with reading(path):
+        descriptions = {label: ": ".join(words) for label, words in read_json(path).items()}
+    return Corpus(texts, labels, descriptions)
+
+
+def is_fewrel(content: Any) -> bool:
+    """Whether parsed JSON looks like {relation: [{"tokens": ...}, ...]}."""
+    return isinstance(content, dict) and any(
+        isinstance(rows, list) and rows and isinstance(rows[0], dict) and "tokens" in rows[0]
+        for rows in content.values()
+    )
+
+
+def parse_fewrel(content: Any, path: Path) -> Corpus:
+    if not is_fewrel(content):
+        raise InputError(f"{path} is not in FewRel's format: {{relation: [{{tokens, h, t}}]}}")
+    texts, labels = [], []
+    for relation, rows in content.items():
+        start = len(texts)
+        try:
+            for row in rows:
+                texts.append(_sentence(row))
+                labels.append(relation)
+        except (LookupError, TypeError, ValueError) as error:
+            raise InputError(
+                f"{path}: sentence {len(texts) - start + 1} of {relation!r} needs `tokens`, and "
+                f"`h` and `t` as [name, id, [[token positions]]] ({error!r})"
+            ) from error
+    return Corpus(texts, labels)
+
+
+def _sentence(row: Mapping[str, Any]) -> SpannedText:
+    """The tokens joined by spaces, with the first mention of each entity as its span."""
+    tokens = row["tokens"]
+    starts = [0, *accumulate(len(token) + 1 for token in tokens)]
+    mentions = (row["h"][2][0], row["t"][2][0])
+    return SpannedText(" ".join(tokens), [(starts[m[0]], starts[m[-1] + 1] - 1) for m in mentions])

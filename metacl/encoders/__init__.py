@@ -1,0 +1,18 @@
+"""Texts in, tensors out."""
+
+from metacl.encoders.base import Encoder, Tokens
+from metacl.encoders.frozen import FrozenEncoder
+from metacl.encoders.glove_cnn import GloveCNN
+from metacl.encoders.saved import ENCODERS, load_encoder, save_encoder
+from metacl.encoders.transformer import TransformerEncoder
+
+__all__ = [
+    "ENCODERS",
+    "Encoder",
+    "FrozenEncoder",
+    "GloveCNN",
+    "Tokens",
+    "TransformerEncoder",
+    "load_encoder",
+    "save_encoder",
+]

@@ -1,0 +1,156 @@
+"""What the encoders share: tokenising each text once, and batching with little padding."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from metacl.encoders.precision import Precision, autocast
+from metacl.errors import MetaclWarning
+
+
+class Tokens(NamedTuple):
+    """Texts padded to their longest: `features` [N, L, F], token ids first, and `mask` [N, L]."""
+
+    features: Tensor
+    mask: Tensor
+
+
+class Encoder(nn.Module):
+    """Maps N texts to [N, size] embeddings. A text's embedding does not depend on its batch.
+
+    Attributes:
+        size: the width of an embedding.
+        state_size: the width of a token's state.
+        settings: the constructor's arguments that a saved encoder needs.
+        cut_texts: how many distinct texts were longer than the length limit.
+    """
+
+    size: int
+    state_size: int
+    max_length: int
+    settings: dict[str, Any]
+    # The most tokens in one pass, and the padding that costs as much as one more pass on a CPU.
+    tokens_per_pass = 4096
+    padding_per_pass = 160
+
+    def __init__(self, precision: Precision = "auto") -> None:
+        super().__init__()
+        self.precision = precision
+        self.cut_texts = 0
+        self._features: dict[str, np.ndarray] = {}
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def featurise(self, texts: list[str]) -> list[np.ndarray]:
+        """For each text, [L, F] integers with L at least 1."""
+        raise NotImplementedError
+
+    def encode(self, tokens: Tokens) -> Tensor:
+        """[N, size]"""
+        raise NotImplementedError
+
+    def encode_tokens(self, tokens: Tokens) -> Tensor:
+        """[N, L, state_size]"""
+        raise NotImplementedError
+
+    def save_assets(self, folder: Path) -> None:
+        """Write what, besides the settings and the weights, it takes to rebuild this encoder."""
+        raise NotImplementedError
+
+    def forward(self, texts: Sequence[str] | Tokens) -> Tensor:
+        """[N, size]"""
+        with autocast(self.precision, self.device):
+            if isinstance(texts, Tokens):
+                return self._at_least_fp32(self.encode(texts))
+            rows = self._rows(texts)
+            passes = self._passes(np.array([len(row) for row in rows]))
+            if len(passes) == 1:
+                return self._at_least_fp32(self.encode(self._pad(rows)))
+            parts = [self.encode(self._pad([rows[i] for i in part])) for part in passes]
+        order = torch.from_numpy(np.concatenate(passes).argsort())
+        return self._at_least_fp32(torch.cat(parts))[order.to(self.device, non_blocking=True)]
+
+    def token_states(self, texts: Sequence[str]) -> tuple[Tensor, Tensor]:
+        """States [N, L, state_size] and their mask [N, L]."""
+        tokens = self.tokenise(texts)
+        with autocast(self.precision, self.device):
+            return self._at_least_fp32(self.encode_tokens(tokens)), tokens.mask
+
+    def adaptable(self, *groups: Sequence[str]) -> tuple[dict[str, Tensor], list[Any]]:
+        """The weights that an inner loop may change for these texts, and an input for each group.
+
+        Pass both to `torch.func.functional_call`.
+        """
+        return {n: weight for n, weight in self.named_parameters() if weight.requires_grad}, [
+            list(group) for group in groups
+        ]
+
+    def tokenise(self, texts: Sequence[str]) -> Tokens:
+        return self._pad(self._rows(texts))
+
+    def forget(self) -> None:
+        """Drop the remembered tokens, so that memory does not grow along a stream of texts."""
+        self._features.clear()
+
+    def _rows(self, texts: Sequence[str]) -> list[np.ndarray]:
+        if new := list(dict.fromkeys(text for text in texts if text not in self._features)):
+            self._features.update(zip(new, self.featurise(new), strict=True))
+        return [self._features[text] for text in texts]
+
+    def _pad(self, rows: list[np.ndarray]) -> Tokens:
+        lengths = np.array([len(row) for row in rows])
+        mask = np.arange(lengths.max()) < lengths[:, None]
+        features = np.zeros((*mask.shape, rows[0].shape[1]), dtype=np.int64)
+        features[mask] = np.concatenate(rows)
+        device = self.device
+        return Tokens(
+            *(torch.from_numpy(a).to(device, non_blocking=True) for a in (features, mask))
+        )
+
+    def _passes(self, lengths: np.ndarray) -> list[np.ndarray]:
+        """Positions of texts of like length, longest first."""
+        scale = 1 if self.device.type == "cpu" else 16
+        order = (-lengths).argsort(kind="stable")
+        passes = []
+        while len(order):
+            longest = lengths[order[0]]
+            ahead = lengths[order[: max(1, scale * self.tokens_per_pass // longest)]]
+            saved = (longest - ahead) * np.arange(len(ahead), 0, -1)
+            worth_cutting = np.flatnonzero(saved >= max(saved.max(), scale * self.padding_per_pass))
+            size = worth_cutting[0] if len(worth_cutting) else len(ahead)
+            passes.append(order[:size])
+            order = order[size:]
+        return passes
+
+    @staticmethod
+    def _at_least_fp32(values: Tensor) -> Tensor:
+        return values.to(torch.promote_types(values.dtype, torch.float32))
+
+
+@contextmanager
+def evaluating(module: nn.Module) -> Iterator[None]:
+    """No dropout and no gradients, for the length of the block."""
+    was_training = module.training
+    module.eval()
+    try:
+        with torch.no_grad():
+            yield
+    finally:
+        module.train(was_training)
+
+
+def warn_of_cut_texts(encoder: Any) -> None:
+    """Say how many texts have been cut to the length limit since the last such warning."""
+    encoder = getattr(encoder, "encoder", encoder)
+    if isinstance(encoder, Encoder) and encoder.cut_texts:
+        count, encoder.cut_texts = encoder.cut_texts, 0
+        message = f"{count:,} text(s) were cut at the length limit of {encoder.max_length} tokens"
+        warnings.warn(message, MetaclWarning, stacklevel=2)

@@ -1,0 +1,165 @@
+"""Word vectors, position vectors, one convolution and a maximum (Zeng et al., 2014)."""
+
+import re
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from pydantic import Field, PositiveInt
+from torch import Tensor, nn
+
+from metacl.data.text import spans_of
+from metacl.data.vectors import GLOVE, WordVectors, load_vectors
+from metacl.encoders.base import Encoder, Tokens
+from metacl.encoders.pooling import masked_max
+from metacl.encoders.precision import Precision
+from metacl.encoders.truncation import tokens_to_keep
+from metacl.errors import InputError
+from metacl.storage import read_json, write_json
+
+_UNKNOWN = 0
+_WORD_PIECES = re.compile(r"\w+(?=n't)|n't|'(?:s|re|ve|ll|d|m)\b|\w+|[^\w\s]")
+
+
+class GloveCNN(Encoder):
+    """The convolutional encoder of FewRel and MetaCLSLR.
+
+    Args:
+        vectors: a GloVe 6B name, a file in GloVe's format, or torchtext's `Vectors`.
+        hidden: the convolution's output size.
+        window: the convolution's width, an odd number.
+        position_size: the size of each of the two position vectors.
+        max_length: the most tokens kept of a text.
+        dropout: the share of the convolution's inputs dropped in training.
+        train_words: whether the word vectors are trained.
+        precision: `auto` is bf16 where the hardware has it.
+        relations: add each token's offset from the head and from the tail entity.
+        tokenizer: text -> tokens, such as torchtext's, in place of the built-in one.
+    """
+
+    tokens_per_pass = 8192
+    padding_per_pass = 4096
+
+    def __init__(
+        self,
+        vectors: Any = GLOVE,
+        hidden: PositiveInt = 230,
+        window: PositiveInt = 3,
+        position_size: PositiveInt = 5,
+        max_length: Annotated[int, Field(ge=4, le=100_000)] = 40,
+        dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0,
+        train_words: bool = True,
+        precision: Precision = "auto",
+        *,
+        relations: bool = False,
+        tokenizer: Callable[[str], list[str]] | None = None,
+        data_dir: Path | None = None,
+    ) -> None:
+        super().__init__(precision)
+        if window % 2 == 0:
+            raise InputError(f"the convolution's window must be odd, not {window}")
+        if not hasattr(vectors, "itos"):
+            vectors = load_vectors(str(vectors), data_dir)
+        self.settings = {
+            "hidden": hidden,
+            "window": window,
+            "position_size": position_size,
+            "max_length": max_length,
+            "dropout": dropout,
+            "train_words": train_words,
+            "precision": precision,
+            "relations": relations,
+        }
+        self.size = self.state_size = hidden
+        self.max_length, self.tokenizer = max_length, tokenizer
+        self.vocabulary = list(vectors.itos)
+        self._ids = {word: number for number, word in enumerate(self.vocabulary, 1)}
+        table = F.pad(torch.as_tensor(vectors.vectors, dtype=torch.float32), (0, 0, 1, 0))
+        self.words = nn.Embedding.from_pretrained(table, freeze=not train_words, sparse=True)
+        # The head's offsets, then the tail's.
+        self.positions = nn.Embedding(4 * max_length, position_size) if relations else None
+        self.dropout = nn.Dropout(dropout)
+        width = table.shape[1] + 2 * position_size * relations
+        self.convolution = nn.Conv2d(width, hidden, (1, window), padding=(0, window // 2))
+
+    def featurise(self, texts: list[str]) -> list[np.ndarray]:
+        return [self._featurise(text) for text in texts]
+
+    def _featurise(self, text: str) -> np.ndarray:
+        """[L, 3]: the word, and its offsets from the head and the tail as rows of `positions`."""
+        spans = spans_of(text)[:2]
+        ids: list[int] = []
+        token_at = {0: 0}
+        for start, end in pairwise(sorted({0, len(text), *(at for span in spans for at in span)})):
+            ids += self._word_ids(text[start:end].lower())
+            token_at[end] = len(ids)
+        ids = ids or [_UNKNOWN]
+        firsts = [min(token_at[start], len(ids) - 1) for start, _ in spans]
+        if len(ids) > self.max_length:
+            self.cut_texts += 1
+            lasts = [token_at[end] - 1 for _, end in spans]
+            entities = [
+                (first, max(first, last)) for first, last in zip(firsts, lasts, strict=True)
+            ]
+            kept = tokens_to_keep(len(ids), entities, self.max_length).tolist()
+            ids, firsts = [ids[at] for at in kept], [kept.index(first) for first in firsts]
+        head, tail = [*firsts, 0, 0][:2]
+        starts = np.array([0, self.max_length - head, 3 * self.max_length - tail], dtype=np.int32)
+        features = np.arange(len(ids), dtype=np.int32)[:, None] + starts
+        features[:, 0] = ids
+        return features
+
+    def _word_ids(self, text: str) -> list[int]:
+        if self.tokenizer:
+            return [self._ids.get(token, _UNKNOWN) for token in self.tokenizer(text)]
+        ids = []
+        for word in text.split():
+            if word in self._ids:
+                ids.append(self._ids[word])
+            else:
+                ids += [self._ids.get(piece, _UNKNOWN) for piece in _WORD_PIECES.findall(word)]
+        return ids
+
+    def encode_tokens(self, tokens: Tokens) -> Tensor:
+        table = self.words.weight
+        inputs = F.embedding(tokens.features[..., 0], table, sparse=self._is_sparse(table))
+        if self.positions is not None:
+            inputs = torch.cat([inputs, self.positions(tokens.features[..., 1:]).flatten(2)], -1)
+        inputs = self.dropout(inputs) * tokens.mask[..., None]
+        # As a channels-last image [N, D, 1, L], which needs no copy and has the fastest kernels.
+        return self.convolution(inputs[:, None].permute(0, 3, 1, 2)).permute(0, 2, 3, 1)[:, 0]
+
+    def encode(self, tokens: Tokens) -> Tensor:
+        return masked_max(self.encode_tokens(tokens), tokens.mask).relu()
+
+    def adaptable(self, *groups: Sequence[str]) -> tuple[dict[str, Tensor], list[Any]]:
+        """Stands the few rows that the texts touch in for the whole table of words."""
+        weights, _ = super().adaptable()
+        batches = [self.tokenise(group) for group in groups]
+        if "words.weight" in weights:
+            words = [batch.features[..., 0] for batch in batches]
+            used, local = torch.cat([ids.flatten() for ids in words]).unique(return_inverse=True)
+            for ids, part in zip(words, local.split([ids.numel() for ids in words]), strict=True):
+                ids.copy_(part.view_as(ids))
+            table = weights["words.weight"]
+            weights["words.weight"] = F.embedding(used, table, sparse=self._is_sparse(table))
+        return weights, batches
+
+    def _is_sparse(self, table: Tensor) -> bool:
+        # A stand-in for the table is differentiated through, which needs dense gradients.
+        return self.words.sparse and isinstance(table, nn.Parameter)
+
+    def save_assets(self, folder: Path) -> None:
+        if self.tokenizer:
+            raise InputError("an encoder with a tokenizer function cannot be saved as data")
+        content = {"size": self.words.embedding_dim, "words": self.vocabulary}
+        write_json(folder / "vocabulary.json", content, indent=None)
+
+    @staticmethod
+    def read_assets(folder: Path) -> WordVectors:
+        content = read_json(folder / "vocabulary.json")
+        return WordVectors(content["words"], torch.zeros(len(content["words"]), content["size"]))

@@ -1,0 +1,49 @@
+"""An encoder's folder within a run or a model: how to rebuild it, as data only."""
+
+from pathlib import Path
+from typing import Any
+
+from torch import nn
+
+from metacl.encoders.base import Encoder
+from metacl.encoders.frozen import FrozenEncoder
+from metacl.encoders.glove_cnn import GloveCNN
+from metacl.encoders.transformer import TransformerEncoder
+from metacl.errors import InputError
+from metacl.storage import load_tensors, read_json, reading, save_tensors, write_json
+
+ENCODERS: dict[str, Any] = {"glove-cnn": GloveCNN, "transformer": TransformerEncoder}
+
+
+def save_encoder(encoder: Encoder | FrozenEncoder, folder: Path) -> None:
+    """Trained weights are saved by whoever holds the encoder, as part of their own.
+
+    A frozen model from the hub is saved by name, since many runs share it; any other is copied.
+    """
+    manifest: dict[str, Any] = {}
+    if isinstance(encoder, FrozenEncoder):
+        manifest["frozen"] = True
+        encoder = encoder.encoder
+        if encoder.name and not Path(encoder.name).exists():
+            manifest["hub_name"] = encoder.name
+        else:
+            save_tensors(folder / "frozen.safetensors", encoder.state_dict())
+    kind = next(name for name, known in ENCODERS.items() if isinstance(encoder, known))
+    write_json(folder / "encoder.json", {"kind": kind, "settings": encoder.settings, **manifest})
+    if "hub_name" not in manifest:
+        encoder.save_assets(folder)
+
+
+def load_encoder(folder: Path, **changes: Any) -> nn.Module:
+    """Rebuild what `save_encoder` wrote, with `changes` to its settings."""
+    manifest = read_json(folder / "encoder.json")
+    with reading(folder):
+        kind, name = ENCODERS[manifest["kind"]], manifest.get("hub_name")
+        if name and (kind is not TransformerEncoder or Path(name).exists()):
+            raise InputError(f"{folder} names {name!r}, which is a path and not a model on the hub")
+        encoder = kind(name or kind.read_assets(folder), **manifest["settings"] | changes)
+        if "frozen" not in manifest:
+            return encoder
+        if not name:
+            encoder.load_state_dict(load_tensors(folder / "frozen.safetensors")[0])
+        return FrozenEncoder(encoder)

@@ -1,0 +1,197 @@
+"""Any Hugging Face encoder, with entity markers for relations."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from pydantic import Field, NonNegativeInt
+from torch import Tensor, nn
+
+from metacl.data.text import Span, spans_of
+from metacl.encoders.base import Encoder, Tokens
+from metacl.encoders.pooling import POOLINGS, states_at
+from metacl.encoders.precision import Precision
+from metacl.encoders.pretrained import MINILM, Pretrained
+from metacl.encoders.truncation import tokens_to_keep
+from metacl.errors import InputError, unknown
+
+# Markers start as these tokens' vectors: the head's opening and closing one, then the tail's.
+_MARKER_SEEDS = "[]{}"
+_HEAD_OPENS, _TAIL_OPENS = 1, 3
+_MOST_CHARACTERS_PER_TOKEN = 100
+
+
+class TransformerEncoder(Encoder):
+    """A pretrained transformer, pooled as its authors intend unless told otherwise.
+
+    Args:
+        model: a name on the Hugging Face hub, or a folder.
+        pooling: `mean`, `cls`, `max` or `lasttoken`, in place of the model's own.
+        prompt: text to put before each input, in place of the model's own.
+        max_length: the most tokens kept of a text; by default the model's limit.
+        normalize: scale embeddings to length 1.
+        dropout: replaces the model's own dropout rates.
+        train_words: whether the token embeddings are trained.
+        frozen_layers: how many of the lowest layers are not trained, with the embeddings.
+        precision: `auto` is bf16 where the hardware has it.
+        relations: enclose the head and the tail in marker tokens, and join the states at the two
+            opening markers. A text without entities gives its pooled state twice.
+    """
+
+    def __init__(
+        self,
+        model: Any = MINILM,
+        pooling: str | None = None,
+        prompt: str | None = None,
+        max_length: Annotated[int, Field(ge=8)] | None = None,
+        normalize: bool = False,
+        dropout: Annotated[float, Field(ge=0, lt=1)] | None = None,
+        train_words: bool = False,
+        frozen_layers: NonNegativeInt = 0,
+        precision: Precision = "auto",
+        *,
+        relations: bool = False,
+    ) -> None:
+        super().__init__(precision)
+        if pooling and pooling not in POOLINGS:
+            raise unknown("pooling", pooling, POOLINGS)
+        self.settings = {
+            "pooling": pooling,
+            "prompt": prompt,
+            "max_length": max_length,
+            "normalize": normalize,
+            "dropout": dropout,
+            "train_words": train_words,
+            "frozen_layers": frozen_layers,
+            "precision": precision,
+            "relations": relations,
+        }
+        self.name = None if isinstance(model, Pretrained) else str(model)
+        self.source = model if self.name is None else Pretrained.open(self.name)
+        self.network, self.normalize = self.source.network, normalize
+        usage = self.source.usage
+        self.poolings = [pooling] if pooling else usage.pooling
+        self.prompt = usage.prompt if prompt is None else prompt
+        self.max_length = max_length or usage.max_length
+        if self.max_length > getattr(self.network.config, "max_position_embeddings", 1 << 30):
+            raise InputError(f"max_length {max_length} is more than the encoder has positions for")
+        self._find_special_tokens()
+
+        words = self.network.get_input_embeddings()
+        self.markers = self._new_markers(words) if relations else None
+        self.dense = nn.Sequential() if pooling or relations else self.source.dense
+        self.state_size = self.network.config.hidden_size
+        self.size = self.state_size * (2 if relations else len(self.poolings))
+        if len(self.dense):
+            self.size = usage.dense[-1]["out_features"]
+
+        words.requires_grad_(train_words)
+        if frozen_layers:
+            self.network.requires_grad_(False)
+            self._blocks()[frozen_layers:].requires_grad_(True)
+        for module in self.network.modules():
+            if dropout is not None and isinstance(module, nn.Dropout):
+                module.p = dropout
+        self.train()
+
+    def _find_special_tokens(self) -> None:
+        probe = self.source.tokenizer.encode("a")
+        plain = np.flatnonzero(np.logical_not(probe.special_tokens_mask))
+        self._opening, self._closing = probe.ids[: plain[0]], probe.ids[plain[-1] + 1 :]
+        self._room = self.max_length - len(self._opening) - len(self._closing)
+        self._unpooled = 0
+        if self.prompt and not self.source.usage.pool_prompt:
+            self._unpooled = len(self._opening) + len(self._encodings([""])[0])
+
+    def _new_markers(self, words: nn.Embedding) -> nn.Embedding:
+        """Row 0 is for plain tokens, and unused."""
+        seeds = self.source.tokenizer.encode_batch(list(_MARKER_SEEDS), add_special_tokens=False)
+        ids = torch.tensor([0, *(seed.ids[-1] for seed in seeds)])
+        return nn.Embedding.from_pretrained(words(ids).detach(), freeze=False)
+
+    def _blocks(self) -> nn.ModuleList:
+        stacks = [module for module in self.network.modules() if isinstance(module, nn.ModuleList)]
+        return max(stacks, key=len, default=nn.ModuleList())
+
+    def layer_groups(self) -> dict[str, list[nn.Parameter]]:
+        """Everything outside the stack of layers, and the stack's three thirds."""
+        blocks = self._blocks()
+        thirds: dict[str, list[nn.Parameter]] = {"lower": [], "middle": [], "upper": []}
+        for number, block in enumerate(blocks):
+            list(thirds.values())[3 * number // len(blocks)].extend(block.parameters())
+        thirds["upper"] += self.dense.parameters()
+        placed = {weight for weights in thirds.values() for weight in weights}
+        return {"embeddings": [w for w in self.parameters() if w not in placed], **thirds}
+
+    def _encodings(self, texts: list[str]) -> list[Any]:
+        texts = [self.prompt + text for text in texts]
+        if self.source.usage.lower_case:
+            texts = [text.lower() for text in texts]
+        tokenizer = self.source.tokenizer
+        encode = (
+            tokenizer.encode_batch if self.settings["relations"] else tokenizer.encode_batch_fast
+        )
+        return encode(texts, add_special_tokens=False)
+
+    def featurise(self, texts: list[str]) -> list[np.ndarray]:
+        """For each text, [L, 2]: the token, and the marker that stands in for it or 0."""
+        spans = [spans_of(text)[:2] if self.markers is not None else () for text in texts]
+        longest = _MOST_CHARACTERS_PER_TOKEN * self.max_length
+        inputs = [text if at else text[:longest] for text, at in zip(texts, spans, strict=True)]
+        rows = []
+        for text, encoding, entities in zip(texts, self._encodings(inputs), spans, strict=True):
+            ids = self._marked(encoding, entities) if entities else encoding.ids
+            self.cut_texts += len(encoding) + 2 * len(entities) > self._room or len(text) > longest
+            ids = np.array([*self._opening, *ids[: self._room], *self._closing] or [0], np.int32)
+            features = np.zeros((len(ids), 2), dtype=np.int32)
+            features[:, 0] = ids
+            if entities:
+                features[:, 0], features[:, 1] = ids.clip(min=0), (-ids).clip(min=0)
+            rows.append(features)
+        return rows
+
+    def _marked(self, encoding: Any, spans: tuple[Span, ...]) -> list[int]:
+        """The ids that fit, with minus its number for each marker."""
+        starts, ends = np.array(encoding.offsets).reshape(-1, 2).T - len(self.prompt)
+        places = []
+        for start, end in spans:
+            first = int((ends <= start).sum())
+            # Where markers meet, a closing one goes before an opening one.
+            places += [first - 0.3, max(int((starts < end).sum()) - 0.7, first - 0.2)]
+        order = np.argsort([*places, *range(len(starts))], kind="stable")
+        ids = np.array([*range(-1, -len(places) - 1, -1), *encoding.ids])[order]
+        markers = order.argsort()[: len(places)].reshape(-1, 2).tolist()
+        return ids[tokens_to_keep(len(ids), markers, self._room)].tolist()
+
+    def encode_tokens(self, tokens: Tokens) -> Tensor:
+        ids, markers = tokens.features.unbind(-1)
+        mask = tokens.mask.long()
+        if self.markers is None:
+            return self.network(input_ids=ids, attention_mask=mask).last_hidden_state
+        words = self.network.get_input_embeddings()(ids)
+        inputs = torch.where(markers[..., None] > 0, self.markers(markers), words)
+        return self.network(inputs_embeds=inputs, attention_mask=mask).last_hidden_state
+
+    def encode(self, tokens: Tokens) -> Tensor:
+        states = self._at_least_fp32(self.encode_tokens(tokens))
+        mask = tokens.mask
+        if self._unpooled:
+            mask = mask & (mask.cumsum(1) > self._unpooled)
+        parts = [POOLINGS[mode](states, mask) for mode in self.poolings]
+        if self.markers is not None:
+            openings = [tokens.features[..., 1] == kind for kind in (_HEAD_OPENS, _TAIL_OPENS)]
+            parts = [
+                torch.where(at.any(1, keepdim=True), states_at(states, at), parts[0])
+                for at in openings
+            ]
+        embeddings = self._at_least_fp32(self.dense(torch.cat(parts, -1)))
+        return F.normalize(embeddings, dim=-1) if self.normalize else embeddings
+
+    def save_assets(self, folder: Path) -> None:
+        self.source.save(folder)
+
+    @staticmethod
+    def read_assets(folder: Path) -> Pretrained:
+        return Pretrained.load(folder)

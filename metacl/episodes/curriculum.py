@@ -1,0 +1,103 @@
+"""One curriculum for both papers: each stage sets the class count, the noise, or both."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+
+from metacl.errors import InputError, unknown
+
+SCHEDULES = ("none", "standard", "two-stage", "gradual", "random", "anti")
+_GRADUAL_STAGES = 6
+_STEPS_PER_RANDOM_STAGE = 50
+
+
+@dataclass(frozen=True)
+class Stage:
+    """`ways` classes a task (None: all), noised at `temperature`, for a relative `length`."""
+
+    ways: int | None = None
+    temperature: float = 0.0
+    length: float = 1.0
+
+
+def schedule_temperatures(schedule: str, top: float, steps: int = 0, seed: int = 0) -> list[float]:
+    """Each stage's temperature, for a schedule of Wei et al. (2021) that reaches `top`."""
+    gradual = [round(top * i / (_GRADUAL_STAGES - 1), 6) for i in range(_GRADUAL_STAGES)]
+    if schedule == "random":
+        count = max(1, round(steps / _STEPS_PER_RANDOM_STAGE))
+        return np.random.default_rng(seed).choice(gradual, count).tolist()
+    if schedule not in SCHEDULES:
+        raise unknown("schedule", schedule, SCHEDULES)
+    fixed = {"none": [0.0], "standard": [top], "two-stage": [0.0, top], "gradual": gradual}
+    return fixed.get(schedule, gradual[::-1])
+
+
+def make_stages(
+    ways: Sequence[int | None] = (None,),
+    temperatures: Sequence[float] = (0.0,),
+    lengths: Sequence[float] = (1.0,),
+) -> list[Stage]:
+    """Lay the lists side by side.
+
+    The shorter of `ways` and `temperatures` is stretched over the longer; the last length repeats.
+    """
+    count = max(len(ways), len(temperatures))
+    if len(lengths) > count:
+        raise InputError(f"the curriculum has {len(lengths)} lengths for {count} stage(s)")
+    return [
+        Stage(
+            ways[i * len(ways) // count],
+            temperatures[i * len(temperatures) // count],
+            lengths[min(i, len(lengths) - 1)],
+        )
+        for i in range(count)
+    ]
+
+
+class Curriculum:
+    """Walks through the stages in `steps` updates.
+
+    Stages share the steps by their lengths. With `patience`, a stage instead lasts until that many
+    validations in a row have not lowered its best loss.
+    """
+
+    def __init__(self, stages: Sequence[Stage], steps: int, patience: int | None = None) -> None:
+        self.stages, self.steps, self.patience = list(stages), steps, patience
+        reached = list(accumulate(stage.length for stage in stages))
+        self._ends = [steps if patience else round(steps * r / reached[-1]) for r in reached]
+        self.index = 0
+        self._best_loss = math.inf
+        self._stale = 0
+        self.reach(0)
+
+    @property
+    def stage(self) -> Stage:
+        return self.stages[self.index]
+
+    @property
+    def stage_end(self) -> int:
+        """The step by which the present stage ends at the latest."""
+        return self._ends[self.index]
+
+    def reach(self, step: int) -> None:
+        """Tell the curriculum that `step` updates are done."""
+        while self.stage_end <= step < self.steps:
+            self.index += 1
+
+    def observe(self, validation_loss: float) -> None:
+        self._stale = 0 if validation_loss < self._best_loss else self._stale + 1
+        self._best_loss = min(self._best_loss, validation_loss)
+        if self._stale == self.patience and self.index + 1 < len(self.stages):
+            self.index += 1
+            self._best_loss, self._stale = math.inf, 0
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"index": self.index, "best_loss": self._best_loss, "stale": self._stale}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.index, self._stale = state["index"], state["stale"]
+        self._best_loss = state["best_loss"]

@@ -1,0 +1,96 @@
+"""The tasks that a learner is given."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from metacl.data.corpus import Corpus
+
+
+@dataclass(slots=True)
+class Batch:
+    """Labelled texts from a corpus.
+
+    Attributes:
+        texts: N texts, perhaps augmented.
+        labels: [N] each text's class, as a position in `class_ids`.
+        rows: [N] each text's row in the corpus.
+        class_ids: [C] the task's classes, as positions in `corpus.classes`.
+    """
+
+    texts: list[str]
+    labels: Tensor
+    rows: np.ndarray
+    class_ids: np.ndarray
+    corpus: Corpus
+
+    @property
+    def ways(self) -> int:
+        return len(self.class_ids)
+
+    @property
+    def classes(self) -> list[Any]:
+        """The C original labels."""
+        return [self.corpus.classes[class_id] for class_id in self.class_ids]
+
+    @property
+    def descriptions(self) -> list[str | None]:
+        """For each of the C classes, the words that describe it, if it has some."""
+        return [self.corpus.descriptions.get(label) for label in self.classes]
+
+    @property
+    def targets(self) -> Tensor:
+        """[Q] the right column for each row of a learner's logits."""
+        return self.labels
+
+    def to(self, device: torch.device) -> Self:
+        if self.labels.device == device:
+            return self
+        return replace(self, labels=self.labels.to(device, non_blocking=True))
+
+
+@dataclass(slots=True)
+class Episode(Batch):
+    """A C-way K-shot task. `texts` holds the support, class by class, and then the Q queries."""
+
+    shots: int
+
+    @property
+    def support(self) -> list[str]:
+        return self.texts[: self.ways * self.shots]
+
+    @property
+    def queries(self) -> list[str]:
+        return self.texts[self.ways * self.shots :]
+
+    @property
+    def support_labels(self) -> Tensor:
+        """[C * K]"""
+        return self.labels[: self.ways * self.shots]
+
+    @property
+    def targets(self) -> Tensor:
+        """[Q] the queries' classes."""
+        return self.labels[self.ways * self.shots :]
+
+    def split(self, values: Tensor) -> tuple[Tensor, Tensor]:
+        """[C * K + Q, ...], one for each text -> support [C, K, ...] and queries [Q, ...]."""
+        support, queries = values.split([self.ways * self.shots, len(self.targets)])
+        return support.unflatten(0, (self.ways, self.shots)), queries
+
+
+@dataclass(slots=True)
+class TripletEpisode(Batch):
+    """B triplets. `texts` holds the B anchors, then their positives, then their negatives."""
+
+    @property
+    def size(self) -> int:
+        return len(self.texts) // 3
+
+    @property
+    def targets(self) -> Tensor:
+        """[B] zeros: each anchor chooses between its positive (column 0) and its negative."""
+        return self.labels.new_zeros(self.size)

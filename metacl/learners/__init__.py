@@ -1,0 +1,44 @@
+"""The Learner contract, and one file for each method."""
+
+from metacl.learners.bank import PrototypeBank
+from metacl.learners.base import Learner, MetricLearner, Outcome, layer_groups
+from metacl.learners.bert import FineTuner
+from metacl.learners.contract import check_learner
+from metacl.learners.hatt import HybridAttention
+from metacl.learners.l2l import L2LGradient, L2LPrototypical
+from metacl.learners.maml import MAML
+from metacl.learners.mlman import MLMAN
+from metacl.learners.proto import Prototypical
+from metacl.learners.softmax import SoftmaxNetwork
+from metacl.learners.triplet import TripletNetwork
+
+LEARNERS: dict[str, type[Learner]] = {
+    "proto": Prototypical,
+    "hatt": HybridAttention,
+    "mlman": MLMAN,
+    "maml": MAML,
+    "bert": FineTuner,
+    "triplet": TripletNetwork,
+    "cross-entropy": SoftmaxNetwork,
+    "l2l": L2LGradient,
+    "l2l-proto": L2LPrototypical,
+}
+
+__all__ = [
+    "LEARNERS",
+    "MAML",
+    "MLMAN",
+    "FineTuner",
+    "HybridAttention",
+    "L2LGradient",
+    "L2LPrototypical",
+    "Learner",
+    "MetricLearner",
+    "Outcome",
+    "PrototypeBank",
+    "Prototypical",
+    "SoftmaxNetwork",
+    "TripletNetwork",
+    "check_learner",
+    "layer_groups",
+]

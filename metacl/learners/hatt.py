@@ -1,0 +1,51 @@
+"""PN-HATT: the prototypical network with hybrid attention (Gao et al., 2019)."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from metacl.errors import InputError
+from metacl.learners.base import Dropout, MetricLearner
+
+
+class HybridAttention(MetricLearner):
+    """Weighs a class's examples by their likeness to the query, and its features by its support.
+
+    Args:
+        dropout: within the feature attention.
+        shots: K, to which the feature attention's kernels are tied.
+    """
+
+    def __init__(self, encoder: Any, dropout: Dropout = 0.2, *, shots: int) -> None:
+        super().__init__(encoder)
+        self.shots = shots
+        keep_rows = (0, 0, (shots - 1) // 2, shots // 2)
+        merge_rows = nn.Conv2d(64, 1, (shots, 1), stride=(shots, 1))
+        self.feature_attention = nn.Sequential(
+            *(nn.ZeroPad2d(keep_rows), nn.Conv2d(1, 32, (shots, 1)), nn.ReLU()),
+            *(nn.ZeroPad2d(keep_rows), nn.Conv2d(32, 64, (shots, 1)), nn.ReLU()),
+            *(nn.Dropout(dropout), merge_rows, nn.ReLU()),
+        )
+        # Weights near 1 start it as the plain network; at or below 0 the ReLU would never learn.
+        assert merge_rows.bias is not None
+        nn.init.ones_(merge_rows.bias)
+        self.instance_attention = nn.Linear(encoder.size, encoder.size)
+
+    def check_shots(self, shots: int) -> None:
+        if shots != self.shots:
+            raise InputError(
+                f"this PN-HATT learner is built for {self.shots} shots and cannot take {shots}; "
+                f"train one with episodes.shots={shots}"
+            )
+
+    def score(self, support: Tensor, queries: Tensor, described: Tensor | None = None) -> Tensor:
+        self.check_shots(support.shape[-2])
+        images = support.flatten(0, -3)[:, None].contiguous(memory_format=torch.channels_last)
+        weights = self.feature_attention(images).reshape(*support.shape[:-2], -1)  # [..., C, D]
+
+        keys = self.instance_attention(support)[..., None, :, :, :]
+        asked = self.instance_attention(queries)[..., None, None, :]
+        attention = (keys * asked).tanh().sum(-1).softmax(-1)  # [..., Q, C, K]
+        prototypes = torch.einsum("...qck,...ckd->...qcd", attention, support)
+        return -(weights[..., None, :, :] * (prototypes - queries[..., None, :]).square()).sum(-1)

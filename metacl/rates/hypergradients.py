@@ -1,0 +1,85 @@
+"""The derivative of a window's summed loss by the logarithm of each step's and layer's rate."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.func import functional_call
+
+from metacl.learners.base import twice_differentiable
+from metacl.rates.optimizers import Groups
+
+
+@torch.no_grad()
+def slopes(groups: Groups, start: Mapping[Tensor, Tensor]) -> Tensor:
+    """[groups] each layer's gradient dotted with how far it has moved since `start`.
+
+    To first order, that is the derivative of the present loss by the logarithm of a factor on all
+    of that layer's rates in the window so far. It holds for any update rule and stores nothing.
+    """
+    totals = []
+    for weights in groups.values():
+        products = [weights[0].new_zeros(())]
+        for weight in weights:
+            if weight.grad is None:
+                continue
+            if weight.grad.is_sparse:
+                rows, gradient = weight.grad._indices()[0], weight.grad._values()
+                moved = weight.index_select(0, rows).sub_(start[weight].index_select(0, rows))
+            else:
+                gradient, moved = weight.grad, weight - start[weight]
+            products.append(torch.dot(gradient.flatten(), moved.flatten()))
+        totals.append(torch.stack(products).sum())
+    return torch.stack(totals)
+
+
+def first_order(window_slopes: Tensor) -> Tensor:
+    """[T, groups] from each step's `slopes`, which are shared evenly among the steps before it.
+
+    Telling those steps apart would take a copy of every update.
+    """
+    shares = window_slopes[1:] / torch.arange(1, len(window_slopes))[:, None]
+    return torch.cat([shares.flip(0).cumsum(0).flip(0), torch.zeros_like(window_slopes[:1])])
+
+
+class Unroller(nn.Module):
+    """Replays a window with higher's differentiable optimisers, from the state at its creation."""
+
+    def __init__(self, model: nn.Module, optimizer: torch.optim.Optimizer) -> None:
+        import higher
+
+        super().__init__()
+        self.model = model
+        weights = [weight for group in optimizer.param_groups for weight in group["params"]]
+        names = {weight: name for name, weight in self.named_parameters()}
+        self._weights = [weight.detach().clone().requires_grad_() for weight in weights]
+        self._order = [names[weight] for weight in weights]
+        saved = self.state_dict()
+        self._state = {name: b.clone() for name, b in self.named_buffers() if name in saved}
+        self._optimizer = higher.optim.get_diff_optim(optimizer, weights)
+        self._adam = optimizer.defaults if isinstance(optimizer, torch.optim.Adam) else None
+        self._steps_done = max((int(s["step"]) for s in optimizer.state.values() if s), default=0)
+
+    def forward(self, replay: Callable[[], Tensor]) -> Tensor:
+        return replay()
+
+    def exact(self, replays: Sequence[Callable[[], Tensor]], rates: Tensor) -> Tensor:
+        """[T, groups] for T steps' loss functions and the rates [T, groups] that they ran at."""
+        log_factors = torch.zeros_like(rates, requires_grad=True)
+        weights, losses = self._weights, []
+        with torch.enable_grad(), twice_differentiable():
+            for replay, step_rates in zip(replays, rates * log_factors.exp(), strict=True):
+                stand_ins = dict(zip(self._order, weights, strict=True)) | self._state
+                losses.append(functional_call(self, stand_ins, (replay,)))
+                if len(losses) < len(replays):
+                    override = {"lr": list(step_rates), **self._epsilon(len(losses))}
+                    weights = self._optimizer.step(losses[-1], weights, override=override)
+            total = torch.stack(losses).sum()
+            return torch.autograd.grad(total, log_factors, materialize_grads=True)[0]
+
+    def _epsilon(self, step: int) -> dict[str, list[float]]:
+        """higher adds Adam's epsilon before the bias correction; this makes it PyTorch's Adam."""
+        if self._adam is None:
+            return {}
+        correction = 1 - self._adam["betas"][1] ** (self._steps_done + step)
+        return {"eps": [self._adam["eps"] * correction**0.5]}

@@ -1,0 +1,222 @@
+"""From a config to the parts of a run. No part knows the config; only this module does."""
+
+import inspect
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from torch import nn
+
+from metacl.augment import Augmenter
+from metacl.data import Corpus, Splits, load_benchmark, read_corpus
+from metacl.data.corpus import draw_classes
+from metacl.data.triplet import load_triplet_set
+from metacl.encoders import FrozenEncoder, TransformerEncoder
+from metacl.episodes import (
+    Batch,
+    BatchSampler,
+    Curriculum,
+    Episode,
+    EpisodeSampler,
+    Sampler,
+    Stage,
+    TextPool,
+    TripletEpisode,
+    TripletSampler,
+    make_stages,
+    schedule_temperatures,
+)
+from metacl.errors import InputError
+from metacl.learners import Learner
+from metacl.rates import FixedRates, LearnedRates, TaskDifficulty
+from metacl.training.components import BUILT_IN, construct, find, resolve
+from metacl.training.devices import Processes
+from metacl.training.loop import Trainer
+from metacl.training.schema import Config, Data
+from metacl.training.testing import Score, score_episodes, score_rows
+
+_VALIDATION_ROWS_PER_CLASS = 10
+_TASKS = {"classes": Episode, "triplets": TripletEpisode, "batch": Batch}
+
+
+def resolve_config(config: Config) -> Config:
+    """With the components' arguments checked, and their defaults written out."""
+    sections = {role: resolve(role, getattr(config, role)) for role in BUILT_IN}
+    return config.model_copy(update=sections)
+
+
+def build_splits(data: Data, seed: int, data_dir: Path | None = None) -> Splits:
+    def read(path: str | None) -> Corpus | None:
+        return (
+            read_corpus(path, data.text_column, data.label_column, data.encoding) if path else None
+        )
+
+    validation = test = None
+    if own := read(data.path):
+        train = own
+    elif name := data.triplet_set:
+        train, test = (load_triplet_set(name, part, data_dir) for part in ("train", "test"))
+    else:
+        known = load_benchmark(str(data.name), data_dir)
+        train, validation, test = known.train, known.validation, known.test
+    validation, test = read(data.validation_path) or validation, read(data.test_path) or test
+
+    if data.validation_classes or data.test_classes:
+        if data.by_rows or (data.validation_classes and validation) or (data.test_classes and test):
+            raise InputError(
+                "data.validation_classes and data.test_classes are for data that is split by "
+                "classes and has no such part yet"
+            )
+        held = draw_classes(train, data.validation_classes, data.test_classes)
+        train, validation, test = held.train, validation or held.validation, test or held.test
+    if data.rows_per_class:
+        train, spare = train.draw(data.rows_per_class, seed)
+        validation = validation or spare.draw(_VALIDATION_ROWS_PER_CLASS, seed)[0] or None
+    return Splits(train, validation, test, data.by_rows)
+
+
+def build_encoder(config: Config, relations: bool, data_dir: Path | None = None) -> nn.Module:
+    encoder = construct(
+        "encoder", config.encoder, relations=lambda: relations, data_dir=lambda: data_dir
+    )
+    if not config.encoder.frozen:
+        return encoder
+    if not isinstance(encoder, TransformerEncoder):
+        raise InputError("encoder.frozen is for transformers; glove-cnn has encoder.train_words")
+    return FrozenEncoder(encoder)
+
+
+def build_learner(
+    config: Config, encoder: Callable[[], nn.Module], classes: list[Any]
+) -> nn.Module:
+    learner = construct(
+        "learner",
+        config.learner,
+        encoder=encoder,
+        shots=lambda: config.episodes.shots,
+        classes=lambda: classes,
+    )
+    if not isinstance(learner, nn.Module):
+        raise InputError(f"the learner {config.learner.kind} is not a torch.nn.Module")
+    if isinstance(learner, Learner):
+        if _TASKS[config.episodes.kind] not in learner.tasks:
+            raise InputError(
+                f"the {config.learner.kind} learner cannot train on episodes.kind="
+                f"{config.episodes.kind}"
+            )
+        learner.check_shots(config.test_shots)
+    return learner
+
+
+def build_stages(config: Config) -> list[Stage]:
+    plan = config.curriculum
+    usual_ways = config.test.ways if config.episodes.kind == "classes" else None
+    if not plan.enabled:
+        return [Stage(usual_ways)]
+    temperatures = plan.temperatures or schedule_temperatures(
+        plan.schedule, plan.temperature, config.steps, config.seed
+    )
+    return make_stages(plan.ways or [usual_ways], temperatures, plan.lengths)
+
+
+def build_augmenter(config: Config, corpus: Corpus) -> Augmenter:
+    named = find("augment", config.augment.kind)
+    if not inspect.isclass(named):
+        return partial(named, **config.augment.model_extra or {})
+    return construct(
+        "augment",
+        config.augment,
+        vocabulary=lambda: sorted({word for text in corpus.texts for word in text.split()}),
+    )
+
+
+def build_sampler(config: Config, corpus: Corpus, stages: list[Stage]) -> Sampler:
+    is_noisy = any(stage.temperature for stage in stages)
+    augmenter = build_augmenter(config, corpus) if is_noisy else None
+    pool = TextPool(corpus, augmenter, config.augment.variants, config.seed)
+    tasks = config.episodes
+    if tasks.kind == "classes":
+        return EpisodeSampler(
+            corpus, tasks.shots, tasks.queries, tasks.max_queries, config.seed, pool
+        )
+    kind = TripletSampler if tasks.kind == "triplets" else BatchSampler
+    return kind(corpus, tasks.size, config.seed, pool)
+
+
+def build_rates(config: Config, learner: nn.Module) -> FixedRates:
+    rates = config.rates
+    if rates.kind != "metaclslr":
+        return FixedRates(learner, rates.kind, rates.initial, rates.window)
+    if not rates.layers:
+        return FixedRates(learner, rates.update, rates.initial, rates.window)
+    warmup = rates.warmup
+    if warmup is None:
+        warmup = 0.5 if rates.mode == "restart" and not config.init else 0.0
+    return LearnedRates(
+        learner,
+        rates.update,
+        rates.initial,
+        rates.window,
+        rates.mode,
+        rates.gradient,
+        round(warmup * config.steps),
+        rates.hidden,
+        rates.meta_rate,
+    )
+
+
+def episode_test(
+    config: Config, corpus: Corpus, name: str, ways: int, shots: int, episodes: int
+) -> Callable[[nn.Module], Score]:
+    """A test on episodes, which is refused now if they cannot be drawn."""
+    queries = max(1, min(config.test.queries, int(corpus.sizes.min()) - shots))
+    EpisodeSampler(corpus, shots, queries).check(Stage(ways), name)
+    return partial(
+        score_episodes, corpus=corpus, ways=ways, shots=shots, episodes=episodes, queries=queries
+    )
+
+
+def build_validation(config: Config, splits: Splits) -> Callable[[nn.Module], Score] | None:
+    if not (splits.validation and config.validation.every):
+        return None
+    if splits.by_rows:
+        return partial(score_rows, train=splits.train, test=splits.validation)
+    ways = max(2, min(config.test.ways, len(splits.validation.classes)))
+    sizes = ways, config.test_shots, config.validation.episodes
+    return episode_test(config, splits.validation, "a validation episode", *sizes)
+
+
+def plan_training(config: Config, splits: Splits) -> Callable[[nn.Module, Processes], Trainer]:
+    """Build the parts that need no model, and return what makes the trainer once there is one."""
+    stages = build_stages(config)
+    sampler = build_sampler(config, splits.train, stages)
+    validate = build_validation(config, splits)
+    if splits.test and not splits.by_rows:
+        episode_test(config, splits.test, "a test episode", config.test.ways, config.test_shots, 1)
+    on_plateau = config.curriculum.enabled and config.curriculum.advance == "plateau"
+    curriculum = Curriculum(
+        stages, config.steps, config.curriculum.patience if on_plateau else None
+    )
+    difficulty = None
+    if config.rates.kind == "metaclslr" and config.rates.task:
+        is_meta = config.episodes.kind == "classes" and not splits.by_rows
+        test_ways = config.test.ways if is_meta else None
+        difficulty = TaskDifficulty(test_ways, config.rates.gamma, config.rates.beta)
+
+    def trainer(learner: nn.Module, processes: Processes) -> Trainer:
+        return Trainer(
+            learner,
+            sampler,
+            curriculum,
+            build_rates(config, learner),
+            difficulty,
+            validate,
+            config.validation.every or config.steps or 1,
+            config.rates.decay,
+            config.seed,
+            config.episodes.per_step,
+            processes,
+        )
+
+    return trainer

@@ -1,0 +1,104 @@
+"""Where a run computes: its device, its random state, and the processes that share it."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import torch
+import torch.distributed as dist
+from torch import Tensor, nn
+
+from metacl.errors import InputError
+
+
+def pick_device(name: str = "auto") -> torch.device:
+    """`auto` is this process's GPU, CUDA's or Apple's, where there is one."""
+    if name == "auto":
+        if torch.cuda.is_available():
+            rank = int(os.environ.get("LOCAL_RANK", 0))
+            return torch.device("cuda", rank % torch.cuda.device_count())
+        name = "mps" if torch.backends.mps.is_available() else "cpu"
+    try:
+        return torch.empty(0, device=name).device
+    except (RuntimeError, AssertionError) as error:
+        raise InputError(f"the device {name!r} is not available here") from error
+
+
+def seed_torch(seed: int, device: torch.device) -> None:
+    """Unlike `torch.manual_seed`, cheap enough for every step, and leaves other devices alone."""
+    torch.default_generator.manual_seed(seed)
+    if device.type == "cuda":
+        torch.cuda.default_generators[device.index or 0].manual_seed(seed)
+    elif device.type == "mps":
+        torch.mps.manual_seed(seed)
+
+
+@contextmanager
+def own_random_state(seed: int, device: torch.device) -> Iterator[None]:
+    """Seed torch for a block, and give the caller's random state back after it."""
+    on_cpu = device.type == "cpu"
+    with torch.random.fork_rng([] if on_cpu else [device], device_type=device.type):
+        seed_torch(seed, device)
+        yield
+
+
+class Processes:
+    """The processes that torchrun started for one run; by default, this one alone."""
+
+    def __init__(self, rank: int = 0, count: int = 1) -> None:
+        self.rank, self.count = rank, count
+
+    @classmethod
+    @contextmanager
+    def join(cls, device: torch.device) -> Iterator["Processes"]:
+        if not dist.is_torchelastic_launched():
+            yield cls()
+            return
+        if device.type == "cuda":
+            torch.cuda.set_device(device)
+        dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
+        try:
+            yield cls(dist.get_rank(), dist.get_world_size())
+        finally:
+            dist.destroy_process_group()
+
+    def wait(self) -> None:
+        if self.count > 1:
+            dist.barrier()
+
+    def gather(self, values: Tensor) -> Tensor:
+        """[n, ...] from each process -> [count * n, ...], in the order of the ranks."""
+        if self.count == 1:
+            return values
+        parts = [torch.empty_like(values) for _ in range(self.count)]
+        dist.all_gather(parts, values)
+        return torch.cat(parts)
+
+    def add_gradients(self, weights: Sequence[nn.Parameter]) -> None:
+        """Sum the gradients over the processes, which must all have them for the same weights."""
+        if self.count == 1:
+            return
+        used = [weight for weight in weights if weight.grad is not None]
+        dense = [weight.grad for weight in used if not weight.grad.is_sparse]
+        if dense:
+            flat = torch.cat([gradient.flatten() for gradient in dense])
+            dist.all_reduce(flat)
+            for gradient, total in zip(dense, flat.split([g.numel() for g in dense]), strict=True):
+                gradient.copy_(total.view_as(gradient))
+        for weight in used:
+            if weight.grad.is_sparse:
+                weight.grad = self._add_sparse(weight.grad.coalesce())
+
+    def _add_sparse(self, gradient: Tensor) -> Tensor:
+        """By gathering rows, since NCCL cannot reduce sparse tensors."""
+        rows, values = gradient.indices()[0], gradient.values()
+        counts = self.gather(rows.new_tensor([len(rows)]))
+        longest = int(counts.max())
+        real = (torch.arange(longest, device=rows.device) < counts[:, None]).flatten()
+        rows, values = (
+            self.gather(torch.cat([part, part.new_zeros(longest - len(part), *part.shape[1:])]))
+            for part in (rows, values)
+        )
+        return torch.sparse_coo_tensor(
+            rows[real][None], values[real], gradient.shape, check_invariants=False
+        )

@@ -1,0 +1,178 @@
+"""The training loop, which serves meta-training, triplet runs and `fit` alike."""
+
+import warnings
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from metacl.episodes import Batch, Curriculum, Sampler
+from metacl.errors import InputError, MetaclWarning
+from metacl.learners import Outcome
+from metacl.learners.contract import outcome_problem
+from metacl.rates import FixedRates, TaskDifficulty
+from metacl.training.devices import Processes, own_random_state, seed_torch
+from metacl.training.testing import Score
+
+_COLLAPSED_SPREAD = 1e-3
+
+
+class Trainer:
+    """Draws tasks at the curriculum's stage and updates the learner on them, window by window.
+
+    Args:
+        difficulty: scales each step's rates by its tasks' coefficient.
+        validate: scores the learner, every `validate_every` steps and at the end.
+        decay: raise the rates over the first tenth of the steps, then lower them evenly to 0.
+        tasks_per_step: the tasks whose mean loss makes one update; the processes share them.
+    """
+
+    def __init__(
+        self,
+        learner: nn.Module,
+        sampler: Sampler,
+        curriculum: Curriculum,
+        rates: FixedRates,
+        difficulty: TaskDifficulty | None = None,
+        validate: Callable[[nn.Module], Score] | None = None,
+        validate_every: int = 100,
+        decay: bool = False,
+        seed: int = 0,
+        tasks_per_step: int | None = None,
+        processes: Processes | None = None,
+    ) -> None:
+        self.learner, self.sampler, self.curriculum = learner, sampler, curriculum
+        self.rates, self.difficulty, self.decay = rates, difficulty, decay
+        self.validate, self.validate_every, self.seed = validate, validate_every, seed
+        self.processes = processes or Processes()
+        self.tasks_per_step = tasks_per_step or self.processes.count
+        self.device = rates.weights[0].device
+        self.step = 0
+        self._has_collapsed = False
+        if self.tasks_per_step % self.processes.count:
+            raise InputError(
+                f"{self.processes.count} processes cannot share {tasks_per_step} tasks a step"
+            )
+        if curriculum.patience and validate is None:
+            raise InputError("stages that end on a plateau need validation data, and there is none")
+        for number, stage in enumerate(curriculum.stages, 1):
+            name = f"stage {number} of the curriculum"
+            sampler.check(stage, name)
+            if difficulty and stage.ways:
+                difficulty.class_factor(stage.ways, name)
+
+    def run(self) -> list[dict[str, Any]]:
+        """Train to the end, and return each window's record."""
+        return list(self.windows())
+
+    def windows(self) -> Iterator[dict[str, Any]]:
+        """Train, yielding a record after each window. The state can be saved between two."""
+        while self.step < self.curriculum.steps:
+            # Yielding inside this block would lend our random state to the caller.
+            with own_random_state(self.seed, self.device):
+                record = self._train_window()
+                is_due = self.step % self.validate_every == 0 or self.step == self.curriculum.steps
+                if self.validate and is_due:
+                    score = self.validate(self.learner)
+                    record["validation"] = {"accuracy": score.accuracy, "loss": score.loss}
+                    self.curriculum.observe(score.loss)
+            self.curriculum.reach(self.step)
+            yield record
+
+    def _train_window(self) -> dict[str, Any]:
+        steps = min(self.rates.window, self.curriculum.stage_end - self.step)
+        if self.validate:
+            steps = min(steps, self.validate_every - self.step % self.validate_every)
+        stage, share = self.curriculum.stage, self.tasks_per_step
+        tasks = [task.to(self.device) for task in self.sampler.draw(stage, steps * share)]
+        undone_before = self.rates.undone
+        range_before = self.difficulty.state_dict() if self.difficulty else {}
+
+        self.learner.train()
+        figures = [self._train_step(tasks[i : i + share]) for i in range(0, len(tasks), share)]
+        self.rates.close_window()
+
+        undone = self.rates.undone > undone_before
+        if undone and self.difficulty:
+            self.difficulty.load_state_dict(range_before)
+        if not undone:
+            self._warn_of_collapse()
+        loss, accuracy, coefficient = torch.stack(figures).mean(0).tolist()
+        return {
+            "step": self.step,
+            "stage": self.curriculum.index + 1,
+            "ways": tasks[0].ways,
+            "temperature": stage.temperature,
+            "loss": None if undone else loss,
+            "accuracy": None if undone else accuracy,
+            "coefficient": coefficient,
+            "rates": dict(zip(self.rates.groups, self.rates.rates.tolist(), strict=True)),
+            "undone": undone,
+        }
+
+    def _train_step(self, tasks: Sequence[Batch]) -> Tensor:
+        """One update. Returns [3]: the loss, the accuracy and the task coefficient."""
+        self.rates.zero_grad()
+        own_count = len(tasks) // self.processes.count
+        first = self.processes.rank * own_count
+        measured = []
+        for number, task in enumerate(tasks[first : first + own_count], first):
+            loss, logits, self._embeddings = self._attempt(task, self.step, number)
+            (loss / len(tasks) if len(tasks) > 1 else loss).backward()
+            figures = [loss.detach().float(), (logits.argmax(1) == task.targets).float().mean()]
+            if self.difficulty:
+                figures.append(self.difficulty.ease(self._embeddings, task.labels, task.ways))
+            measured.append(torch.stack(figures))
+        self.processes.add_gradients(self.rates.weights)
+
+        loss, accuracy, *ease = self.processes.gather(torch.stack(measured)).mean(0)
+        coefficient = self.difficulty.coefficient(*ease) if self.difficulty else loss.new_ones(())
+        replay = partial(self._mean_loss, tasks, self.step)
+        self.rates.step(loss, coefficient * self._pace() if self.decay else coefficient, replay)
+        self.step += 1
+        return torch.stack([loss, accuracy, coefficient])
+
+    def _attempt(self, task: Batch, step: int, number: int) -> Outcome:
+        # A seed for each task gives the same dropout in a replay, a resumed run and any process.
+        seed_torch(zlib.crc32(f"{self.seed} {step} {number}".encode()), self.device)
+        outcome = self.learner(task)
+        if step == 0 and (problem := outcome_problem(outcome, task)):
+            raise InputError(f"a learner must {problem}")
+        return outcome
+
+    def _mean_loss(self, tasks: Sequence[Batch], step: int) -> Tensor:
+        losses = [self._attempt(task, step, number).loss for number, task in enumerate(tasks)]
+        return torch.stack(losses).mean()
+
+    def _pace(self) -> float:
+        steps = self.curriculum.steps
+        rising = max(1, steps // 10)
+        return min((self.step + 1) / rising, (steps - self.step) / max(1, steps - rising))
+
+    def _warn_of_collapse(self) -> None:
+        points = self._embeddings.detach()
+        spread = (points - points.mean(0)).norm()
+        if not self._has_collapsed and spread <= _COLLAPSED_SPREAD * points.norm():
+            self._has_collapsed = True
+            warnings.warn(
+                f"the embeddings have collapsed to one point by step {self.step}; lower the rates "
+                "or, with triplets, mine semi-hard negatives instead of the hardest",
+                MetaclWarning,
+                stacklevel=1,
+            )
+
+    def state_dict(self) -> dict[str, Any]:
+        """All but the learner's weights."""
+        return {"step": self.step} | {name: part.state_dict() for name, part in self._parts()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.step = state["step"]
+        for name, part in self._parts():
+            part.load_state_dict(state[name])
+
+    def _parts(self) -> list[tuple[str, Any]]:
+        names = ("sampler", "curriculum", "rates", "difficulty")
+        return [(name, getattr(self, name)) for name in names if getattr(self, name)]

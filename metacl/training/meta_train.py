@@ -1,0 +1,231 @@
+"""Training a config into a run folder, so that a kill at any moment loses little."""
+
+import json
+import os
+import platform
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import torch
+from filelock import FileLock, Timeout
+from torch import nn
+
+import metacl
+from metacl.data import Splits
+from metacl.encoders import save_encoder
+from metacl.encoders.base import warn_of_cut_texts
+from metacl.errors import InputError
+from metacl.storage import (
+    FORMAT_VERSION,
+    atomic,
+    load_tensors,
+    reading,
+    refuse_to_overwrite,
+    save_tensors,
+    write_json,
+    write_text,
+)
+from metacl.training.build import (
+    build_encoder,
+    build_learner,
+    build_splits,
+    plan_training,
+    resolve_config,
+)
+from metacl.training.components import BUILT_IN
+from metacl.training.config import flatten
+from metacl.training.devices import Processes, own_random_state, pick_device
+from metacl.training.loop import Trainer
+from metacl.training.run import BEST, CONFIG, ENCODER, LAST, MANIFEST, METRICS, Run
+from metacl.training.schema import Config
+
+CHECKPOINT_SECONDS = 20.0
+# Data may move, as long as its fingerprint stays, and a run may move to another device.
+_FREE_TO_CHANGE = ("device", "data.path", "data.validation_path", "data.test_path")
+
+Observer = Callable[[dict[str, Any], Trainer], None]
+
+
+def meta_train(
+    config: Config,
+    folder: str | Path,
+    data_dir: Path | None = None,
+    resume: bool = False,
+    observer: Observer | None = None,
+) -> Run:
+    """Train, and return the run.
+
+    Args:
+        resume: continue the run in `folder`, if there is one.
+        observer: called with each window's record and the trainer.
+    """
+    folder = Path(folder)
+    earlier = Run(folder, trust_code=True) if (folder / MANIFEST).exists() else None
+    if earlier and not resume:
+        raise InputError(f"{folder} already holds a run; pass --resume, or choose another folder")
+    if not earlier:
+        refuse_to_overwrite(folder)
+    folder, config, device = folder.resolve(), resolve_config(config), pick_device(config.device)
+    if earlier:
+        _refuse_changed_config(earlier, config)
+    splits = build_splits(config.data, config.seed, data_dir)
+    if earlier:
+        _refuse_changed_data(earlier, splits)
+    make_trainer = plan_training(config, splits)
+
+    with Processes.join(device) as processes, ExitStack() as stack:
+        with own_random_state(config.seed, device):
+            learner, encoder = _starting_learner(config, splits, earlier, data_dir)
+        trainer = make_trainer(learner.to(device), processes)
+        processes.wait()
+        is_writer = processes.rank == 0
+        if is_writer:
+            if not earlier:
+                _create(folder, config, splits, trainer, encoder)
+            stack.enter_context(_sole_writer(folder))
+        best = _restore(folder, trainer) if earlier else -1.0
+        if is_writer:
+            _train(folder, trainer, best, observer)
+            warn_of_cut_texts(encoder)
+        else:
+            trainer.run()
+        processes.wait()
+    return Run(folder, trust_code=True)
+
+
+def _starting_learner(
+    config: Config, splits: Splits, earlier: Run | None, data_dir: Path | None
+) -> tuple[nn.Module, Any]:
+    """The learner, and the encoder that it was given, if it asked for one."""
+    source = earlier or (Run(config.init) if config.init else None)
+    if source and source.config.encoder.kind != config.encoder.kind:
+        raise InputError(
+            f"the run {config.init} has a {source.config.encoder.kind} encoder, "
+            f"and this config a {config.encoder.kind}"
+        )
+    encoder = None
+
+    def make_encoder() -> nn.Module:
+        nonlocal encoder
+        if source and config.encoder.kind in BUILT_IN["encoder"]:
+            encoder = source.new_encoder()
+        else:
+            encoder = build_encoder(config, splits.train.has_spans, data_dir)
+        return encoder
+
+    learner = build_learner(config, make_encoder, splits.train.classes)
+    if source and not earlier:
+        own, weights = learner.state_dict(), source.weights()
+        fitting = {n: w for n, w in weights.items() if n in own and w.shape == own[n].shape}
+        if not fitting:
+            raise InputError(f"none of the weights of the run {config.init} fit this learner")
+        learner.load_state_dict(fitting, strict=False)
+    return learner, encoder
+
+
+def _create(folder: Path, config: Config, splits: Splits, trainer: Trainer, encoder: Any) -> None:
+    parts = splits.parts()
+    stored = [name for name in parts if name == "test" or (name == "train" and splits.by_rows)]
+    libraries = {name: metadata.version(name) for name in ("torch", "transformers", "numpy")}
+    manifest = {
+        "format_version": FORMAT_VERSION,
+        "versions": {"metacl": metacl.__version__, "python": platform.python_version()} | libraries,
+        "data": _describe(splits),
+        "classes": splits.train.classes,
+        "relations": splits.train.has_spans,
+    }
+    with atomic(folder) as draft:
+        write_json(draft / MANIFEST, manifest)
+        write_json(draft / CONFIG, config.model_dump(mode="json"))
+        write_text(draft / METRICS, "")
+        for name in stored:
+            write_json(draft / f"{name}.json", parts[name].to_json(), indent=None)
+        if encoder is not None and config.encoder.kind in BUILT_IN["encoder"]:
+            save_encoder(encoder, draft / ENCODER)
+        _checkpoint(draft, trainer, best=-1.0)
+
+
+def _train(folder: Path, trainer: Trainer, best: float, observer: Observer | None) -> None:
+    records = [r for r in Run(folder).metrics() if r["step"] <= trainer.step]
+    write_text(folder / METRICS, "".join(json.dumps(record) + "\n" for record in records))
+    started = time.monotonic() - (records[-1]["seconds"] if records else 0)
+    due = time.monotonic() + CHECKPOINT_SECONDS
+    with (folder / METRICS).open("a", buffering=1) as metrics:
+        for record in trainer.windows():
+            record["seconds"] = round(time.monotonic() - started, 3)
+            metrics.write(json.dumps(record) + "\n")
+            if "validation" in record and record["validation"]["accuracy"] > best:
+                best = record["validation"]["accuracy"]
+                save_tensors(folder / BEST, trainer.learner.state_dict(), {"step": trainer.step})
+            if (now := time.monotonic()) >= due or trainer.step == trainer.curriculum.steps:
+                os.fsync(metrics.fileno())
+                _checkpoint(folder, trainer, best)
+                # A large model spends at most a twentieth of its time on checkpoints.
+                due = now + max(CHECKPOINT_SECONDS, 20 * (time.monotonic() - now))
+            if observer:
+                observer(record, trainer)
+
+
+def _checkpoint(folder: Path, trainer: Trainer, best: float) -> None:
+    """The last weights and, until the run is finished, all else that resuming needs."""
+    state: dict[str, Any] = {"step": trainer.step, "best": best}
+    if 0 < trainer.step < trainer.curriculum.steps:
+        state["trainer"] = trainer.state_dict()
+    save_tensors(folder / LAST, trainer.learner.state_dict(), state)
+
+
+def _restore(folder: Path, trainer: Trainer) -> float:
+    """Returns the best validation accuracy so far."""
+    weights, state = load_tensors(folder / LAST)
+    with reading(folder / LAST), torch.no_grad():
+        trainer.learner.load_state_dict(weights)
+        trainer.step = state["step"]
+        if "trainer" in state:
+            trainer.load_state_dict(state["trainer"])
+        elif trainer.step == 0:
+            trainer.rates.snapshots.advance()
+        return state["best"]
+
+
+@contextmanager
+def _sole_writer(folder: Path) -> Iterator[None]:
+    try:
+        lock = FileLock(folder / ".lock").acquire(timeout=0)
+    except Timeout as error:
+        raise InputError(f"another process is writing the run {folder}") from error
+    with lock:
+        for left_by_a_kill in folder.glob(".*.part"):
+            left_by_a_kill.unlink()
+        yield
+
+
+def _describe(splits: Splits) -> dict[str, dict[str, Any]]:
+    return {
+        name: {"rows": len(part), "classes": len(part.classes), "sha256": part.fingerprint()}
+        for name, part in splits.parts().items()
+    }
+
+
+def _refuse_changed_config(run: Run, config: Config) -> None:
+    stored = run.config
+    # Resolving fills in the arguments that a later release has added, but imports the kinds.
+    if all(getattr(stored, role).kind == getattr(config, role).kind for role in BUILT_IN):
+        stored = resolve_config(stored)
+    old, new = (flatten(each.model_dump(mode="json")) for each in (stored, config))
+    changes = [
+        f"{key} from {old.get(key)!r} to {new.get(key)!r}"
+        for key in old | new
+        if old.get(key) != new.get(key) and key not in _FREE_TO_CHANGE
+    ]
+    if changes:
+        raise InputError(f"cannot resume {run.folder}: the config changed {', '.join(changes)}")
+
+
+def _refuse_changed_data(run: Run, splits: Splits) -> None:
+    old, new = run.manifest["data"], _describe(splits)
+    if changed := [name for name in old | new if old.get(name) != new.get(name)]:
+        raise InputError(f"cannot resume {run.folder}: the {' and '.join(changed)} data changed")

@@ -1,0 +1,114 @@
+"""A run's folder, as it is read back."""
+
+import json
+import warnings
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+from torch import nn
+
+from metacl.data import Corpus
+from metacl.encoders import load_encoder
+from metacl.errors import InputError, MetaclWarning
+from metacl.learners import Learner
+from metacl.storage import load_tensors, read_json, read_manifest, reading
+from metacl.training.build import build_encoder, build_learner, episode_test
+from metacl.training.components import BUILT_IN
+from metacl.training.config import validate
+from metacl.training.devices import own_random_state, pick_device
+from metacl.training.schema import Config
+from metacl.training.testing import TEST_SEED, Score, score_rows
+
+MANIFEST, CONFIG, METRICS, ENCODER = "run.json", "config.json", "metrics.jsonl", "encoder"
+BEST, LAST = "best.safetensors", "last.safetensors"
+Which = Literal["best", "last"]
+
+
+class Run:
+    """A finished or unfinished run. It holds its own test data, and needs nothing else.
+
+    Args:
+        trust_code: allow importing the learner or encoder that the run names by import path.
+        which: the `best` weights on validation, or the `last`, which also serve if it had none.
+    """
+
+    def __init__(self, folder: str | Path, trust_code: bool = False, which: Which = "best") -> None:
+        self.folder, self.trust_code, self.which = Path(folder), trust_code, which
+        self.manifest = read_manifest(self.folder / MANIFEST, "run")
+        with reading(self.folder / CONFIG):
+            self.config = validate(Config, read_json(self.folder / CONFIG))
+
+    def metrics(self) -> list[dict[str, Any]]:
+        """One record for each window. A line that a kill cut short is left out."""
+        with reading(self.folder / METRICS):
+            return list(map(json.loads, (self.folder / METRICS).read_text().split("\n")[:-1]))
+
+    def corpus(self, part: str) -> Corpus | None:
+        """The `test` data or, for data split by rows, the `train` rows."""
+        path = self.folder / f"{part}.json"
+        with reading(path):
+            return Corpus.from_json(read_json(path)) if part in self.manifest["data"] else None
+
+    def weights(self) -> dict[str, Any]:
+        has_best = self.which == "best" and (self.folder / BEST).exists()
+        return load_tensors(self.folder / (BEST if has_best else LAST))[0]
+
+    def new_encoder(self, **changes: Any) -> nn.Module:
+        """The run's encoder, without its trained weights."""
+        if self.config.encoder.kind in BUILT_IN["encoder"]:
+            return load_encoder(self.folder / ENCODER, **changes)
+        self._require_trust("encoder")
+        return build_encoder(self.config, self.manifest["relations"])
+
+    @cached_property
+    def learner(self) -> nn.Module:
+        """The trained learner, in evaluation mode, on a GPU if there is one."""
+        self._require_trust("learner")
+        place = pick_device("cpu" if self.config.device == "cpu" else "auto")
+        with reading(self.folder), own_random_state(self.config.seed, place):
+            learner = build_learner(self.config, self.new_encoder, self.manifest["classes"])
+            learner.load_state_dict(self.weights())
+        return learner.to(place).eval()
+
+    def test(
+        self,
+        corpus: Corpus | None = None,
+        ways: int | None = None,
+        shots: int | None = None,
+        episodes: int | None = None,
+    ) -> Score:
+        """Score on episodes from `corpus`, or from the run's test data.
+
+        A run whose data is split by rows is scored on each test row, unless `ways` is given.
+        """
+        corpus = corpus or self.corpus("test")
+        if corpus is None:
+            raise InputError(f"{self.folder} has no test data; pass a file with --data")
+        train = self.corpus("train") if self.config.data.by_rows else None
+        if train and ways is None:
+            if unseen := set(corpus.classes) - set(train.classes):
+                raise InputError(
+                    f"the run has no class {min(unseen, key=str)!r}; pass --ways to test on episodes"
+                )
+            if shots or episodes:
+                raise InputError("this run is tested row by row; pass --ways to test on episodes")
+            return score_rows(self.learner, train, corpus)
+        if self.manifest["relations"] and not corpus.has_spans:
+            message = "this run was trained on marked entities, and these texts have none"
+            warnings.warn(message, MetaclWarning, stacklevel=2)
+        config, shots = self.config, shots or self.config.test_shots
+        sizes = ways or config.test.ways, shots, episodes or config.test.episodes
+        test = episode_test(config, corpus, "a test episode", *sizes)
+        if isinstance(self.learner, Learner):
+            self.learner.check_shots(shots)
+        with own_random_state(TEST_SEED, next(self.learner.parameters()).device):
+            return test(self.learner)
+
+    def _require_trust(self, role: str) -> None:
+        kind = getattr(self.config, role).kind
+        if kind not in BUILT_IN[role] and not self.trust_code:
+            raise InputError(
+                f"{self.folder} names the {role} {kind!r}, and importing that runs its code; if "
+                "you trust it, pass --trust-code (trust_code=True in Python)"
+            )

@@ -1,0 +1,217 @@
+"""The keys of a config. Their docstrings are the reference in docs/."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
+
+
+def _as_list(value: Any) -> Any:
+    """Accepts one value, a list, or numbers written as 10-15-20."""
+    if isinstance(value, str):
+        return value.split("-")
+    return [value] if isinstance(value, int | float) else value
+
+
+Ways = Annotated[int, Field(ge=2)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Seed = Annotated[int, Field(ge=0, lt=2**63)]
+Schedule = Literal["none", "standard", "two-stage", "gradual", "random", "anti"]
+Listed = BeforeValidator(_as_list)
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False)
+
+
+class Component(Section):
+    """A section whose other keys are the arguments of the class that `kind` names."""
+
+    model_config = ConfigDict(extra="allow")
+    kind: str
+
+
+class Data(Section):
+    name: (
+        Literal[
+            "fewrel",
+            "fewrel80",
+            "20news",
+            "dbpedia",
+            "demo",
+            "triplet-huff",
+            "triplet-fewrel",
+            "triplet-covid",
+            "triplet-amzn",
+        ]
+        | None
+    ) = None
+    """A data set that metacl knows. `fewrel` has the official split, `fewrel80` 50/10/20."""
+    path: str | None = None
+    """Your own table or FewRel-format file, which takes the place of `name`."""
+    validation_path: str | None = None
+    """Your own validation file."""
+    test_path: str | None = None
+    """Your own test file."""
+    validation_classes: NonNegativeInt = 0
+    """Training classes to hold out for validation, where the data has none."""
+    test_classes: NonNegativeInt = 0
+    """Training classes to hold out for testing, where the data has none."""
+    rows_per_class: PositiveInt | None = None
+    """Split by rows, not classes: the seed draws so many to train on, and spare ones validate."""
+    text_column: str = "text"
+    """The texts' column in your tables."""
+    label_column: str = "label"
+    """The labels' column in your tables."""
+    encoding: str | None = None
+    """Your tables' encoding, if it is guessed wrong."""
+
+    @property
+    def triplet_set(self) -> str | None:
+        is_one = not self.path and self.name and self.name.startswith("triplet-")
+        return str(self.name).removeprefix("triplet-") if is_one else None
+
+    @property
+    def by_rows(self) -> bool:
+        return bool(self.rows_per_class or self.triplet_set)
+
+    @model_validator(mode="after")
+    def _has_a_source(self) -> Self:
+        if not (self.name or self.path):
+            raise ValueError("give data.name or data.path")
+        return self
+
+
+class Encoder(Component):
+    kind: str = "transformer"
+    """`transformer`, `glove-cnn`, or `module:Class`."""
+    frozen: bool = False
+    """Do not train the transformer, and cache its embeddings on disk."""
+
+
+class Learner(Component):
+    kind: str = "proto"
+    """One of the learners below, or `module:Class`."""
+
+
+class Augment(Component):
+    kind: str = "eda"
+    """One of the augmenters below, or `module:name`. Used by stages with a temperature."""
+    variants: PositiveInt = 4
+    """Augmented texts to each original."""
+
+
+class Episodes(Section):
+    kind: Literal["classes", "triplets", "batch"] = "classes"
+    """C-way K-shot episodes, batches of triplets, or plain batches over all classes."""
+    shots: PositiveInt = 5
+    """K."""
+    queries: PositiveInt = 5
+    """Queries for each class."""
+    max_queries: PositiveInt | None = None
+    """Keep only so many of an episode's queries."""
+    size: PositiveInt = 64
+    """Triplets or texts in a batch."""
+    per_step: PositiveInt | None = None
+    """Tasks in one update; by default one for each process."""
+
+
+class Curriculum(Section):
+    enabled: bool = True
+    """If false, there is one stage, at the test's ways and without augmentation."""
+    ways: Annotated[list[Ways], Field(min_length=1), Listed] | None = None
+    """Each stage's class count, such as `10-15-20`; by default the test's ways."""
+    schedule: Schedule = "none"
+    """How the temperature moves from stage to stage."""
+    temperature: Share = 0.5
+    """The highest temperature of the schedule."""
+    temperatures: Annotated[list[Share], Field(min_length=1), Listed] | None = None
+    """Each stage's temperature, in place of a schedule."""
+    lengths: Annotated[list[PositiveFloat], Field(min_length=1), Listed] = [1.0]
+    """The stages' relative lengths; the last one repeats."""
+    advance: Literal["steps", "plateau"] = "steps"
+    """A stage ends by step count, or when the validation loss levels off."""
+    patience: PositiveInt = 2
+    """Validations without a lower loss that make a plateau."""
+
+
+class Rates(Section):
+    kind: Literal["metaclslr", "sgd", "adam", "adamw", "rmsprop", "adadelta"] = "metaclslr"
+    """Learned rates, or a fixed optimiser, which ignores the keys from `update` on."""
+    initial: PositiveFloat | list[PositiveFloat] | None = None
+    """One rate, or one for each layer group. Default: SGD 7e-3 to 4e-3, Adadelta 1, else 1e-3."""
+    decay: bool = False
+    """Raise the rates over the first tenth of the steps, then lower them evenly to 0."""
+    window: Annotated[int, Field(ge=2, le=10_000)] = 10
+    """T: the updates between two of the meta-learner's, and in one line of the metrics."""
+    update: Literal["sgd", "adam"] = "sgd"
+    """The update rule that learned rates drive."""
+    task: bool = True
+    """Scale the rates by each task's coefficient."""
+    layers: bool = True
+    """Learn each layer's rate."""
+    mode: Literal["online", "restart"] = "online"
+    """Keep the learner, or restart it for each window as the paper does."""
+    gradient: Literal["first-order", "exact"] = "first-order"
+    """How the meta-learner's gradient is found."""
+    warmup: Share | None = None
+    """Share of the steps before the LSTM learns. Default: 0.5 for `restart` without `init`."""
+    hidden: Annotated[int, Field(ge=0, le=10_000)] = 100
+    """The LSTM's size; 0 learns the rates with no LSTM."""
+    meta_rate: PositiveFloat = 0.1
+    """About how far a rate's logarithm can move in one window."""
+    gamma: NonNegativeFloat = 0.1
+    """Difficulty for each class above the test's ways."""
+    beta: NonNegativeFloat = 0.5
+    """The lowest task coefficient."""
+
+
+class Validation(Section):
+    every: NonNegativeInt = 200
+    """Steps between validations, which use the test's ways and shots; 0 for none."""
+    episodes: PositiveInt = 500
+    """Episodes in one validation."""
+
+
+class Test(Section):
+    ways: Ways = 5
+    """C'."""
+    shots: PositiveInt | None = None
+    """By default as in training."""
+    queries: PositiveInt = 5
+    """Queries for each class, or as many as the smallest class can spare."""
+    episodes: PositiveInt = 2000
+    """Episodes in a test."""
+
+
+class Config(Section):
+    seed: Seed = 0
+    """Decides the starting weights, the tasks, the augmentation and the dropout."""
+    steps: NonNegativeInt = 1000
+    """All updates; the stages scale with it. 0 saves the untrained learner."""
+    init: str | None = None
+    """An earlier run, whose encoder and weights this one starts from."""
+    device: str = "auto"
+    """`auto`, `cpu`, `cuda`, `cuda:1` or `mps`."""
+    data: Data
+    encoder: Encoder = Encoder()
+    learner: Learner = Learner()
+    episodes: Episodes = Episodes()
+    curriculum: Curriculum = Curriculum()
+    augment: Augment = Augment()
+    rates: Rates = Rates()
+    validation: Validation = Validation()
+    test: Test = Test()
+
+    @property
+    def test_shots(self) -> int:
+        return self.test.shots or self.episodes.shots

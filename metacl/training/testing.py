@@ -1,0 +1,131 @@
+"""Scoring a learner: on C-way K-shot episodes, or on test rows of its training classes."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from scipy.special import stdtrit
+from torch import Tensor, nn
+
+from metacl.data import Corpus
+from metacl.encoders.base import evaluating
+from metacl.episodes import Episode, EpisodeSampler, Stage
+from metacl.learners import MetricLearner
+
+TEST_SEED = 2021
+_EPISODES_PER_DRAW = 1000
+_TEXTS_PER_SCORING = 4096
+_QUERIES_PER_EPISODE = 512
+
+
+@dataclass(frozen=True)
+class Score:
+    """Accuracy as a fraction, half the width of its 95% interval, and the mean cross-entropy.
+
+    `count` is the number of episodes or of rows that the interval is taken over.
+    """
+
+    accuracy: float
+    ci95: float
+    loss: float
+    count: int
+
+
+def half_interval(values: Iterable[float]) -> float:
+    """Half the width of the 95% interval of a mean, by Student's t; 0 for a single value."""
+    sample = np.fromiter(values, dtype=float)
+    if len(sample) < 2:
+        return 0.0
+    return float(stdtrit(len(sample) - 1, 0.975) * sample.std(ddof=1) / len(sample) ** 0.5)
+
+
+def score_episodes(
+    learner: nn.Module,
+    corpus: Corpus,
+    ways: int,
+    shots: int,
+    episodes: int = 1000,
+    queries: int = 5,
+    seed: int = TEST_SEED,
+) -> Score:
+    """Mean accuracy over episodes that depend only on the corpus and these arguments."""
+    sampler = EpisodeSampler(corpus, shots, queries, seed=seed)
+    sampler.check(Stage(ways), "a test episode")
+    starts = range(0, episodes, _EPISODES_PER_DRAW)
+    counts = [min(_EPISODES_PER_DRAW, episodes - start) for start in starts]
+    with evaluating(learner):
+        if isinstance(learner, MetricLearner):
+            return _summarise(_embedding_once(learner, sampler, ways, counts))
+        drawn = (episode for count in counts for episode in sampler.draw(Stage(ways), count))
+        return _summarise((_logits(learner, e)[None], e.targets[None]) for e in drawn)
+
+
+def _embedding_once(
+    learner: MetricLearner, sampler: EpisodeSampler, ways: int, counts: list[int]
+) -> Iterator[tuple[Tensor, Tensor]]:
+    """Logits [episodes, Q, C] and targets [episodes, Q], embedding only texts not yet seen."""
+    corpus, split = sampler.corpus, ways * sampler.shots
+    described = learner.describe([corpus.descriptions.get(label) for label in corpus.classes])
+    table, is_embedded = None, np.zeros(len(corpus), dtype=bool)
+    for count in counts:
+        class_ids, rows, labels = sampler.draw_rows(Stage(ways), count)
+        new = np.flatnonzero((np.bincount(rows.ravel(), minlength=len(corpus)) > 0) & ~is_embedded)
+        if len(new):
+            embeddings = learner.embed([corpus.texts[row] for row in new])
+            if table is None:
+                table = embeddings.new_empty(len(corpus), embeddings.shape[1])
+            table[new], is_embedded[new] = embeddings, True
+        assert table is not None
+        at = torch.from_numpy(rows).to(table.device)
+        size = max(1, _TEXTS_PER_SCORING // rows.shape[1])
+        for part in (slice(start, start + size) for start in range(0, count, size)):
+            support = F.embedding(at[part, :split], table).unflatten(1, (ways, -1))
+            queries = F.embedding(at[part, split:], table)
+            words = None if described is None else described[class_ids[part]]
+            yield learner.score(support, queries, words), torch.from_numpy(labels[part, split:])
+
+
+def score_rows(learner: nn.Module, train: Corpus, test: Corpus) -> Score:
+    """Accuracy on each test row, with all the training rows as the support of one large episode."""
+    ways, shots = len(train.classes), int(train.sizes.max())
+    class_ids = np.arange(ways)
+    # A smaller class repeats its rows, which changes no nearest neighbour.
+    rows = train.rows(class_ids[:, None], np.arange(shots) % train.sizes[:, None]).ravel()
+    support = [train.texts[row] for row in rows]
+    column = {label: number for number, label in enumerate(train.classes)}
+    targets = torch.tensor([column[label] for label in test.labels])
+
+    def answers() -> Iterator[tuple[Tensor, Tensor]]:
+        if isinstance(learner, MetricLearner):
+            examples = learner.embed(support).unflatten(0, (ways, shots))
+            described = learner.describe([train.descriptions.get(c) for c in train.classes])
+        for start in range(0, len(test), _QUERIES_PER_EPISODE):
+            part = slice(start, start + _QUERIES_PER_EPISODE)
+            if isinstance(learner, MetricLearner):
+                logits = learner.score(examples, learner.embed(test.texts[part]), described)
+            else:
+                labels = torch.cat([torch.arange(ways).repeat_interleave(shots), targets[part]])
+                episode = Episode(support + test.texts[part], labels, rows, class_ids, train, shots)
+                logits = _logits(learner, episode)
+            yield logits[:, None], targets[part, None]
+
+    with evaluating(learner):
+        return _summarise(answers())
+
+
+def _logits(learner: nn.Module, episode: Episode) -> Tensor:
+    return learner(episode.to(next(learner.parameters()).device)).logits
+
+
+def _summarise(answers: Iterable[tuple[Tensor, Tensor]]) -> Score:
+    """From logits [units, Q, C] and targets [units, Q]; the interval is over the units."""
+    accuracies, losses = [], []
+    for logits, targets in answers:
+        logits = logits.detach().float().cpu()
+        accuracies.append((logits.argmax(2) == targets).double().mean(1))
+        losses.append(F.cross_entropy(logits.mT, targets, reduction="none").mean(1))
+    accuracy = torch.cat(accuracies)
+    loss = float(torch.cat(losses).mean())
+    return Score(float(accuracy.mean()), half_interval(accuracy.tolist()), loss, len(accuracy))

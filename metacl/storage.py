@@ -23,8 +23,11 @@ def cache_dir() -> Path:
 
 
 @contextmanager
-def atomic(path: Path) -> Iterator[Path]:
-    """Yield a place to write a file or a folder, which becomes `path` if the block succeeds."""
+def atomic(path: Path, swap: bool = False) -> Iterator[Path]:
+    """Yield a place to write a file or a folder, which becomes `path` if the block succeeds.
+
+    A folder that is there and not empty is replaced only with `swap`.
+    """
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.part")
@@ -34,7 +37,10 @@ def atomic(path: Path) -> Iterator[Path]:
             if file.is_file():
                 with file.open("r+b") as written:
                     os.fsync(written.fileno())
-        draft.replace(path)
+        if swap and path.exists():
+            _swap_folders(draft, path)
+        else:
+            draft.replace(path)
     finally:
         if draft.is_dir():
             shutil.rmtree(draft)
@@ -42,9 +48,22 @@ def atomic(path: Path) -> Iterator[Path]:
             draft.unlink(missing_ok=True)
 
 
+def _swap_folders(new: Path, path: Path) -> None:
+    """No rename replaces a folder, so for an instant the old one lies, whole, beside its place."""
+    previous = path.rename(path.with_name(f"{path.name}.previous-{uuid.uuid4().hex[:8]}"))
+    new.rename(path)
+    for entry in previous.iterdir():
+        if not (path / entry.name).exists():
+            entry.rename(path / entry.name)
+    shutil.rmtree(previous)
+
+
 def refuse_to_overwrite(folder: Path) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} already exists and is not an empty folder; choose another")
+    existing = next(parent for parent in folder.resolve().parents if parent.exists())
+    if not (existing.is_dir() and os.access(existing, os.W_OK)):
+        raise InputError(f"cannot create {folder}: {existing} is not a folder that can be written")
 
 
 @contextmanager

@@ -4,3 +4,4 @@ steps: 2000
 learner: {kind: hatt}
 episodes: {shots: 5, queries: 3}
 validation: {every: 250, episodes: 500}
+test: {shots: null}

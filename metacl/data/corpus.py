@@ -2,13 +2,14 @@
 
 import hashlib
 import json
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
 from typing import Any
 
 import numpy as np
+from torch.utils.data import Dataset
 
 from metacl.data.text import SpannedText, spans_of
 from metacl.errors import InputError
@@ -16,8 +17,8 @@ from metacl.errors import InputError
 MAX_CLASSES = 100_000
 
 
-class Corpus:
-    """Texts with one label each. As a sequence it yields (text, label).
+class Corpus(Dataset[tuple[str, Any]]):
+    """Texts with one label each. As a PyTorch data set it yields (text, label).
 
     Attributes:
         classes: the distinct labels as given, in order of first appearance.
@@ -56,6 +57,9 @@ class Corpus:
 
     def __getitem__(self, row: int) -> tuple[str, Any]:
         return self.texts[row], self.classes[self.class_ids[row]]
+
+    def __iter__(self) -> Iterator[tuple[str, Any]]:
+        return zip(self.texts, self.labels, strict=True)
 
     @property
     def labels(self) -> list[Any]:

@@ -42,11 +42,13 @@ def load_vectors(name: str = GLOVE, data_dir: Path | None = None) -> WordVectors
             is_word2vec_header = number == 1 and len(fields) == 2 and line[:1].isdigit()
             if not fields or is_word2vec_header:
                 continue
-            size = len(rows[0]) if rows else len(fields) - 1
-            if not 0 < size < len(fields):
-                raise InputError(f"{path}, line {number}: expected a word and its numbers")
-            words.append(b" ".join(fields[:-size]).decode("utf-8-sig"))
-            rows.append(np.array(fields[-size:], dtype=np.float32))
+            try:
+                words.append(fields[0].decode("utf-8-sig"))
+                rows.append(np.array(fields[1:], dtype=np.float32))
+                if not 0 < len(rows[-1]) == len(rows[0]) or not np.isfinite(rows[-1].sum()):
+                    raise ValueError(f"expected a word and {len(rows[0]) or 'its'} numbers")
+            except ValueError as error:
+                raise InputError(f"{path}, line {number}: {error}") from error
         return WordVectors(words, np.stack(rows))
 
 

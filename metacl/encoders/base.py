@@ -100,6 +100,16 @@ class Encoder(nn.Module):
         """Drop the remembered tokens, so that memory does not grow along a stream of texts."""
         self._features.clear()
 
+    @contextmanager
+    def shortened(self, max_length: int) -> Iterator[None]:
+        """A lower length limit for a block. What it cuts is not counted in `cut_texts`."""
+        before = self.max_length, self.cut_texts, self._features
+        self.max_length, self._features = min(max_length, self.max_length), {}
+        try:
+            yield
+        finally:
+            self.max_length, self.cut_texts, self._features = before
+
     def _rows(self, texts: Sequence[str]) -> list[np.ndarray]:
         if new := list(dict.fromkeys(text for text in texts if text not in self._features)):
             self._features.update(zip(new, self.featurise(new), strict=True))

@@ -108,7 +108,8 @@ class GloveCNN(Encoder):
             kept = tokens_to_keep(len(ids), entities, self.max_length).tolist()
             ids, firsts = [ids[at] for at in kept], [kept.index(first) for first in firsts]
         head, tail = [*firsts, 0, 0][:2]
-        starts = np.array([0, self.max_length - head, 3 * self.max_length - tail], dtype=np.int32)
+        reach = self.settings["max_length"]
+        starts = np.array([0, reach - head, 3 * reach - tail], dtype=np.int32)
         features = np.arange(len(ids), dtype=np.int32)[:, None] + starts
         features[:, 0] = ids
         return features

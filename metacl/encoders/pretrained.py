@@ -45,6 +45,9 @@ class Pretrained:
         self.config = _without_unsafe_keys(network.config.to_dict())
         self.network = network.get_encoder() if network.config.is_encoder_decoder else network
         if getattr(self.network, "pooler", None) is not None:
+            del (
+                self.network.pooler
+            )  # or None stays registered as a child, which learn2learn trips on
             self.network.pooler = None
         self.tokenizer, self.usage = tokenizer, usage
         tokenizer.no_padding()

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from metacl.data.text import Span, spans_of
 from metacl.encoders.base import Encoder, Tokens
+from metacl.encoders.packing import FIRST_POSITION, packed_states, worth_packing
 from metacl.encoders.pooling import POOLINGS, states_at
 from metacl.encoders.precision import Precision
 from metacl.encoders.pretrained import MINILM, Pretrained
@@ -78,6 +79,12 @@ class TransformerEncoder(Encoder):
         if self.max_length > getattr(self.network.config, "max_position_embeddings", 1 << 30):
             raise InputError(f"max_length {max_length} is more than the encoder has positions for")
         self._find_special_tokens()
+        config = self.network.config
+        self.packs = config.model_type in FIRST_POSITION and not getattr(
+            config, "is_decoder", False
+        )
+        if self.packs:
+            self.padding_per_pass = self.tokens_per_pass // 2
 
         words = self.network.get_input_embeddings()
         self.markers = self._new_markers(words) if relations else None
@@ -96,11 +103,14 @@ class TransformerEncoder(Encoder):
                 module.p = dropout
         self.train()
 
+    @property
+    def _room(self) -> int:
+        return self.max_length - len(self._opening) - len(self._closing)
+
     def _find_special_tokens(self) -> None:
         probe = self.source.tokenizer.encode("a")
         plain = np.flatnonzero(np.logical_not(probe.special_tokens_mask))
         self._opening, self._closing = probe.ids[: plain[0]], probe.ids[plain[-1] + 1 :]
-        self._room = self.max_length - len(self._opening) - len(self._closing)
         self._unpooled = 0
         if self.prompt and not self.source.usage.pool_prompt:
             self._unpooled = len(self._opening) + len(self._encodings([""])[0])
@@ -167,12 +177,13 @@ class TransformerEncoder(Encoder):
 
     def encode_tokens(self, tokens: Tokens) -> Tensor:
         ids, markers = tokens.features.unbind(-1)
-        mask = tokens.mask.long()
-        if self.markers is None:
-            return self.network(input_ids=ids, attention_mask=mask).last_hidden_state
-        words = self.network.get_input_embeddings()(ids)
-        inputs = torch.where(markers[..., None] > 0, self.markers(markers), words)
-        return self.network(inputs_embeds=inputs, attention_mask=mask).last_hidden_state
+        inputs = self.network.get_input_embeddings()(ids)
+        if self.markers is not None:
+            inputs = torch.where(markers[..., None] > 0, self.markers(markers), inputs)
+        if self.packs and worth_packing(tokens.mask):
+            return packed_states(self.network, inputs, tokens.mask)
+        given = {"input_ids": ids} if self.markers is None else {"inputs_embeds": inputs}
+        return self.network(**given, attention_mask=tokens.mask.long()).last_hidden_state
 
     def encode(self, tokens: Tokens) -> Tensor:
         states = self._at_least_fp32(self.encode_tokens(tokens))

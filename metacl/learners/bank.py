@@ -1,1 +1,68 @@
-class PrototypeBank: ...
+"""Fine-tuning against the prototypes of all classes at once, at the cost of one small batch."""
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from metacl.episodes import Batch
+from metacl.learners.base import Learner, Outcome
+
+
+def class_sums(embeddings: Tensor, class_ids: Tensor, classes: int) -> Tensor:
+    """[N, D] and [N] -> [C, D]"""
+    return embeddings.new_zeros(classes, embeddings.shape[1]).index_add_(0, class_ids, embeddings)
+
+
+def cosines_leaving_out(queries: Tensor, sums: Tensor, labels: Tensor, own: Tensor) -> Tensor:
+    """[N, C] unit queries' cosines to the class sums [C, D], less `own` [N, D] in their class."""
+    to_own_class = (queries * F.normalize(sums[labels] - own, dim=1)).sum(1, keepdim=True)
+    return (queries @ F.normalize(sums, dim=1).T).scatter(1, labels[:, None], to_own_class)
+
+
+class PrototypeBank(Learner):
+    """Scores each text against prototypes made from a slowly updated bank of all the embeddings.
+
+    A text is left out of its own prototype, unless it is its class's only one. Then the noise in
+    it is all that there is to learn from.
+
+    Args:
+        embeddings: [rows, D] of the corpus, at length 1, to start the bank with.
+        class_ids: [rows]
+        scale: multiplies the cosines.
+    """
+
+    tasks = (Batch,)
+    bank: Tensor
+    sums: Tensor
+    has_company: Tensor
+
+    def __init__(
+        self, encoder: Any, embeddings: Tensor, class_ids: Tensor, scale: float = 10.0
+    ) -> None:
+        super().__init__(encoder)
+        self.scale = scale
+        sizes = class_ids.bincount()
+        # No part of the state: the bank mends itself, and would be large to copy for each window.
+        self.register_buffer("bank", embeddings.clone(), persistent=False)
+        self.register_buffer(
+            "sums", class_sums(embeddings, class_ids, len(sizes)), persistent=False
+        )
+        self.register_buffer("has_company", sizes[:, None] > 1, persistent=False)
+
+    def forward(self, batch: Batch) -> Outcome:
+        embeddings = F.normalize(self.encoder(batch.texts), dim=1)
+        rows = torch.from_numpy(batch.rows).to(self.bank.device, non_blocking=True)
+        own = self.bank[rows] * self.has_company[batch.labels]
+        logits = self.scale * cosines_leaving_out(embeddings, self.sums, batch.labels, own)
+        if self.training:
+            self._update(rows, batch.labels, embeddings.detach().nan_to_num(0, 0, 0))
+        return Outcome(F.cross_entropy(logits, batch.labels), logits, embeddings)
+
+    def _update(self, rows: Tensor, labels: Tensor, embeddings: Tensor) -> None:
+        # A row that is in the batch twice moves by the mean of its two steps.
+        repeats = (rows[:, None] == rows).sum(1, keepdim=True)
+        steps = (F.normalize(self.bank[rows] + embeddings, dim=1) - self.bank[rows]) / repeats
+        self.bank.index_add_(0, rows, steps)
+        self.sums.index_add_(0, labels, steps)

@@ -38,6 +38,10 @@ class LearnedRates(FixedRates):
         warmup: steps at the initial rates before learning begins; `restart` starts from their end.
         hidden: the LSTM's size; 0 learns the rates with no LSTM.
         meta_rate: about how far a rate's logarithm can move in one window.
+
+    Attributes:
+        hypergradient: [T, groups] the derivative of the latest window's summed loss by the
+            logarithm of each step's and layer's rate.
     """
 
     def __init__(
@@ -72,6 +76,7 @@ class LearnedRates(FixedRates):
         self._memory = self.meta_learner.start
         self._warmup_left = warmup
         self._has_anchor = False
+        self.hypergradient = torch.zeros(0, len(self.groups))
         self._first_loss = self._usual_loss = math.nan
 
     def _begin(self) -> None:
@@ -119,10 +124,10 @@ class LearnedRates(FixedRates):
         if self._warmup_left > 0:
             self._warmup_left -= steps
         elif steps > 1:
-            self._teach(self.hypergradient())
+            self.hypergradient = self._differentiate_window()
+            self._teach(self.hypergradient)
 
-    def hypergradient(self) -> Tensor:
-        """[T, groups] the derivative of the last window's summed loss by each rate's logarithm."""
+    def _differentiate_window(self) -> Tensor:
         if self._unroller is None:
             return first_order(torch.stack(self._slopes).float().cpu())
         replays, rates = zip(*self._replays, strict=True)

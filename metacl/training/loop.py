@@ -19,6 +19,8 @@ from metacl.training.testing import Score
 
 _COLLAPSED_SPREAD = 1e-3
 
+Observer = Callable[[dict[str, Any], "Trainer"], None]
+
 
 class Trainer:
     """Draws tasks at the curriculum's stage and updates the learner on them, window by window.
@@ -64,9 +66,14 @@ class Trainer:
             if difficulty and stage.ways:
                 difficulty.class_factor(stage.ways, name)
 
-    def run(self) -> list[dict[str, Any]]:
+    def run(self, observer: Observer | None = None) -> list[dict[str, Any]]:
         """Train to the end, and return each window's record."""
-        return list(self.windows())
+        records = []
+        for record in self.windows():
+            records.append(record)
+            if observer:
+                observer(record, self)
+        return records
 
     def windows(self) -> Iterator[dict[str, Any]]:
         """Train, yielding a record after each window. The state can be saved between two."""

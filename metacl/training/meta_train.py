@@ -4,7 +4,7 @@ import json
 import os
 import platform
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from importlib import metadata
 from pathlib import Path
@@ -39,15 +39,13 @@ from metacl.training.build import (
 from metacl.training.components import BUILT_IN
 from metacl.training.config import flatten
 from metacl.training.devices import Processes, own_random_state, pick_device
-from metacl.training.loop import Trainer
+from metacl.training.loop import Observer, Trainer
 from metacl.training.run import BEST, CONFIG, ENCODER, LAST, MANIFEST, METRICS, Run
 from metacl.training.schema import Config
 
 CHECKPOINT_SECONDS = 20.0
 # Data may move, as long as its fingerprint stays, and a run may move to another device.
 _FREE_TO_CHANGE = ("device", "data.path", "data.validation_path", "data.test_path")
-
-Observer = Callable[[dict[str, Any], Trainer], None]
 
 
 def meta_train(

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from torch import nn
 
 from metacl.data import Corpus
-from metacl.encoders import load_encoder
+from metacl.encoders import Encoder, load_encoder
 from metacl.errors import InputError, MetaclWarning
 from metacl.learners import Learner
 from metacl.storage import load_tensors, read_json, read_manifest, reading
@@ -60,6 +60,20 @@ class Run:
             return load_encoder(self.folder / ENCODER, **changes)
         self._require_trust("encoder")
         return build_encoder(self.config, self.manifest["relations"])
+
+    def trained_encoder(self, **changes: Any) -> Encoder:
+        """The encoder alone, with `changes` to its settings. This imports no learner."""
+        weights = self.weights()
+        own = {
+            n.removeprefix("encoder."): w for n, w in weights.items() if n.startswith("encoder.")
+        }
+        if not (own and (self.folder / ENCODER).is_dir()):
+            raise InputError(f"{self.folder} did not train one of metacl's encoders")
+        encoder = self.new_encoder(**changes)
+        with reading(self.folder):
+            assert isinstance(encoder, Encoder)
+            encoder.load_state_dict(own)
+        return encoder
 
     @cached_property
     def learner(self) -> nn.Module:

@@ -1,0 +1,148 @@
+"""A fitted model: an encoder, the examples with their embeddings, and its saved form."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+import metacl
+from metacl.classifier.head import Head
+from metacl.data import Corpus
+from metacl.encoders import Encoder, load_encoder, save_encoder
+from metacl.encoders.base import evaluating
+from metacl.storage import (
+    FORMAT_VERSION,
+    atomic,
+    load_tensors,
+    read_json,
+    read_manifest,
+    reading,
+    refuse_to_overwrite,
+    save_tensors,
+    write_json,
+)
+from metacl.training.devices import own_random_state
+
+MANIFEST = "model.json"
+TEXTS_AT_A_TIME = 4096
+
+
+def embed_in_parts(encoder: Encoder, texts: Sequence[str]) -> Iterator[Tensor]:
+    """Unit embeddings [n, D] on the CPU, for successive parts of the texts."""
+    for start in range(0, len(texts), TEXTS_AT_A_TIME):
+        with evaluating(encoder):
+            embeddings = F.normalize(encoder(texts[start : start + TEXTS_AT_A_TIME]), dim=1)
+        encoder.forget()
+        yield embeddings.cpu()
+
+
+def embed(encoder: Encoder, texts: Sequence[str]) -> Tensor:
+    return torch.cat([torch.empty(0, encoder.size), *embed_in_parts(encoder, texts)])
+
+
+def join(first: Corpus, second: Corpus) -> Corpus:
+    return Corpus(first.texts + second.texts, first.labels + second.labels)
+
+
+def columns_of(labels: Sequence[Any], classes: Sequence[Any]) -> Tensor:
+    """[N] each label's position among the classes."""
+    column = {label: number for number, label in enumerate(classes)}
+    return torch.tensor([column[label] for label in labels])
+
+
+@dataclass
+class Model:
+    """What `FewShotClassifier.fit` learns.
+
+    Attributes:
+        evidence: the classes' names and descriptions, which count as further examples.
+        embeddings: [examples + evidence, D] at length 1.
+        opinions: for each example, None or what the other rows say of it: a label, its
+            probability, and the probability of the example's own label.
+    """
+
+    encoder: Encoder
+    examples: Corpus
+    evidence: Corpus
+    embeddings: Tensor
+    temperature: float
+    opinions: list[Any]
+
+    @cached_property
+    def classes(self) -> list[Any]:
+        return sorted(self.examples.classes)
+
+    @cached_property
+    def head(self) -> Head:
+        labels = self.examples.labels + self.evidence.labels
+        return Head.fit(self.embeddings, columns_of(labels, self.classes))
+
+    def probabilities(self, embeddings: Tensor) -> Tensor:
+        """[N, D] at length 1 -> [N, C]"""
+        return (self.head.cosines(embeddings).double() / self.temperature).softmax(1)
+
+    def ranking(self, probabilities: Tensor, count: int) -> list[list[tuple[Any, float]]]:
+        """For each of [N, C], the likeliest (label, probability); the first wins a tie."""
+        chances, columns = probabilities.sort(dim=1, descending=True, stable=True)
+        rows = map(zip, columns[:, :count].tolist(), chances[:, :count].tolist())
+        return [[(self.classes[column], chance) for column, chance in row] for row in rows]
+
+    def own_labels(self, labels: Sequence[Any]) -> list[Any]:
+        """A file's labels are text, while a model that was fitted from Python may have numbers."""
+        known = {str(label): label for label in self.classes}
+        return [known.get(str(label), label) for label in labels]
+
+    def nearest(self, embeddings: Tensor, count: int) -> list[list[tuple[str, Any, float]]]:
+        """For each of [N, D], the nearest examples as (text, label, cosine)."""
+        examples = self.embeddings[: len(self.examples)]
+        found = []
+        for part in embeddings.split(max(1, 2**24 // len(examples))):
+            cosines, rows = (part @ examples.T).topk(min(count, len(examples)))
+            for pairs in map(zip, rows.tolist(), cosines.tolist()):
+                found.append([(*self.examples[row], cosine) for row, cosine in pairs])
+        return found
+
+    def save(self, folder: Path, settings: dict[str, Any]) -> None:
+        """Into an empty place, or over an earlier model."""
+        is_model = (folder / MANIFEST).is_file()
+        if not is_model:
+            refuse_to_overwrite(folder)
+        manifest = {
+            "format_version": FORMAT_VERSION,
+            "metacl_version": metacl.__version__,
+            "settings": settings,
+            "temperature": self.temperature,
+        }
+        rows = {"examples": self.examples.to_json(), "evidence": self.evidence.to_json()}
+        with atomic(folder, swap=is_model) as draft:
+            write_json(draft / MANIFEST, manifest)
+            write_json(draft / "examples.json", rows | {"opinions": self.opinions}, indent=None)
+            save_tensors(draft / "examples.safetensors", {"embeddings": self.embeddings})
+            save_tensors(draft / "encoder.safetensors", self.encoder.state_dict())
+            save_encoder(self.encoder, draft / "encoder")
+
+    @classmethod
+    def load(cls, folder: Path, device: torch.device) -> tuple["Model", dict[str, Any]]:
+        """The model, and the settings that it was saved with."""
+        manifest = read_manifest(folder / MANIFEST, "model")
+        with own_random_state(0, device):
+            encoder = load_encoder(folder / "encoder")
+        with reading(folder / "encoder.safetensors"):
+            assert isinstance(encoder, Encoder)
+            encoder.load_state_dict(load_tensors(folder / "encoder.safetensors")[0])
+        with reading(folder / "examples.safetensors"):
+            embeddings = load_tensors(folder / "examples.safetensors")[0]["embeddings"]
+        with reading(folder / "examples.json"):
+            rows = read_json(folder / "examples.json")
+            corpora = Corpus.from_json(rows["examples"]), Corpus.from_json(rows["evidence"])
+            opinions = rows["opinions"]
+            if embeddings.shape != (sum(map(len, corpora)), encoder.size):
+                raise ValueError("its rows do not match examples.safetensors")
+        with reading(folder / MANIFEST):
+            temperature, settings = float(manifest["temperature"]), manifest["settings"]
+        return cls(encoder.to(device).eval(), *corpora, embeddings, temperature, opinions), settings

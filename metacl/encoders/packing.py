@@ -1,0 +1,52 @@
+"""Several short texts in one row of a transformer's input, so that little of it is padding."""
+
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+# The models whose only sense of order is a position vector, with their first position's id.
+FIRST_POSITION = {"bert": 0, "roberta": 2, "xlm-roberta": 2}
+_ROW_MULTIPLE = 16
+
+
+def worth_packing(mask: Tensor) -> bool:
+    """Only on a CPU: a GPU would have to stop and hand over the lengths."""
+    return mask.is_cpu and not torch.compiler.is_compiling() and bool(mask.float().mean() < 0.85)
+
+
+def packed_states(network: Any, inputs: Tensor, mask: Tensor) -> Tensor:
+    """Token vectors [N, L, D] and their mask [N, L] -> the states [N, L, D] of a padded pass.
+
+    Each text keeps its own positions and attends only to itself.
+    """
+    count, longest = mask.shape
+    width = -(-longest // _ROW_MULTIPLE) * _ROW_MULTIPLE
+    starts, rows = _first_fit(mask.sum(1).numpy(), width)
+    places = torch.from_numpy(starts)[:, None] + torch.arange(longest)
+
+    sources = torch.full((rows * width,), -1)
+    sources[places[mask]] = mask.flatten().nonzero()[:, 0]
+    owners = (sources // longest).view(rows, 1, width)
+    sources = sources.clamp(min=0).view(rows, width)
+    apart = owners[..., None] != owners[..., None, :]
+    states = network(
+        inputs_embeds=F.embedding(sources, inputs.flatten(0, 1)),
+        position_ids=sources % longest + FIRST_POSITION[network.config.model_type],
+        token_type_ids=torch.zeros_like(sources),
+        attention_mask=apart.to(inputs.dtype) * -1e9,
+    ).last_hidden_state
+    return states.flatten(0, 1).index_select(0, (places * mask).flatten()).view(count, longest, -1)
+
+
+def _first_fit(lengths: np.ndarray, width: int) -> tuple[np.ndarray, int]:
+    """Where each text starts when rows of this width are laid end to end, and how many rows."""
+    used = np.zeros_like(lengths)
+    starts = np.empty_like(lengths)
+    for text in (-lengths).argsort(kind="stable"):
+        row = (used + lengths[text] <= width).argmax()
+        starts[text] = row * width + used[row]
+        used[row] += lengths[text]
+    return starts, int(np.count_nonzero(used))

@@ -1,0 +1,73 @@
+"""What a model's page shows."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch.nn.functional as F
+from matplotlib.axes import Axes
+from sklearn.decomposition import PCA
+from sklearn.manifold import TSNE
+
+from metacl.classifier import Evaluation, FewShotClassifier
+from metacl.classifier.model import Model
+from metacl.data import Corpus
+from metacl.report.plots import caption, plot
+
+_MOST_SUSPECTS = 20
+_FEWEST_CLASSES_FOR_TSNE = 15
+
+
+def describe_model(folder: Path, test: Corpus | None) -> dict[str, Any]:
+    classifier = FewShotClassifier.load(folder)
+    model = classifier.model_
+    judged = [
+        {"text": text, "label": label}
+        | dict(zip(("rival", "confidence", "own"), opinion, strict=True))
+        for (text, label), opinion in zip(model.examples, model.opinions, strict=True)
+        if opinion
+    ]
+    evaluation = None
+    if test:
+        evaluation = classifier.evaluate(test.texts, test.labels)
+    elif judged:
+        columns = ([row[key] for row in judged] for key in ("label", "rival", "confidence"))
+        evaluation = Evaluation.of(*columns)
+    suspects = [row for row in judged if row["rival"] != row["label"]]
+    suspects.sort(key=lambda row: row["own"] - row["confidence"])
+    return {
+        "model": model,
+        "is_tested": bool(test),
+        "evaluation": evaluation,
+        "reliability": evaluation and plot(partial(_reliability, evaluation), (4.4, 3.8)),
+        "class_map": plot(partial(_class_map, model), (11, 7)),
+        "suspects": suspects[:_MOST_SUSPECTS],
+    }
+
+
+def _reliability(evaluation: Evaluation, axes: Axes) -> None:
+    confidence, accuracy, rows = np.array([list(b.values()) for b in evaluation.reliability]).T
+    axes.plot([0, 1], [0, 1], color="0.7", linestyle="--", linewidth=1)
+    axes.scatter(confidence, accuracy, 10 + 200 * rows / rows.max(), alpha=0.7, clip_on=False)
+    axes.set(xlabel="confidence", ylabel="accuracy", xlim=(0, 1), ylim=(0, 1))
+
+
+def _class_map(model: Model, axes: Axes) -> None:
+    prototypes = F.normalize(model.head.sums, dim=1).numpy()
+    if len(prototypes) < _FEWEST_CLASSES_FOR_TSNE:
+        places = PCA(2).fit_transform(prototypes)
+    else:
+        perplexity = min(30, len(prototypes) / 4)
+        places = TSNE(perplexity=perplexity, random_state=0).fit_transform(prototypes)
+    axes.scatter(*places.T, 18)
+    axes.margins(0.1)
+    axes.set_axis_off()
+    # Names that would be written over an earlier one are left out.
+    relative = (places - places.min(0)) / np.ptp(places, axis=0).clip(min=1e-9)
+    named: list[int] = []
+    for number, label in enumerate(model.classes):
+        if not (np.abs(relative[named] - relative[number]) < (0.11, 0.022)).all(1).any():
+            named.append(number)
+            style: dict[str, Any] = {"textcoords": "offset points", "ha": "center", "fontsize": 8}
+            axes.annotate(caption(label), places[number], (0, 4), **style)

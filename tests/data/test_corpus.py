@@ -1,0 +1,92 @@
+import copy
+import json
+
+import pytest
+
+from metacl.data import Corpus, SpannedText, Splits, load_vectors, read_corpus
+from metacl.data.corpus import draw_classes
+from metacl.data.newsgroups import body
+from metacl.errors import InputError
+from tests import toys
+
+
+def test_texts_that_differ_only_in_their_spans_are_different_texts():
+    one, other = SpannedText("a b c", [(0, 1), (2, 3)]), SpannedText("a b c", [(0, 1), (4, 5)])
+    assert len({one, other, "a b c", copy.deepcopy(one)}) == 3
+
+
+def test_a_corpus_survives_json_and_its_fingerprint_sees_spans():
+    corpus = toys.corpus(spans=True)
+    again = Corpus.from_json(json.loads(json.dumps(corpus.to_json())))
+    assert list(again) == list(corpus)
+    assert again.fingerprint() == corpus.fingerprint() != toys.corpus().fingerprint()
+
+
+def test_drawing_rows_divides_each_class_by_the_seed():
+    corpus = Corpus(map(str, range(23)), [row % 3 for row in range(22)] + ["single"])
+    drawn, rest = corpus.draw(4, seed=1)
+    assert drawn.sizes.tolist() == [4, 4, 4, 1]
+    assert sorted([*drawn, *rest], key=lambda pair: int(pair[0])) == list(corpus)
+    assert drawn.texts == corpus.draw(4, seed=1)[0].texts != corpus.draw(4, seed=2)[0].texts
+
+
+def test_no_class_is_in_two_splits():
+    corpus = toys.corpus()
+    parts = draw_classes(corpus, validation=2, test=3).parts().values()
+    assert [len(part.classes) for part in parts] == [7, 2, 3]
+    assert sorted(label for part in parts for label in part.classes) == sorted(corpus.classes)
+    with pytest.raises(InputError, match="'class3' is in the train and the test"):
+        Splits(corpus, test=corpus.only(["class3"]))
+
+
+def test_fewrel_spans_point_at_the_first_mentions(tmp_path):
+    tokens = ["Wilton", "Bridge", " ", "\n", "on", "the", "Wye", "Wye"]
+    row = {"tokens": tokens, "h": ["", "", [[0, 1]]], "t": ["", "", [[6], [7]]]}
+    path = tmp_path / "own.json"
+    path.write_text(json.dumps({"P177": [row]}))
+    ((text, label),) = read_corpus(path)
+    assert (label, text.spans) == ("P177", ((0, 13), (25, 28)))
+    assert [text[start:end] for start, end in text.spans] == ["Wilton Bridge", "Wye"]
+
+    path.write_text(json.dumps({"P177": [row, row | {"t": ["", "", [[8]]]}]}))
+    with pytest.raises(InputError, match="sentence 2 of 'P177'"):
+        read_corpus(path)
+
+
+def test_a_post_loses_its_header_quotes_and_signature():
+    post = (
+        "From: a@b\nNewsgroups: sci.space\n\nIn article <1@sci.space> c writes:\n> quoted\n"
+        "AB> quoted too\nMy own\nwords.\n-- \nA. B., sci.space moderator\n"
+    )
+    assert body(post) == "My own words."
+
+
+@pytest.mark.parametrize("start", [b"", b"\xef\xbb\xbf", b"3 2\n"])
+def test_word_vectors_are_read_as_written(tmp_path, start):
+    path = tmp_path / "vectors.txt"
+    path.write_bytes(start + 'the 1 2\r\n\n" -1e-1 0\nau\xa0revoir 3 4\n'.encode())
+    words, vectors = load_vectors(str(path))
+    assert words == ["the", '"', "au\xa0revoir"]
+    assert vectors.flatten().tolist() == pytest.approx([1, 2, -0.1, 0, 3, 4])
+
+
+@pytest.mark.parametrize("second_line", ["cat 1", "cat 1 2 3", "cat 1 x", "cat 1 nan"])
+def test_a_bad_line_of_vectors_is_named(tmp_path, second_line):
+    (tmp_path / "v.txt").write_text(f"the 1 2\n{second_line}\n")
+    with pytest.raises(InputError, match="line 2"):
+        load_vectors(str(tmp_path / "v.txt"))
+
+
+def test_torchtext_data_sets_vectors_and_tokenisers_are_accepted(tmp_path):
+    torchtext = pytest.importorskip("torchtext")
+    from metacl.encoders import GloveCNN
+
+    fields = [("label", torchtext.data.LabelField()), ("text", torchtext.data.Field())]
+    examples = [torchtext.data.Example.fromlist(row, fields) for row in [("a", "w1 w2")]]
+    assert list(Corpus.from_torchtext(torchtext.data.Dataset(examples, fields))) == [("w1 w2", "a")]
+    assert list(Corpus.from_torchtext(iter([(3, "w1 w2")]))) == [("w1 w2", 3)]
+
+    vectors = torchtext.vocab.Vectors(str(toys.write_vectors(tmp_path / "v.txt")), cache=tmp_path)
+    encoder = GloveCNN(vectors, tokenizer=torchtext.data.get_tokenizer("basic_english"))
+    ids = encoder.tokenise(["W3;w5"]).features[0, :, 0]
+    assert encoder.words(ids).tolist() == [vectors["w3"].tolist(), vectors["w5"].tolist()]

@@ -1,0 +1,80 @@
+import hashlib
+import shutil
+import threading
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+
+import pytest
+
+from metacl.data import dbpedia, load_vectors, vectors
+from metacl.data.download import PublicFile, fetch
+from metacl.errors import InputError
+
+
+@pytest.fixture
+def publisher(tmp_path, monkeypatch):
+    """A server on loopback: its folder, its address and the paths that it was asked for."""
+    monkeypatch.delenv("METACL_DATA", raising=False)
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    folder, asked = tmp_path / "published", []
+    folder.mkdir()
+    (folder / "a.txt").write_text("content")
+
+    class Handler(SimpleHTTPRequestHandler):
+        def log_message(self, *_):
+            asked.append(self.path)
+
+    with HTTPServer(("127.0.0.1", 0), partial(Handler, directory=folder)) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield folder, f"http://127.0.0.1:{server.server_port}", asked
+        server.shutdown()
+
+
+def published(address, content=b"content"):
+    return PublicFile("set/a.txt", f"{address}/a.txt", hashlib.sha256(content).hexdigest())
+
+
+def test_a_file_is_downloaded_once_and_again_if_damaged(publisher, capsys):
+    _, address, asked = publisher
+    path = fetch(published(address), None)
+    assert "100%" in capsys.readouterr().err
+    assert fetch(published(address), None).read_text() == "content"
+    assert len(asked) == 1
+    path.write_text("damaged")
+    assert fetch(published(address), None).read_text() == "content"
+
+
+def test_the_data_folder_comes_first(publisher, tmp_path, monkeypatch):
+    _, address, asked = publisher
+    (tmp_path / "set").mkdir()
+    (tmp_path / "set/a.txt").write_text("mine")
+    assert fetch(published(address), tmp_path).read_text() == "mine"
+    monkeypatch.setenv("METACL_DATA", str(tmp_path))
+    assert fetch(published(address), None).read_text() == "mine"
+    assert not asked
+
+
+def test_a_failed_download_says_what_to_do_and_leaves_nothing(publisher, tmp_path):
+    _, address, _ = publisher
+    with pytest.raises(InputError, match=r"checksum.*--data-dir"):
+        fetch(published(address, b"other"), None)
+    with pytest.raises(InputError, match=r"cannot download.*--data-dir"):
+        fetch(PublicFile("set/a.txt", f"{address}/gone"), None)
+    assert not list((tmp_path / "cache").rglob("a.txt"))
+
+
+def test_the_publishers_archives_are_read_without_unpacking(publisher, tmp_path, monkeypatch):
+    folder, address, _ = publisher
+    source = tmp_path / "source"
+    (source / "dbpedia_csv").mkdir(parents=True)
+    (source / "glove.6B.50d.txt").write_text("the 1 2\n")
+    (source / "dbpedia_csv/classes.txt").write_text("Company\nNaturalPlace\n")
+    (source / "dbpedia_csv/train.csv").write_text('2,"Wye"," A ""long"" river."\n')
+    for kind in ("zip", "gztar"):
+        shutil.make_archive(folder / "all", kind, source, "dbpedia_csv" if kind == "gztar" else ".")
+    monkeypatch.setattr(vectors, "ARCHIVE", PublicFile("g.zip", f"{address}/all.zip"))
+    monkeypatch.setattr(dbpedia, "ARCHIVE", PublicFile("d.tgz", f"{address}/all.tar.gz"))
+    assert load_vectors().itos == ["the"]
+    corpus = dbpedia.load_dbpedia()
+    assert list(corpus) == [('Wye  A "long" river.', "NaturalPlace")]
+    assert corpus.descriptions == {"NaturalPlace": "natural place"}

@@ -1,6 +1,6 @@
 # all-MiniLM-L6-v2 on the bundled, model-written customer messages: 30 classes to train on,
 # 6 to validate on and 12 to test on.
-steps: 240
+steps: 160
 data: {name: demo}
 encoder: {kind: transformer, model: sentence-transformers/all-MiniLM-L6-v2, dropout: 0.0}
 learner: {kind: proto, distance: cosine, scale: 15}

@@ -1,5 +1,5 @@
 extends: _small-bert
-steps: 60
+steps: 40
 data: {name: 20news}
 encoder: {max_length: 64}
 curriculum: {ways: [5, 7, 9]}

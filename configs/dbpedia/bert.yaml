@@ -1,5 +1,5 @@
 extends: _small-bert
-steps: 60
+steps: 40
 data: {name: dbpedia}
 curriculum: {ways: [4, 5, 6]}
 rates: {initial: 2e-5}

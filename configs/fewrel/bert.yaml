@@ -1,7 +1,7 @@
 extends: _small-bert
-steps: 150
+steps: 100
 data: {name: fewrel}
 curriculum: {ways: [5, 7, 9]}
 rates: {initial: 1e-4}
-validation: {every: 150, episodes: 20}
+validation: {every: 100, episodes: 20}
 test: {ways: 5}

@@ -1,8 +1,8 @@
 # The prototypical network on the GloVe-CNN, with FewRel's official split.
-steps: 6000
+steps: 5000
 data: {name: fewrel}
-encoder: {kind: glove-cnn}
-learner: {kind: proto}
+encoder: {kind: glove-cnn, dropout: 0.1}
+learner: {kind: proto, scale: 0.1}
 episodes: {shots: 3, queries: 3}
 curriculum: {ways: [10, 15, 20]}
 validation: {every: 500, episodes: 1000}

@@ -42,7 +42,7 @@ class TextPool:
         if key not in self._made:
             assert self.augmenter is not None
             original = self._originals[row]
-            seed = zlib.crc32(ascii((self.seed, temperature, form, original)).encode())
+            seed = zlib.crc32(ascii((self.seed, temperature, form, str(original))).encode())
             variant = self.augmenter(original, temperature, seed)
             if not isinstance(variant, str) or len(spans_of(variant)) != len(spans_of(original)):
                 raise InputError("an augmenter must return a text, with its entity spans if any")

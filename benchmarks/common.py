@@ -1,0 +1,67 @@
+"""What the benchmarks share: fresh processes, peak memory, and results that can be resumed."""
+
+import json
+import multiprocessing
+import platform
+import re
+import resource
+import sys
+import time
+import warnings
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from metacl.errors import MetaclWarning
+from metacl.storage import read_json, write_json
+
+RESULTS = Path(__file__).with_name("results")
+
+
+def timed(work: Callable[[], Any]) -> tuple[Any, float]:
+    start = time.perf_counter()
+    return work(), time.perf_counter() - start
+
+
+def peak_gigabytes() -> float:
+    unit = 1 if sys.platform == "darwin" else 1024
+    return round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9, 3)
+
+
+def measure(study: str, key: str, work: Callable[..., dict[str, Any]], *arguments: Any) -> Any:
+    """Run `work` in a fresh process and keep its result, unless the study has one under this key.
+
+    To measure again, delete the key or the study's file. Keys on the command line select.
+    """
+    path = RESULTS / f"{study}.json"
+    wanted = not sys.argv[1:] or any(word in key for word in sys.argv[1:])
+    if wanted and key not in stored(study):
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            result = process.submit(_with_machine, work, *arguments).result()
+        write_json(path, stored(study) | {key: result})
+        print(key, json.dumps(result), flush=True)
+    return stored(study).get(key)
+
+
+def stored(study: str) -> dict[str, Any]:
+    path = RESULTS / f"{study}.json"
+    return read_json(path) if path.exists() else {}
+
+
+def _with_machine(work: Callable[..., dict[str, Any]], *arguments: Any) -> dict[str, Any]:
+    import torch
+
+    from metacl.encoders.precision import has_fast_bf16
+
+    warnings.simplefilter("ignore", MetaclWarning)
+    result = work(*arguments)
+    info = Path("/proc/cpuinfo")
+    model = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+    machine = {
+        "processor": model[1] if model else platform.processor(),
+        "bf16": has_fast_bf16("cpu"),
+        "threads": torch.get_num_threads(),
+        "torch": torch.__version__,
+    }
+    return {"gigabytes": peak_gigabytes(), **result, "machine": machine}

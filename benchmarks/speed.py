@@ -1,0 +1,195 @@
+"""metacl beside each real peer, in one process, on the same model, data and threads.
+
+Contenders take turns, and each time is the median of its turns, in milliseconds. `metacl` is the
+default path and `fp32` the same without bf16. Our training steps go through the real loop, so
+they include drawing the episodes and the records.
+"""
+
+import statistics
+import tempfile
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+
+from benchmarks import classifier, peers
+from benchmarks.common import measure, peak_gigabytes, timed
+from metacl import FewShotClassifier, LearnedRates, TaskDifficulty, load_config, meta_train
+from metacl.data import load_benchmark, load_vectors
+from metacl.encoders import GloveCNN
+from metacl.episodes import Curriculum, EpisodeSampler, Stage
+from metacl.learners import MAML, Prototypical
+from metacl.rates import FixedRates
+from metacl.training.build import build_splits, plan_training
+from metacl.training.devices import Processes
+from metacl.training.loop import Trainer
+from metacl.training.testing import score_episodes
+
+Work = Callable[[], Any]
+WINDOW = 10
+PRECISIONS = {"metacl": "auto", "fp32": "fp32"}
+fewrel, vectors = cache(lambda: load_benchmark("fewrel")), cache(load_vectors)
+
+
+def race(contenders: dict[str, Work], turns: int = 7, units: int = 1) -> dict[str, Any]:
+    """Milliseconds for one unit of each contender's work, after a turn to warm up."""
+    times: dict[str, list[float]] = {name: [] for name in contenders}
+    for _ in range(turns + 1):
+        for name, work in contenders.items():
+            times[name].append(timed(work)[1])
+    return {"ms": {n: round(1e3 * statistics.median(t[1:]) / units, 4) for n, t in times.items()}}
+
+
+def repeated(step: Work, times: int = WINDOW) -> Work:
+    return lambda: [step() for _ in range(times)]
+
+
+def encoder(precision: Any = "auto") -> GloveCNN:
+    """With the corpus tokenised, as it is for the peers."""
+    made = GloveCNN(vectors(), precision=precision, relations=True)
+    made.tokenise(fewrel().train.texts + fewrel().test.texts)
+    return made
+
+
+def windows(learner: nn.Module, ways: int, learned: bool = False, window: int = WINDOW) -> Work:
+    rates = (LearnedRates if learned else FixedRates)(learner, "sgd", 1e-4, window)
+    sampler, curriculum = EpisodeSampler(fewrel().train, 5, 5), Curriculum([Stage(ways)], 10**9)
+    trainer = Trainer(learner, sampler, curriculum, rates, TaskDifficulty(5) if learned else None)
+    return trainer.windows().__next__
+
+
+def plain(ways: int) -> tuple[peers.PlainCNN, Any]:
+    ours, episodes = encoder(), EpisodeSampler(fewrel().train, 5, 5).draw(Stage(ways), 100)
+    return peers.PlainCNN(ours), peers.as_tensors(ours, episodes)
+
+
+def drawing() -> dict[str, Any]:
+    import learn2learn
+
+    dataset, steps = learn2learn.data.MetaDataset(fewrel().train), learn2learn.data.transforms
+    transforms = [steps.FusedNWaysKShots(dataset, 20, 10), steps.LoadData(dataset)]
+    transforms += [steps.RemapLabels(dataset), steps.ConsecutiveLabels(dataset)]
+    sampler = EpisodeSampler(fewrel().train, 5, 5)
+    contenders = {
+        "metacl": lambda: sampler.draw(Stage(20), 200),
+        "metacl, a window at a time": repeated(lambda: sampler.draw(Stage(20), WINDOW), 20),
+        "learn2learn": repeated(learn2learn.data.Taskset(dataset, transforms).sample, 200),
+    }
+    return race(contenders, units=200)
+
+
+def prototypical() -> dict[str, Any]:
+    ours = {name: windows(Prototypical(encoder(p)), 15) for name, p in PRECISIONS.items()}
+    return race(ours | {"plain": repeated(peers.prototypical_step(*plain(15)))}, 15, WINDOW)
+
+
+def maml() -> dict[str, Any]:
+    ours = {name: windows(MAML(encoder(p)), 5) for name, p in PRECISIONS.items()}
+    theirs = {
+        name: repeated(peers.maml_step(name, *plain(5))) for name in ("learn2learn", "higher")
+    }
+    return race(ours | theirs, units=WINDOW)
+
+
+def learned_rates() -> dict[str, Any]:
+    contenders = {}
+    for name, precision in PRECISIONS.items():
+        contenders[name] = windows(Prototypical(encoder(precision)), 15, learned=True)
+        contenders[f"{name} SGD"] = windows(Prototypical(encoder(precision)), 15)
+    return race(contenders, 41, WINDOW)
+
+
+def hypergradient() -> dict[str, Any]:
+    ours = {name: windows(Prototypical(encoder(p)), 15, True) for name, p in PRECISIONS.items()}
+    return race(ours | {"higher": peers.unrolled_window(*plain(15), WINDOW)}, 5)
+
+
+def window_memory(contender: str, steps: int) -> dict[str, Any]:
+    """The peak of a fresh process over 80 steps."""
+    if contender == "higher":
+        window = peers.unrolled_window(*plain(15), steps)
+    else:
+        window = windows(Prototypical(encoder()), 15, True, steps)
+    repeated(window, 80 // steps if contender == "metacl" else 1)()
+    return {"gigabytes": peak_gigabytes()}
+
+
+class EachEpisodeAnew(nn.Module):
+    """Hides from meta-testing that the learner can embed each text once."""
+
+    def __init__(self, learner: nn.Module) -> None:
+        super().__init__()
+        self.learner = learner
+
+    def forward(self, episode: Any) -> Any:
+        return self.learner(episode)
+
+
+def meta_testing() -> dict[str, Any]:
+    times = {}
+    for name, precision in PRECISIONS.items():
+        learner = Prototypical(encoder(precision))
+
+        def test(model: nn.Module = learner) -> None:
+            score_episodes(model, fewrel().test, ways=5, shots=5, episodes=10_000)
+
+        times |= race({name: test}, 5)["ms"]
+        times[f"{name} anew"] = round(1e3 * timed(lambda: test(EachEpisodeAnew(learner)))[1])  # noqa: B023
+    return {"ms": times}
+
+
+def predicting() -> dict[str, Any]:
+    from sentence_transformers import SentenceTransformer
+
+    pool, test = classifier.load("banking77")
+    train, peer = pool.draw(5, 0)[0], SentenceTransformer(classifier.MINILM, device="cpu")
+    fitted = FewShotClassifier(device="cpu").fit(train.texts, train.labels)
+    model, accuracies = fitted.model_.encoder, {}
+
+    def predict(name: str) -> None:
+        model.precision = PRECISIONS[name]
+        accuracies[name] = fitted.score(test.texts, test.labels)
+
+    ours = {name: lambda name=name: predict(name) for name in PRECISIONS}
+    result = race(ours | {"sentence-transformers": lambda: peer.encode(test.texts)}, 2)
+
+    weights = sum(m.weight.numel() for m in model.modules() if isinstance(m, nn.Linear))
+    operations = 2 * weights * int(model.tokenise(test.texts).mask.sum())
+    shares = {}
+    for name, dtype in {"metacl": torch.bfloat16, "fp32": torch.float32}.items():
+        square = torch.randn(2048, 2048, dtype=dtype)
+        peak = 2 * 2048**3 / min(timed(lambda: square @ square)[1] for _ in range(6))  # noqa: B023
+        shares[name] = [round(operations / (result["ms"][name] / 1e3) / peak, 2), round(peak / 1e9)]
+    return result | {"accuracy": accuracies, "share of peak, and its GFLOPS": shares}
+
+
+def triplet_update() -> dict[str, Any]:
+    config = load_config("triplet/covid-none", {"steps": 10**9})
+    with tempfile.TemporaryDirectory() as folder:
+        untrained = load_config("triplet/covid-none", {"steps": 0})
+        learner = meta_train(untrained, Path(folder)).learner
+    splits = build_splits(config.data, 0)
+    trainer = plan_training(config, splits)(learner, Processes())
+    bare = peers.bare_triplet_update(learner.encoder(splits.train.texts))
+    steps = config.rates.window
+    return race({"metacl": trainer.windows().__next__, "bare": repeated(bare, steps)}, 21, steps)
+
+
+if __name__ == "__main__":
+    for study in (
+        drawing,
+        prototypical,
+        maml,
+        learned_rates,
+        hypergradient,
+        meta_testing,
+        predicting,
+        triplet_update,
+    ):
+        measure("speed", study.__name__, study)
+    for contender in ("metacl", "higher"):
+        for steps in (10, 40):
+            measure("speed", f"memory {contender} {steps}", window_memory, contender, steps)

@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+from sklearn.metrics import f1_score
+
+from metacl.classifier import Evaluation
+from metacl.classifier.head import Head, calibrate, second_opinions
+from metacl.episodes import BatchSampler, Stage
+from metacl.learners import PrototypeBank
+from tests import toys
+
+
+def clouds(classes, per_class, noise):
+    centres = torch.randn(classes, 16, generator=torch.Generator().manual_seed(1))
+    labels = torch.arange(classes).repeat(per_class)
+    return F.normalize(centres[labels] + noise * torch.randn(len(labels), 16)), labels
+
+
+def test_holding_a_row_out_equals_fitting_without_it():
+    points, labels = clouds(3, 3, 1.0)
+    held_out = Head.fit(points, labels).held_out_cosines(points, labels)
+    for row in range(9):
+        rest = torch.arange(9) != row
+        expected = Head.fit(points[rest], labels[rest]).cosines(points[[row]])[0]
+        torch.testing.assert_close(held_out[row], expected)
+
+
+def test_many_examples_teach_the_head_to_ignore_what_varies_within_a_class():
+    noise = torch.tensor([8.0] * 2 + [1.0] * 14)
+    (points, labels), (test, truths) = clouds(4, 200, noise), clouds(4, 500, noise)
+    plain = Head(None, F.one_hot(labels).T.float() @ points)
+    before, after = (
+        (head.cosines(test).argmax(1) == truths).float().mean()
+        for head in (plain, Head.fit(points, labels))
+    )
+    assert after > before + 0.05
+
+
+@pytest.mark.parametrize("noise", [1.0, 2.0, 4.0])
+def test_confidence_matches_accuracy_on_new_rows(noise):
+    (points, labels), (test, truths) = clouds(20, 20, noise), clouds(20, 200, noise)
+    cosines = Head.fit(points, labels).cosines(test)
+    confidence, choice = (cosines / calibrate(points, points, labels, 400)).softmax(1).max(1)
+    assert abs(confidence.mean() - (choice == truths).float().mean()) < 0.06
+
+
+def test_the_mislabelled_row_is_the_one_contradicted():
+    points, labels = clouds(3, 6, 0.2)
+    labels[4], labels[-1] = 2, 3
+    *opinions, only_of_its_class = second_opinions(points, labels, range(18))
+    assert only_of_its_class is None
+    doubted = [row for row, each in enumerate(opinions) if each.class_id not in (labels[row], 3)]
+    assert (doubted, opinions[4].class_id) == ([4], 1)
+
+
+def test_the_bank_scores_against_prototypes_without_the_text_itself():
+    corpus, encoder = toys.corpus(classes=3, per_class=3).take(range(7)), toys.glove()
+    bank, class_ids = F.normalize(torch.randn(7, 12)), torch.from_numpy(corpus.class_ids)
+    learner = PrototypeBank(encoder, bank, class_ids)
+    (batch,) = BatchSampler(corpus, 7).draw(Stage(), 1)
+    outcome = learner(batch)
+    for logits, embedding, row in zip(outcome.logits, outcome.embeddings, batch.rows, strict=True):
+        # Row 6 is its class's only one, so it stays in.
+        others = (torch.arange(7) != row) | (torch.arange(7) == 6)
+        prototypes = torch.stack([bank[others & (class_ids == c)].mean(0) for c in range(3)])
+        torch.testing.assert_close(logits, 10 * F.cosine_similarity(prototypes, embedding))
+        torch.testing.assert_close(learner.bank[row], F.normalize(bank[row] + embedding, dim=0))
+    torch.testing.assert_close(learner.sums, F.one_hot(class_ids).T.float() @ learner.bank)
+
+
+def test_an_evaluation_by_hand():
+    truths, predictions = list("aaabbc"), list("abbbbd")
+    result = Evaluation.of(truths, predictions, [0.9, 0.9, 0.5, 0.5, 0.5, 1.0])
+    assert result.accuracy == 0.5
+    assert result.macro_f1 == pytest.approx(f1_score(truths, predictions, average="macro"))
+    gaps = np.array([2 / 3 - 0.5, 0.9 - 0.5, 1.0])
+    assert result.calibration_error == pytest.approx(gaps @ [3, 2, 1] / 6)
+    assert result.confusions[0] == {"label": "a", "predicted": "b", "rows": 2}
+    b = {"label": "b", "precision": 0.5, "recall": 1, "f1": pytest.approx(2 / 3), "rows": 2}
+    assert result.classes[-1] == b

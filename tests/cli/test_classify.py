@@ -1,0 +1,128 @@
+import csv
+import io
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from metacl import FewShotClassifier
+from metacl.classifier.streaming import predicted_rows
+from metacl.data.tables import Row, Table
+from tests import toys
+
+LABELS = ["NA", "None", "null", "007", "1.0"]
+ROWS = [(f"w{10 * n} w{10 * n + k}", label) for n, label in enumerate(LABELS) for k in (1, 2)]
+
+
+@pytest.fixture
+def train(tmp_path):
+    return toys.write_table(tmp_path / "train.csv", ROWS)
+
+
+@pytest.fixture
+def model(cli, train, tmp_path, bert):
+    assert (
+        cli("fit", train, "-o", tmp_path / "model", "--encoder", bert, "--no-class-names").code == 0
+    )
+    return tmp_path / "model"
+
+
+def parse(text):
+    return list(csv.reader(io.StringIO(text, newline="")))
+
+
+def test_labels_come_back_as_typed(cli, model, train):
+    header, *rows = parse(cli("predict", model, train).out)
+    assert header == ["text", "label", "prediction", "confidence"]
+    assert [tuple(row[:3]) for row in rows] == [(text, label, label) for text, label in ROWS]
+    result = json.loads(cli("evaluate", model, train, "--json").out)
+    assert (result["accuracy"], result["macro_f1"]) == (1, 1)
+
+
+def test_every_row_keeps_its_place_and_formulas_stay_text(cli, model, tmp_path):
+    rows = [("1", "w0 w1", "x"), ("2", "", "x"), ("-3", "=w10 w11\rw10", "@x")]
+    file = toys.write_table(tmp_path / "new.csv", rows, ["id", "Text", "prediction"])
+    cli("predict", model, file, "-o", tmp_path / "out.csv", "--top-k", 2, "--explain", 1)
+    header, first, empty, formula = parse((tmp_path / "out.csv").read_bytes().decode())
+    assert header == [
+        *("id", "Text", "input_prediction", "prediction", "confidence"),
+        *("prediction_2", "confidence_2", "example", "example_label"),
+    ]
+    assert (first[3], *first[7:]) == ("NA", "w0 w1", "NA")
+    assert float(first[4]) > float(first[6])
+    assert empty == ["2", "", "x"] + [""] * 6
+    assert formula[:3] == ["-3", "'=w10 w11\rw10", "'@x"]
+
+
+def test_a_threshold_leaves_doubtful_predictions_empty(cli, model, tmp_path):
+    file = toys.write_table(tmp_path / "new.csv", [["w0 w1"], ["w0 w10 w20 w30 w40"]], ["text"])
+    _, sure, unsure = parse(cli("predict", model, file, "--threshold", 0.7).out)
+    assert (sure[1], unsure[1]) == ("NA", "")
+    assert float(unsure[2]) < 0.7
+
+
+def test_predict_reads_no_further_than_it_has_written(model, monkeypatch):
+    monkeypatch.setattr("metacl.classifier.streaming.TEXTS_AT_A_TIME", 4)
+    source = (Row(number, [f"w{number % 80}"]) for number in range(1000))
+    fitted = FewShotClassifier.load(model).model_
+    output = predicted_rows(fitted, Table(Path(), ["text"], lambda: source))
+    assert [next(output)[0] for _ in range(7)] == ["text", "w0", "w1", "w2", "w3", "w4", "w5"]
+    assert next(source).line == 8
+    assert not fitted.encoder._features
+
+
+def test_a_fault_late_in_the_file_leaves_the_earlier_output_whole(cli, model, tmp_path):
+    (tmp_path / "new.csv").write_text("id,text\n" + "1,w1\n" * 5000 + '2,"unclosed\n')
+    (tmp_path / "out.csv").write_text("earlier")
+    assert (
+        "5002" in cli("predict", model, tmp_path / "new.csv", "-o", tmp_path / "out.csv").refusal()
+    )
+    assert (tmp_path / "out.csv").read_text() == "earlier"
+
+
+def test_add_updates_a_model_and_keeps_the_users_files(cli, model, tmp_path):
+    (model / "notes.txt").write_text("mine")
+    more = toys.write_table(tmp_path / "more.csv", [("w70 w71", "new")])
+    described = toys.write_table(tmp_path / "d.csv", [("new", "w72")], ["label", "description"])
+    assert cli("add", model, more, "--descriptions", described).code == 0
+    opened = FewShotClassifier.load(model)
+    assert opened.predict(["w70 w72", "w0 w1"]).tolist() == ["new", "NA"]
+    assert list(opened.model_.evidence) == [("w72", "new")]
+    assert (model / "notes.txt").read_text() == "mine"
+    assert not list(tmp_path.glob("model.*"))
+
+
+def test_control_characters_in_labels_do_not_reach_the_terminal(cli, model, tmp_path):
+    file = toys.write_table(tmp_path / "test.csv", [("w1", "\x1b[2J[bold]")])
+    result = cli("evaluate", model, file)
+    assert "\x1b" not in result.out + result.err
+    assert r"\x1b[2J[bold]" in result.out
+
+
+def test_bad_input_is_one_line(cli, model, train, tmp_path):
+    out = tmp_path / "other"
+    assert "not an empty folder" in cli("fit", train, "-o", model).refusal()
+    assert "'body'" in cli("fit", train, "-o", out, "--text-column", "body").refusal()
+    assert "'best'" in cli("fit", train, "-o", out, "--preset", "bets").refusal()
+    assert "cannot load" in cli("fit", train, "-o", out, "--encoder", tmp_path).refusal()
+    assert "cannot create" in cli("fit", train, "-o", train / "model").refusal()
+    assert "is not a model" in cli("predict", tmp_path, train).refusal()
+    assert "it is the input" in cli("predict", model, train, "-o", train).refusal()
+    assert "--top-k" in cli("predict", model, train, "--top-k", 0).refusal()
+    assert not out.exists()
+
+
+def test_the_onnx_example_gives_the_same_predictions_without_torch(cli, bert, tmp_path):
+    pytest.importorskip("onnxruntime")
+    corpus, texts = toys.corpus(), ["w20 w21", "w1", "W23 w5 " * 100]
+    fitted = FewShotClassifier(bert, prompt="w9: ", precision="fp32", steps=2)
+    fitted.fit(corpus.texts, corpus.labels).save(tmp_path / "model")
+    assert cli("export", tmp_path / "model").code == 0
+    script = Path(__file__).parents[2] / "examples/onnx_predict.py"
+    code = f"import sys; sys.modules['torch'] = None; exec(open({str(script)!r}).read())"
+    output = subprocess.check_output([sys.executable, "-c", code, tmp_path / "model/onnx", *texts])
+    with pytest.warns(match="cut"):
+        expected = [[label, pytest.approx(p, abs=1e-4)] for [(label, p)] in fitted.top_k(texts, 1)]
+    assert list(map(json.loads, output.splitlines())) == expected

@@ -1,0 +1,64 @@
+import base64
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import pytest
+
+from metacl import FewShotClassifier, load_config, meta_train
+from metacl.data import Corpus
+from metacl.report import write_report
+
+
+class Page(HTMLParser):
+    """A report's tags, its pieces of text, and the words in each of its plots."""
+
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.texts, self.plots = set(), [], []
+        self.feed(path.read_text(encoding="utf-8"))
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        for name, value in attributes:
+            if name in ("src", "href"):
+                image = base64.b64decode(value.removeprefix("data:image/svg+xml;base64,"))
+                self.plots.append(
+                    {text.strip() for text in ElementTree.fromstring(image).itertext()}
+                )
+
+    def handle_data(self, data):
+        self.texts.append(data.strip())
+
+
+@pytest.mark.parametrize("settings", [{}, {"rates.initial": 0.9}])
+def test_a_runs_page_shows_the_stages_and_each_layers_rate(toy_config, tmp_path, settings):
+    page = Page(
+        write_report(meta_train(load_config(toy_config, settings), tmp_path / "run").folder)
+    )
+    _, accuracy, rates, _ = page.plots
+    assert {"training", "validation"} <= accuracy
+    assert {"words", "convolution"} <= rates
+    assert {"1 to 20", "21 to 40"} <= set(page.texts)
+
+
+def test_an_untrained_run_has_a_page_too(toy_config, tmp_path):
+    run = meta_train(load_config(toy_config, {"steps": 0}), tmp_path / "run")
+    assert "0 of 0" in Page(write_report(run.folder)).texts
+
+
+@pytest.mark.parametrize("classes", [2, 16])
+def test_a_models_page_names_the_mislabelled_row_and_keeps_markup_as_text(bert, tmp_path, classes):
+    names = ["<script>$a_$</script>", "\x00猫", *map(str, range(classes - 2))]
+    texts = [f"w{3 * c} w{3 * c + 1} w{70 + k}" for c in range(classes) for k in range(4)]
+    labels = [name for name in names for _ in range(4)]
+    texts[-1] = "w0 w1 w0 w1 w0 w1 w0 w1 <u>"
+    fitted = FewShotClassifier(bert, steps=0, class_names=False).fit(texts, labels)
+    fitted.save(tmp_path / "model")
+    page = Page(write_report(tmp_path / "model"))
+    assert not page.tags & {"script", "u"}
+    suspect = page.texts.index(texts[-1])
+    assert page.texts[suspect + 2] == names[0]
+    assert names[0] in page.plots[-1]
+
+    page = Page(write_report(tmp_path / "model", test=Corpus(texts[:3], labels[:3])))
+    assert "100.0% ± 0.0" in page.texts

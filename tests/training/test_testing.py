@@ -1,0 +1,49 @@
+from dataclasses import astuple
+
+import pytest
+import scipy.stats
+from torch import nn
+
+from metacl.data import Corpus
+from metacl.learners import HybridAttention, Prototypical, TripletNetwork
+from metacl.training.testing import half_interval, score_episodes, score_rows
+from tests import toys
+
+
+class Opaque(nn.Module):
+    """Hides that a learner is a MetricLearner, so that each episode is encoded anew."""
+
+    def __init__(self, learner):
+        super().__init__()
+        self.learner = learner
+
+    def forward(self, episode):
+        return self.learner(episode)
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        Prototypical,
+        TripletNetwork,
+        lambda encoder: Prototypical(encoder, "cosine", descriptions=True),
+        lambda encoder: HybridAttention(encoder, shots=3),
+    ],
+)
+def test_embedding_each_text_once_gives_the_plain_score(build, monkeypatch):
+    monkeypatch.setattr("metacl.training.testing._EPISODES_PER_DRAW", 16)
+    plain = toys.corpus()
+    corpus = Corpus(plain.texts, plain.labels, {"class1": "w23 w24", "class2": "w26"})
+    learner, (train, test) = build(toys.glove()).double(), corpus.draw(3, seed=0)
+    for score in (
+        lambda model: score_episodes(model, corpus, ways=4, shots=3, episodes=40),
+        lambda model: score_rows(model, train, test),
+    ):
+        assert astuple(score(learner)) == pytest.approx(astuple(score(Opaque(learner))))
+    assert learner.training
+
+
+def test_the_interval_is_students():
+    values = [0.2, 0.5, 0.6, 0.9]
+    low, high = scipy.stats.ttest_1samp(values, 0).confidence_interval()
+    assert half_interval(values) == pytest.approx((high - low) / 2)

@@ -83,8 +83,6 @@ class TransformerEncoder(Encoder):
         self.packs = config.model_type in FIRST_POSITION and not getattr(
             config, "is_decoder", False
         )
-        if self.packs:
-            self.padding_per_pass = self.tokens_per_pass // 2
 
         words = self.network.get_input_embeddings()
         self.markers = self._new_markers(words) if relations else None
@@ -174,6 +172,13 @@ class TransformerEncoder(Encoder):
         ids = np.array([*range(-1, -len(places) - 1, -1), *encoding.ids])[order]
         markers = order.argsort()[: len(places)].reshape(-1, 2).tolist()
         return ids[tokens_to_keep(len(ids), markers, self._room)].tolist()
+
+    def _passes(self, lengths: np.ndarray) -> list[np.ndarray]:
+        """A training batch is too small to sort into passes of like length, but it packs well."""
+        size = max(lengths.sum(), len(lengths) * lengths.max() / 4)
+        if self.packs and self.device.type == "cpu" and size <= self.tokens_per_pass:
+            return [np.arange(len(lengths))]
+        return super()._passes(lengths)
 
     def encode_tokens(self, tokens: Tokens) -> Tensor:
         ids, markers = tokens.features.unbind(-1)

@@ -178,7 +178,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
     def save(self, folder: str | Path) -> None:
         """Write a self-contained folder. An earlier model there is replaced."""
         check_is_fitted(self)
-        settings = {name: plain(value) for name, value in self.get_params().items()}
+        settings: dict[str, Any] = {name: plain(value) for name, value in self.get_params().items()}
         settings |= {name: str(v) for name, v in settings.items() if isinstance(v, Path)}
         settings["descriptions"] = [(plain(c), d) for c, d in (self.descriptions or {}).items()]
         self.model_.save(Path(folder), settings)
@@ -189,7 +189,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         model, settings = Model.load(Path(folder), pick_device(device))
         with reading(Path(folder) / MANIFEST):
             descriptions = dict(settings["descriptions"]) or None
-            classifier = cls(**settings | {"descriptions": descriptions, "device": device})
+            classifier = cls(**settings).set_params(descriptions=descriptions, device=device)
         classifier.model_ = model
         return classifier
 

@@ -53,7 +53,7 @@ def plain_failures() -> Iterator[None]:
 
 @contextmanager
 def training_progress() -> Iterator[Callable[[dict[str, Any], Any], None]]:
-    """An observer that shows a bar on a terminal, and a line for each tenth of the steps in a log."""
+    """An observer that shows a bar on a terminal, and in a log a line for each tenth of the run."""
     from rich.console import Console
     from rich.progress import Progress
 

@@ -43,7 +43,8 @@ def is_fewrel(content: Any) -> bool:
 def parse_fewrel(content: Any, path: Path) -> Corpus:
     if not is_fewrel(content):
         raise InputError(f"{path} is not in FewRel's format: {{relation: [{{tokens, h, t}}]}}")
-    texts, labels = [], []
+    texts: list[str] = []
+    labels = []
     for relation, rows in content.items():
         start = len(texts)
         try:

@@ -9,7 +9,7 @@ from safetensors.torch import load_file
 from torch import nn
 
 from metacl.errors import InputError
-from metacl.storage import read_json, write_json, write_text
+from metacl.storage import read_json, reading, write_json, write_text
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 _LONGEST_DEFAULT = 512
@@ -97,7 +97,8 @@ class Pretrained:
             dtype=torch.float32,
             trust_remote_code=False,
         )
-        tokenizer = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
+        with reading(folder / "tokenizer.json"):
+            tokenizer = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
         return cls(network, tokenizer, Usage(**read_json(folder / "usage.json")))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 
-def tokens_to_keep(length: int, entities: Sequence[tuple[int, int]], limit: int) -> np.ndarray:
+def tokens_to_keep(length: int, entities: Sequence[Sequence[int]], limit: int) -> np.ndarray:
     """The positions to keep, in order, given each entity's first and last token.
 
     That is the window that holds all the entities or, if it is too long, as much round each as

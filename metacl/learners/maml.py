@@ -51,6 +51,7 @@ class MAML(Learner):
         self.first_order, self.head_only = first_order, head_only
 
     def forward(self, episode: Episode) -> Outcome:
+        named: dict[str, Tensor]
         learning = torch.is_grad_enabled()
         second_order = learning and not self.first_order
         grad = partial(torch.autograd.grad, create_graph=second_order, materialize_grads=True)
@@ -59,7 +60,7 @@ class MAML(Learner):
             return functional_call(self.encoder, dict(zip(named, weights, strict=False)), (inputs,))
 
         def gradients(weights: Weights) -> Weights:
-            fresh = named and weights is not start
+            fresh = bool(named) and weights is not start
             embeddings = embed(weights, support) if fresh else unadapted
             # In two legs, so that the inner gradient does not reach the encoder through the
             # head's starting value. The outer gradient does.

@@ -55,7 +55,7 @@ class MLMAN(Learner):
         weights = dict(self.local_matching.named_parameters())
         matched = []
         for chunk in zip(queries.split(size), query_mask.split(size), strict=True):
-            call = self.local_matching, weights, (support, support_mask, *chunk)
+            call: Any = self.local_matching, weights, (support, support_mask, *chunk)
             with autocast(getattr(self.encoder, "precision", "fp32"), states.device):
                 matched.append(
                     checkpoint(functional_call, *call, use_reentrant=False)

@@ -145,7 +145,7 @@ class LearnedRates(FixedRates):
 
     @torch.no_grad()
     def _cut(self) -> None:
-        self.meta_learner.bias -= math.log(CUT)
+        self.meta_learner.bias.sub_(math.log(CUT))
 
     def state_dict(self) -> dict[str, Any]:
         return super().state_dict() | {

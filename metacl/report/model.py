@@ -60,7 +60,7 @@ def _class_map(model: Model, axes: Axes) -> None:
     else:
         perplexity = min(30, len(prototypes) / 4)
         places = TSNE(perplexity=perplexity, random_state=0).fit_transform(prototypes)
-    axes.scatter(*places.T, 18)
+    axes.scatter(places[:, 0], places[:, 1], 18)
     axes.margins(0.1)
     axes.set_axis_off()
     # Names that would be written over an earlier one are left out.

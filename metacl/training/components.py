@@ -54,7 +54,7 @@ def options(factory: Any) -> dict[str, inspect.Parameter]:
 
 
 def resolve(role: str, section: Component) -> Component:
-    """The section with its arguments checked and, for a built-in class, its defaults written out."""
+    """The section with its arguments checked, and a built-in class's defaults written out."""
     factory, given = find(role, section.kind), dict(section.model_extra or {})
     if not inspect.isclass(factory):
         return section

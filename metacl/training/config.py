@@ -26,9 +26,9 @@ class _Loader(yaml.SafeLoader):
     """Reads 1e-4 as a number, and refuses a key that is given twice."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
-        seen = set()
+        firsts: dict[str, yaml.Node] = {}
         for key, _ in node.value:
-            if isinstance(key.value, str) and (key.value in seen or seen.add(key.value)):
+            if isinstance(key.value, str) and firsts.setdefault(key.value, key) is not key:
                 raise yaml.MarkedYAMLError(None, None, f"{key.value!r} is repeated", key.start_mark)
         return super().construct_mapping(node, deep)
 
@@ -80,6 +80,7 @@ def read_config(source: str | Path) -> dict[str, Any]:
     for path in reversed(lineage(source)):
         content = _nest(read_yaml(path))
         content.pop("extends", None)
+        holder: Any
         for holder, key in [(content, "init"), *((content.get("data"), k) for k in _FILE_KEYS)]:
             named = holder.get(key) if isinstance(holder, dict) else None
             if isinstance(named, str) and (path.parent / named).exists():
@@ -126,7 +127,7 @@ def known_keys(kind: type[BaseModel], prefix: str = "") -> Iterator[str]:
 
 def flatten(content: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """{"a": {"b": 1}} -> {"a.b": 1}"""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in content.items():
         is_section = isinstance(value, Mapping)
         flat |= flatten(value, f"{prefix}{key}.") if is_section else {f"{prefix}{key}": value}

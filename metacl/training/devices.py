@@ -78,16 +78,16 @@ class Processes:
         """Sum the gradients over the processes, which must all have them for the same weights."""
         if self.count == 1:
             return
-        used = [weight for weight in weights if weight.grad is not None]
-        dense = [weight.grad for weight in used if not weight.grad.is_sparse]
+        used = {weight: weight.grad for weight in weights if weight.grad is not None}
+        dense = [gradient for gradient in used.values() if not gradient.is_sparse]
         if dense:
             flat = torch.cat([gradient.flatten() for gradient in dense])
             dist.all_reduce(flat)
             for gradient, total in zip(dense, flat.split([g.numel() for g in dense]), strict=True):
                 gradient.copy_(total.view_as(gradient))
-        for weight in used:
-            if weight.grad.is_sparse:
-                weight.grad = self._add_sparse(weight.grad.coalesce())
+        for weight, gradient in used.items():
+            if gradient.is_sparse:
+                weight.grad = self._add_sparse(gradient.coalesce())
 
     def _add_sparse(self, gradient: Tensor) -> Tensor:
         """By gathering rows, since NCCL cannot reduce sparse tensors."""

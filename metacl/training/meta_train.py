@@ -155,10 +155,10 @@ def _train(folder: Path, trainer: Trainer, best: float, observer: Observer | Non
     with (folder / METRICS).open("a", buffering=1) as metrics:
         for record in trainer.windows():
             record["seconds"] = round(time.monotonic() - started, 3)
-            metrics.write(json.dumps(record) + "\n")
             if "validation" in record and record["validation"]["accuracy"] > best:
                 best = record["validation"]["accuracy"]
                 save_tensors(folder / BEST, trainer.learner.state_dict(), {"step": trainer.step})
+            metrics.write(json.dumps(record) + "\n")
             if (now := time.monotonic()) >= due or trainer.step == trainer.curriculum.steps:
                 os.fsync(metrics.fileno())
                 _checkpoint(folder, trainer, best)

@@ -51,7 +51,8 @@ class Run:
             return Corpus.from_json(read_json(path)) if part in self.manifest["data"] else None
 
     def weights(self) -> dict[str, Any]:
-        has_best = self.which == "best" and (self.folder / BEST).exists()
+        # The best weights are written before the record of their validation.
+        has_best = self.which == "best" and any("validation" in r for r in self.metrics())
         return load_tensors(self.folder / (BEST if has_best else LAST))[0]
 
     def new_encoder(self, **changes: Any) -> nn.Module:
@@ -102,9 +103,8 @@ class Run:
         train = self.corpus("train") if self.config.data.by_rows else None
         if train and ways is None:
             if unseen := set(corpus.classes) - set(train.classes):
-                raise InputError(
-                    f"the run has no class {min(unseen, key=str)!r}; pass --ways to test on episodes"
-                )
+                label = min(unseen, key=str)
+                raise InputError(f"the run has no class {label!r}; pass --ways to test on episodes")
             if shots or episodes:
                 raise InputError("this run is tested row by row; pass --ways to test on episodes")
             return score_rows(self.learner, train, corpus)

@@ -114,7 +114,7 @@ class Episodes(Section):
     kind: Literal["classes", "triplets", "batch"] = "classes"
     """C-way K-shot episodes, batches of triplets, or plain batches over all classes."""
     shots: PositiveInt = 5
-    """K."""
+    """K: examples of each class in the support."""
     queries: PositiveInt = 5
     """Queries for each class."""
     max_queries: PositiveInt | None = None
@@ -184,7 +184,7 @@ class Validation(Section):
 
 class Test(Section):
     ways: Ways = 5
-    """C'."""
+    """C': classes in a test episode."""
     shots: PositiveInt | None = None
     """By default as in training."""
     queries: PositiveInt = 5

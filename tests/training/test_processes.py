@@ -72,8 +72,8 @@ def test_a_sweep_checks_every_config_before_running_any(toy_config, tmp_path, cl
 RAY_SWEEP = """
 import subprocess, sys, ray
 cluster = ray.init(
-    address="local", num_cpus=1, num_gpus=0, include_dashboard=False, object_store_memory=100_000_000,
-    _node_ip_address="127.0.0.1",
+    address="local", num_cpus=1, num_gpus=0, include_dashboard=False,
+    object_store_memory=100_000_000, _node_ip_address="127.0.0.1",
 )
 command = [sys.executable, "-m", "metacl", *sys.argv[1:], "--ray", cluster.address_info["address"]]
 sys.exit(subprocess.run(command).returncode)

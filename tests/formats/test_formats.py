@@ -1,0 +1,88 @@
+"""What a release promises: its folders keep opening, and its names keep existing."""
+
+import importlib
+import inspect
+import json
+import runpy
+import shutil
+from pathlib import Path
+
+import pytest
+
+from metacl import FewShotClassifier, InputError, Run, load_config, meta_train
+from metacl.training.components import BUILT_IN, options
+from metacl.training.config import bundled_names, known_keys
+from metacl.training.schema import Config
+from metacl.training.sweep import Sweep
+
+HERE = Path(__file__).parent
+EXPECTED = json.loads((HERE / "v1/expected.json").read_text())
+
+
+@pytest.fixture
+def saved(tmp_path, monkeypatch):
+    """A copy of the folders of format version 1. The run was stopped half-way."""
+    monkeypatch.chdir(shutil.copytree(HERE / "v1", tmp_path / "v1"))
+
+
+def test_a_version_1_model_gives_the_same_predictions(saved):
+    probabilities = FewShotClassifier.load("model").predict_proba(EXPECTED["texts"])
+    assert probabilities.tolist() == [pytest.approx(r, abs=1e-4) for r in EXPECTED["probabilities"]]
+
+
+def test_a_version_1_run_gives_the_same_score_and_resumes(saved):
+    score = Run("run").test()
+    assert [score.accuracy, score.loss] == pytest.approx(EXPECTED["score"], abs=1e-4)
+    finished = meta_train(load_config("run/config.json"), "run", resume=True)
+    assert finished.metrics()[-1]["loss"] == pytest.approx(EXPECTED["final_loss"], rel=1e-3)
+
+
+def use(folder):
+    if folder == "model":
+        return FewShotClassifier.load(folder)
+    return Run(folder).test(), Run(folder).metrics(), Run(folder, which="last").weights()
+
+
+@pytest.mark.parametrize("folder", ["run", "model"])
+def test_a_newer_format_is_refused(saved, folder):
+    manifest = Path(folder, f"{folder}.json")
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format_version": 99}))
+    with pytest.raises(InputError, match=r"format version 99.*upgrade"):
+        use(folder)
+
+
+@pytest.mark.parametrize("damage", ["cut", "missing", "link"])
+@pytest.mark.parametrize("folder", ["run", "model"])
+def test_a_damaged_or_missing_file_or_a_link_out_of_the_folder_is_named(saved, folder, damage):
+    for file in [path for path in Path(folder).rglob("*") if path.is_file()]:
+        whole = file.rename("outside").read_bytes()
+        if damage == "cut":
+            file.write_bytes(whole[: len(whole) // 2] + b"\n")
+        elif damage == "link":
+            file.symlink_to(Path("outside").resolve())
+        with pytest.raises(InputError, match=file.name):
+            use(folder)
+        Path("outside").replace(file)
+
+
+def public_names():
+    commands = runpy.run_path(str(HERE.parents[1] / "docs/make_reference.py"))["commands"]
+    for name, command in commands():
+        yield from (f"{name} {flag}" for p in command.params for flag in p.opts + p.secondary_opts)
+    yield from (f"config {name}" for name in bundled_names())
+    yield from (f"key {key}" for key in known_keys(Config))
+    yield from (f"sweep {key}" for key in known_keys(Sweep))
+    for role, kinds in BUILT_IN.items():
+        for kind, factory in kinds.items():
+            yield from (f"{role} {kind} {option}" for option in ["kind", *options(factory)])
+    for package in ("", ".data", ".episodes", ".augment", ".encoders", ".learners", ".rates"):
+        module = importlib.import_module(f"metacl{package}")
+        yield from (f"metacl{package}.{name}" for name in module.__all__)
+    for owner in (FewShotClassifier, Run):
+        for name, member in vars(owner).items():
+            if inspect.isfunction(member) and (name == "__init__" or not name.startswith("_")):
+                yield from (f"{owner.__name__}.{name} {p}" for p in inspect.signature(member).parameters)
+
+
+def test_no_public_name_is_removed():
+    assert set((HERE / "public_names.txt").read_text().splitlines()) - set(public_names()) == set()

@@ -2,6 +2,7 @@
 
 import difflib
 import importlib
+import warnings
 from collections.abc import Iterable
 from types import ModuleType
 
@@ -12,6 +13,10 @@ class InputError(ValueError):
 
 class MetaclWarning(UserWarning):
     """The work goes on, but the user should know."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, MetaclWarning, stacklevel=3)
 
 
 def unknown(what: str, name: object, known: Iterable[str]) -> InputError:

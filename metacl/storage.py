@@ -1,9 +1,11 @@
 """Files that are written whole or not at all, and read without running any code."""
 
+import hashlib
 import json
 import os
 import shutil
 import uuid
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -29,6 +31,7 @@ def atomic(path: Path, swap: bool = False) -> Iterator[Path]:
     A folder that is there and not empty is replaced only with `swap`.
     """
     path = path.resolve()
+    _refuse_the_working_folder(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.part")
     try:
@@ -37,6 +40,8 @@ def atomic(path: Path, swap: bool = False) -> Iterator[Path]:
             if file.is_file():
                 with file.open("r+b") as written:
                     os.fsync(written.fileno())
+        if path.exists():
+            shutil.copymode(path, draft)
         if swap and path.exists():
             _swap_folders(draft, path)
         else:
@@ -58,9 +63,21 @@ def _swap_folders(new: Path, path: Path) -> None:
     shutil.rmtree(previous)
 
 
+def _refuse_the_working_folder(path: Path) -> None:
+    if Path.cwd().is_relative_to(path.resolve()):
+        raise InputError(f"{path} would be replaced whole, so run this from outside that folder")
+
+
+def refuse_to_replace(output: Path, *inputs: Path | None) -> None:
+    """A result may replace an earlier file, but not its own input, a folder or a device."""
+    if output.exists() and (not output.is_file() or any(f and output.samefile(f) for f in inputs)):
+        raise InputError(f"cannot write to {output}: it is the input, or not a plain file")
+
+
 def refuse_to_overwrite(folder: Path) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} already exists and is not an empty folder; choose another")
+    _refuse_the_working_folder(folder)
     existing = next(parent for parent in folder.resolve().parents if parent.exists())
     if not (existing.is_dir() and os.access(existing, os.W_OK)):
         raise InputError(f"cannot create {folder}: {existing} is not a folder that can be written")
@@ -77,6 +94,11 @@ def reading(path: Path) -> Iterator[None]:
         raise InputError(f"{error.filename or path} is missing") from error
     except Exception as error:
         raise InputError(f"{path} is damaged: {type(error).__name__}: {error}") from error
+
+
+def sha256_of(path: str | Path) -> str:
+    with Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def write_text(path: Path, text: str) -> None:
@@ -126,6 +148,7 @@ def save_tensors(path: Path, tensors: dict[str, Any], state: Any = None) -> None
     metadata = {"state": json.dumps(state, default=set_aside)}
     # Copies, because safetensors refuses tied weights.
     flat = {name: t.detach().to("cpu", copy=True).contiguous() for name, t in flat.items()}
+    metadata["crc32"] = _checksum(flat)
     with atomic(path) as draft:
         draft.touch()
         usual_mode = draft.stat().st_mode
@@ -143,8 +166,19 @@ def load_tensors(path: Path) -> tuple[dict[str, Any], Any]:
     with reading(path), safe_open(path, "pt") as file:
         names = file.keys()
         flat = {name: file.get_tensor(name).clone() for name in names}
+        if file.metadata()["crc32"] != _checksum(flat):
+            raise ValueError("its numbers do not match their checksum")
         state = json.loads(
             file.metadata()["state"],
             object_hook=lambda item: flat.pop(item["$tensor"]) if "$tensor" in item else item,
         )
     return flat, state
+
+
+def _checksum(tensors: dict[str, Any]) -> str:
+    import torch
+
+    total = 0
+    for name in sorted(tensors):
+        total = zlib.crc32(tensors[name].flatten().view(torch.uint8).numpy(), total)
+    return str(total)

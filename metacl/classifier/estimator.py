@@ -1,33 +1,42 @@
 """The scikit-learn estimator."""
 
-import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 import numpy as np
 import torch
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, check_random_state
 from torch import Tensor
 
 from metacl.classifier.evaluation import Evaluation
-from metacl.classifier.head import calibrate, second_opinions
+from metacl.classifier.head import blend, calibrate, second_opinions
 from metacl.classifier.inputs import (
     as_corpus,
+    as_descriptions,
     as_texts,
     class_evidence,
     sorted_classes,
     warn_of_conflicts,
+    warn_of_unknown_script,
 )
-from metacl.classifier.model import MANIFEST, Model, columns_of, embed, embed_in_parts, join
+from metacl.classifier.model import (
+    MANIFEST,
+    TEXTS_AT_A_TIME,
+    Model,
+    columns_of,
+    embed,
+    embed_in_parts,
+    join,
+)
 from metacl.classifier.tuning import PRESETS, tune
 from metacl.data import Corpus
 from metacl.data.corpus import plain
 from metacl.encoders import Encoder, TransformerEncoder
 from metacl.encoders.base import warn_of_cut_texts
 from metacl.encoders.precision import Precision
-from metacl.errors import InputError, MetaclWarning, unknown
+from metacl.errors import InputError, unknown, warn
 from metacl.storage import reading
 from metacl.training.devices import own_random_state, pick_device
 from metacl.training.loop import Observer
@@ -49,6 +58,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         max_length: the most tokens kept of a text; by default the encoder's limit.
         precision: `auto` is bf16 where the hardware has it; or `fp32`, or `bf16`.
         device: `auto` is a GPU where there is one.
+        random_state: a seed, or whatever else scikit-learn takes for one.
 
     Attributes:
         classes_: the sorted labels, in the order of `predict_proba`'s columns.
@@ -68,7 +78,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         max_length: int | None = None,
         precision: Precision = "auto",
         device: str = "auto",
-        random_state: int = 0,
+        random_state: Any = 0,
     ) -> None:
         self.encoder = encoder
         self.preset = preset
@@ -94,23 +104,27 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, observer: Observer | None = None) -> Self:
         """Learn from texts and their labels. `observer` is called after each window of steps."""
-        if self.preset not in PRESETS:
-            raise unknown("preset", self.preset, PRESETS)
+        self._check_settings()
         examples = as_corpus(X, y)
-        classes, evidence = self._classes_and_evidence(examples, self.descriptions or {})
-        corpus, seed = join(examples, evidence), int(self.random_state or 0)
+        classes, evidence = self._classes_and_evidence(examples, as_descriptions(self.descriptions))
+        corpus, seed = join(examples, evidence), self.random_state
+        if not isinstance(seed, int | np.integer):
+            seed = check_random_state(seed).randint(2**31)
         steps = PRESETS[self.preset].steps(len(corpus)) if self.steps is None else self.steps
         device = pick_device(self.device)
-        with own_random_state(seed, device):
+        with own_random_state(int(seed), device):
             encoder = self._new_encoder().to(device)
+            warn_of_unknown_script(encoder, examples)
             untuned = tuned = embed(encoder, corpus.texts)
             warn_of_cut_texts(encoder)
             if steps:
                 with torch.enable_grad():
-                    tune(encoder, corpus, untuned, steps, seed, observer)
+                    tune(encoder, corpus, untuned, steps, int(seed), observer)
                 tuned, encoder.cut_texts = embed(encoder, corpus.texts), 0
         class_ids = columns_of(corpus.labels, classes)
-        temperature = calibrate(untuned, tuned, class_ids, len(examples))
+        temperature = calibrate(untuned, tuned, class_ids, range(len(examples)))
+        if corpus.sizes.max() == 1:
+            warn("with one example of each class, the confidence cannot be calibrated")
         opinions = _opinions(untuned, class_ids, range(len(examples)), classes)
         self.model_ = Model(encoder.eval(), examples, evidence, tuned, temperature, opinions)
         return self
@@ -119,49 +133,41 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         """Add examples, of known classes or of new ones, without training the encoder again."""
         check_is_fitted(self)
         old, new = self.model_, as_corpus(X, y)
-        examples, described = join(old.examples, new), {**(self.descriptions or {})}
-        described |= descriptions or {}
+        examples, described = join(old.examples, new), as_descriptions(self.descriptions)
+        described |= as_descriptions(descriptions)
         classes, evidence = self._classes_and_evidence(examples, described)
         known = len(old.examples)
         fresh = embed(old.encoder, new.texts + evidence.texts)
         warn_of_cut_texts(old.encoder)
         embeddings = torch.cat([old.embeddings[:known], fresh])
         class_ids = columns_of(examples.labels + evidence.labels, classes)
-        opinions = _opinions(embeddings, class_ids, range(known, len(examples)), classes)
+        # The encoder has not seen the new rows, so they need no untuned embeddings to be judged.
+        rows = range(known, len(examples))
+        opinions = old.opinions + _opinions(embeddings, class_ids, rows, classes)
+        on_new_rows = calibrate(embeddings, embeddings, class_ids, rows)
+        temperature = blend((old.temperature, on_new_rows), (known, len(rows)))
         self.descriptions = described or None
-        self.model_ = Model(
-            old.encoder, examples, evidence, embeddings, old.temperature, old.opinions + opinions
-        )
+        self.model_ = Model(old.encoder, examples, evidence, embeddings, temperature, opinions)
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """[N, C] calibrated probabilities, in the order of `classes_`."""
-        check_is_fitted(self)
-        parts = embed_in_parts(self.model_.encoder, as_texts(X))
-        rows = [self.model_.probabilities(part).numpy() for part in parts]
-        warn_of_cut_texts(self.model_.encoder)
+        rows = [self.model_.probabilities(part).numpy() for part in self._embeddings(X)]
         return np.concatenate([np.empty((0, len(self.model_.classes))), *rows])
 
     def predict(self, X: Any, threshold: float | None = None) -> np.ndarray:
         """[N] labels; None, for "none of these", where the confidence is below `threshold`."""
-        probabilities = self.predict_proba(X)
-        labels = self.classes_[probabilities.argmax(1)]
-        if threshold is not None:
-            labels = labels.astype(object)
-            labels[probabilities.max(1) < threshold] = None
-        return labels
+        best = [ranking[0] for ranking in self.top_k(X, 1)]
+        labels = [label if chance >= (threshold or 0) else None for label, chance in best]
+        return np.array(labels, dtype=self.classes_.dtype if threshold is None else object)
 
     def top_k(self, X: Any, k: int = 3) -> list[list[tuple[Any, float]]]:
         """For each text, its k likeliest (label, probability)."""
-        probabilities = torch.from_numpy(self.predict_proba(X))
-        return self.model_.ranking(probabilities, k)
+        return [row for part in self._embeddings(X) for row in self.model_.ranking(part, k)]
 
     def explain(self, X: Any, count: int = 3) -> list[list[tuple[str, Any, float]]]:
         """For each text, the nearest training examples as (text, label, cosine)."""
-        check_is_fitted(self)
-        embeddings = embed(self.model_.encoder, as_texts(X))
-        warn_of_cut_texts(self.model_.encoder)
-        return self.model_.nearest(embeddings, count)
+        return [row for part in self._embeddings(X) for row in self.model_.nearest(part, count)]
 
     def evaluate(self, X: Any, y: Any) -> Evaluation:
         """Accuracy, macro-F1, calibration, each class's figures and the most confused pairs."""
@@ -171,8 +177,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         best = [ranking[0] for ranking in self.top_k(corpus.texts, 1)]
         truths = self.model_.own_labels(corpus.labels)
         if unseen := sorted(set(truths) - set(self.model_.classes), key=str):
-            message = f"the model has no class {unseen[0]!r}; such rows count as errors"
-            warnings.warn(message, MetaclWarning, stacklevel=2)
+            warn(f"the model has no class {unseen[0]!r}; such rows count as errors")
         return Evaluation.of(truths, *zip(*best, strict=True))
 
     def save(self, folder: str | Path) -> None:
@@ -180,7 +185,9 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         settings: dict[str, Any] = {name: plain(value) for name, value in self.get_params().items()}
         settings |= {name: str(v) for name, v in settings.items() if isinstance(v, Path)}
-        settings["descriptions"] = [(plain(c), d) for c, d in (self.descriptions or {}).items()]
+        settings["descriptions"] = list(as_descriptions(self.descriptions).items())
+        if not isinstance(settings["random_state"], int):
+            settings["random_state"] = None
         self.model_.save(Path(folder), settings)
 
     @classmethod
@@ -193,13 +200,36 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         classifier.model_ = model
         return classifier
 
+    def _embeddings(self, X: Any) -> Iterator[Tensor]:
+        """[n, D] for successive parts of the texts. An empty one is zero, favouring no class."""
+        check_is_fitted(self)
+        texts = as_texts(X)
+        has_text = torch.tensor([bool(text.strip()) for text in texts], dtype=torch.bool)
+        if not has_text.all():
+            warn(f"{int((~has_text).sum())} text(s) are empty; every class is as likely for them")
+        parts = zip(
+            embed_in_parts(self.model_.encoder, texts),
+            has_text.split(TEXTS_AT_A_TIME),
+            strict=False,
+        )
+        yield from (embeddings * kept[:, None] for embeddings, kept in parts)
+        warn_of_cut_texts(self.model_.encoder)
+
+    def _check_settings(self) -> None:
+        for name, known in {"preset": PRESETS, "precision": get_args(Precision)}.items():
+            if getattr(self, name) not in known:
+                raise unknown(name, getattr(self, name), known)
+        for name, least in {"steps": 0, "max_length": 8}.items():
+            value = getattr(self, name)
+            if value is not None and not (isinstance(value, int | np.integer) and value >= least):
+                raise InputError(f"{name} must be a whole number from {least} up, not {value!r}")
+
     def _classes_and_evidence(
         self, examples: Corpus, descriptions: Mapping[Any, str]
     ) -> tuple[list[Any], Corpus]:
         classes = sorted_classes(examples)
         for label in descriptions.keys() - set(classes):
-            message = f"there is a description of {label!r}, which has no examples; it is unused"
-            warnings.warn(message, MetaclWarning, stacklevel=3)
+            warn(f"there is a description of {label!r}, which has no examples; it is unused")
         warn_of_conflicts(examples)
         return classes, class_evidence(classes, self.class_names, descriptions)
 

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.stats import binomtest
 from sklearn.metrics import precision_recall_fscore_support
-
-from metacl.training.testing import half_interval
 
 CONFIDENCE_BINS = 15
 _CONFUSED_PAIRS = 10
@@ -19,7 +18,7 @@ class Evaluation:
     """Figures as fractions.
 
     Attributes:
-        ci95: half the width of the accuracy's 95% interval over the rows.
+        ci95: half the width of the accuracy's 95% Wilson interval over the rows.
         macro_f1: the mean F1 of the classes that occur as a label or as a prediction.
         calibration_error: the mean gap between confidence and accuracy, over `reliability`.
         reliability: for each of 15 equal bins of confidence that has rows: its mean
@@ -65,9 +64,10 @@ class Evaluation:
             )
         ]
         errors = Counter(pair for pair in pairs if pair[0] != pair[1]).most_common(_CONFUSED_PAIRS)
+        low, high = binomtest(int(right.sum()), len(right)).proportion_ci(method="wilson")
         return cls(
             accuracy=float(right.mean()),
-            ci95=half_interval(right),
+            ci95=float(high - low) / 2,
             macro_f1=float(figures[2].mean()),
             calibration_error=gaps / len(pairs),
             rows=len(pairs),

@@ -33,7 +33,9 @@ def export_onnx(model: Model, folder: Path) -> None:
     encoder = model.encoder
     if not isinstance(encoder, TransformerEncoder):
         raise InputError("only a model with a transformer encoder can be exported")
-    refuse_to_overwrite(folder)
+    is_an_export = all((folder / name).is_file() for name in ("model.onnx", "classifier.json"))
+    if not is_an_export:
+        refuse_to_overwrite(folder)
     require("onnxscript", "onnx")
     tokenizer = copy.deepcopy(encoder.source.tokenizer)
     tokenizer.enable_truncation(encoder.max_length)
@@ -43,7 +45,7 @@ def export_onnx(model: Model, folder: Path) -> None:
     sample = torch.ones(2, 5, dtype=torch.long), torch.ones(2, 5, dtype=torch.long).tril(3)
     axes = {0: "texts", 1: "tokens"}
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with atomic(folder) as draft, warnings.catch_warnings():
+    with atomic(folder, swap=is_an_export) as draft, warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the exporter's remarks on PyTorch's own internals
         write_json(draft / "classifier.json", {"classes": model.classes, **usage})
         write_text(draft / "tokenizer.json", tokenizer.to_str())

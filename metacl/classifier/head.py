@@ -10,17 +10,20 @@ from torch import Tensor
 
 from metacl.learners.bank import class_sums, cosines_leaving_out
 
-USUAL_TEMPERATURE = 0.05
-_LOG_TEMPERATURES = math.log(2e-3), math.log(2.0)
+USUAL_TEMPERATURE = 0.07
+_USUAL_COUNTS_AS_ROWS = 10
+_LOG_TEMPERATURES = math.log(2e-3), math.log(0.5)
 _MOST_CALIBRATION_ROWS = 4000
 _ROWS_AT_A_TIME = 2000
 
 
 class Head(NamedTuple):
-    """`whitening` [D, D] or None, and each class's sum [C, D] of whitened unit embeddings."""
+    """`whitening` [D, D] or None; each class's sum [C, D] of whitened unit embeddings; and the
+    `handicaps` [C] on the cosines to them."""
 
     whitening: Tensor | None
     sums: Tensor
+    handicaps: Tensor
 
     @classmethod
     def fit(cls, embeddings: Tensor, class_ids: Tensor) -> "Head":
@@ -33,14 +36,15 @@ class Head(NamedTuple):
         sums = class_sums(embeddings, class_ids, len(sizes))
         size = embeddings.shape[1]
         trust = 0.8 * (1 - 2 * size / max(1, len(embeddings) - len(sizes)))
-        if trust <= 0:
-            return cls(None, sums)
-        scatter = (embeddings.T @ embeddings - sums.T @ (sums / sizes[:, None])).double()
-        variances, axes = torch.linalg.eigh(scatter)
-        variances = variances.clamp(min=1e-6)
-        shrunk = trust * variances / variances.mean() + 1 - trust
-        head = cls((axes / shrunk.sqrt()).float().contiguous(), sums)
-        return head._replace(sums=class_sums(head.project(embeddings), class_ids, len(sizes)))
+        whitening = None
+        if trust > 0:
+            scatter = (embeddings.T @ embeddings - sums.T @ (sums / sizes[:, None])).double()
+            variances, axes = torch.linalg.eigh(scatter)
+            variances = variances.clamp(min=1e-6)
+            shrunk = trust * variances / variances.mean() + 1 - trust
+            whitening = (axes / shrunk.sqrt()).float().contiguous()
+            sums = class_sums(F.normalize(embeddings @ whitening, dim=1), class_ids, len(sizes))
+        return cls(whitening, sums, _handicaps(sums, sizes))
 
     def project(self, embeddings: Tensor) -> Tensor:
         if self.whitening is None:
@@ -49,23 +53,40 @@ class Head(NamedTuple):
 
     def cosines(self, embeddings: Tensor) -> Tensor:
         """[N, D] -> [N, C]"""
-        return self.project(embeddings) @ F.normalize(self.sums, dim=1).T
+        return self.project(embeddings) @ F.normalize(self.sums, dim=1).T * self.handicaps
 
     def held_out_cosines(self, embeddings: Tensor, class_ids: Tensor) -> Tensor:
         """[N, C] for training rows, each left out of its own prototype."""
         points = self.project(embeddings)
-        return cosines_leaving_out(points, self.sums, class_ids, points)
+        return cosines_leaving_out(points, self.sums, class_ids, points) * self.handicaps
 
 
-def calibrate(untuned: Tensor, tuned: Tensor, class_ids: Tensor, examples: int) -> float:
+def _handicaps(sums: Tensor, sizes: Tensor) -> Tensor:
+    """[C], all 1 for classes of one size.
+
+    A mean of more examples is less noisy, so every text lies nearer to it, and rare classes would
+    lose. This takes back half of that lead, on a log scale.
+    """
+    likeness = (sums.square().sum() - sizes.sum()) / (sizes * (sizes - 1)).sum().clamp(min=1)
+    mean_lengths = ((1 + (sizes - 1) * likeness.clamp(0.01, 1)) / sizes).sqrt()
+    return (mean_lengths / mean_lengths.max()).sqrt()
+
+
+def blend(temperatures: tuple[float, float], rows: tuple[int, int]) -> float:
+    """The geometric mean of two temperatures, each weighed by the rows behind it."""
+    return math.prod(t ** (n / sum(rows)) for t, n in zip(temperatures, rows, strict=True))
+
+
+def calibrate(untuned: Tensor, tuned: Tensor, class_ids: Tensor, examples: range) -> float:
     """The softmax temperature, from the embeddings [N, D] before and after fine-tuning.
 
     Fine-tuning has seen every row, so only the untuned embeddings tell an honest accuracy. The
     temperature at which confidence equals that accuracy is too low on the untuned embeddings and
     too high on the tuned ones, whose classes it has pulled apart; this is their geometric mean.
-    Only the first `examples` rows are scored, since the rest are names and descriptions.
+    Only the rows in `examples` are scored. A few of them move it little from the usual value.
     """
-    rows = (class_ids.bincount()[class_ids[:examples]] > 1).nonzero()[:, 0]
+    rows = torch.arange(examples.start, examples.stop)
+    rows = rows[class_ids.bincount()[class_ids[rows]] > 1]
     if not len(rows):
         return USUAL_TEMPERATURE
     rows = rows[:: math.ceil(len(rows) / _MOST_CALIBRATION_ROWS)]
@@ -74,7 +95,8 @@ def calibrate(untuned: Tensor, tuned: Tensor, class_ids: Tensor, examples: int) 
         for points in (untuned, tuned)
     )
     accuracy = (int((before.argmax(1) == class_ids[rows]).sum()) + 1) / (len(rows) + 2)
-    return math.sqrt(_temperature_for(before, accuracy) * _temperature_for(after, accuracy))
+    found = math.sqrt(_temperature_for(before, accuracy) * _temperature_for(after, accuracy))
+    return blend((found, USUAL_TEMPERATURE), (len(rows), _USUAL_COUNTS_AS_ROWS))
 
 
 def _temperature_for(cosines: Tensor, confidence: float) -> float:
@@ -100,7 +122,7 @@ def second_opinions(
 ) -> list[SecondOpinion | None]:
     """For embeddings that were not tuned on these rows. None for a class's only row."""
     head, has_company = Head.fit(embeddings, class_ids), class_ids.bincount() > 1
-    temperature = calibrate(embeddings, embeddings, class_ids, rows.stop)
+    temperature = calibrate(embeddings, embeddings, class_ids, rows)
     opinions: list[SecondOpinion | None] = []
     for part in torch.arange(rows.start, rows.stop).split(_ROWS_AT_A_TIME):
         own = class_ids[part]

@@ -1,16 +1,16 @@
 """Texts and labels as Python users pass them, and what a class's name can add."""
 
 import re
-import warnings
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from metacl.data import Corpus
 from metacl.data.corpus import plain
-from metacl.errors import InputError, MetaclWarning
+from metacl.encoders import Encoder, TransformerEncoder
+from metacl.errors import InputError, warn
 
 
 def as_texts(values: Any) -> list[str]:
@@ -27,11 +27,28 @@ def as_corpus(texts: Any, labels: Any) -> Corpus:
     texts, labels = as_texts(texts), [plain(label) for label in _as_list(labels, "labels")]
     if len(texts) != len(labels):
         raise InputError(f"there are {len(texts)} texts but {len(labels)} labels")
+    if not all(isinstance(label, Hashable) for label in labels):
+        raise InputError("give each text one label, not a list of them")
     rows = [i for i, text in enumerate(texts) if text.strip() and not _is_missing(labels[i])]
     if len(rows) < len(texts):
-        message = f"left out {len(texts) - len(rows)} row(s) with no text or no label"
-        warnings.warn(message, MetaclWarning, stacklevel=3)
+        warn(f"left out {len(texts) - len(rows)} row(s) with no text or no label")
     return Corpus([texts[row] for row in rows], [labels[row] for row in rows])
+
+
+def as_descriptions(descriptions: Any) -> dict[Any, str]:
+    """From None, a mapping or a pandas series, without the missing ones."""
+    given = {} if descriptions is None else dict(descriptions)
+    pairs = zip(map(plain, given), as_texts(list(given.values())), strict=True)
+    return {label: words for label, words in pairs if words.strip()}
+
+
+def warn_of_unknown_script(encoder: Encoder, corpus: Corpus) -> None:
+    sample = [text[:1000] for text in corpus.texts[:: 1 + len(corpus) // 500]]
+    if isinstance(encoder, TransformerEncoder) and (share := encoder.unknown_share(sample)) > 0.25:
+        warn(
+            f"the encoder does not know {share:.0%} of these texts' tokens; try --encoder "
+            "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+        )
 
 
 def sorted_classes(corpus: Corpus) -> list[Any]:
@@ -48,11 +65,9 @@ def warn_of_conflicts(corpus: Corpus) -> None:
         labels_of[" ".join(text.casefold().split()), getattr(text, "spans", ())].add(label)
     if conflicts := [(text, labels) for (text, _), labels in labels_of.items() if len(labels) > 1]:
         text, labels = conflicts[0]
-        warnings.warn(
+        warn(
             f"{len(conflicts)} text(s) appear with conflicting labels, such as {text[:60]!r} with "
-            + " and ".join(map(repr, sorted(labels)[:5])),
-            MetaclWarning,
-            stacklevel=3,
+            + " and ".join(map(repr, sorted(labels)[:5]))
         )
 
 
@@ -72,7 +87,7 @@ def class_evidence(
         for label, name in names.items()
         if use_names and shared[letters[label]] == 1 and _WORD.search(name)
     ]
-    pairs += [(descriptions[c], c) for c in classes if descriptions.get(c, "").strip()]
+    pairs += [(descriptions[c], c) for c in classes if c in descriptions]
     return Corpus([text for text, _ in pairs], [label for _, label in pairs])
 
 

@@ -1,6 +1,9 @@
 """A fitted model: an encoder, the examples with their embeddings, and its saved form."""
 
-from collections.abc import Iterator, Sequence
+import json
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +18,7 @@ from metacl.classifier.head import Head
 from metacl.data import Corpus
 from metacl.encoders import Encoder, load_encoder, save_encoder
 from metacl.encoders.base import evaluating
+from metacl.errors import warn
 from metacl.storage import (
     FORMAT_VERSION,
     atomic,
@@ -30,6 +34,7 @@ from metacl.training.devices import own_random_state
 
 MANIFEST = "model.json"
 TEXTS_AT_A_TIME = 4096
+_SCORES_AT_A_TIME = 2**22
 
 
 def embed_in_parts(encoder: Encoder, texts: Sequence[str]) -> Iterator[Tensor]:
@@ -86,22 +91,37 @@ class Model:
         """[N, D] at length 1 -> [N, C]"""
         return (self.head.cosines(embeddings).double() / self.temperature).softmax(1)
 
-    def ranking(self, probabilities: Tensor, count: int) -> list[list[tuple[Any, float]]]:
-        """For each of [N, C], the likeliest (label, probability); the first wins a tie."""
-        chances, columns = probabilities.sort(dim=1, descending=True, stable=True)
-        rows = map(zip, columns[:, :count].tolist(), chances[:, :count].tolist())
-        return [[(self.classes[column], chance) for column, chance in row] for row in rows]
+    def ranking(self, embeddings: Tensor, count: int) -> list[list[tuple[Any, float]]]:
+        """For each of [N, D], the likeliest (label, probability); the first class wins a tie."""
+        found = []
+        for part in embeddings.split(max(1, _SCORES_AT_A_TIME // len(self.classes))):
+            probabilities = self.probabilities(part)
+            chances, columns = (
+                probabilities.max(1, keepdim=True)
+                if count == 1
+                else probabilities.sort(dim=1, descending=True, stable=True)
+            )
+            for pairs in map(zip, columns[:, :count].tolist(), chances[:, :count].tolist()):
+                found.append([(self.classes[column], chance) for column, chance in pairs])
+        return found
 
-    def own_labels(self, labels: Sequence[Any]) -> list[Any]:
+    def own_labels(self, labels: Iterable[Any]) -> list[Any]:
         """A file's labels are text, while a model that was fitted from Python may have numbers."""
         known = {str(label): label for label in self.classes}
-        return [known.get(str(label), label) for label in labels]
+        has_numbers = not isinstance(self.classes[0], str)
+
+        def own(label: Any) -> Any:
+            if has_numbers and re.fullmatch(r"-?(0|[1-9]\d*)(\.\d+)?", str(label), re.ASCII):
+                return json.loads(str(label))
+            return known.get(str(label), label)
+
+        return list(map(own, labels))
 
     def nearest(self, embeddings: Tensor, count: int) -> list[list[tuple[str, Any, float]]]:
         """For each of [N, D], the nearest examples as (text, label, cosine)."""
         examples = self.embeddings[: len(self.examples)]
         found = []
-        for part in embeddings.split(max(1, 2**24 // len(examples))):
+        for part in embeddings.split(max(1, _SCORES_AT_A_TIME // len(examples))):
             cosines, rows = (part @ examples.T).topk(min(count, len(examples)))
             for pairs in map(zip, rows.tolist(), cosines.tolist()):
                 found.append([(*self.examples[row], cosine) for row, cosine in pairs])
@@ -109,7 +129,9 @@ class Model:
 
     def save(self, folder: Path, settings: dict[str, Any]) -> None:
         """Into an empty place, or over an earlier model."""
-        is_model = (folder / MANIFEST).is_file()
+        is_model = (folder / MANIFEST).is_file() and "metacl_version" in read_json(
+            folder / MANIFEST
+        )
         if not is_model:
             refuse_to_overwrite(folder)
         manifest = {
@@ -125,6 +147,8 @@ class Model:
             save_tensors(draft / "examples.safetensors", {"embeddings": self.embeddings})
             save_tensors(draft / "encoder.safetensors", self.encoder.state_dict())
             save_encoder(self.encoder, draft / "encoder")
+        if stale := [name for name in ("onnx", "report.html") if (folder / name).exists()]:
+            warn(f"{' and '.join(stale)} in {folder} still come from the earlier model")
 
     @classmethod
     def load(cls, folder: Path, device: torch.device) -> tuple["Model", dict[str, Any]]:
@@ -141,8 +165,14 @@ class Model:
             rows = read_json(folder / "examples.json")
             corpora = Corpus.from_json(rows["examples"]), Corpus.from_json(rows["evidence"])
             opinions = rows["opinions"]
-            if embeddings.shape != (sum(map(len, corpora)), encoder.size):
-                raise ValueError("its rows do not match examples.safetensors")
+            if len(embeddings) != sum(map(len, corpora)) or len(opinions) != len(corpora[0]):
+                raise ValueError("its rows do not match each other, or examples.safetensors")
         with reading(folder / MANIFEST):
             temperature, settings = float(manifest["temperature"]), manifest["settings"]
-        return cls(encoder.to(device).eval(), *corpora, embeddings, temperature, opinions), settings
+            if not 0 < temperature < math.inf:
+                raise ValueError(f"the temperature is {temperature}")
+        model = cls(encoder.to(device).eval(), *corpora, embeddings, temperature, opinions)
+        with reading(folder):
+            model.ranking(embed(encoder, ["Do the parts fit together?"]), 1)
+        encoder.cut_texts = 0
+        return model, settings

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from metacl.classifier.model import TEXTS_AT_A_TIME, Model, embed
+from metacl.data import spans_of
 from metacl.data.tables import Table, spreadsheet_safe
 from metacl.encoders.base import warn_of_cut_texts
 
@@ -34,10 +35,10 @@ def predicted_rows(
     column = table.index(text_column)
     yield _as_text([*_renamed(table.columns, added), *added])
     for part in _parts(table):
-        texts = [cells[column].strip() for cells in part]
+        texts = [t if spans_of(t) else t.strip() for t in (cells[column] for cells in part)]
         distinct = list(dict.fromkeys(filter(None, texts)))
         embeddings = embed(model.encoder, distinct)
-        rankings = model.ranking(model.probabilities(embeddings), top_k)
+        rankings = model.ranking(embeddings, top_k)
         reasons = model.nearest(embeddings, explain) if explain else [[]] * len(distinct)
         answers = {"": [""] * len(added)}
         for text, ranking, examples in zip(distinct, rankings, reasons, strict=True):

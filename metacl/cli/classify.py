@@ -51,7 +51,7 @@ def fit(
         preset=preset,
         from_run=from_run,
         class_names=class_names,
-        descriptions=described,
+        descriptions=described or None,
         prompt=prompt,
         random_state=seed,
     )
@@ -80,7 +80,9 @@ def add(
     corpus = read_corpus(file, text_column, label_column, encoding)
     described = _read_descriptions(descriptions, encoding)
     classifier = _load(model)
-    classifier.add(corpus.texts, classifier.model_.own_labels(corpus.labels), described)
+    own = classifier.model_.own_labels
+    described = dict(zip(own(described), described.values(), strict=True))
+    classifier.add(corpus.texts, own(corpus.labels), described)
     _save(classifier, output or model)
 
 
@@ -99,12 +101,12 @@ def predict(
     encoding: Encoding = None,
 ) -> None:
     """Write the file as CSV, with each row's prediction and confidence."""
-    from metacl.data.tables import open_table
-    from metacl.storage import atomic
+    from metacl.data.files import open_texts
+    from metacl.storage import atomic, refuse_to_replace
 
-    table = open_table(file, [text_column], encoding=encoding)
-    if output and output.exists() and (not output.is_file() or output.samefile(file)):
-        raise InputError(f"cannot write to {output}: it is the input, or not a plain file")
+    table = open_texts(file, text_column, encoding)
+    if output:
+        refuse_to_replace(output, file)
     if output and output.suffix.lower() in (".xlsx", ".xls", ".json", ".jsonl", ".tsv"):
         raise InputError(f"predictions are written as CSV, so {output} should end in .csv")
 
@@ -176,10 +178,16 @@ def _save(classifier: Any, folder: Path) -> None:
     print(folder)
 
 
-def _read_descriptions(path: Path | None, encoding: str | None) -> dict[str, str] | None:
+def _read_descriptions(path: Path | None, encoding: str | None) -> dict[str, str]:
+    """A label's several rows make one description."""
     from metacl.data.tables import read_labelled
 
-    if path is None:
-        return None
-    descriptions, labels = read_labelled(path, "description", "label", encoding=encoding)
-    return dict(zip(labels, descriptions, strict=True))
+    described: dict[str, str] = {}
+    try:
+        rows = read_labelled(path, "description", "label", encoding=encoding) if path else ([], [])
+    except InputError as error:
+        # The reader's advice names flags that are for the other file.
+        raise InputError(str(error).partition("; name the columns")[0]) from error
+    for words, label in zip(*rows, strict=True):
+        described[label] = f"{described.get(label, '')} {words}".strip()
+    return described

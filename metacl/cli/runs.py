@@ -8,6 +8,8 @@ from typer import Argument, Option
 
 from metacl.cli.options import AsJson, DataDir, Encoding, LabelColumn, TextColumn, TrustCode
 from metacl.cli.terminal import tell, training_progress
+from metacl.errors import InputError
+from metacl.storage import refuse_to_replace
 
 
 def meta_train(
@@ -105,6 +107,10 @@ def report(
     """Write one self-contained HTML page about a run or a model."""
     from metacl.data import read_corpus
 
+    if output:
+        refuse_to_replace(output, data)
+        if output.exists() and output.suffix.lower() not in (".html", ".htm"):
+            raise InputError(f"{output} already exists, and is not an HTML page")
     corpus = read_corpus(data, text_column, label_column, encoding) if data else None
 
     from metacl.report import write_report

@@ -7,7 +7,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from metacl.errors import InputError
-from metacl.storage import cache_dir
+from metacl.storage import cache_dir, sha256_of, write_text
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,14 @@ def fetch(file: PublicFile, data_dir: Path | None, *local_names: str) -> Path:
     target.parent.mkdir(parents=True, exist_ok=True)
     try:
         with FileLock(f"{target}.lock"):
+            # Without a published checksum, the first download's serves to notice later damage.
+            first = Path(f"{target}.sha256")
+            if first.exists() and target.exists() and first.read_text() != sha256_of(target):
+                target.unlink()
+            is_new = not target.exists()
             pooch.retrieve(file.url, file.checksum, target.name, target.parent, progressbar=True)
+            if is_new and not file.checksum:
+                write_text(first, sha256_of(target))
     except ValueError as error:
         raise InputError(f"{file.url} does not match its checksum; {advice}") from error
     except OSError as error:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from metacl.data.corpus import Corpus
 from metacl.data.fewrel import is_fewrel, parse_fewrel
-from metacl.data.tables import read_labelled
+from metacl.data.tables import Row, Table, open_table, read_labelled
 from metacl.data.tables.limits import MAX_LOADED_BYTES
 
 
@@ -16,12 +16,22 @@ def read_corpus(
     label_column: str = "label",
     encoding: str | None = None,
 ) -> Corpus:
-    path = Path(path)
+    fewrel = _as_fewrel(Path(path))
+    return fewrel or Corpus(*read_labelled(path, text_column, label_column, encoding=encoding))
+
+
+def open_texts(path: Path, text_column: str = "text", encoding: str | None = None) -> Table:
+    """The same files as a stream of rows, which need no labels."""
+    if fewrel := _as_fewrel(path):
+        rows = [Row(number, list(pair)) for number, pair in enumerate(fewrel, 1)]
+        return Table(path, [text_column, "label"], lambda: iter(rows))
+    return open_table(path, [text_column], encoding=encoding)
+
+
+def _as_fewrel(path: Path) -> Corpus | None:
     content = None
     # Whatever is wrong with a file that does not parse, the table reader names it.
     with suppress(OSError, ValueError, RecursionError):
-        if path.suffix.lower() == ".json" and path.stat().st_size <= MAX_LOADED_BYTES:
+        if path.suffix.lower() == ".json" and 0 < path.stat().st_size <= MAX_LOADED_BYTES:
             content = json.loads(path.read_bytes())
-    if is_fewrel(content):
-        return parse_fewrel(content, path)
-    return Corpus(*read_labelled(path, text_column, label_column, encoding=encoding))
+    return parse_fewrel(content, path) if is_fewrel(content) else None

@@ -1,17 +1,20 @@
 """What the encoders share: tokenising each text once, and batching with little padding."""
 
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 import torch
+from pydantic import Field
 from torch import Tensor, nn
 
 from metacl.encoders.precision import Precision, autocast
-from metacl.errors import MetaclWarning
+from metacl.errors import warn
+
+Size = Annotated[int, Field(gt=0, le=20_000)]
+Dropout = Annotated[float, Field(ge=0, lt=1)]
 
 
 class Tokens(NamedTuple):
@@ -89,9 +92,8 @@ class Encoder(nn.Module):
 
         Pass both to `torch.func.functional_call`.
         """
-        return {n: weight for n, weight in self.named_parameters() if weight.requires_grad}, [
-            list(group) for group in groups
-        ]
+        weights = {name: w for name, w in self.named_parameters() if w.requires_grad}
+        return dict(weights), list(groups)
 
     def tokenise(self, texts: Sequence[str]) -> Tokens:
         return self._pad(self._rows(texts))
@@ -162,5 +164,4 @@ def warn_of_cut_texts(encoder: Any) -> None:
     encoder = getattr(encoder, "encoder", encoder)
     if isinstance(encoder, Encoder) and encoder.cut_texts:
         count, encoder.cut_texts = encoder.cut_texts, 0
-        message = f"{count:,} text(s) were cut at the length limit of {encoder.max_length} tokens"
-        warnings.warn(message, MetaclWarning, stacklevel=2)
+        warn(f"{count:,} text(s) were cut at the length limit of {encoder.max_length} tokens")

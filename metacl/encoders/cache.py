@@ -2,7 +2,6 @@
 
 import hashlib
 import sqlite3
-import warnings
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
@@ -12,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from metacl.data.text import spans_of
-from metacl.errors import MetaclWarning
+from metacl.errors import warn
 
 _SECONDS_TO_WAIT_FOR_A_WRITER = 120
 _TABLE = "CREATE TABLE IF NOT EXISTS embeddings (key BLOB PRIMARY KEY, vector BLOB, checksum INT)"
@@ -52,7 +51,7 @@ class EmbeddingCache:
         except sqlite3.DatabaseError as error:
             problem = f"is damaged ({error}); building it anew"
             self.path.unlink(missing_ok=True)
-        warnings.warn(f"the cache {self.path} {problem}", MetaclWarning, stacklevel=1)
+        warn(f"the cache {self.path} {problem}")
         return []
 
 

@@ -5,7 +5,6 @@ import json
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -70,9 +69,6 @@ class FrozenEncoder(nn.Module):
 
     def token_states(self, texts: Sequence[str]) -> tuple[Tensor, Tensor]:
         return self.encoder.to(self.table.device).token_states(texts)
-
-    def adaptable(self, *groups: Sequence[str]) -> tuple[dict[str, Tensor], list[Any]]:
-        return {}, list(groups)
 
 
 def _fingerprint(encoder: TransformerEncoder) -> str:

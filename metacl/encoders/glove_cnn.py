@@ -9,12 +9,12 @@ from typing import Annotated, Any
 import numpy as np
 import torch
 import torch.nn.functional as F
-from pydantic import Field, PositiveInt
+from pydantic import Field
 from torch import Tensor, nn
 
 from metacl.data.text import spans_of
 from metacl.data.vectors import GLOVE, WordVectors, load_vectors
-from metacl.encoders.base import Encoder, Tokens
+from metacl.encoders.base import Dropout, Encoder, Size, Tokens
 from metacl.encoders.pooling import masked_max
 from metacl.encoders.precision import Precision
 from metacl.encoders.truncation import tokens_to_keep
@@ -47,11 +47,11 @@ class GloveCNN(Encoder):
     def __init__(
         self,
         vectors: Any = GLOVE,
-        hidden: PositiveInt = 230,
-        window: PositiveInt = 3,
-        position_size: PositiveInt = 5,
+        hidden: Size = 230,
+        window: Size = 3,
+        position_size: Size = 5,
         max_length: Annotated[int, Field(ge=4, le=100_000)] = 40,
-        dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0,
+        dropout: Dropout = 0.0,
         train_words: bool = True,
         precision: Precision = "auto",
         *,

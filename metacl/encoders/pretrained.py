@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import nn
 
@@ -62,17 +63,22 @@ class Pretrained:
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         try:
-            network = transformers.AutoModel.from_pretrained(
-                name, dtype=torch.float32, trust_remote_code=False
+            network, loading = transformers.AutoModel.from_pretrained(
+                name, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
             )
+            unused = ("pooler", "decoder")
+            if lacking := [key for key in loading["missing_keys"] if not key.startswith(unused)]:
+                raise ValueError(f"its files lack {len(lacking)} weights, such as {min(lacking)}")
             tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+            if len(tokenizer) <= len(tokenizer.all_special_ids):
+                raise ValueError("it has no tokenizer files")
             usage = Usage(min(tokenizer.model_max_length, _LONGEST_DEFAULT))
             usage.max_length = min(
                 usage.max_length, getattr(network.config, "max_position_embeddings", 1 << 30)
             )
             dense_weights = _read_sentence_transformer(name, usage)
             model = cls(network, tokenizer.backend_tokenizer, usage)
-        except (OSError, ValueError, AttributeError) as error:
+        except (OSError, ValueError, AttributeError, RuntimeError, SafetensorError) as error:
             reason = str(error).partition("\n")[0]
             raise InputError(f"cannot load the encoder {name!r}: {reason}") from error
         for layer, weights in zip(model.dense, dense_weights, strict=True):

@@ -10,7 +10,7 @@ from pydantic import Field, NonNegativeInt
 from torch import Tensor, nn
 
 from metacl.data.text import Span, spans_of
-from metacl.encoders.base import Encoder, Tokens
+from metacl.encoders.base import Dropout, Encoder, Tokens
 from metacl.encoders.packing import FIRST_POSITION, packed_states, worth_packing
 from metacl.encoders.pooling import POOLINGS, states_at
 from metacl.encoders.precision import Precision
@@ -48,7 +48,7 @@ class TransformerEncoder(Encoder):
         prompt: str | None = None,
         max_length: Annotated[int, Field(ge=8)] | None = None,
         normalize: bool = False,
-        dropout: Annotated[float, Field(ge=0, lt=1)] | None = None,
+        dropout: Dropout | None = None,
         train_words: bool = False,
         frozen_layers: NonNegativeInt = 0,
         precision: Precision = "auto",
@@ -109,9 +109,18 @@ class TransformerEncoder(Encoder):
         probe = self.source.tokenizer.encode("a")
         plain = np.flatnonzero(np.logical_not(probe.special_tokens_mask))
         self._opening, self._closing = probe.ids[: plain[0]], probe.ids[plain[-1] + 1 :]
-        self._unpooled = 0
-        if self.prompt and not self.source.usage.pool_prompt:
-            self._unpooled = len(self._opening) + len(self._encodings([""])[0])
+        prompted = len(self._encodings([""])[0])
+        if prompted >= self._room:
+            raise InputError(f"a max_length of {self.max_length} leaves no room for the text")
+        skips_prompt = self.prompt and not self.source.usage.pool_prompt
+        self._unpooled = len(self._opening) + prompted if skips_prompt else 0
+
+    def unknown_share(self, texts: list[str]) -> float:
+        """The share of these texts' tokens that the tokenizer has no entry for."""
+        unknown = getattr(self.source.tokenizer.model, "unk_token", None)
+        unknown_id = unknown and self.source.tokenizer.token_to_id(unknown)
+        ids = [token for encoding in self._encodings(texts) for token in encoding.ids]
+        return ids.count(unknown_id) / max(1, len(ids))
 
     def _new_markers(self, words: nn.Embedding) -> nn.Embedding:
         """Row 0 is for plain tokens, and unused."""

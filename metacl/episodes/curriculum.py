@@ -46,7 +46,7 @@ def make_stages(
     The shorter of `ways` and `temperatures` is stretched over the longer; the last length repeats.
     """
     count = max(len(ways), len(temperatures))
-    if len(lengths) > count:
+    if len(lengths) > count > 1:
         raise InputError(f"the curriculum has {len(lengths)} lengths for {count} stage(s)")
     return [
         Stage(

@@ -1,19 +1,16 @@
 """The contract: a learner is an `nn.Module` that turns an episode into an `Outcome`."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import Annotated, Any, NamedTuple
+from contextlib import contextmanager, nullcontext
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
-from pydantic import Field
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from metacl.encoders import Encoder
 from metacl.episodes import Batch, Episode
-
-Dropout = Annotated[float, Field(ge=0, lt=1)]
 
 
 class Outcome(NamedTuple):
@@ -110,12 +107,15 @@ def layer_groups(model: nn.Module) -> dict[str, list[nn.Parameter]]:
 
 
 @contextmanager
-def twice_differentiable() -> Iterator[None]:
-    """Avoid the kernels that have no second derivative: fused attention and cuDNN's LSTM."""
+def differentiable(twice: bool = True) -> Iterator[None]:
+    """Gradients on, without the kernels that cannot give them.
+
+    cuDNN's LSTM has no derivative in evaluation mode, and neither it nor fused attention a second.
+    """
     had_cudnn = torch.backends.cudnn.enabled
     torch.backends.cudnn.enabled = False
     try:
-        with sdpa_kernel(SDPBackend.MATH):
+        with torch.enable_grad(), sdpa_kernel(SDPBackend.MATH) if twice else nullcontext():
             yield
     finally:
         torch.backends.cudnn.enabled = had_cudnn

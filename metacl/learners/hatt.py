@@ -5,8 +5,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from metacl.encoders.base import Dropout
 from metacl.errors import InputError
-from metacl.learners.base import Dropout, MetricLearner
+from metacl.learners.base import MetricLearner
 
 
 class HybridAttention(MetricLearner):

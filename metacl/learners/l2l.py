@@ -1,6 +1,5 @@
 """learn2learn's own algorithms, as learners."""
 
-from contextlib import nullcontext
 from typing import Any, Literal
 
 import torch
@@ -11,7 +10,7 @@ from torch.func import functional_call
 
 from metacl.episodes import Episode
 from metacl.errors import require
-from metacl.learners.base import Learner, Outcome, twice_differentiable
+from metacl.learners.base import Learner, Outcome, differentiable
 from metacl.learners.maml import prototype_head
 
 
@@ -62,7 +61,7 @@ class L2LGradient(Learner):
             return functional_call(self.encoder, weights, (texts,))
 
         second_order = torch.is_grad_enabled() and not self.inner_loop.first_order
-        with torch.enable_grad(), twice_differentiable() if second_order else nullcontext():
+        with differentiable(twice=second_order):
             unadapted = self.encoder(episode.support)
             head = prototype_head(unadapted, episode.ways)
             clone = self.inner_loop.clone()

@@ -1,7 +1,6 @@
 """MAML (Finn et al., 2017), with a head that is built anew for each episode."""
 
 from collections.abc import Callable
-from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -11,8 +10,9 @@ from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor
 from torch.func import functional_call
 
+from metacl.encoders import Encoder
 from metacl.episodes import Episode
-from metacl.learners.base import Learner, Outcome, twice_differentiable
+from metacl.learners.base import Learner, Outcome, differentiable
 
 # The encoder's adapted weights, and then the head's weight [C, D] and bias [C].
 Weights = list[Tensor]
@@ -73,10 +73,12 @@ class MAML(Learner):
             keep = second_order or (learning and not fresh)
             return [*grad(embeddings, weights[:-2], by_embedding, retain_graph=keep), *by_head]
 
-        with torch.enable_grad(), twice_differentiable() if second_order else nullcontext():
+        with differentiable(twice=second_order):
             groups = episode.support, episode.queries
+            # Encoder's own way serves any module, and so a user's encoder too.
+            adaptable: Any = getattr(type(self.encoder), "adaptable", Encoder.adaptable)
             named, (support, queries) = (
-                ({}, groups) if self.head_only else self.encoder.adaptable(*groups)
+                ({}, groups) if self.head_only else adaptable(self.encoder, *groups)
             )
             unadapted = embed([*named.values()], support)
             start = [*named.values(), *prototype_head(unadapted, episode.ways)]

@@ -8,10 +8,11 @@ from torch import Tensor, nn
 from torch.func import functional_call
 from torch.utils.checkpoint import checkpoint
 
+from metacl.encoders.base import Dropout, Size
 from metacl.encoders.pooling import masked_max
 from metacl.encoders.precision import autocast
 from metacl.episodes import Episode
-from metacl.learners.base import Dropout, Learner, Outcome
+from metacl.learners.base import Learner, Outcome
 
 
 class MLMAN(Learner):
@@ -29,7 +30,7 @@ class MLMAN(Learner):
     def __init__(
         self,
         encoder: Any,
-        hidden: PositiveInt = 100,
+        hidden: Size = 100,
         dropout: Dropout = 0.2,
         consistency: NonNegativeFloat = 1.0,
         chunk_tokens: PositiveInt = 100_000,

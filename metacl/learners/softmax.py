@@ -5,12 +5,12 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
-from pydantic import PositiveInt
 from torch import nn
 
+from metacl.encoders.base import Dropout, Size
 from metacl.episodes import Batch, Episode, TripletEpisode
 from metacl.errors import InputError
-from metacl.learners.base import Dropout, Learner, Outcome
+from metacl.learners.base import Learner, Outcome
 
 
 class SoftmaxNetwork(Learner):
@@ -29,7 +29,7 @@ class SoftmaxNetwork(Learner):
     def __init__(
         self,
         encoder: Any,
-        hidden: PositiveInt = 200,
+        hidden: Size = 200,
         dropout: Dropout = 0.4,
         *,
         classes: Sequence[Any],

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import PositiveFloat
 from torch import Tensor, nn
 
+from metacl.encoders.base import Dropout, Size
 from metacl.episodes import Episode, TripletEpisode
-from metacl.learners.base import Dropout, MetricLearner, Outcome
+from metacl.learners.base import MetricLearner, Outcome
 from metacl.learners.distances import DISTANCES, Distance, DistanceName
 from metacl.learners.mining import MINERS, Miner, MinerName, choose, triplet_loss
 
@@ -34,8 +35,8 @@ class TripletNetwork(MetricLearner):
     def __init__(
         self,
         encoder: Any,
-        hidden: PositiveInt = 200,
-        size: PositiveInt = 40,
+        hidden: Size = 200,
+        size: Size = 40,
         dropout: Dropout = 0.4,
         margin: PositiveFloat = 0.4,
         distance: DistanceName | Distance = "cosine",

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.func import functional_call
 
-from metacl.learners.base import twice_differentiable
+from metacl.learners.base import differentiable
 from metacl.rates.optimizers import Groups
 
 
@@ -67,7 +67,7 @@ class Unroller(nn.Module):
         """[T, groups] for T steps' loss functions and the rates [T, groups] that they ran at."""
         log_factors = torch.zeros_like(rates, requires_grad=True)
         weights, losses = self._weights, []
-        with torch.enable_grad(), twice_differentiable():
+        with differentiable():
             for replay, step_rates in zip(replays, rates * log_factors.exp(), strict=True):
                 stand_ins = dict(zip(self._order, weights, strict=True)) | self._state
                 losses.append(functional_call(self, stand_ins, (replay,)))

@@ -1,7 +1,5 @@
 """Copies of a model's weights to go back to."""
 
-from typing import Any
-
 import torch
 from torch import Tensor, nn
 
@@ -27,10 +25,9 @@ class Snapshots:
             torch._foreach_copy_(list(self.start.values()), list(self._earlier.values()))
         torch._foreach_copy_(self._live, list(self.start.values()))
 
-    def state_dict(self) -> dict[str, Any]:
-        """Between windows, the earlier copy is about to be replaced and need not be kept."""
-        return {"start": list(self.start.values())}
+    def state_dict(self) -> list[Tensor]:
+        return [*self.start.values(), *self._earlier.values()]
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        for copy, saved in zip(self.start.values(), state["start"], strict=True):
+    def load_state_dict(self, state: list[Tensor]) -> None:
+        for copy, saved in zip(self.state_dict(), state, strict=True):
             copy.copy_(saved)

@@ -30,9 +30,9 @@ from metacl.episodes import (
 from metacl.errors import InputError
 from metacl.learners import Learner
 from metacl.rates import FixedRates, LearnedRates, TaskDifficulty
-from metacl.training.components import BUILT_IN, construct, find, resolve
+from metacl.training.components import BUILT_IN, check_call, construct, find, resolve
 from metacl.training.devices import Processes
-from metacl.training.loop import Trainer
+from metacl.training.loop import Trainer, check_stages
 from metacl.training.schema import Config, Data
 from metacl.training.testing import Score, score_episodes, score_rows
 
@@ -99,13 +99,9 @@ def build_learner(
     )
     if not isinstance(learner, nn.Module):
         raise InputError(f"the learner {config.learner.kind} is not a torch.nn.Module")
-    if isinstance(learner, Learner):
-        if _TASKS[config.episodes.kind] not in learner.tasks:
-            raise InputError(
-                f"the {config.learner.kind} learner cannot train on episodes.kind="
-                f"{config.episodes.kind}"
-            )
-        learner.check_shots(config.test_shots)
+    if isinstance(learner, Learner) and _TASKS[config.episodes.kind] not in learner.tasks:
+        kinds = config.learner.kind, config.episodes.kind
+        raise InputError("the {} learner cannot train on episodes.kind={}".format(*kinds))
     return learner
 
 
@@ -123,7 +119,9 @@ def build_stages(config: Config) -> list[Stage]:
 def build_augmenter(config: Config, corpus: Corpus) -> Augmenter:
     named = find("augment", config.augment.kind)
     if not inspect.isclass(named):
-        return partial(named, **config.augment.model_extra or {})
+        arguments = config.augment.model_extra or {}
+        check_call("augment", named, "text", 0.5, 0, **arguments)
+        return partial(named, **arguments)
     return construct(
         "augment",
         config.augment,
@@ -204,7 +202,18 @@ def plan_training(config: Config, splits: Splits) -> Callable[[nn.Module, Proces
         test_ways = config.test.ways if is_meta else None
         difficulty = TaskDifficulty(test_ways, config.rates.gamma, config.rates.beta)
 
+    check_stages(curriculum, sampler, difficulty, can_validate=validate is not None)
+    learns_rates = config.rates.kind == "metaclslr" and config.rates.layers
+    if learns_rates and validate and config.validation.every == 1:
+        raise InputError("validation.every=1 leaves windows of one step, too short to learn rates")
+    if config.learner.kind == "cross-entropy" and not splits.by_rows:
+        raise InputError("the cross-entropy learner has fixed classes: set data.rows_per_class")
+
     def trainer(learner: nn.Module, processes: Processes) -> Trainer:
+        if isinstance(learner, Learner):
+            tested = splits.train.sizes.tolist() if splits.by_rows else [config.test_shots]
+            for shots in set(tested):
+                learner.check_shots(shots)
         return Trainer(
             learner,
             sampler,

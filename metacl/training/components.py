@@ -23,7 +23,7 @@ BUILT_IN: dict[str, Mapping[str, Any]] = {
     "learner": LEARNERS,
     "augment": TECHNIQUES,
 }
-# Arguments that metacl fills in for any constructor that asks for them by name.
+# Arguments that metacl fills in, each for its own role, when a constructor asks for them by name.
 SUPPLIED = ("encoder", "shots", "classes", "relations", "data_dir", "vocabulary")
 
 
@@ -36,9 +36,12 @@ def find(role: str, kind: str) -> Any:
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))
     try:
-        return pkgutil.resolve_name(kind)
+        named = pkgutil.resolve_name(kind)
     except (ImportError, AttributeError, ValueError) as error:
         raise InputError(f"cannot import the {role} {kind!r}: {error}") from error
+    if not callable(named):
+        raise InputError(f"the {role} {kind!r} is not a class or a function; write module:Class")
+    return named
 
 
 def options(factory: Any) -> dict[str, inspect.Parameter]:
@@ -83,7 +86,22 @@ def construct(role: str, section: Component, **supplied: Any) -> Any:
     factory = find(role, section.kind)
     wanted = inspect.signature(factory).parameters
     asked = {name: make() for name, make in supplied.items() if name in wanted}
-    return factory(**asked | (section.model_extra or {}))
+    arguments = asked | (section.model_extra or {})
+    check_call(role, factory, **arguments)
+    try:
+        return factory(**arguments)
+    except AttributeError as error:
+        encoder = asked.get("encoder")
+        if encoder is None or type(encoder).__name__ not in str(error):
+            raise
+        raise InputError(f"the {section.kind} {role} needs more of its encoder: {error}") from error
+
+
+def check_call(role: str, function: Any, /, *positional: Any, **named: Any) -> None:
+    try:
+        inspect.signature(function).bind(*positional, **named)
+    except TypeError as error:
+        raise InputError(f"the arguments of {role}.kind do not fit: {error}") from error
 
 
 def _checked(key: str, value: Any, hint: Any) -> Any:

@@ -17,7 +17,11 @@ MAX_VALUES = 100_000
 _PACKAGE = Path(__file__).parents[1]
 # Inside the package in a wheel, beside it in a checkout.
 BUNDLED = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
-_FILE_KEYS = ("path", "validation_path", "test_path")
+_FILE_KEYS = [
+    ("init",),
+    *(("data", key) for key in ("path", "validation_path", "test_path")),
+    *(("encoder", key) for key in ("model", "vectors")),
+]
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -80,8 +84,8 @@ def read_config(source: str | Path) -> dict[str, Any]:
     for path in reversed(lineage(source)):
         content = _nest(read_yaml(path))
         content.pop("extends", None)
-        holder: Any
-        for holder, key in [(content, "init"), *((content.get("data"), k) for k in _FILE_KEYS)]:
+        for *section, key in _FILE_KEYS:
+            holder: Any = content.get(*section) if section else content
             named = holder.get(key) if isinstance(holder, dict) else None
             if isinstance(named, str) and (path.parent / named).exists():
                 holder[key] = str((path.parent / named).resolve())

@@ -1,6 +1,7 @@
 """Where a run computes: its device, its random state, and the processes that share it."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -8,16 +9,18 @@ import torch
 import torch.distributed as dist
 from torch import Tensor, nn
 
-from metacl.errors import InputError
+from metacl.errors import InputError, unknown
 
 
 def pick_device(name: str = "auto") -> torch.device:
     """`auto` is this process's GPU, CUDA's or Apple's, where there is one."""
-    if name == "auto":
-        if torch.cuda.is_available():
-            rank = int(os.environ.get("LOCAL_RANK", 0))
-            return torch.device("cuda", rank % torch.cuda.device_count())
-        name = "mps" if torch.backends.mps.is_available() else "cpu"
+    if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", name):
+        raise unknown("device", name, ["auto", "cpu", "cuda", "mps"])
+    if name in ("auto", "cuda") and torch.cuda.is_available():
+        name = f"cuda:{int(os.environ.get('LOCAL_RANK', 0)) % torch.cuda.device_count()}"
+    elif name == "auto":
+        # Processes cannot exchange tensors that lie on an Apple GPU.
+        name = "mps" if torch.backends.mps.is_available() and Processes.launched() == 1 else "cpu"
     try:
         return torch.empty(0, device=name).device
     except (RuntimeError, AssertionError) as error:
@@ -48,10 +51,14 @@ class Processes:
     def __init__(self, rank: int = 0, count: int = 1) -> None:
         self.rank, self.count = rank, count
 
+    @staticmethod
+    def launched() -> int:
+        return int(os.environ["WORLD_SIZE"]) if dist.is_torchelastic_launched() else 1
+
     @classmethod
     @contextmanager
     def join(cls, device: torch.device) -> Iterator["Processes"]:
-        if not dist.is_torchelastic_launched():
+        if cls.launched() == 1:
             yield cls()
             return
         if device.type == "cuda":

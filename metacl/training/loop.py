@@ -1,6 +1,5 @@
 """The training loop, which serves meta-training, triplet runs and `fit` alike."""
 
-import warnings
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -10,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from metacl.episodes import Batch, Curriculum, Sampler
-from metacl.errors import InputError, MetaclWarning
+from metacl.errors import InputError, warn
 from metacl.learners import Outcome
 from metacl.learners.contract import outcome_problem
 from metacl.rates import FixedRates, TaskDifficulty
@@ -20,6 +19,19 @@ from metacl.training.testing import Score
 _COLLAPSED_SPREAD = 1e-3
 
 Observer = Callable[[dict[str, Any], "Trainer"], None]
+
+
+def check_stages(
+    curriculum: Curriculum, sampler: Sampler, difficulty: TaskDifficulty | None, can_validate: bool
+) -> None:
+    """Refuse a curriculum that could not be followed to its end."""
+    if curriculum.patience and not can_validate:
+        raise InputError("stages that end on a plateau need validation data, and there is none")
+    for number, stage in enumerate(curriculum.stages, 1):
+        name = f"stage {number} of the curriculum"
+        sampler.check(stage, name)
+        if difficulty and stage.ways:
+            difficulty.class_factor(stage.ways, name)
 
 
 class Trainer:
@@ -56,15 +68,10 @@ class Trainer:
         self._has_collapsed = False
         if self.tasks_per_step % self.processes.count:
             raise InputError(
-                f"{self.processes.count} processes cannot share {tasks_per_step} tasks a step"
+                f"episodes.per_step is {tasks_per_step}, which {self.processes.count} processes "
+                "cannot share evenly"
             )
-        if curriculum.patience and validate is None:
-            raise InputError("stages that end on a plateau need validation data, and there is none")
-        for number, stage in enumerate(curriculum.stages, 1):
-            name = f"stage {number} of the curriculum"
-            sampler.check(stage, name)
-            if difficulty and stage.ways:
-                difficulty.class_factor(stage.ways, name)
+        check_stages(curriculum, sampler, difficulty, can_validate=validate is not None)
 
     def run(self, observer: Observer | None = None) -> list[dict[str, Any]]:
         """Train to the end, and return each window's record."""
@@ -164,11 +171,9 @@ class Trainer:
         spread = (points - points.mean(0)).norm()
         if not self._has_collapsed and spread <= _COLLAPSED_SPREAD * points.norm():
             self._has_collapsed = True
-            warnings.warn(
+            warn(
                 f"the embeddings have collapsed to one point by step {self.step}; lower the rates "
-                "or, with triplets, mine semi-hard negatives instead of the hardest",
-                MetaclWarning,
-                stacklevel=1,
+                "or, with triplets, mine semi-hard negatives instead of the hardest"
             )
 
     def state_dict(self) -> dict[str, Any]:

@@ -18,7 +18,7 @@ import metacl
 from metacl.data import Splits
 from metacl.encoders import save_encoder
 from metacl.encoders.base import warn_of_cut_texts
-from metacl.errors import InputError
+from metacl.errors import InputError, warn
 from metacl.storage import (
     FORMAT_VERSION,
     atomic,
@@ -68,6 +68,9 @@ def meta_train(
     if not earlier:
         refuse_to_overwrite(folder)
     folder, config, device = folder.resolve(), resolve_config(config), pick_device(config.device)
+    # Written out, since resuming on more processes would otherwise change the run unseen.
+    per_step = config.episodes.per_step or Processes.launched()
+    config.episodes = config.episodes.model_copy(update={"per_step": per_step})
     if earlier:
         _refuse_changed_config(earlier, config)
     splits = build_splits(config.data, config.seed, data_dir)
@@ -99,30 +102,37 @@ def _starting_learner(
     config: Config, splits: Splits, earlier: Run | None, data_dir: Path | None
 ) -> tuple[nn.Module, Any]:
     """The learner, and the encoder that it was given, if it asked for one."""
-    source = earlier or (Run(config.init) if config.init else None)
-    if source and source.config.encoder.kind != config.encoder.kind:
-        raise InputError(
-            f"the run {config.init} has a {source.config.encoder.kind} encoder, "
-            f"and this config a {config.encoder.kind}"
-        )
     encoder = None
 
     def make_encoder() -> nn.Module:
         nonlocal encoder
-        if source and config.encoder.kind in BUILT_IN["encoder"]:
-            encoder = source.new_encoder()
+        if earlier:
+            encoder = earlier.new_encoder()
         else:
             encoder = build_encoder(config, splits.train.has_spans, data_dir)
         return encoder
 
+    source = Run(config.init) if config.init and not earlier else None
     learner = build_learner(config, make_encoder, splits.train.classes)
-    if source and not earlier:
-        own, weights = learner.state_dict(), source.weights()
-        fitting = {n: w for n, w in weights.items() if n in own and w.shape == own[n].shape}
-        if not fitting:
-            raise InputError(f"none of the weights of the run {config.init} fit this learner")
-        learner.load_state_dict(fitting, strict=False)
+    if source:
+        _start_from(source, config, splits, learner)
     return learner, encoder
+
+
+def _start_from(source: Run, config: Config, splits: Splits, learner: nn.Module) -> None:
+    old, new = source.config.encoder.model_dump(), config.encoder.model_dump()
+    for key in ("kind", "model", "vectors"):
+        if old.get(key) != new.get(key):
+            raise InputError(f"init: that run's encoder.{key} is {old.get(key)!r}, so use that")
+    own, weights = learner.state_dict(), source.weights()
+    unfit = [name for name, w in weights.items() if name not in own or w.shape != own[name].shape]
+    if unfit and (len(unfit) == len(weights) or any(n.startswith("encoder.") for n in unfit)):
+        raise InputError(f"init: that run's {unfit[0]} has no place of its shape in this learner")
+    if unfit:
+        warn(f"init: {len(unfit)} of that run's tensors, such as {unfit[0]}, are not used")
+    learner.load_state_dict({n: w for n, w in weights.items() if n not in unfit}, strict=False)
+    if splits.test and not splits.by_rows:
+        source.warn_of_seen_classes(splits.test)
 
 
 def _create(folder: Path, config: Config, splits: Splits, trainer: Trainer, encoder: Any) -> None:

@@ -1,7 +1,6 @@
 """A run's folder, as it is read back."""
 
 import json
-import warnings
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -10,7 +9,7 @@ from torch import nn
 
 from metacl.data import Corpus
 from metacl.encoders import Encoder, load_encoder
-from metacl.errors import InputError, MetaclWarning
+from metacl.errors import InputError, warn
 from metacl.learners import Learner
 from metacl.storage import load_tensors, read_json, read_manifest, reading
 from metacl.training.build import build_encoder, build_learner, episode_test
@@ -97,6 +96,9 @@ class Run:
 
         A run whose data is split by rows is scored on each test row, unless `ways` is given.
         """
+        reached = max((record["step"] for record in self.metrics()), default=0)
+        if reached < self.config.steps:
+            warn(f"the run is unfinished, at step {reached} of {self.config.steps}; see --resume")
         corpus = corpus or self.corpus("test")
         if corpus is None:
             raise InputError(f"{self.folder} has no test data; pass a file with --data")
@@ -109,15 +111,22 @@ class Run:
                 raise InputError("this run is tested row by row; pass --ways to test on episodes")
             return score_rows(self.learner, train, corpus)
         if self.manifest["relations"] and not corpus.has_spans:
-            message = "this run was trained on marked entities, and these texts have none"
-            warnings.warn(message, MetaclWarning, stacklevel=2)
+            warn("this run was trained on marked entities, and these texts have none")
+        if not train:
+            self.warn_of_seen_classes(corpus)
         config, shots = self.config, shots or self.config.test_shots
         sizes = ways or config.test.ways, shots, episodes or config.test.episodes
         test = episode_test(config, corpus, "a test episode", *sizes)
         if isinstance(self.learner, Learner):
             self.learner.check_shots(shots)
+        if getattr(self.learner, "uses_descriptions", False) and not corpus.descriptions:
+            warn("this learner uses class descriptions, and this data has none")
         with own_random_state(TEST_SEED, next(self.learner.parameters()).device):
             return test(self.learner)
+
+    def warn_of_seen_classes(self, test: Corpus) -> None:
+        if seen := sorted(set(test.classes) & set(self.manifest["classes"]), key=str):
+            warn(f"{self.folder} trained on {len(seen)} of the test classes, such as {seen[0]!r}")
 
     def _require_trust(self, role: str) -> None:
         kind = getattr(self.config, role).kind

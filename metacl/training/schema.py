@@ -23,6 +23,8 @@ def _as_list(value: Any) -> Any:
 
 
 Ways = Annotated[int, Field(ge=2)]
+Count = Annotated[int, Field(gt=0, le=100_000)]
+Length = Annotated[float, Field(gt=0, le=1e12)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**63)]
 Schedule = Literal["none", "standard", "two-stage", "gradual", "random", "anti"]
@@ -119,9 +121,9 @@ class Episodes(Section):
     """Queries for each class."""
     max_queries: PositiveInt | None = None
     """Keep only so many of an episode's queries."""
-    size: PositiveInt = 64
+    size: Count = 64
     """Triplets or texts in a batch."""
-    per_step: PositiveInt | None = None
+    per_step: Count | None = None
     """Tasks in one update; by default one for each process."""
 
 
@@ -136,7 +138,7 @@ class Curriculum(Section):
     """The highest temperature of the schedule."""
     temperatures: Annotated[list[Share], Field(min_length=1), Listed] | None = None
     """Each stage's temperature, in place of a schedule."""
-    lengths: Annotated[list[PositiveFloat], Field(min_length=1), Listed] = [1.0]
+    lengths: Annotated[list[Length], Field(min_length=1), Listed] = [1.0]
     """The stages' relative lengths; the last one repeats."""
     advance: Literal["steps", "plateau"] = "steps"
     """A stage ends by step count, or when the validation loss levels off."""
@@ -199,7 +201,7 @@ class Config(Section):
     steps: NonNegativeInt = 1000
     """All updates; the stages scale with it. 0 saves the untrained learner."""
     init: str | None = None
-    """An earlier run, whose encoder and weights this one starts from."""
+    """An earlier run with the same encoder, whose weights this one starts from."""
     device: str = "auto"
     """`auto`, `cpu`, `cuda`, `cuda:1` or `mps`."""
     data: Data

@@ -12,6 +12,7 @@ import traceback
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, as_completed
 from dataclasses import asdict, dataclass
+from functools import cache
 from itertools import product
 from pathlib import Path
 from typing import Annotated, Any
@@ -21,9 +22,9 @@ from pydantic import Field, PositiveInt
 
 from metacl.data.tables import spreadsheet_safe
 from metacl.errors import InputError, require
-from metacl.storage import read_json, write_json, write_text
+from metacl.storage import read_json, sha256_of, write_json, write_text
 from metacl.training.build import resolve_config
-from metacl.training.config import MAX_VALUES, load_config, locate, read_yaml, validate
+from metacl.training.config import MAX_VALUES, flatten, load_config, locate, read_yaml, validate
 from metacl.training.meta_train import meta_train
 from metacl.training.schema import Config, Section, Seed, Ways
 from metacl.training.testing import half_interval
@@ -61,6 +62,9 @@ class Job:
     tests: list[SweepTest]
     folder: Path
 
+    def __str__(self) -> str:
+        return f"{self.folder.name} {self.cell[1]}".strip()
+
     @property
     def result(self) -> Path:
         return self.folder.with_name(f"{self.folder.name}.{_digest(repr(self.tests))}.json")
@@ -77,7 +81,7 @@ def run_sweep(
     """Run what is not finished, and write the table. Returns its path and the count of failures."""
     grid = list(_jobs(path, folder.resolve()))
     waiting = list({job.result: job for job in grid if not job.result.exists()}.values())
-    tell(f"{len(grid) - len(waiting)} of {len(grid)} runs are finished")
+    tell(f"{sum(job.result.exists() for job in grid)} of {len(grid)} runs are finished")
     data_dir = data_dir and data_dir.resolve()
     outcomes = (
         _on_ray(waiting, data_dir, ray_address) if ray_address else _here(waiting, data_dir, jobs)
@@ -88,11 +92,11 @@ def run_sweep(
         if isinstance(outcome, BaseException):
             failures += 1
             write_text(log, "".join(traceback.format_exception(outcome)))
-            tell(f"{job.folder.name} failed: {outcome}")
+            tell(f"{job} failed: {outcome}")
         else:
             write_json(job.result, outcome)
             log.unlink(missing_ok=True)
-            tell(f"{job.folder.name}: accuracy {outcome['scores'][0]['accuracy']:.2%}")
+            tell(f"{job}: accuracy {outcome['scores'][0]['accuracy']:.2%}")
     write_text(folder / TABLE, _table(grid))
     return folder / TABLE, failures
 
@@ -100,17 +104,22 @@ def run_sweep(
 def _jobs(path: Path, folder: Path) -> Iterator[Job]:
     """Every config is checked here, before any is run."""
     sweep = validate(Sweep, read_yaml(path))
+    fingerprint = cache(sha256_of)
     cells = product(sweep.configs, sweep.variants, dict.fromkeys(sweep.seeds), *sweep.grid.values())
     for count, (name, variant, seed, *values) in enumerate(cells):
         if count == MAX_VALUES:
             raise InputError(f"{path} is past the limit of {MAX_VALUES:,} runs")
         point = dict(zip(sweep.grid, values, strict=True))
-        overrides = sweep.set | sweep.variants[variant] | point | {"seed": seed}
-        config = resolve_config(load_config(locate(name, path.parent), overrides))
+        overrides = flatten(sweep.set) | flatten(sweep.variants[variant]) | flatten(point)
+        if "seed" in overrides:
+            raise InputError(f"{path}: list the seeds under `seeds`")
+        config = resolve_config(load_config(locate(name, path.parent), overrides | {"seed": seed}))
         setting = " ".join([variant, *(f"{key}={value}" for key, value in point.items())]).strip()
-        # Named for its whole config, so that an edited sweep never reuses another setting's run.
-        words = re.sub(r"[^\w.=]+", "-", f"{name} {setting}").strip("-.")[:100]
-        run = f"{words}-seed{seed}-{_digest(config.model_dump_json())}"
+        # Named for its whole config and its data, so that an edit never reuses another run.
+        words = re.sub(r"[^\w.=]+", "-", name).strip("-.")[-60:]
+        files = config.data.path, config.data.validation_path, config.data.test_path
+        contents = [fingerprint(file) for file in files if file and Path(file).is_file()]
+        run = f"{words}-seed{seed}-{_digest(config.model_dump_json() + ''.join(contents))}"
         yield Job((name, setting), config, sweep.tests, folder / run)
 
 

@@ -1,7 +1,8 @@
 """Scoring a learner: on C-way K-shot episodes, or on test rows of its training classes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -17,7 +18,7 @@ from metacl.learners import MetricLearner
 TEST_SEED = 2021
 _EPISODES_PER_DRAW = 1000
 _TEXTS_PER_SCORING = 4096
-_QUERIES_PER_EPISODE = 512
+_QUERIES_AT_A_TIME = 512
 
 
 @dataclass(frozen=True)
@@ -88,31 +89,44 @@ def _embedding_once(
 
 
 def score_rows(learner: nn.Module, train: Corpus, test: Corpus) -> Score:
-    """Accuracy on each test row, with all the training rows as the support of one large episode."""
-    ways, shots = len(train.classes), int(train.sizes.max())
-    class_ids = np.arange(ways)
-    # A smaller class repeats its rows, which changes no nearest neighbour.
-    rows = train.rows(class_ids[:, None], np.arange(shots) % train.sizes[:, None]).ravel()
-    support = [train.texts[row] for row in rows]
+    """Accuracy on each test row, with all the training rows as the support."""
     column = {label: number for number, label in enumerate(train.classes)}
     targets = torch.tensor([column[label] for label in test.labels])
-
-    def answers() -> Iterator[tuple[Tensor, Tensor]]:
-        if isinstance(learner, MetricLearner):
-            examples = learner.embed(support).unflatten(0, (ways, shots))
-            described = learner.describe([train.descriptions.get(c) for c in train.classes])
-        for start in range(0, len(test), _QUERIES_PER_EPISODE):
-            part = slice(start, start + _QUERIES_PER_EPISODE)
-            if isinstance(learner, MetricLearner):
-                logits = learner.score(examples, learner.embed(test.texts[part]), described)
-            else:
-                labels = torch.cat([torch.arange(ways).repeat_interleave(shots), targets[part]])
-                episode = Episode(support + test.texts[part], labels, rows, class_ids, train, shots)
-                logits = _logits(learner, episode)
-            yield logits[:, None], targets[part, None]
-
+    parts = [slice(at, at + _QUERIES_AT_A_TIME) for at in range(0, len(test), _QUERIES_AT_A_TIME)]
     with evaluating(learner):
-        return _summarise(answers())
+        among = _among_embeddings if isinstance(learner, MetricLearner) else _in_one_episode
+        logits = among(learner, train)
+        return _summarise((logits(test.texts[p])[:, None], targets[p, None]) for p in parts)
+
+
+def _among_embeddings(learner: Any, train: Corpus) -> Callable[[list[str]], Tensor]:
+    """Queries -> logits [Q, C]. Classes of one size are scored together."""
+    examples = learner.embed(train.texts)
+    described = learner.describe([train.descriptions.get(label) for label in train.classes])
+    groups = [np.flatnonzero(train.sizes == size) for size in np.unique(train.sizes)]
+
+    def logits(texts: list[str]) -> Tensor:
+        queries, scores = learner.embed(texts), []
+        for ids in groups:
+            support = examples[train.rows(ids[:, None], np.arange(train.sizes[ids[0]]))]
+            words = None if described is None else described[ids]
+            scores.append(learner.score(support, queries, words))
+        return torch.cat(scores, 1)[:, np.concatenate(groups).argsort()]
+
+    return logits
+
+
+def _in_one_episode(learner: Any, train: Corpus) -> Callable[[list[str]], Tensor]:
+    """Queries -> logits [Q, C]. An episode has one K, so a smaller class repeats its rows."""
+    class_ids, shots = np.arange(len(train.classes)), int(train.sizes.max())
+    rows = train.rows(class_ids[:, None], np.arange(shots) % train.sizes[:, None]).ravel()
+    support, labels = [train.texts[row] for row in rows], torch.from_numpy(class_ids.repeat(shots))
+
+    def logits(texts: list[str]) -> Tensor:
+        padded = F.pad(labels, (0, len(texts)))
+        return _logits(learner, Episode(support + texts, padded, rows, class_ids, train, shots))
+
+    return logits
 
 
 def _logits(learner: nn.Module, episode: Episode) -> Tensor:

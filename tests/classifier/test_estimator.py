@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from safetensors.torch import save_file
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, cross_val_score
@@ -119,7 +120,52 @@ def test_a_text_of_50000_words_is_cut_in_every_phase_with_a_count(classifier):
 
 
 def test_one_example_a_class_is_enough(classifier):
-    assert classifier.fit(TEXTS[::2], list("abc")).predict(TEXTS[::2]).tolist() == list("abc")
+    with pytest.warns(MetaclWarning, match="cannot be calibrated"):
+        classifier.fit(TEXTS[::2], list("abc"))
+    assert classifier.predict(TEXTS[::2]).tolist() == list("abc")
+
+
+def test_an_empty_text_favours_no_class_and_an_unknown_script_is_named(classifier):
+    with pytest.warns(MetaclWarning, match="does not know 100%"):
+        classifier.fit(["ดี", "ดีมาก", "แย่", "แย่มาก"], list("aabb"))
+    with pytest.warns(MetaclWarning, match="2 text.* empty"):
+        assert classifier.predict_proba([" ", None]).tolist() == [[0.5, 0.5]] * 2
+
+
+def test_adding_many_classes_calibrates_again(classifier):
+    corpus = toys.corpus(classes=20)
+    whole = clone(classifier).set_params(steps=0).fit(corpus.texts, corpus.labels)
+    classifier.set_params(steps=0).fit(["w1", "w2", "w1 w1", "w2 w2"], list("aabb"))
+    classifier.add(corpus.texts, corpus.labels)
+    assert classifier.model_.temperature == pytest.approx(whole.model_.temperature, rel=0.15)
+
+
+@pytest.mark.parametrize(
+    "settings", [{"precision": "fp16"}, {"steps": -1}, {"max_length": 1}, {"prompt": "w1 " * 70}]
+)
+def test_impossible_settings_are_refused(classifier, settings):
+    with pytest.raises(InputError):
+        classifier.set_params(**settings).fit(TEXTS, list("aabbcc"))
+
+
+@pytest.mark.parametrize("file", ["model.safetensors", "tokenizer.json"])
+def test_a_broken_encoder_folder_is_refused(bert, tmp_path, file):
+    folder = shutil.copytree(bert, tmp_path / "encoder")
+    (folder / file).unlink()
+    if file == "model.safetensors":
+        save_file({"unrelated": torch.ones(1)}, folder / file)
+    with pytest.raises(InputError, match="cannot load the encoder"):
+        FewShotClassifier(folder).fit(TEXTS, list("aabbcc"))
+
+
+def test_saving_replaces_only_a_model_and_keeps_it_private(classifier, tmp_path):
+    classifier.fit(TEXTS, list("aabbcc")).save(tmp_path / "model")
+    (tmp_path / "model").chmod(0o700)
+    classifier.save(tmp_path / "model")
+    assert (tmp_path / "model").stat().st_mode & 0o777 == 0o700
+    (tmp_path / "model/model.json").write_text("{}")
+    with pytest.raises(InputError, match="not an empty folder"):
+        classifier.save(tmp_path / "model")
 
 
 def test_top_k_threshold_and_reasons(classifier):

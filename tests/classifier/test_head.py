@@ -22,14 +22,15 @@ def test_holding_a_row_out_equals_fitting_without_it():
     held_out = Head.fit(points, labels).held_out_cosines(points, labels)
     for row in range(9):
         rest = torch.arange(9) != row
-        expected = Head.fit(points[rest], labels[rest]).cosines(points[[row]])[0]
+        without = Head.fit(points[rest], labels[rest])._replace(handicaps=torch.ones(3))
+        expected = without.cosines(points[[row]])[0]
         torch.testing.assert_close(held_out[row], expected)
 
 
 def test_many_examples_teach_the_head_to_ignore_what_varies_within_a_class():
     noise = torch.tensor([8.0] * 2 + [1.0] * 14)
     (points, labels), (test, truths) = clouds(4, 200, noise), clouds(4, 500, noise)
-    plain = Head(None, F.one_hot(labels).T.float() @ points)
+    plain = Head(None, F.one_hot(labels).T.float() @ points, torch.ones(4))
     before, after = (
         (head.cosines(test).argmax(1) == truths).float().mean()
         for head in (plain, Head.fit(points, labels))
@@ -39,10 +40,28 @@ def test_many_examples_teach_the_head_to_ignore_what_varies_within_a_class():
 
 @pytest.mark.parametrize("noise", [1.0, 2.0, 4.0])
 def test_confidence_matches_accuracy_on_new_rows(noise):
-    (points, labels), (test, truths) = clouds(20, 20, noise), clouds(20, 200, noise)
+    (points, labels), (test, truths) = clouds(20, 150, noise), clouds(20, 200, noise)
     cosines = Head.fit(points, labels).cosines(test)
-    confidence, choice = (cosines / calibrate(points, points, labels, 400)).softmax(1).max(1)
-    assert abs(confidence.mean() - (choice == truths).float().mean()) < 0.06
+    confidence, choice = (
+        (cosines / calibrate(points, points, labels, range(3000))).softmax(1).max(1)
+    )
+    assert abs(confidence.mean() - (choice == truths).float().mean()) < 0.04
+
+
+def test_four_confusing_rows_do_not_flatten_the_confidence():
+    points, labels = F.normalize(torch.eye(2).repeat(2, 1) + 0.1), torch.tensor([0, 0, 1, 1])
+    assert calibrate(points, points, labels, range(4)) < 0.15
+
+
+def test_rare_classes_are_not_swamped_by_common_ones():
+    (points, labels), (test, truths) = clouds(20, 3, 1.0), clouds(20, 100, 1.0)
+    kept = (labels < 10) | (torch.arange(60) < 20)
+    head = Head.fit(points[kept], labels[kept])
+    plain, fair = (
+        (each.cosines(test).argmax(1) == truths)[truths >= 10].float().mean()
+        for each in (head._replace(handicaps=torch.ones(20)), head)
+    )
+    assert fair > plain + 0.02
 
 
 def test_the_mislabelled_row_is_the_one_contradicted():

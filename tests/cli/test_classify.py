@@ -94,6 +94,18 @@ def test_add_updates_a_model_and_keeps_the_users_files(cli, model, tmp_path):
     assert not list(tmp_path.glob("model.*"))
 
 
+def test_a_model_with_numbers_for_labels_reads_them_from_files(cli, bert, tmp_path):
+    FewShotClassifier(bert).fit(["w1", "w1 w2", "w9"], [0.0, 0.0, 1.0]).save(tmp_path / "model")
+    file = toys.write_table(tmp_path / "more.csv", [("w1", "0"), ("w70", "7")])
+    assert cli("add", tmp_path / "model", file).code == 0
+    assert json.loads(cli("evaluate", tmp_path / "model", file, "--json").out)["accuracy"] == 1
+
+
+def test_predict_reads_fewrels_format_too(cli, model, tmp_path):
+    file = toys.write_fewrel(tmp_path / "own.json", [("w0 w1", "P1")])
+    assert parse(cli("predict", model, file).out)[1][:3] == ["w0 w1", "P1", "NA"]
+
+
 def test_control_characters_in_labels_do_not_reach_the_terminal(cli, model, tmp_path):
     file = toys.write_table(tmp_path / "test.csv", [("w1", "\x1b[2J[bold]")])
     result = cli("evaluate", model, file)
@@ -111,6 +123,7 @@ def test_bad_input_is_one_line(cli, model, train, tmp_path):
     assert "is not a model" in cli("predict", tmp_path, train).refusal()
     assert "it is the input" in cli("predict", model, train, "-o", train).refusal()
     assert "--top-k" in cli("predict", model, train, "--top-k", 0).refusal()
+    assert "not an HTML page" in cli("report", model, "-o", train).refusal()
     assert not out.exists()
 
 

@@ -34,14 +34,16 @@ def published(address, content=b"content"):
     return PublicFile("set/a.txt", f"{address}/a.txt", hashlib.sha256(content).hexdigest())
 
 
-def test_a_file_is_downloaded_once_and_again_if_damaged(publisher, capsys):
+@pytest.mark.parametrize("has_checksum", [True, False])
+def test_a_file_is_downloaded_once_and_again_if_damaged(publisher, capsys, has_checksum):
     _, address, asked = publisher
-    path = fetch(published(address), None)
+    file = published(address) if has_checksum else PublicFile("set/a.txt", f"{address}/a.txt")
+    path = fetch(file, None)
     assert "100%" in capsys.readouterr().err
-    assert fetch(published(address), None).read_text() == "content"
+    assert fetch(file, None).read_text() == "content"
     assert len(asked) == 1
     path.write_text("damaged")
-    assert fetch(published(address), None).read_text() == "content"
+    assert fetch(file, None).read_text() == "content"
 
 
 def test_the_data_folder_comes_first(publisher, tmp_path, monkeypatch):

@@ -16,6 +16,7 @@ from metacl.training.schema import Config
 from metacl.training.sweep import Sweep
 
 HERE = Path(__file__).parent
+pytestmark = pytest.mark.filterwarnings("ignore:the run is unfinished")
 EXPECTED = json.loads((HERE / "v1/expected.json").read_text())
 
 
@@ -31,7 +32,8 @@ def test_a_version_1_model_gives_the_same_predictions(saved):
 
 
 def test_a_version_1_run_gives_the_same_score_and_resumes(saved):
-    score = Run("run").test()
+    with pytest.warns(match="unfinished, at step 10 of 20"):
+        score = Run("run").test()
     assert [score.accuracy, score.loss] == pytest.approx(EXPECTED["score"], abs=1e-4)
     finished = meta_train(load_config("run/config.json"), "run", resume=True)
     assert finished.metrics()[-1]["loss"] == pytest.approx(EXPECTED["final_loss"], rel=1e-3)
@@ -49,6 +51,13 @@ def test_a_newer_format_is_refused(saved, folder):
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format_version": 99}))
     with pytest.raises(InputError, match=r"format version 99.*upgrade"):
         use(folder)
+
+
+def test_one_changed_byte_of_a_weight_is_noticed(saved):
+    file = Path("model/encoder.safetensors")
+    file.write_bytes(file.read_bytes()[:-1] + b"\x01")
+    with pytest.raises(InputError, match=r"encoder\.safetensors is damaged"):
+        use("model")
 
 
 @pytest.mark.parametrize("damage", ["cut", "missing", "link"])
@@ -81,7 +90,9 @@ def public_names():
     for owner in (FewShotClassifier, Run):
         for name, member in vars(owner).items():
             if inspect.isfunction(member) and (name == "__init__" or not name.startswith("_")):
-                yield from (f"{owner.__name__}.{name} {p}" for p in inspect.signature(member).parameters)
+                yield from (
+                    f"{owner.__name__}.{name} {p}" for p in inspect.signature(member).parameters
+                )
 
 
 def test_no_public_name_is_removed():

@@ -12,7 +12,7 @@ from metacl.data import Corpus
 from metacl.encoders import TransformerEncoder
 from metacl.episodes import EpisodeSampler, Stage
 from metacl.learners import MAML, MLMAN, FineTuner, HybridAttention, L2LGradient, Prototypical
-from metacl.learners.base import twice_differentiable
+from metacl.learners.base import differentiable
 from tests import toys
 
 
@@ -154,7 +154,7 @@ def test_maml_matches_higher(bert, kind, variant):
     def logits(weights, texts):
         return torch.func.functional_call(network, dict(zip(names, weights, strict=True)), (texts,))
 
-    with twice_differentiable():
+    with differentiable():
         weights = [w.clone() for w in learner.parameters()] + starting_head(
             learner.encoder, episode
         )
@@ -171,7 +171,7 @@ def test_maml_matches_learn2learn(l2l, bert, kind, first_order):
     encoder, episode = encoder_for(kind, bert), toys.episode(spans=True)
     network = Network(encoder, episode.ways)
     clone = l2l.algorithms.MAML(network, 0.05, first_order, allow_nograd=True).clone()
-    with twice_differentiable():
+    with differentiable():
         head = zip(["weight", "bias"], starting_head(encoder, episode), strict=True)
         clone.module.head._parameters.update(head)
         for _ in range(2):

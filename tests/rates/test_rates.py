@@ -149,6 +149,17 @@ def test_restart_begins_each_window_at_the_end_of_the_warm_up():
     assert lasts[2] > lasts[3] > lasts[4] > lasts[5]
 
 
+def test_a_resumed_restart_falls_back_to_its_own_earlier_weights():
+    model, fresh = Bowls(), Bowls()
+    rates, resumed = (LearnedRates(m, window=2, mode="restart", warmup=2) for m in (model, fresh))
+    train(rates, [model] * 4)
+    fresh.load_state_dict(model.state_dict())
+    resumed.load_state_dict(rates.state_dict())
+    for each in (rates, resumed):
+        train(each, [lambda each=each: each.model() * torch.nan] * 2)
+    torch.testing.assert_close(fresh.state_dict(), model.state_dict(), rtol=0, atol=0)
+
+
 def test_a_window_that_explodes_is_undone_and_the_rates_are_cut():
     model = Bowls()
     start = copy.deepcopy(model.state_dict())

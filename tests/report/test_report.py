@@ -61,4 +61,4 @@ def test_a_models_page_names_the_mislabelled_row_and_keeps_markup_as_text(bert, 
     assert names[0] in page.plots[-1]
 
     page = Page(write_report(tmp_path / "model", test=Corpus(texts[:3], labels[:3])))
-    assert "100.0% ± 0.0" in page.texts
+    assert "100.0% ± 28.1" in page.texts

@@ -115,8 +115,31 @@ def test_data_split_by_rows_is_tested_on_every_row(toy_config, tmp_path, bert, t
 def test_a_run_starts_from_another_runs_weights(toy_config, tmp_path):
     first = train(toy_config, tmp_path / "first")
     settings = {"init": str(first.folder), "steps": 0, "seed": 1, "learner.kind": "hatt"}
-    weights = train(toy_config, tmp_path / "second", settings).weights()
-    assert all(weights[name].equal(weight) for name, weight in first.weights().items())
+    second = train(toy_config, tmp_path / "second", settings | {"encoder.train_words": False})
+    assert all(second.weights()[name].equal(weight) for name, weight in first.weights().items())
+    assert not second.learner.encoder.words.weight.requires_grad
+    with pytest.raises(InputError, match=r"encoder\.convolution.* no place of its shape"):
+        train(toy_config, tmp_path / "third", settings | {"encoder.hidden": 5})
+    with pytest.warns(match="trained on 1 of the test classes"):
+        train(toy_config, tmp_path / "third", settings | {"data.test_classes": 8})
+
+
+class BagOfWords(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.words = torch.nn.Linear(len(toys.WORDS), 8)
+
+    def forward(self, texts):
+        return self.words(
+            torch.tensor([[float(w in t.split()) for w in toys.WORDS] for t in texts])
+        )
+
+
+def test_a_users_encoder_serves_maml_or_is_told_what_it_lacks(toy_config, tmp_path):
+    own = {"encoder": {"kind": f"{__name__}:BagOfWords"}, "steps": 10}
+    assert train(toy_config, tmp_path / "run", own | {"learner.kind": "maml"}).test().accuracy > 0.5
+    with pytest.raises(InputError, match=r"needs more of its encoder.*'size'"):
+        train(toy_config, tmp_path / "other", own | {"learner.kind": "hatt"})
 
 
 @pytest.mark.parametrize(
@@ -128,6 +151,12 @@ def test_a_run_starts_from_another_runs_weights(toy_config, tmp_path):
         ({"test.ways": 4, "rates.gamma": 1}, "stage 1 of the curriculum has 3 ways against 4"),
         ({"episodes.kind": "triplets"}, "proto learner cannot train on"),
         ({"learner.kind": "hatt", "test.shots": 1}, "built for 2 shots"),
+        ({"learner.kind": "cross-entropy"}, "fixed classes"),
+        ({"learner.kind": "os.path"}, "not a class"),
+        ({"validation.every": 1}, "too short"),
+        ({"device": "meta"}, "unknown device"),
+        ({"curriculum.ways": 50, "encoder.vectors": "gone.txt"}, "needs 50 classes"),
+        ({"curriculum.schedule": "anti", "augment.kind": f"{__name__}:shout"}, "'suffix'"),
         ({"data.path": "gone.csv"}, "gone.csv"),
         ({"encoder.vectors": "gone.txt"}, "gone.txt is missing"),
         ({"rates.initial": [0.1] * 3}, "3 initial rates for 2 layer groups"),
@@ -162,7 +191,7 @@ def test_a_users_learner_is_imported_only_on_their_say_so(toy_config, tmp_path, 
 
 @pytest.mark.parametrize("name", [name for name in bundled_names() if name.startswith("paper/")])
 def test_the_papers_configs_are_faithful_and_run(request, tmp_path, bert, name):
-    """On toy data and a toy transformer; docs/results.md has the real ones' cost."""
+    """On toy data, with a toy standing in for BERT-base."""
     config = load_config(name)
     assert (config.rates.mode, config.rates.gradient, config.steps) == ("restart", "exact", 30000)
     if name.endswith("maml"):

@@ -58,7 +58,9 @@ def test_a_sweep_tables_its_seeds_survives_a_failure_and_skips_what_is_done(
     assert float(fine["accuracy"]) == pytest.approx((first + second) / 2, abs=1e-4)
     assert float(fine["ci95"]) == pytest.approx(12.706 * abs(first - second) / 2, abs=1e-3)
 
-    write_sweep(tmp_path, grid={"rates.kind": ["sgd"]}, seeds=[0, 1], variants={"fine": {}})
+    # The same two configs, spelled another way.
+    same = {"set": {"rates": {"kind": "sgd"}}, "variants": {"fine": {"rates": {"window": 5}}}}
+    write_sweep(tmp_path, seeds=[0, 1], **same)
     again = cli("sweep", sweep, "-o", tmp_path / "out")
     assert (again.code, again.err) == (0, "2 of 2 runs are finished\n")
 

@@ -2,6 +2,7 @@ from dataclasses import astuple
 
 import pytest
 import scipy.stats
+import torch
 from torch import nn
 
 from metacl.data import Corpus
@@ -41,6 +42,16 @@ def test_embedding_each_text_once_gives_the_plain_score(build, monkeypatch):
     ):
         assert astuple(score(learner)) == pytest.approx(astuple(score(Opaque(learner))))
     assert learner.training
+
+
+def test_classes_of_unequal_size_keep_their_true_prototypes():
+    class Numbers(Prototypical):
+        def embed(self, texts):
+            return torch.tensor([[float(text)] for text in texts])
+
+    # The prototypes are 10 and 3, so the border is at 6.5.
+    train = Corpus(["9", "0", "10", "6", "11"], "babab")
+    assert score_rows(Numbers(None), train, Corpus(["6.4", "6.6"], "ab")).accuracy == 1
 
 
 def test_the_interval_is_students():

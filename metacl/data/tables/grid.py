@@ -1,13 +1,12 @@
 """What delimited text and spreadsheets share: a header to find, and clutter around the data."""
 
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
 from metacl.data.tables.table import Row, Table, absent, fold, missing_columns
-from metacl.errors import InputError, MetaclWarning
+from metacl.errors import InputError, warn
 
 Reading = TypeVar("Reading")
 
@@ -27,11 +26,7 @@ def find_header(
     above = [row for row in readings[reading] if row.line < header.line]
     if len(required) == 1 and any(_filled(row) >= _filled(header) for row in above):
         # One name alone can also be a value, further down a table that lacks the column.
-        warnings.warn(
-            f"{path}: line {header.line} was taken as the header, and the lines above it left out",
-            MetaclWarning,
-            stacklevel=2,
-        )
+        warn(f"{path}: line {header.line} was taken as the header, and the lines above it left out")
     return reading, header
 
 

@@ -1,13 +1,12 @@
 """Texts and their labels, from a table."""
 
 import unicodedata
-import warnings
 from collections import defaultdict
 from os import PathLike
 
 from metacl.data.tables.opening import open_table
 from metacl.data.tables.table import quoted
-from metacl.errors import InputError, MetaclWarning
+from metacl.errors import InputError, warn
 
 
 def read_labelled(
@@ -34,18 +33,12 @@ def read_labelled(
         raise InputError(f"{path}: no row has both a text and a label")
     if incomplete:
         rows = "1 row" if len(incomplete) == 1 else f"{len(incomplete):,} rows"
-        warnings.warn(
+        warn(
             f"{path}: left out {rows} with no text or no label, "
-            f"starting at {table.line_noun} {incomplete[0]}",
-            MetaclWarning,
-            stacklevel=2,
+            f"starting at {table.line_noun} {incomplete[0]}"
         )
     if twins := _case_twins(labels):
-        warnings.warn(
-            f"{path}: labels that differ only in case are separate classes: {quoted(twins)}",
-            MetaclWarning,
-            stacklevel=2,
-        )
+        warn(f"{path}: labels that differ only in case are separate classes: {quoted(twins)}")
     return texts, labels
 
 

@@ -1,7 +1,6 @@
 """From a file's bytes to its lines."""
 
 import re
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +8,7 @@ from pathlib import Path
 import chardet
 
 from metacl.data.tables import limits
-from metacl.errors import InputError, MetaclWarning
+from metacl.errors import InputError, warn
 
 SURROGATE = re.compile("[\ud800-\udfff]")
 _HEAD_BYTES = 4096
@@ -72,9 +71,5 @@ def detect_encoding(path: Path) -> str:
     if encoding is None or encoding == "ascii":
         return "utf-8"
     if not encoding.lower().startswith("utf"):
-        warnings.warn(
-            f"{path} is not UTF-8, and was read as {encoding}; if that is wrong, pass --encoding",
-            MetaclWarning,
-            stacklevel=2,
-        )
+        warn(f"{path} is not UTF-8, and was read as {encoding}; if that is wrong, pass --encoding")
     return encoding

@@ -65,9 +65,11 @@ def _class_map(model: Model, axes: Axes) -> None:
     axes.set_axis_off()
     # Names that would be written over an earlier one are left out.
     relative = (places - places.min(0)) / np.ptp(places, axis=0).clip(min=1e-9)
+    half_widths = np.array([0.0038 * len(caption(label)) for label in model.classes])
     named: list[int] = []
     for number, label in enumerate(model.classes):
-        if not (np.abs(relative[named] - relative[number]) < (0.11, 0.022)).all(1).any():
+        across, up = np.abs(relative[named] - relative[number]).T
+        if not ((across < half_widths[named] + half_widths[number]) & (up < 0.025)).any():
             named.append(number)
             style: dict[str, Any] = {"textcoords": "offset points", "ha": "center", "fontsize": 8}
             axes.annotate(caption(label), places[number], (0, 4), **style)

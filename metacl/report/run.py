@@ -82,7 +82,7 @@ def _accuracy(axes: Axes, records: Records) -> None:
     _line(axes, records, [record["accuracy"] for record in records], "training")
     if points := [(r["step"], r["validation"]["accuracy"]) for r in records if "validation" in r]:
         axes.plot(*zip(*points, strict=True), marker="o", label="validation", clip_on=False)
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     axes.legend()
 
 

@@ -37,6 +37,7 @@ from metacl.training.schema import Config, Data
 from metacl.training.testing import Score, score_episodes, score_rows
 
 _VALIDATION_ROWS_PER_CLASS = 10
+_VALIDATION_EPISODES_PER_STEP = 5  # so that a trial of a few steps stays short
 _TASKS = {"classes": Episode, "triplets": TripletEpisode, "batch": Batch}
 
 
@@ -181,7 +182,8 @@ def build_validation(config: Config, splits: Splits) -> Callable[[nn.Module], Sc
     if splits.by_rows:
         return partial(score_rows, train=splits.train, test=splits.validation)
     ways = max(2, min(config.test.ways, len(splits.validation.classes)))
-    sizes = ways, config.test_shots, config.validation.episodes
+    episodes = min(config.validation.episodes, _VALIDATION_EPISODES_PER_STEP * config.steps)
+    sizes = ways, config.test_shots, episodes
     return episode_test(config, splits.validation, "a validation episode", *sizes)
 
 

@@ -181,7 +181,7 @@ class Validation(Section):
     every: NonNegativeInt = 200
     """Steps between validations, which use the test's ways and shots; 0 for none."""
     episodes: PositiveInt = 500
-    """Episodes in one validation."""
+    """Episodes in one validation; at most 5 for each of the run's steps."""
 
 
 class Test(Section):

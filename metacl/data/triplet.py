@@ -17,8 +17,8 @@ def load_triplet_set(name: str, part: str, data_dir: Path | None = None) -> Corp
         lines = path.read_text(encoding="utf-8-sig").split("\n")
     texts, labels = [], []
     for number, line in enumerate(lines, 1):
-        label, tab, text = line.partition("\t")
-        if tab:
+        label, _, text = line.partition("\t")
+        if text.strip():
             texts.append(text.strip())
             labels.append(label.strip())
         elif line.strip():

@@ -11,6 +11,7 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    field_validator,
     model_validator,
 )
 
@@ -33,6 +34,14 @@ Listed = BeforeValidator(_as_list)
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False)
+
+    @field_validator(
+        "kind", "name", "update", "mode", "schedule", mode="before", check_fields=False
+    )
+    @classmethod
+    def _in_any_case(cls, value: Any) -> Any:
+        """`Adam` is `adam`, but an import path stays as it is."""
+        return value.lower() if isinstance(value, str) and not {":", "."} & set(value) else value
 
 
 class Component(Section):

@@ -18,6 +18,7 @@ def test_every_bundled_config_loads_and_survives_being_copied(cli, tmp_path, nam
 
 def test_overrides_read_numbers_as_people_type_them():
     overrides = ["rates.initial=[1e-3, 5E-4]", "curriculum.ways=5-10-15", "learner.scale=1e1"]
+    assert load_config("demo", ["rates.kind=AdamW"]).rates.kind == "adamw"
     config = load_config("fewrel/proto", overrides)
     assert (config.rates.initial, config.curriculum.ways) == ([1e-3, 5e-4], [5, 10, 15])
     assert config.learner.model_extra["scale"] == 10.0

@@ -251,7 +251,7 @@ def test_lines_stream(saved, line):
 
 
 def test_importing_is_light():
-    check = "import sys, metacl.data.tables; assert not {'torch', 'pandas'} & set(sys.modules)"
+    check = "import sys, metacl.data.tables; assert not {'transformers', 'pandas'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", check], check=True)
 
 

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from typing import NamedTuple
 
-from metacl.data.text import SpannedText, spans_of
+from metacl.text import SpannedText, spans_of
 
 # Kana and Han are written without spaces, so each character counts as a word.
 _UNSPACED = "\u3041-\u3096\u30a1-\u30fa\u3400-\u9fff\U00020000-\U0003ffff"

@@ -3,8 +3,8 @@
 from metacl.data.benchmarks import load_benchmark
 from metacl.data.corpus import Corpus, Splits
 from metacl.data.files import read_corpus
-from metacl.data.text import SpannedText, spans_of
 from metacl.data.vectors import WordVectors, load_vectors
+from metacl.text import SpannedText, spans_of
 
 __all__ = [
     "Corpus",

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from torch.utils.data import Dataset
 
-from metacl.data.text import SpannedText, spans_of
 from metacl.errors import InputError
+from metacl.text import SpannedText, spans_of
 
 MAX_CLASSES = 100_000
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from metacl.data.corpus import Corpus
 from metacl.data.download import PublicFile, fetch
-from metacl.data.text import SpannedText
 from metacl.errors import InputError
 from metacl.storage import read_json, reading
+from metacl.text import SpannedText
 
 _HOME = "https://raw.githubusercontent.com/thunlp/FewRel/master/data"
 TRAIN, VALIDATION, NAMES = (

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from metacl.data.text import spans_of
 from metacl.errors import warn
+from metacl.text import spans_of
 
 _SECONDS_TO_WAIT_FOR_A_WRITER = 120
 _TABLE = "CREATE TABLE IF NOT EXISTS embeddings (key BLOB PRIMARY KEY, vector BLOB, checksum INT)"

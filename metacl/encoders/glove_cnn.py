@@ -12,7 +12,6 @@ import torch.nn.functional as F
 from pydantic import Field
 from torch import Tensor, nn
 
-from metacl.data.text import spans_of
 from metacl.data.vectors import GLOVE, WordVectors, load_vectors
 from metacl.encoders.base import Dropout, Encoder, Size, Tokens
 from metacl.encoders.pooling import masked_max
@@ -20,6 +19,7 @@ from metacl.encoders.precision import Precision
 from metacl.encoders.truncation import tokens_to_keep
 from metacl.errors import InputError
 from metacl.storage import read_json, write_json
+from metacl.text import spans_of
 
 _UNKNOWN = 0
 _WORD_PIECES = re.compile(r"\w+(?=n't)|n't|'(?:s|re|ve|ll|d|m)\b|\w+|[^\w\s]")

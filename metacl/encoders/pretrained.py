@@ -1,5 +1,6 @@
 """A Hugging Face model with its tokenizer, and how sentence-transformers says to use it."""
 
+import textwrap
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -79,7 +80,7 @@ class Pretrained:
             dense_weights = _read_sentence_transformer(name, usage)
             model = cls(network, tokenizer.backend_tokenizer, usage)
         except (OSError, ValueError, AttributeError, RuntimeError, SafetensorError) as error:
-            reason = str(error).partition("\n")[0]
+            reason = textwrap.shorten(str(error), 250)
             raise InputError(f"cannot load the encoder {name!r}: {reason}") from error
         for layer, weights in zip(model.dense, dense_weights, strict=True):
             layer.load_state_dict(weights)

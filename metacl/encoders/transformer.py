@@ -9,7 +9,6 @@ import torch.nn.functional as F
 from pydantic import Field, NonNegativeInt
 from torch import Tensor, nn
 
-from metacl.data.text import Span, spans_of
 from metacl.encoders.base import Dropout, Encoder, Tokens
 from metacl.encoders.packing import FIRST_POSITION, packed_states, worth_packing
 from metacl.encoders.pooling import POOLINGS, states_at
@@ -17,6 +16,7 @@ from metacl.encoders.precision import Precision
 from metacl.encoders.pretrained import MINILM, Pretrained
 from metacl.encoders.truncation import tokens_to_keep
 from metacl.errors import InputError, unknown
+from metacl.text import Span, spans_of
 
 # Markers start as these tokens' vectors: the head's opening and closing one, then the tail's.
 _MARKER_SEEDS = "[]{}"

@@ -6,8 +6,8 @@ import numpy as np
 
 from metacl.augment import Augmenter
 from metacl.data.corpus import Corpus
-from metacl.data.text import spans_of
 from metacl.errors import InputError
+from metacl.text import spans_of
 
 
 class TextPool:

@@ -11,8 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from metacl.augment import TECHNIQUES, PervasiveDropout
-from metacl.data.text import SpannedText
 from metacl.errors import InputError
+from metacl.text import SpannedText
 
 SENTENCE = "The doctor quickly sold my old sofa, and bought a small car."
 CASES = {

@@ -1,7 +1,7 @@
 import pytest
 
 from metacl.augment import PervasiveDropout
-from metacl.data.text import SpannedText
+from metacl.text import SpannedText
 
 
 def test_words_drop_at_the_temperature_and_keep_their_order():

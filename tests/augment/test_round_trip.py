@@ -2,8 +2,8 @@ import pytest
 import torch
 
 from metacl.augment import RoundTrip
-from metacl.data.text import SpannedText
 from metacl.errors import InputError
+from metacl.text import SpannedText
 
 
 @pytest.fixture(scope="module")

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from metacl.augment.words import Word, join_words, split_words
-from metacl.data.text import SpannedText
+from metacl.text import SpannedText
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 # It differs from the paper in three ways. Its SGD rates on the summed loss would wreck a pretrained
 # transformer, so the rates start at 2e-5 and drive Adam. Each step of an exact window holds
 # several copies of BERT-base, so a window is 2 tasks. To bound memory, an episode keeps 10 queries.
+# Even so, a 3-way window takes 11 GB, and one with more classes takes more.
 extends: paper/_common
 encoder:
   kind: transformer

@@ -6,7 +6,7 @@ import sys
 import unicodedata
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from metacl.errors import InputError
@@ -73,5 +73,6 @@ def training_progress() -> Iterator[Callable[[dict[str, Any], Any], None]]:
             tell(status)
         tenths_told = 10 * step // steps
 
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+    bar = Progress(console=console, transient=True)
+    with bar if console.is_terminal else nullcontext():
         yield observe

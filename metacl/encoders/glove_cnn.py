@@ -151,8 +151,9 @@ class GloveCNN(Encoder):
         return weights, batches
 
     def _is_sparse(self, table: Tensor) -> bool:
-        # A stand-in for the table is differentiated through, which needs dense gradients.
-        return self.words.sparse and isinstance(table, nn.Parameter)
+        # A stand-in for the table is differentiated through, which needs dense gradients, and
+        # Apple GPUs have only some of the sparse operations.
+        return self.words.sparse and isinstance(table, nn.Parameter) and not table.is_mps
 
     def save_assets(self, folder: Path) -> None:
         if self.tokenizer:

@@ -46,7 +46,7 @@ class GroupedOptimizer:
     def __init__(self, kind: str, model: nn.Module, groups: Groups, allow_sparse: bool) -> None:
         dense_kind, sparse_kind, _ = _KINDS[kind]
         lookups = (m for m in model.modules() if isinstance(m, nn.Embedding | nn.EmbeddingBag))
-        tables = {lookup.weight for lookup in lookups if lookup.sparse}
+        tables = {lookup.weight for lookup in lookups if lookup.sparse and not lookup.weight.is_mps}
         sparse = tables if sparse_kind and allow_sparse else set()
         self._to_densify = tables - sparse
 

@@ -115,6 +115,11 @@ class Run:
         if not train:
             self.warn_of_seen_classes(corpus)
         config, shots = self.config, shots or self.config.test_shots
+        # A file of test rows was not made for episodes, and may have a single row of a class.
+        large = [c for c, size in zip(corpus.classes, corpus.sizes, strict=True) if size > shots]
+        if train and 0 < len(large) < len(corpus.classes):
+            warn(f"left out {len(corpus.classes) - len(large)} class(es) of {shots} rows or fewer")
+            corpus = corpus.only(large)
         sizes = ways or config.test.ways, shots, episodes or config.test.episodes
         test = episode_test(config, corpus, "a test episode", *sizes)
         if isinstance(self.learner, Learner):

@@ -47,6 +47,25 @@ def test_configs_are_shown_whole_and_never_copied_over_a_file(cli, toy_config):
     assert "already exists" in cli("configs", "copy", "demo", toy_config).refusal()
 
 
+def test_ctrl_c_says_how_to_continue(cli, toy_config, tmp_path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr("metacl.rates.FixedRates.step", interrupt)
+        stopped = cli("meta-train", toy_config, "-o", tmp_path / "run")
+    assert stopped.code == 130
+    assert "--resume" in stopped.err
+    assert cli("meta-train", toy_config, "-o", tmp_path / "run", "--resume").code == 0
+
+
+def test_the_shell_completes_commands(cli, monkeypatch):
+    asked = {"_METACL_COMPLETE": "complete_bash", "COMP_WORDS": "metacl meta-", "COMP_CWORD": "1"}
+    for name, value in asked.items():
+        monkeypatch.setenv(name, value)
+    assert cli().out.split() == ["meta-train", "meta-test"]
+
+
 def test_version(cli):
     import metacl
 

@@ -251,9 +251,7 @@ def test_lines_stream(saved, line):
 
 
 def test_reading_tables_needs_no_pandas():
-    check = (
-        "import sys, metacl.data.tables; assert 'pandas' not in sys.modules"
-    )
+    check = "import sys, metacl.data.tables; assert 'pandas' not in sys.modules"
     subprocess.run([sys.executable, "-c", check], check=True)
 
 

@@ -109,7 +109,8 @@ def test_data_split_by_rows_is_tested_on_every_row(toy_config, tmp_path, bert, t
     run = train(toy_config, tmp_path / "run", task | settings)
     assert (run.test().count, run.manifest["data"]["validation"]["rows"]) == (48, 32)
     assert run.test().accuracy > 0.3
-    assert run.test(ways=3, shots=1, episodes=7).count == 7
+    with pytest.warns(match="left out 1 class"):
+        assert run.test(run.corpus("test").take(range(46)), 3, 1, episodes=7).count == 7
 
 
 def test_a_run_starts_from_another_runs_weights(toy_config, tmp_path):

@@ -1,4 +1,4 @@
-"""From embeddings to calibrated probabilities, by the cosine to each class's prototype."""
+"""From embeddings to calibrated probabilities."""
 
 import math
 from typing import NamedTuple
@@ -15,35 +15,44 @@ _USUAL_COUNTS_AS_ROWS = 10
 _LOG_TEMPERATURES = math.log(2e-3), math.log(0.5)
 _MOST_CALIBRATION_ROWS = 4000
 _ROWS_AT_A_TIME = 2000
+_NEAREST_SHARE = 1 / 3
 
 
 class Head(NamedTuple):
-    """`whitening` [D, D] or None; each class's sum [C, D] of whitened unit embeddings; and the
-    `handicaps` [C] on the cosines to them."""
+    """Scores a text by its cosines to each class's prototype and to its nearest example.
+
+    Attributes:
+        whitening: [D, D] where there are many examples, else None.
+        sums: [C, D] of each class's whitened unit embeddings.
+        handicaps: [C] factors on the scores.
+        examples: the embeddings [N, D] and their classes [N] where there are few, else None.
+    """
 
     whitening: Tensor | None
     sums: Tensor
     handicaps: Tensor
+    examples: tuple[Tensor, Tensor] | None = None
 
     @classmethod
     def fit(cls, embeddings: Tensor, class_ids: Tensor) -> "Head":
         """From unit embeddings [N, D] and their classes [N].
 
         With many examples, the directions in which a class's own examples vary are shrunk, as in
-        linear discriminant analysis. A few examples say too little about those directions.
+        linear discriminant analysis. A few examples say too little about those directions,
+        but are cheap to compare with one by one.
         """
         sizes = class_ids.bincount()
         sums = class_sums(embeddings, class_ids, len(sizes))
         size = embeddings.shape[1]
         trust = 0.8 * (1 - 2 * size / max(1, len(embeddings) - len(sizes)))
-        whitening = None
-        if trust > 0:
-            scatter = (embeddings.T @ embeddings - sums.T @ (sums / sizes[:, None])).double()
-            variances, axes = torch.linalg.eigh(scatter)
-            variances = variances.clamp(min=1e-6)
-            shrunk = trust * variances / variances.mean() + 1 - trust
-            whitening = (axes / shrunk.sqrt()).float().contiguous()
-            sums = class_sums(F.normalize(embeddings @ whitening, dim=1), class_ids, len(sizes))
+        if trust <= 0:
+            return cls(None, sums, _handicaps(sums, sizes), (embeddings, class_ids))
+        scatter = (embeddings.T @ embeddings - sums.T @ (sums / sizes[:, None])).double()
+        variances, axes = torch.linalg.eigh(scatter)
+        variances = variances.clamp(min=1e-6)
+        shrunk = trust * variances / variances.mean() + 1 - trust
+        whitening = (axes / shrunk.sqrt()).float().contiguous()
+        sums = class_sums(F.normalize(embeddings @ whitening, dim=1), class_ids, len(sizes))
         return cls(whitening, sums, _handicaps(sums, sizes))
 
     def project(self, embeddings: Tensor) -> Tensor:
@@ -53,12 +62,26 @@ class Head(NamedTuple):
 
     def cosines(self, embeddings: Tensor) -> Tensor:
         """[N, D] -> [N, C]"""
-        return self.project(embeddings) @ F.normalize(self.sums, dim=1).T * self.handicaps
-
-    def held_out_cosines(self, embeddings: Tensor, class_ids: Tensor) -> Tensor:
-        """[N, C] for training rows, each left out of its own prototype."""
         points = self.project(embeddings)
-        return cosines_leaving_out(points, self.sums, class_ids, points) * self.handicaps
+        return self._with_nearest(points @ F.normalize(self.sums, dim=1).T, points)
+
+    def held_out_cosines(self, embeddings: Tensor, class_ids: Tensor, rows: Tensor) -> Tensor:
+        """[rows, C] for some of the rows that the head was fitted on, each one left out."""
+        points = self.project(embeddings[rows])
+        to_prototypes = cosines_leaving_out(points, self.sums, class_ids[rows], points)
+        return self._with_nearest(to_prototypes, points, rows)
+
+    def _with_nearest(self, scores: Tensor, points: Tensor, own: Tensor | None = None) -> Tensor:
+        if self.examples:
+            embeddings, class_ids = self.examples
+            each = points @ embeddings.T
+            if own is not None:
+                each = each.scatter(1, own[:, None], -1)
+            nearest = torch.full_like(scores, -1).scatter_reduce(
+                1, class_ids.expand_as(each), each, "amax"
+            )
+            scores = scores + _NEAREST_SHARE * (nearest - scores)
+        return scores * self.handicaps
 
 
 def _handicaps(sums: Tensor, sizes: Tensor) -> Tensor:
@@ -91,7 +114,7 @@ def calibrate(untuned: Tensor, tuned: Tensor, class_ids: Tensor, examples: range
         return USUAL_TEMPERATURE
     rows = rows[:: math.ceil(len(rows) / _MOST_CALIBRATION_ROWS)]
     before, after = (
-        Head.fit(points, class_ids).held_out_cosines(points[rows], class_ids[rows])
+        Head.fit(points, class_ids).held_out_cosines(points, class_ids, rows)
         for points in (untuned, tuned)
     )
     accuracy = (int((before.argmax(1) == class_ids[rows]).sum()) + 1) / (len(rows) + 2)
@@ -126,7 +149,8 @@ def second_opinions(
     opinions: list[SecondOpinion | None] = []
     for part in torch.arange(rows.start, rows.stop).split(_ROWS_AT_A_TIME):
         own = class_ids[part]
-        probabilities = (head.held_out_cosines(embeddings[part], own) / temperature).softmax(1)
+        cosines = head.held_out_cosines(embeddings, class_ids, part)
+        probabilities = (cosines / temperature).softmax(1)
         confidence, choice = probabilities.max(1)
         columns = has_company[own], choice, confidence, probabilities.gather(1, own[:, None])[:, 0]
         for is_judged, *opinion in zip(*(column.tolist() for column in columns), strict=True):

@@ -17,9 +17,15 @@ def clouds(classes, per_class, noise):
     return F.normalize(centres[labels] + noise * torch.randn(len(labels), 16)), labels
 
 
+def test_a_score_is_two_thirds_the_prototypes_cosine_and_one_third_the_nearest_examples():
+    head = Head.fit(torch.tensor([[1.0, 0], [0, 1], [-1, 0], [-1, 0]]), torch.tensor([0, 0, 1, 1]))
+    scores = head.cosines(torch.tensor([[1.0, 0]]))[0]
+    assert scores.tolist() == pytest.approx([2 / 3 * 0.5**0.5 + 1 / 3, -1])
+
+
 def test_holding_a_row_out_equals_fitting_without_it():
     points, labels = clouds(3, 3, 1.0)
-    held_out = Head.fit(points, labels).held_out_cosines(points, labels)
+    held_out = Head.fit(points, labels).held_out_cosines(points, labels, torch.arange(9))
     for row in range(9):
         rest = torch.arange(9) != row
         without = Head.fit(points[rest], labels[rest])._replace(handicaps=torch.ones(3))

@@ -58,16 +58,22 @@ def triplets() -> Rows:
 
 def classifier() -> Rows:
     results, figures = stored("classifier"), []
-    yield ["data", "frozen + LR", "metacl", "without class names", "ECE", "fit, seconds", "GB"]
+    yield ["data", "frozen + LR", "metacl", "without class names", "ECE", "seconds", "cores", "GB"]
     for key, name in SETS.items():
-        ours = results[f"{key} metacl"]
+        if not (ours := results.get(f"{key} metacl")):
+            yield [name, "not run", *[""] * 6]
+            continue
         contenders = results[f"{key} frozen"], ours, results.get(f"{key} unnamed", ours)
         accuracies = [contender["accuracy"] for contender in contenders]
         figures.append([*map(fmean, accuracies), fmean(ours["ece"])])
-        cost = [f"{fmean(ours['seconds']):.0f}", f"{ours['gigabytes']:.1f}"]
+        cost = [
+            f"{min(ours['seconds']):.0f}",
+            ours["machine"]["threads"],
+            f"{ours['gigabytes']:.1f}",
+        ]
         yield [name, *map(spread, accuracies), f"{figures[-1][-1]:.3f}", *cost]
     *means, error = map(fmean, zip(*figures, strict=True))
-    yield ["mean", *(f"{100 * mean:.1f}" for mean in means), f"{error:.3f}", "", ""]
+    yield ["mean", *(f"{100 * mean:.1f}" for mean in means), f"{error:.3f}", "", "", ""]
 
 
 def setfit() -> Rows:
@@ -107,6 +113,9 @@ def speed() -> Rows:
         ("learned_rates", "a step with learned rates and difficulty", "our own SGD step", -1.25),
         ("triplet_update", "a mined triplet update", "a bare PyTorch update", -1.5),
     ]:
+        if study not in results:
+            yield [work, peer, "", "not run", "", "", ""]
+            continue
         times = results[study]["ms"]
         outside = [ms for name, ms in times.items() if not name.startswith(("metacl", "fp32"))]
         cells, peers = [], []
@@ -125,30 +134,6 @@ def speed() -> Rows:
             *cells,
             *(f"{ms:.3g}" if ms < 100 else f"{ms:,.0f}" for ms in (times["metacl"], peers[0])),
         ]
-
-
-def encoder() -> Rows:
-    result = stored("speed")["predicting"]
-    yield ["precision", "accuracy", "share of the peak", "measured peak, GFLOPS"]
-    for key, name in {"metacl": "bf16", "fp32": "fp32"}.items():
-        share, peak = result["share of peak, and its GFLOPS"][key]
-        yield [name, f"{100 * result['accuracy'][key]:.2f}", f"{share:.0%}", peak]
-
-
-def window_memory() -> Rows:
-    results = stored("speed")
-    yield ["peak GB", "window of 10", "window of 40"]
-    for name in ("metacl", "higher"):
-        yield [
-            name,
-            *(f"{results[f'memory {name} {steps}']['gigabytes']:.2f}" for steps in (10, 40)),
-        ]
-
-
-def growth() -> Rows:
-    yield ["job", "seconds", "peak GB"]
-    for name, row in stored("growth").items():
-        yield [name, f"{row['seconds']:.1f}", f"{row['gigabytes']:.2f}"]
 
 
 def markdown(rows: Iterable[list[Any]]) -> str:

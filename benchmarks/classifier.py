@@ -34,7 +34,7 @@ def load(name: str) -> tuple[Corpus, Corpus]:
 def frozen(name: str) -> dict[str, Any]:
     from sklearn.linear_model import LogisticRegression
 
-    from metacl.classifier.model import embed
+    from metacl.classifier.embedding import embed
     from metacl.encoders import TransformerEncoder
 
     (pool, test), encoder = load(name), TransformerEncoder(MINILM)

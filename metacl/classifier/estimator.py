@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, check_random_state
 from torch import Tensor
 
+from metacl.classifier.embedding import TEXTS_AT_A_TIME, embed
 from metacl.classifier.evaluation import Evaluation
 from metacl.classifier.head import blend, calibrate, second_opinions
 from metacl.classifier.inputs import (
@@ -21,15 +22,7 @@ from metacl.classifier.inputs import (
     warn_of_conflicts,
     warn_of_unknown_script,
 )
-from metacl.classifier.model import (
-    MANIFEST,
-    TEXTS_AT_A_TIME,
-    Model,
-    columns_of,
-    embed,
-    embed_in_parts,
-    join,
-)
+from metacl.classifier.model import MANIFEST, Model, columns_of, join
 from metacl.classifier.tuning import PRESETS, tune
 from metacl.data import Corpus
 from metacl.data.corpus import plain
@@ -56,7 +49,8 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         steps: the updates, in place of the preset's.
         prompt: text to put before each input, in place of the encoder's own.
         max_length: the most tokens kept of a text; by default the encoder's limit.
-        precision: `auto` is bf16 where the hardware has it; or `fp32`, or `bf16`.
+        precision: `fp32`, `bf16` or `auto`, which is bf16 where the hardware has it. Other x86
+            processors fit in fp32, and predict many texts at once in int8.
         device: `auto` is a GPU where there is one.
         random_state: a seed, or whatever else scikit-learn takes for one.
 
@@ -207,12 +201,9 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         has_text = torch.tensor([bool(text.strip()) for text in texts], dtype=torch.bool)
         if not has_text.all():
             warn(f"{int((~has_text).sum())} text(s) are empty; every class is as likely for them")
-        parts = zip(
-            embed_in_parts(self.model_.encoder, texts),
-            has_text.split(TEXTS_AT_A_TIME),
-            strict=False,
-        )
-        yield from (embeddings * kept[:, None] for embeddings, kept in parts)
+        for start in range(0, len(texts), TEXTS_AT_A_TIME):
+            part = slice(start, start + TEXTS_AT_A_TIME)
+            yield self.model_.embed(texts[part]) * has_text[part, None]
         warn_of_cut_texts(self.model_.encoder)
 
     def _check_settings(self) -> None:

@@ -3,21 +3,20 @@
 import json
 import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 import metacl
+from metacl.classifier.embedding import embed, embed_to_classify
 from metacl.classifier.head import Head
 from metacl.data import Corpus
 from metacl.encoders import Encoder, load_encoder, save_encoder
-from metacl.encoders.base import evaluating
 from metacl.errors import warn
 from metacl.storage import (
     FORMAT_VERSION,
@@ -33,21 +32,7 @@ from metacl.storage import (
 from metacl.training.devices import own_random_state
 
 MANIFEST = "model.json"
-TEXTS_AT_A_TIME = 4096
 _SCORES_AT_A_TIME = 2**22
-
-
-def embed_in_parts(encoder: Encoder, texts: Sequence[str]) -> Iterator[Tensor]:
-    """Unit embeddings [n, D] on the CPU, for successive parts of the texts."""
-    for start in range(0, len(texts), TEXTS_AT_A_TIME):
-        with evaluating(encoder):
-            embeddings = F.normalize(encoder(texts[start : start + TEXTS_AT_A_TIME]), dim=1)
-        encoder.forget()
-        yield embeddings.cpu()
-
-
-def embed(encoder: Encoder, texts: Sequence[str]) -> Tensor:
-    return torch.cat([torch.empty(0, encoder.size), *embed_in_parts(encoder, texts)])
 
 
 def join(first: Corpus, second: Corpus) -> Corpus:
@@ -86,6 +71,10 @@ class Model:
     def head(self) -> Head:
         labels = self.examples.labels + self.evidence.labels
         return Head.fit(self.embeddings, columns_of(labels, self.classes))
+
+    def embed(self, texts: Sequence[str]) -> Tensor:
+        """[N, D] at length 1, for texts that are to be classified."""
+        return embed_to_classify(self.encoder, self.head, texts)
 
     def probabilities(self, embeddings: Tensor) -> Tensor:
         """[N, D] at length 1 -> [N, C]"""

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from metacl.classifier.model import TEXTS_AT_A_TIME, Model, embed
+from metacl.classifier.embedding import TEXTS_AT_A_TIME
+from metacl.classifier.model import Model
 from metacl.data import spans_of
 from metacl.data.tables import Table, spreadsheet_safe
 from metacl.encoders.base import warn_of_cut_texts
@@ -37,7 +38,7 @@ def predicted_rows(
     for part in _parts(table):
         texts = [t if spans_of(t) else t.strip() for t in (cells[column] for cells in part)]
         distinct = list(dict.fromkeys(filter(None, texts)))
-        embeddings = embed(model.encoder, distinct)
+        embeddings = model.embed(distinct)
         rankings = model.ranking(embeddings, top_k)
         reasons = model.nearest(embeddings, explain) if explain else [[]] * len(distinct)
         answers = {"": [""] * len(added)}

@@ -51,6 +51,9 @@ def meta_test(
     label_column: LabelColumn = "label",
     encoding: Encoding = None,
     trust_code: TrustCode = False,
+    descriptions: Annotated[
+        bool, Option(help="Give the classes' descriptions to a learner that uses them.")
+    ] = True,
 ) -> None:
     """Give a run's accuracy on unseen classes, with its 95% interval."""
     from metacl.data import read_corpus
@@ -60,7 +63,7 @@ def meta_test(
     from metacl.training.run import Run
 
     opened = Run(run, trust_code, "last" if last else "best")
-    score = opened.test(corpus, ways, shots, episodes)
+    score = opened.test(corpus, ways, shots, episodes, descriptions)
     if ways is None and opened.config.data.by_rows:
         setting, unit = {"rows": score.count}, f"{score.count:,} test rows"
     else:

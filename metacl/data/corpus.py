@@ -92,6 +92,9 @@ class Corpus(Dataset[tuple[str, Any]]):
         kept = np.array([label in wanted for label in self.classes], dtype=bool)
         return self.take(np.flatnonzero(kept[self.class_ids]).tolist())
 
+    def undescribed(self) -> "Corpus":
+        return Corpus(self.texts, self.labels)
+
     def draw(self, per_class: int, seed: int) -> tuple["Corpus", "Corpus"]:
         """Up to `per_class` random rows of each class, and the rows left over."""
         shuffled = np.random.default_rng(seed).permutation(len(self))

@@ -26,10 +26,16 @@ def load_fewrel(data_dir: Path | None = None) -> Corpus:
         part = parse_fewrel(read_json(path), path)
         texts += part.texts
         labels += part.labels
-    path = fetch(NAMES, data_dir)
+    return Corpus(texts, labels, read_descriptions(fetch(NAMES, data_dir)))
+
+
+def read_descriptions(path: Path) -> dict[str, str]:
+    """From a file like pid2name.json: {relation: [name, description]}."""
     with reading(path):
-        descriptions = {label: ": ".join(words) for label, words in read_json(path).items()}
-    return Corpus(texts, labels, descriptions)
+        entries = read_json(path).items()
+        return {
+            label: words if isinstance(words, str) else ": ".join(words) for label, words in entries
+        }
 
 
 def is_fewrel(content: Any) -> bool:

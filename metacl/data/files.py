@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from metacl.data.corpus import Corpus
-from metacl.data.fewrel import is_fewrel, parse_fewrel
+from metacl.data.fewrel import is_fewrel, parse_fewrel, read_descriptions
 from metacl.data.tables import Row, Table, open_table, read_labelled
 from metacl.data.tables.limits import MAX_LOADED_BYTES
 
@@ -16,8 +16,12 @@ def read_corpus(
     label_column: str = "label",
     encoding: str | None = None,
 ) -> Corpus:
-    fewrel = _as_fewrel(Path(path))
-    return fewrel or Corpus(*read_labelled(path, text_column, label_column, encoding=encoding))
+    """Relations take their descriptions from a pid2name.json beside the file, if there is one."""
+    if fewrel := _as_fewrel(Path(path)):
+        names = Path(path).with_name("pid2name.json")
+        descriptions = read_descriptions(names) if names.is_file() else {}
+        return Corpus(fewrel.texts, fewrel.labels, descriptions)
+    return Corpus(*read_labelled(path, text_column, label_column, encoding=encoding))
 
 
 def open_texts(path: Path, text_column: str = "text", encoding: str | None = None) -> Table:

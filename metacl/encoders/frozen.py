@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
@@ -47,9 +47,16 @@ class FrozenEncoder(nn.Module):
         index = torch.from_numpy(np.array(rows)).to(self.table.device, non_blocking=True)
         return self.table.index_select(0, index)
 
-    def load(self, texts: Sequence[str]) -> None:
+    def expect(self, texts: Iterable[str]) -> None:
+        """Load ahead, since a step's few new texts would cost a whole pass of the transformer."""
+        if self._rows:  # a learner that reads only token states never needs them
+            self.load(texts)
+
+    def load(self, texts: Iterable[str]) -> None:
         """Bring these texts' embeddings into memory."""
-        new = list(dict.fromkeys(text for text in texts if text not in self._rows))
+        new = [text for text in dict.fromkeys(texts) if text not in self._rows]
+        if not new:
+            return
         precision = "bf16" if uses_bf16(self.encoder.precision, self.table.device) else "fp32"
         cache = EmbeddingCache(self.folder / f"{self.fingerprint}-{precision}.sqlite")
         found = cache.read(new)

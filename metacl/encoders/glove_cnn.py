@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from metacl.data.vectors import GLOVE, WordVectors, load_vectors
 from metacl.encoders.base import Dropout, Encoder, Size, Tokens
+from metacl.encoders.dropout import FastDropout
 from metacl.encoders.pooling import masked_max
 from metacl.encoders.precision import Precision
 from metacl.encoders.truncation import tokens_to_keep
@@ -82,7 +83,7 @@ class GloveCNN(Encoder):
         self.words = nn.Embedding.from_pretrained(table, freeze=not train_words, sparse=True)
         # The head's offsets, then the tail's.
         self.positions = nn.Embedding(4 * max_length, position_size) if relations else None
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = FastDropout(dropout)
         width = table.shape[1] + 2 * position_size * relations
         self.convolution = nn.Conv2d(width, hidden, (1, window), padding=(0, window // 2))
 

@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from metacl.encoders.base import Dropout
+from metacl.encoders.dropout import FastDropout
+from metacl.encoders.precision import autocast
 from metacl.errors import InputError
 from metacl.learners.base import MetricLearner
 
@@ -26,7 +28,7 @@ class HybridAttention(MetricLearner):
         self.feature_attention = nn.Sequential(
             *(nn.ZeroPad2d(keep_rows), nn.Conv2d(1, 32, (shots, 1)), nn.ReLU()),
             *(nn.ZeroPad2d(keep_rows), nn.Conv2d(32, 64, (shots, 1)), nn.ReLU()),
-            *(nn.Dropout(dropout), merge_rows, nn.ReLU()),
+            *(FastDropout(dropout), merge_rows, nn.ReLU()),
         )
         # Weights near 1 start it as the plain network; at or below 0 the ReLU would never learn.
         assert merge_rows.bias is not None
@@ -43,7 +45,9 @@ class HybridAttention(MetricLearner):
     def score(self, support: Tensor, queries: Tensor, described: Tensor | None = None) -> Tensor:
         self.check_shots(support.shape[-2])
         images = support.flatten(0, -3)[:, None].contiguous(memory_format=torch.channels_last)
-        weights = self.feature_attention(images).reshape(*support.shape[:-2], -1)  # [..., C, D]
+        with autocast(getattr(self.encoder, "precision", "fp32"), support.device):
+            weights = self.feature_attention(images)
+        weights = weights.to(support.dtype).reshape(*support.shape[:-2], -1)  # [..., C, D]
 
         keys = self.instance_attention(support)[..., None, :, :, :]
         asked = self.instance_attention(queries)[..., None, None, :]

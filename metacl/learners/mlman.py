@@ -9,6 +9,7 @@ from torch.func import functional_call
 from torch.utils.checkpoint import checkpoint
 
 from metacl.encoders.base import Dropout, Size
+from metacl.encoders.dropout import FastDropout
 from metacl.encoders.pooling import masked_max
 from metacl.encoders.precision import autocast
 from metacl.episodes import Episode
@@ -81,7 +82,7 @@ class LocalMatching(nn.Module):
     def __init__(self, state_size: int, hidden: int, dropout: float) -> None:
         super().__init__()
         self.fusion = nn.Linear(4 * state_size, hidden)
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = FastDropout(dropout)
         # Two one-way LSTMs on padded input are the BiLSTM, and far faster than packed sequences.
         self.forwards = nn.LSTM(hidden, hidden, batch_first=True)
         self.backwards = nn.LSTM(hidden, hidden, batch_first=True)

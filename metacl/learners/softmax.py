@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import nn
 
 from metacl.encoders.base import Dropout, Size
+from metacl.encoders.dropout import FastDropout
 from metacl.episodes import Batch, Episode, TripletEpisode
 from metacl.errors import InputError
 from metacl.learners.base import Learner, Outcome
@@ -36,7 +37,9 @@ class SoftmaxNetwork(Learner):
     ) -> None:
         super().__init__(encoder)
         self.columns = {label: column for column, label in enumerate(classes)}
-        self.hidden = nn.Sequential(nn.Linear(encoder.size, hidden), nn.Tanh(), nn.Dropout(dropout))
+        self.hidden = nn.Sequential(
+            nn.Linear(encoder.size, hidden), nn.Tanh(), FastDropout(dropout)
+        )
         self.output = nn.Linear(hidden, len(classes))
 
     def forward(self, episode: Batch) -> Outcome:

@@ -8,6 +8,7 @@ from pydantic import PositiveFloat
 from torch import Tensor, nn
 
 from metacl.encoders.base import Dropout, Size
+from metacl.encoders.dropout import FastDropout
 from metacl.episodes import Episode, TripletEpisode
 from metacl.learners.base import MetricLearner, Outcome
 from metacl.learners.distances import DISTANCES, Distance, DistanceName
@@ -43,7 +44,9 @@ class TripletNetwork(MetricLearner):
         miner: MinerName | Miner = "hard",
     ) -> None:
         super().__init__(encoder)
-        self.hidden = nn.Sequential(nn.Linear(encoder.size, hidden), nn.Tanh(), nn.Dropout(dropout))
+        self.hidden = nn.Sequential(
+            nn.Linear(encoder.size, hidden), nn.Tanh(), FastDropout(dropout)
+        )
         self.output = nn.Linear(hidden, size)
         self.margin = margin
         self.distance = DISTANCES[distance] if isinstance(distance, str) else distance

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from torch import nn
 
 from metacl.augment import Augmenter
@@ -34,7 +35,7 @@ from metacl.training.components import BUILT_IN, check_call, construct, find, re
 from metacl.training.devices import Processes
 from metacl.training.loop import Trainer, check_stages
 from metacl.training.schema import Config, Data
-from metacl.training.testing import Score, score_episodes, score_rows
+from metacl.training.testing import TEST_SEED, Score, score_episodes, score_rows
 
 _VALIDATION_ROWS_PER_CLASS = 10
 _VALIDATION_EPISODES_PER_STEP = 5  # so that a trial of a few steps stays short
@@ -185,6 +186,15 @@ def build_validation(config: Config, splits: Splits) -> Callable[[nn.Module], Sc
     episodes = min(config.validation.episodes, _VALIDATION_EPISODES_PER_STEP * config.steps)
     sizes = ways, config.test_shots, episodes
     return episode_test(config, splits.validation, "a validation episode", *sizes)
+
+
+def build_watch(config: Config, splits: Splits) -> Callable[[nn.Module], Score] | None:
+    if not config.test.watch_rows:
+        return None
+    if not (splits.by_rows and splits.test):
+        raise InputError("test.watch_rows needs data that is split by rows, with a test part")
+    rows = np.random.default_rng(TEST_SEED).permutation(len(splits.test))[: config.test.watch_rows]
+    return partial(score_rows, train=splits.train, test=splits.test.take(rows))
 
 
 def plan_training(config: Config, splits: Splits) -> Callable[[nn.Module, Processes], Trainer]:

@@ -3,11 +3,13 @@
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from metacl.encoders import FrozenEncoder
 from metacl.episodes import Batch, Curriculum, Sampler
 from metacl.errors import InputError, warn
 from metacl.learners import Outcome
@@ -102,6 +104,8 @@ class Trainer:
             steps = min(steps, self.validate_every - self.step % self.validate_every)
         stage, share = self.curriculum.stage, self.tasks_per_step
         tasks = [task.to(self.device) for task in self.sampler.draw(stage, steps * share)]
+        if isinstance(encoder := getattr(self.learner, "encoder", None), FrozenEncoder):
+            encoder.expect(chain.from_iterable(task.texts for task in tasks))
         undone_before = self.rates.undone
         range_before = self.difficulty.state_dict() if self.difficulty else {}
 

@@ -4,7 +4,7 @@ import json
 import os
 import platform
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from importlib import metadata
 from pathlib import Path
@@ -33,6 +33,7 @@ from metacl.training.build import (
     build_encoder,
     build_learner,
     build_splits,
+    build_watch,
     plan_training,
     resolve_config,
 )
@@ -42,6 +43,7 @@ from metacl.training.devices import Processes, own_random_state, pick_device
 from metacl.training.loop import Observer, Trainer
 from metacl.training.run import BEST, CONFIG, ENCODER, LAST, MANIFEST, METRICS, Run
 from metacl.training.schema import Config
+from metacl.training.testing import Score
 
 CHECKPOINT_SECONDS = 20.0
 # Data may move, as long as its fingerprint stays, and a run may move to another device.
@@ -76,7 +78,7 @@ def meta_train(
     splits = build_splits(config.data, config.seed, data_dir)
     if earlier:
         _refuse_changed_data(earlier, splits)
-    make_trainer = plan_training(config, splits)
+    make_trainer, watch = plan_training(config, splits), build_watch(config, splits)
 
     with Processes.join(device) as processes, ExitStack() as stack:
         with own_random_state(config.seed, device):
@@ -90,7 +92,7 @@ def meta_train(
             stack.enter_context(_sole_writer(folder))
         best = _restore(folder, trainer) if earlier else -1.0
         if is_writer:
-            _train(folder, trainer, best, observer)
+            _train(folder, trainer, best, watch, observer)
             warn_of_cut_texts(encoder)
         else:
             trainer.run()
@@ -157,13 +159,21 @@ def _create(folder: Path, config: Config, splits: Splits, trainer: Trainer, enco
         _checkpoint(draft, trainer, best=-1.0)
 
 
-def _train(folder: Path, trainer: Trainer, best: float, observer: Observer | None) -> None:
+def _train(
+    folder: Path,
+    trainer: Trainer,
+    best: float,
+    watch: Callable[[nn.Module], Score] | None,
+    observer: Observer | None,
+) -> None:
     records = [r for r in Run(folder).metrics() if r["step"] <= trainer.step]
     write_text(folder / METRICS, "".join(json.dumps(record) + "\n" for record in records))
     started = time.monotonic() - (records[-1]["seconds"] if records else 0)
     due = time.monotonic() + CHECKPOINT_SECONDS
     with (folder / METRICS).open("a", buffering=1) as metrics:
         for record in trainer.windows():
+            if watch:
+                record["watched"] = watch(trainer.learner).accuracy
             record["seconds"] = round(time.monotonic() - started, 3)
             if "validation" in record and record["validation"]["accuracy"] > best:
                 best = record["validation"]["accuracy"]

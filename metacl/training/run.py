@@ -91,10 +91,12 @@ class Run:
         ways: int | None = None,
         shots: int | None = None,
         episodes: int | None = None,
+        descriptions: bool = True,
     ) -> Score:
         """Score on episodes from `corpus`, or from the run's test data.
 
         A run whose data is split by rows is scored on each test row, unless `ways` is given.
+        Without `descriptions`, the learner is not told what the classes mean.
         """
         reached = max((record["step"] for record in self.metrics()), default=0)
         if reached < self.config.steps:
@@ -103,6 +105,8 @@ class Run:
         if corpus is None:
             raise InputError(f"{self.folder} has no test data; pass a file with --data")
         train = self.corpus("train") if self.config.data.by_rows else None
+        if not descriptions:
+            corpus, train = corpus.undescribed(), train and train.undescribed()
         if train and ways is None:
             if unseen := set(corpus.classes) - set(train.classes):
                 label = min(unseen, key=str)
@@ -124,7 +128,8 @@ class Run:
         test = episode_test(config, corpus, "a test episode", *sizes)
         if isinstance(self.learner, Learner):
             self.learner.check_shots(shots)
-        if getattr(self.learner, "uses_descriptions", False) and not corpus.descriptions:
+        wants_descriptions = descriptions and getattr(self.learner, "uses_descriptions", False)
+        if wants_descriptions and not corpus.descriptions:
             warn("this learner uses class descriptions, and this data has none")
         with own_random_state(TEST_SEED, next(self.learner.parameters()).device):
             return test(self.learner)

@@ -202,6 +202,9 @@ class Test(Section):
     """Queries for each class, or as many as the smallest class can spare."""
     episodes: PositiveInt = 2000
     """Episodes in a test."""
+    watch_rows: PositiveInt | None = None
+    """Record the accuracy on so many test rows after each window, to compare with papers that
+    report its highest value. It never chooses the weights."""
 
 
 class Config(Section):

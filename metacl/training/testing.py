@@ -1,6 +1,7 @@
 """Scoring a learner: on C-way K-shot episodes, or on test rows of its training classes."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -40,6 +41,27 @@ def half_interval(values: Iterable[float]) -> float:
     if len(sample) < 2:
         return 0.0
     return float(stdtrit(len(sample) - 1, 0.975) * sample.std(ddof=1) / len(sample) ** 0.5)
+
+
+@contextmanager
+def sharing_embeddings(learner: Any) -> Iterator[None]:
+    """Within the block the weights must not change, and several tests embed each text once."""
+    if not isinstance(learner, MetricLearner):
+        yield
+        return
+    known: dict[str, Tensor] = {}
+    embed = learner.embed
+
+    def remembered(texts: Sequence[str]) -> Tensor:
+        if new := [text for text in dict.fromkeys(texts) if text not in known]:
+            known.update(zip(new, embed(new), strict=True))
+        return torch.stack([known[text] for text in texts])
+
+    vars(learner)["embed"] = remembered
+    try:
+        yield
+    finally:
+        del vars(learner)["embed"]
 
 
 def score_episodes(

@@ -107,6 +107,9 @@ def test_data_split_by_rows_is_tested_on_every_row(toy_config, tmp_path, bert, t
         "steps": 200,
     }
     run = train(toy_config, tmp_path / "run", task | settings)
+    watching = train(toy_config, tmp_path / "watching", task | settings | {"test.watch_rows": 99})
+    torch.testing.assert_close(watching.weights(), run.weights(), rtol=0, atol=0)
+    assert column(watching, "watched")[-1] == Run(run.folder, which="last").test().accuracy
     assert (run.test().count, run.manifest["data"]["validation"]["rows"]) == (48, 32)
     assert run.test().accuracy > 0.3
     with pytest.warns(match="left out 1 class"):
@@ -155,6 +158,7 @@ def test_a_users_encoder_serves_maml_or_is_told_what_it_lacks(toy_config, tmp_pa
         ({"learner.kind": "cross-entropy"}, "fixed classes"),
         ({"learner.kind": "os.path"}, "not a class"),
         ({"validation.every": 1}, "too short"),
+        ({"test.watch_rows": 10}, "split by rows"),
         ({"device": "meta"}, "unknown device"),
         ({"curriculum.ways": 50, "encoder.vectors": "gone.txt"}, "needs 50 classes"),
         ({"curriculum.schedule": "anti", "augment.kind": f"{__name__}:shout"}, "'suffix'"),

@@ -7,7 +7,7 @@ from torch import nn
 
 from metacl.data import Corpus
 from metacl.learners import HybridAttention, Prototypical, TripletNetwork
-from metacl.training.testing import half_interval, score_episodes, score_rows
+from metacl.training.testing import half_interval, score_episodes, score_rows, sharing_embeddings
 from tests import toys
 
 
@@ -58,3 +58,17 @@ def test_the_interval_is_students():
     values = [0.2, 0.5, 0.6, 0.9]
     low, high = scipy.stats.ttest_1samp(values, 0).confidence_interval()
     assert half_interval(values) == pytest.approx((high - low) / 2)
+
+
+def test_tests_that_share_embeddings_score_the_same_and_embed_each_text_once():
+    learner, corpus, embedded = Prototypical(toys.glove()), toys.corpus(), []
+
+    def scores():
+        return [astuple(score_episodes(learner, corpus, 4, shots, 40)) for shots in (1, 3)]
+
+    plain = scores()
+    learner.encoder.register_forward_pre_hook(lambda _, inputs: embedded.extend(inputs[0]))
+    with sharing_embeddings(learner):
+        assert scores() == [pytest.approx(each) for each in plain]
+    assert sorted(embedded) == sorted(set(corpus.texts))
+    assert learner.embed(corpus.texts[:1]).requires_grad

@@ -1,0 +1,46 @@
+"""A grid of configs, overrides and seeds, on local processes or a Ray cluster."""
+
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+
+from metacl.storage import write_json, write_text
+from metacl.training.sweep.grid import Sweep, SweepTest, unfold
+from metacl.training.sweep.table import results_table
+from metacl.training.sweep.workers import in_processes, on_ray
+
+__all__ = ["Sweep", "SweepTest", "run_sweep"]
+
+TABLE = "results.csv"
+
+
+def run_sweep(
+    path: Path,
+    folder: Path,
+    data_dir: Path | None = None,
+    jobs: int = 1,
+    ray_address: str | None = None,
+    tell: Callable[[str], None] = print,
+) -> tuple[Path, int]:
+    """Run what is not finished, and write the table. Returns its path and the count of failures."""
+    grid = list(unfold(path, folder.resolve()))
+    waiting = list({job.result: job for job in grid if not job.result.exists()}.values())
+    tell(f"{sum(job.result.exists() for job in grid)} of {len(grid)} runs are finished")
+    data_dir = data_dir and data_dir.resolve()
+    if ray_address:
+        outcomes = on_ray(waiting, data_dir, ray_address)
+    else:
+        outcomes = in_processes(waiting, data_dir, jobs)
+    failures = 0
+    for job, outcome in outcomes:
+        log = job.result.with_suffix(".error.txt")
+        if isinstance(outcome, BaseException):
+            failures += 1
+            write_text(log, "".join(traceback.format_exception(outcome)))
+            tell(f"{job} failed: {outcome}")
+        else:
+            write_json(job.result, outcome)
+            log.unlink(missing_ok=True)
+            tell(f"{job}: accuracy {outcome['scores'][0]['accuracy']:.2%}")
+    write_text(folder / TABLE, results_table(grid))
+    return folder / TABLE, failures

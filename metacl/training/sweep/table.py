@@ -1,0 +1,52 @@
+"""A sweep's results as CSV: one row for each config, setting and test."""
+
+import csv
+import io
+import json
+import statistics
+from typing import Any
+
+from metacl.data.tables import spreadsheet_safe
+from metacl.storage import read_json
+from metacl.training.sweep.grid import Job
+from metacl.training.testing import half_interval
+
+_MEANS = ["validation", "watched", "seconds"]
+_HEADER = ["config", "setting", "ways", "shots", "seeds", "failed", "accuracy", "ci95"]
+
+
+def results_table(jobs: list[Job]) -> str:
+    """Intervals are over the seeds or, with one seed, over its episodes."""
+    cells: dict[tuple[str, str], list[Job]] = {}
+    for job in jobs:
+        cells.setdefault(job.cell, []).append(job)
+    text = io.StringIO()
+    table = csv.writer(text, lineterminator="\n")
+    table.writerow([*_HEADER, *_MEANS, "accuracies"])
+    for (name, setting), members in cells.items():
+        results = [read_json(job.result) for job in members if job.result.exists()]
+        config = members[0].config
+        for number, test in enumerate(members[0].tests):
+            scores = [result["scores"][number] for result in results]
+            accuracies = [score["accuracy"] for score in scores]
+            by_rows = config.data.by_rows and test.ways is None
+            sizes = test.ways or config.test.ways, test.shots or config.test_shots
+            interval = scores[0]["ci95"] if len(scores) == 1 else half_interval(accuracies)
+            remark = "" if test.descriptions else " without descriptions"
+            table.writerow(
+                [
+                    *map(spreadsheet_safe, (name, (setting + remark).strip())),
+                    *(("", "") if by_rows else sizes),
+                    len(results),
+                    len(members) - len(results),
+                    _mean(accuracies),
+                    round(interval, 4) if scores else "",
+                    *(_mean([result.get(key) for result in results]) for key in _MEANS),
+                    json.dumps([round(accuracy, 4) for accuracy in accuracies]),
+                ]
+            )
+    return text.getvalue()
+
+
+def _mean(values: list[Any]) -> float | str:
+    return round(statistics.fmean(values), 4) if values and None not in values else ""

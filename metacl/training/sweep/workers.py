@@ -1,0 +1,66 @@
+"""Where a sweep's runs are done: in local processes, or on a Ray cluster."""
+
+import multiprocessing
+import os
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, as_completed
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from metacl.errors import require
+from metacl.training.meta_train import meta_train
+from metacl.training.sweep.grid import Job
+from metacl.training.testing import sharing_embeddings
+
+# Each job with its result, or with the exception that ended it.
+Outcomes = Iterator[tuple[Job, Any]]
+
+
+def train_and_test(job: Job, data_dir: Path | None, threads: int | None) -> dict[str, Any]:
+    if threads:
+        torch.set_num_threads(threads)
+    run = meta_train(job.config, job.folder, data_dir, resume=True)
+    records = run.metrics()
+    validations = [record["validation"]["accuracy"] for record in records if "validation" in record]
+    with sharing_embeddings(run.learner):
+        scores = [asdict(run.test(**test.model_dump())) for test in job.tests]
+    return {
+        "scores": scores,
+        "validation": max(validations, default=None),
+        "watched": max((r["watched"] for r in records if "watched" in r), default=None),
+        "seconds": records[-1]["seconds"] if records else 0.0,
+    }
+
+
+def in_processes(jobs: list[Job], data_dir: Path | None, at_a_time: int) -> Outcomes:
+    """A process for each run, so that one that is killed takes no other with it."""
+    threads = max(1, torch.get_num_threads() // at_a_time)
+
+    def in_a_process(job: Job) -> Any:
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            return process.submit(train_and_test, job, data_dir, threads).result()
+
+    pool = ThreadPoolExecutor(at_a_time)
+    try:
+        running = {pool.submit(in_a_process, job): job for job in jobs}
+        for future in as_completed(running):
+            yield running[future], future.exception() or future.result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def on_ray(jobs: list[Job], data_dir: Path | None, address: str) -> Outcomes:
+    """Each run takes one GPU if the cluster has any, else one core."""
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    ray = require("ray", "ray")
+    ray.init(address=address, log_to_driver=False)
+    try:
+        remote = ray.remote(num_gpus=int("GPU" in ray.cluster_resources()))(train_and_test)
+        running = {remote.remote(job, data_dir, None).future(): job for job in jobs}
+        for future in as_completed(running):
+            yield running[future], future.exception() or future.result()
+    finally:
+        ray.shutdown()

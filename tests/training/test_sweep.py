@@ -1,0 +1,94 @@
+import csv
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from metacl import load_config, meta_train
+from metacl.training.sweep.grid import unfold
+
+
+def write_sweep(folder, **content):
+    (folder / "sweep.yaml").write_text(json.dumps({"configs": ["toy.yaml"], **content}))
+    return folder / "sweep.yaml"
+
+
+def test_a_sweep_tables_its_seeds_survives_a_failure_and_skips_what_is_done(
+    toy_config, tmp_path, cli
+):
+    variants = {"impossible": {"episodes.shots": 99}, "fine": {}}
+    sweep = write_sweep(tmp_path, variants=variants, grid={"rates.kind": ["sgd"]}, seeds=[0, 1])
+    result = cli("sweep", sweep, "-o", tmp_path / "out", "--jobs", 2)
+    impossible, fine = csv.DictReader(result.out.splitlines())
+    assert (result.code, impossible["failed"], fine["seeds"]) == (1, "2", "2")
+    assert "99 shots" in result.err
+
+    first, second = (
+        meta_train(
+            load_config(toy_config, {"rates.kind": "sgd", "seed": seed}), tmp_path / f"{seed}"
+        )
+        .test()
+        .accuracy
+        for seed in (0, 1)
+    )
+    assert float(fine["accuracy"]) == pytest.approx((first + second) / 2, abs=1e-4)
+    assert float(fine["ci95"]) == pytest.approx(12.706 * abs(first - second) / 2, abs=1e-3)
+
+    # The same two configs, spelled another way.
+    same = {"set": {"rates": {"kind": "sgd"}}, "variants": {"fine": {"rates": {"window": 5}}}}
+    write_sweep(tmp_path, seeds=[0, 1], **same)
+    again = cli("sweep", sweep, "-o", tmp_path / "out")
+    assert (again.code, again.err) == (0, "2 of 2 runs are finished\n")
+
+
+def test_a_sweep_checks_every_config_before_running_any(toy_config, tmp_path, cli):
+    sweep = write_sweep(tmp_path, grid={"rates.kind": ["sgd", "sdg"]})
+    assert "'sdg'" in cli("sweep", sweep, "-o", tmp_path / "out").refusal()
+    assert not (tmp_path / "out").exists()
+
+
+RAY_SWEEP = """
+import subprocess, sys, ray
+cluster = ray.init(
+    address="local", num_cpus=1, num_gpus=0, include_dashboard=False,
+    object_store_memory=100_000_000, _node_ip_address="127.0.0.1",
+)
+command = [sys.executable, "-m", "metacl", *sys.argv[1:], "--ray", cluster.address_info["address"]]
+sys.exit(subprocess.run(command).returncode)
+"""
+
+
+def test_a_sweep_runs_on_a_real_ray_instance(toy_config, tmp_path):
+    pytest.importorskip("ray")
+    # With clusters off, Ray stays on loopback and does not look for this machine's address.
+    quiet = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+    # Even with usage reporting off, Ray asks clouds' metadata addresses where it is running, unless
+    # this file tells it.
+    (tmp_path / "ray_bootstrap_config.yaml").write_text("provider: {type: local}")
+    quiet["HOME"] = str(tmp_path)
+    command = ["sweep", write_sweep(tmp_path), "-o", tmp_path / "out"]
+    subprocess.run(
+        [sys.executable, "-c", RAY_SWEEP, *command], env=os.environ | quiet, check=True, timeout=300
+    )
+    (row,) = csv.DictReader((tmp_path / "out/results.csv").read_text().splitlines())
+    here = meta_train(load_config(toy_config), tmp_path / "here").test()
+    assert float(row["accuracy"]) == pytest.approx(here.accuracy, abs=1e-4)
+
+
+def test_a_sweep_extends_one_in_another_folder_at_a_smaller_size(toy_config, tmp_path):
+    write_sweep(
+        tmp_path, set={"rates": {"window": 4, "beta": 0.2}}, seeds=[0, 1], grid={"steps": [40]}
+    )
+    (tmp_path / "small").mkdir()
+    child = {
+        "extends": "../sweep.yaml",
+        "set": {"rates.beta": 0.7},
+        "seeds": [5],
+        "scale_steps": 0.25,
+    }
+    (tmp_path / "small/sweep.yaml").write_text(json.dumps(child))
+    (job,) = unfold(tmp_path / "small/sweep.yaml", tmp_path / "out")
+    config = job.config
+    assert (config.steps, config.seed, config.rates.window, config.rates.beta) == (10, 5, 4, 0.7)

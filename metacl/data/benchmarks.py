@@ -14,6 +14,7 @@ DEMO = Path(__file__).with_name("demo.tsv")
 _SPLITS = Path(__file__).with_name("splits.json")
 _LOADERS = {
     "fewrel": load_fewrel,
+    "fewrel64": load_fewrel,
     "fewrel80": load_fewrel,
     "20news": load_newsgroups,
     "dbpedia": load_dbpedia,
@@ -21,7 +22,7 @@ _LOADERS = {
 
 
 def load_benchmark(name: str, data_dir: Path | None = None) -> Splits:
-    """`demo`, `20news`, `dbpedia`, `fewrel` (the official split) or `fewrel80` (50/10/20).
+    """`demo`, `20news`, `dbpedia`, `fewrel` or `fewrel64` (the official split), or `fewrel80`.
 
     The MetaCLSLR paper does not publish its splits. Ours were drawn once with a seed, as were the
     8 validation relations that `fewrel` holds out of the 64; splits.json has the names.
@@ -29,7 +30,8 @@ def load_benchmark(name: str, data_dir: Path | None = None) -> Splits:
     if name == "demo":
         return draw_classes(read_corpus(DEMO), validation=6, test=12)
     corpus = _LOADERS[name](data_dir)
-    held_out = read_json(_SPLITS)[name]
+    splits = read_json(_SPLITS)
+    held_out = splits["fewrel"] | {"validation": []} if name == "fewrel64" else splits[name]
     if missing := {*held_out["validation"], *held_out["test"]} - set(corpus.classes):
         raise InputError(f"the {name} files lack the class {min(missing)!r}")
     return split_classes(corpus, held_out["validation"], held_out["test"])

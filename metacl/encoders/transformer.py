@@ -37,6 +37,8 @@ class TransformerEncoder(Encoder):
         train_words: whether the token embeddings are trained.
         frozen_layers: how many of the lowest layers are not trained, with the embeddings.
         precision: `auto` is bf16 where the hardware has it.
+        alike_markers: give the head and the tail the same markers, so that swapping the halves of
+            an embedding swaps the entities.
         relations: enclose the head and the tail in marker tokens, and join the states at the two
             opening markers. A text without entities gives its pooled state twice.
     """
@@ -52,6 +54,7 @@ class TransformerEncoder(Encoder):
         train_words: bool = False,
         frozen_layers: NonNegativeInt = 0,
         precision: Precision = "auto",
+        alike_markers: bool = False,
         *,
         relations: bool = False,
     ) -> None:
@@ -67,6 +70,7 @@ class TransformerEncoder(Encoder):
             "train_words": train_words,
             "frozen_layers": frozen_layers,
             "precision": precision,
+            "alike_markers": alike_markers,
             "relations": relations,
         }
         self.name = None if isinstance(model, Pretrained) else str(model)
@@ -124,7 +128,8 @@ class TransformerEncoder(Encoder):
 
     def _new_markers(self, words: nn.Embedding) -> nn.Embedding:
         """Row 0 is for plain tokens, and unused."""
-        seeds = self.source.tokenizer.encode_batch(list(_MARKER_SEEDS), add_special_tokens=False)
+        kinds = list(_MARKER_SEEDS[: 2 if self.settings["alike_markers"] else None])
+        seeds = self.source.tokenizer.encode_batch(kinds, add_special_tokens=False)
         ids = torch.tensor([0, *(seed.ids[-1] for seed in seeds)])
         return nn.Embedding.from_pretrained(words(ids).detach(), freeze=False)
 
@@ -193,7 +198,8 @@ class TransformerEncoder(Encoder):
         ids, markers = tokens.features.unbind(-1)
         inputs = self.network.get_input_embeddings()(ids)
         if self.markers is not None:
-            inputs = torch.where(markers[..., None] > 0, self.markers(markers), inputs)
+            rows = (markers - 1) % (self.markers.num_embeddings - 1) + 1
+            inputs = torch.where(markers[..., None] > 0, self.markers(rows), inputs)
         if self.packs and worth_packing(tokens.mask):
             return packed_states(self.network, inputs, tokens.mask)
         given = {"input_ids": ids} if self.markers is None else {"inputs_embeds": inputs}

@@ -4,6 +4,7 @@ from metacl.learners.bank import PrototypeBank
 from metacl.learners.base import Learner, MetricLearner, Outcome, layer_groups
 from metacl.learners.bert import FineTuner
 from metacl.learners.contract import check_learner
+from metacl.learners.described import DescribedPrototypes
 from metacl.learners.hatt import HybridAttention
 from metacl.learners.l2l import L2LGradient, L2LPrototypical
 from metacl.learners.maml import MAML
@@ -14,6 +15,7 @@ from metacl.learners.triplet import TripletNetwork
 
 LEARNERS: dict[str, type[Learner]] = {
     "proto": Prototypical,
+    "described": DescribedPrototypes,
     "hatt": HybridAttention,
     "mlman": MLMAN,
     "maml": MAML,
@@ -28,6 +30,7 @@ __all__ = [
     "LEARNERS",
     "MAML",
     "MLMAN",
+    "DescribedPrototypes",
     "FineTuner",
     "HybridAttention",
     "L2LGradient",

@@ -55,6 +55,7 @@ class Data(Section):
     name: (
         Literal[
             "fewrel",
+            "fewrel64",
             "fewrel80",
             "20news",
             "dbpedia",
@@ -66,7 +67,8 @@ class Data(Section):
         ]
         | None
     ) = None
-    """A data set that metacl knows. `fewrel` has the official split, `fewrel80` 50/10/20."""
+    """A data set that metacl knows. FewRel's relations are split 56/8/16 in `fewrel`, 64/0/16 in
+    `fewrel64` and 50/10/20 in `fewrel80`; the first two test on the official 16."""
     path: str | None = None
     """Your own table or FewRel-format file, which takes the place of `name`."""
     validation_path: str | None = None

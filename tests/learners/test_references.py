@@ -8,10 +8,18 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from metacl.data import Corpus
+from metacl.data import Corpus, SpannedText
 from metacl.encoders import TransformerEncoder
 from metacl.episodes import EpisodeSampler, Stage
-from metacl.learners import MAML, MLMAN, FineTuner, HybridAttention, L2LGradient, Prototypical
+from metacl.learners import (
+    MAML,
+    MLMAN,
+    DescribedPrototypes,
+    FineTuner,
+    HybridAttention,
+    L2LGradient,
+    Prototypical,
+)
 from metacl.learners.base import differentiable
 from tests import toys
 
@@ -208,3 +216,51 @@ def test_the_fine_tuner_matches_tuning_a_real_copy(bert):
     torch.testing.assert_close(outcome.logits, logits)
     expected = {name: through_head[name] + at_copy[name] for name in at_copy}
     torch.testing.assert_close(toys.gradients(learner.encoder), expected, atol=1e-6, rtol=1e-5)
+
+
+@pytest.mark.parametrize("alike_markers", [False, True])
+def test_described_prototypes(bert, alike_markers):
+    plain = toys.corpus(classes=3, spans=True)
+    words = {"class0": "w20: w21 w22", "class1": "w23"}
+    (episode,) = EpisodeSampler(Corpus(plain.texts, plain.labels, words), 2, 1).draw(Stage(3), 1)
+    settings = {"dropout": 0.0, "precision": "fp32", "alike_markers": alike_markers}
+    encoder = TransformerEncoder(bert, relations=True, **settings)
+    learner = DescribedPrototypes(encoder, description_weight=0.5).double()
+
+    def embed(text, inverse=False):
+        head, tail = encoder([text])[0].chunk(2)[:: -1 if inverse else 1]
+        parts = [F.normalize(part, dim=0) for part in (head, tail, head * tail)]
+        return F.normalize(torch.cat(parts if alike_markers else [head, tail]), dim=0)
+
+    if alike_markers:
+        words = {
+            "class0": SpannedText("subject w20 object : w21 w22", [(0, 7), (12, 18)]),
+            "class1": SpannedText("subject w23 object ", [(0, 7), (12, 18)]),
+        }
+
+    def logit(query, support, label, inverse=False):
+        prototype = sum(embed(text, inverse) for text in support)
+        if label in words:
+            prototype = prototype + 0.5 * embed(words[label], inverse)
+        return 20 * F.cosine_similarity(embed(query), prototype, 0)
+
+    rows = [(t, episode.classes[c]) for t, c in zip(episode.texts, episode.labels, strict=True)]
+    losses = []
+    for number, (query, label) in enumerate(rows):
+        wrong = [logit(query, [text], other) for text, other in rows if other != label]
+        wrong += [logit(query, [text], other, True) for text, other in rows if alike_markers]
+        for text, other in rows[:number] + rows[number + 1 :]:
+            if other == label:
+                losses.append(-torch.stack([logit(query, [text], label), *wrong]).log_softmax(0)[0])
+    supports = {c: episode.support[2 * i : 2 * i + 2] for i, c in enumerate(episode.classes)}
+    logits = table([[logit(q, s, c) for c, s in supports.items()] for q in episode.queries])
+    usual = F.cross_entropy(logits, episode.targets, reduction="sum")
+    assert_matches(learner, episode, logits, 3 * torch.stack(losses).mean() - usual)
+
+
+def test_with_alike_markers_swapping_the_entities_swaps_the_halves(bert):
+    encoder = TransformerEncoder(bert, precision="fp32", alike_markers=True, relations=True).eval()
+    spans = [(0, 2), (6, 8)]
+    one, other = encoder([SpannedText("w1 w2 w3", order) for order in (spans, spans[::-1])])
+    torch.testing.assert_close(one, other.roll(len(other) // 2))
+    assert not torch.allclose(one, other)

@@ -1,0 +1,82 @@
+"""Prototypes that are joined by their classes' descriptions, with more to learn from relations."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from pydantic import NonNegativeFloat, PositiveFloat
+from torch import Tensor
+
+from metacl.episodes import Episode
+from metacl.learners.base import MetricLearner, Outcome
+from metacl.text import SpannedText
+
+
+class DescribedPrototypes(MetricLearner):
+    """Scores by the cosine to the sum of a class's examples and its description, all at length 1.
+
+    In training every text serves both as a query and as a one-shot support, so an episode of two
+    texts a class is enough. With `encoder.alike_markers`, a relation is its head, its tail and
+    their product. Swapping the first two gives its inverse, which is one more wrong answer and
+    costs no pass of the encoder.
+
+    Args:
+        scale: multiplies the cosines.
+        description_weight: how many examples a description counts as; 0 leaves them out.
+    """
+
+    def __init__(
+        self, encoder: Any, scale: PositiveFloat = 20.0, description_weight: NonNegativeFloat = 1.0
+    ) -> None:
+        super().__init__(encoder)
+        self.scale, self.description_weight = scale, description_weight
+        self.uses_descriptions = description_weight > 0
+        settings = getattr(encoder, "settings", {})
+        self.has_inverses = bool(settings.get("relations") and settings.get("alike_markers"))
+
+    def embed(self, texts: Sequence[str]) -> Tensor:
+        embeddings = self.encoder(texts)
+        if self.has_inverses:
+            head, tail = embeddings.chunk(2, -1)
+            embeddings = F.normalize(torch.stack([head, tail, head * tail], 1), dim=-1).flatten(1)
+        return F.normalize(embeddings, dim=-1)
+
+    def describe(self, descriptions: Sequence[str | None]) -> Tensor | None:
+        if self.has_inverses:
+            descriptions = [words and _between_entities(words) for words in descriptions]
+        return super().describe(descriptions)
+
+    def score(self, support: Tensor, queries: Tensor, described: Tensor | None = None) -> Tensor:
+        return self.scale * queries @ self._joined(support.sum(-2), described).mT
+
+    def forward(self, episode: Episode) -> Outcome:
+        embeddings, labels = self.embed(episode.texts), episode.labels
+        described = self.describe(episode.descriptions)
+        prototypes = self._joined(embeddings, None if described is None else described[labels])
+        logits = self.scale * embeddings @ prototypes.T  # [N, N]
+        same = labels[:, None] == labels
+        wrong = logits.masked_fill(same, -torch.inf)
+        if self.has_inverses:
+            head, tail, product = prototypes.chunk(3, -1)
+            inverses = torch.cat([tail, head, product], -1)
+            wrong = torch.cat([wrong, self.scale * embeddings @ inverses.T], 1)
+        # The cross-entropy of each other text of a query's class against all the wrong answers.
+        losses = F.softplus(wrong.logsumexp(1, keepdim=True) - logits)
+        pairs = same.clone().fill_diagonal_(False)
+        loss = (losses * pairs).sum() / pairs.sum() * len(episode.targets)
+        return Outcome(loss, self.score(*episode.split(embeddings), described), embeddings)
+
+    def _joined(self, sums: Tensor, described: Tensor | None) -> Tensor:
+        """[..., D] each -> [..., D] at length 1"""
+        if described is not None:
+            sums = sums + self.description_weight * described
+        return F.normalize(sums, dim=-1)
+
+
+def _between_entities(description: str) -> SpannedText:
+    """`mother: female parent` -> `[subject] mother [object] : female parent`"""
+    name, colon, rest = description.partition(": ")
+    statement = f"subject {name} object"
+    spans = (0, len("subject")), (len(statement) - len("object"), len(statement))
+    return SpannedText(f"{statement} {colon}{rest}", spans)

@@ -3,6 +3,7 @@
 from typing import Any
 
 import torch
+from pydantic import PositiveFloat
 from torch import Tensor, nn
 
 from metacl.encoders.base import Dropout
@@ -17,12 +18,16 @@ class HybridAttention(MetricLearner):
 
     Args:
         dropout: within the feature attention.
+        scale: multiplies the logits. At 1, SGD's first steps can push every feature's weight below
+            0, where the ReLU holds it for good.
         shots: K, to which the feature attention's kernels are tied.
     """
 
-    def __init__(self, encoder: Any, dropout: Dropout = 0.2, *, shots: int) -> None:
+    def __init__(
+        self, encoder: Any, dropout: Dropout = 0.2, scale: PositiveFloat = 0.1, *, shots: int
+    ) -> None:
         super().__init__(encoder)
-        self.shots = shots
+        self.shots, self.scale = shots, scale
         keep_rows = (0, 0, (shots - 1) // 2, shots // 2)
         merge_rows = nn.Conv2d(64, 1, (shots, 1), stride=(shots, 1))
         self.feature_attention = nn.Sequential(
@@ -47,7 +52,7 @@ class HybridAttention(MetricLearner):
         images = support.flatten(0, -3)[:, None].contiguous(memory_format=torch.channels_last)
         with autocast(getattr(self.encoder, "precision", "fp32"), support.device):
             weights = self.feature_attention(images)
-        weights = weights.to(support.dtype).reshape(*support.shape[:-2], -1)  # [..., C, D]
+        weights = self.scale * weights.to(support.dtype).reshape(*support.shape[:-2], -1)
 
         keys = self.instance_attention(support)[..., None, :, :, :]
         asked = self.instance_attention(queries)[..., None, None, :]

@@ -80,7 +80,7 @@ def test_hybrid_attention(shots):
             image = F.conv2d(image, layer.weight, layer.bias, padding="same").relu()
         z = third(image).relu().flatten()
         weights = torch.stack([(g(s) * g(query)).tanh().sum() for s in support]).softmax(0)
-        return -(z * (weights @ torch.stack(support) - query) ** 2).sum()
+        return -0.1 * (z * (weights @ torch.stack(support) - query) ** 2).sum()
 
     classes, queries = by_class(episode, lambda text: learner.encoder([text])[0])
     assert_matches(learner, episode, table([[logit(q, s) for s in classes] for q in queries]))

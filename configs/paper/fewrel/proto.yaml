@@ -1,3 +1,3 @@
 # The paper runs plain PN only on the other two data sets; this is for its controls.
 extends: paper/fewrel/hatt
-learner: {kind: proto}
+learner: {kind: proto, scale: 0.1}

@@ -1,7 +1,7 @@
 # The best on FewRel that two cores can train in half an hour: entity markers, and each relation's
 # name and description in its prototype. The settings were chosen on 16 of the 64 training
 # relations; this trains on all 64, and keeps the last weights.
-steps: 1000
+steps: 1100
 data: {name: fewrel64}
 encoder:
   kind: transformer

@@ -10,12 +10,15 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from metacl.encoders.base import Encoder
 from metacl.encoders.cache import EmbeddingCache
 from metacl.encoders.precision import uses_bf16
+from metacl.encoders.prepacked import Bf16Linear, prepacked, prepacked_layer
 from metacl.encoders.transformer import TransformerEncoder
 from metacl.storage import cache_dir
 
 _TEXTS_PER_WRITE = 1024
+_FEWEST_WORTH_PREPACKING = 128
 
 
 class FrozenEncoder(nn.Module):
@@ -63,9 +66,7 @@ class FrozenEncoder(nn.Module):
         missing = sorted((text for text in new if text not in found), key=len)
         for start in range(0, len(missing), _TEXTS_PER_WRITE):
             part = missing[start : start + _TEXTS_PER_WRITE]
-            vectors = self.encoder.to(self.table.device)(part).cpu().numpy()
-            self.encoder.forget()
-            computed = dict(zip(part, vectors, strict=True))
+            computed = dict(zip(part, self._compute(part), strict=True))
             cache.write(computed)
             found |= computed
         start, end = len(self._rows), len(self._rows) + len(found)
@@ -73,6 +74,16 @@ class FrozenEncoder(nn.Module):
             self.table = torch.cat([self.table, self.table.new_empty(end, self.size)])
         self.table[start:end] = torch.from_numpy(np.reshape([*found.values()], (-1, self.size)))
         self._rows.update(zip(found, range(start, end), strict=True))
+
+    def _compute(self, texts: list[str]) -> np.ndarray:
+        encoder: Encoder = self.encoder.to(self.table.device)
+        # Never int8: these embeddings are trained on, and kept.
+        if len(texts) >= _FEWEST_WORTH_PREPACKING and prepacked_layer(encoder) is Bf16Linear:
+            encoder = prepacked(encoder, Bf16Linear)
+        vectors = encoder(texts).cpu().numpy()
+        encoder.forget()
+        self.encoder.cut_texts = encoder.cut_texts
+        return vectors
 
     def token_states(self, texts: Sequence[str]) -> tuple[Tensor, Tensor]:
         return self.encoder.to(self.table.device).token_states(texts)

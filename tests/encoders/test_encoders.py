@@ -202,6 +202,13 @@ class TestFrozenEncoder:
         assert len(computed) == len(TEXTS)
         assert not other.state_dict()
 
+    def test_many_texts_at_once_match_fp32_and_their_cuts_are_counted(self, bert):
+        texts = [f"{number} w1 w2" + " w3" * 9 * (number % 2) for number in range(200)]
+        frozen = FrozenEncoder(TransformerEncoder(bert, max_length=12))
+        exact = transformer(bert, max_length=12)(texts)
+        assert torch.cosine_similarity(frozen(texts), exact).min() > 0.999
+        assert frozen.encoder.cut_texts == 100
+
     def test_a_damaged_entry_or_file_is_rebuilt(self, bert, tmp_path):
         expected = self.frozen(bert)[0](TEXTS)
         (path,) = tmp_path.rglob("*.sqlite")

@@ -30,12 +30,16 @@ def wordnet():
         skip_outside_ci(str(error))
 
 
+def optional(name):
+    try:
+        return importlib.import_module(name)
+    except ImportError:
+        skip_outside_ci(f"{name} is missing; run: metacl install dev")
+
+
 @pytest.fixture(scope="session")
 def l2l():
-    try:
-        return importlib.import_module("learn2learn")
-    except ImportError:
-        skip_outside_ci("learn2learn is missing; run: metacl install learn2learn")
+    return optional("learn2learn")
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
 """The docs' examples run, and their generated parts are current."""
 
+import configparser
 import re
 import runpy
 import shlex
@@ -93,3 +94,11 @@ def test_tables_are_current_and_links_lead_somewhere(page):
     assert filled(text) == text, "run: make docs"
     targets = re.findall(r"\]\((?!http)([^)#]+)", text)
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_wheel_lists_every_package():
+    setup = configparser.ConfigParser()
+    setup.read(ROOT / "setup.cfg")
+    folders = (path.parent.relative_to(ROOT) for path in ROOT.glob("metacl/**/__init__.py"))
+    packages = {".".join(folder.parts) for folder in folders} | {"metacl.configs"}
+    assert set(setup["options"]["packages"].split()) == packages

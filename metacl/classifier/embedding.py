@@ -29,15 +29,17 @@ def embed(encoder: Encoder, texts: Sequence[str]) -> Tensor:
 
 def embed_to_classify(encoder: Encoder, head: Head, texts: Sequence[str]) -> Tensor:
     """[N, D]. Many texts go through prepacked layers, and int8's close calls again in fp32."""
-    layer = prepacked_layer(encoder) if len(texts) >= _FEWEST_WORTH_PREPACKING else None
+    rows = {text: row for row, text in enumerate(dict.fromkeys(texts))}
+    distinct, places = list(rows), [rows[text] for text in texts]
+    layer = prepacked_layer(encoder) if len(distinct) >= _FEWEST_WORTH_PREPACKING else None
     if layer is None:
-        return embed(encoder, texts)
+        return embed(encoder, distinct)[places]
     twin = prepacked(encoder, layer)
-    embeddings = embed(twin, texts)
+    embeddings = embed(twin, distinct)
     if layer is Int8Linear:
-        _settle_close_calls(encoder, head, texts, embeddings)
+        _settle_close_calls(encoder, head, distinct, embeddings)
     encoder.cut_texts = twin.cut_texts
-    return embeddings
+    return embeddings[places]
 
 
 def _settle_close_calls(

@@ -33,6 +33,8 @@ def export_onnx(model: Model, folder: Path) -> None:
     encoder = model.encoder
     if not isinstance(encoder, TransformerEncoder):
         raise InputError("only a model with a transformer encoder can be exported")
+    if model.needs_spans:
+        raise InputError("this model reads marked entities, which the ONNX graph cannot take")
     is_an_export = all((folder / name).is_file() for name in ("model.onnx", "classifier.json"))
     if not is_an_export:
         refuse_to_overwrite(folder)

@@ -15,7 +15,7 @@ from torch import Tensor
 import metacl
 from metacl.classifier.embedding import embed, embed_to_classify
 from metacl.classifier.head import Head
-from metacl.data import Corpus
+from metacl.data import Corpus, spans_of
 from metacl.encoders import Encoder, load_encoder, save_encoder
 from metacl.errors import warn
 from metacl.storage import (
@@ -72,8 +72,14 @@ class Model:
         labels = self.examples.labels + self.evidence.labels
         return Head.fit(self.embeddings, columns_of(labels, self.classes))
 
+    @cached_property
+    def needs_spans(self) -> bool:
+        return bool(self.encoder.settings.get("relations")) and self.examples.has_spans
+
     def embed(self, texts: Sequence[str]) -> Tensor:
         """[N, D] at length 1, for texts that are to be classified."""
+        if self.needs_spans and texts and not any(map(spans_of, texts)):
+            warn("this model was fitted on marked entities, and these texts have none")
         return embed_to_classify(self.encoder, self.head, texts)
 
     def probabilities(self, embeddings: Tensor) -> Tensor:

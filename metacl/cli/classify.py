@@ -31,18 +31,19 @@ def fit(
     class_names: Annotated[bool, Option(help="Count labels that are words as examples.")] = True,
     descriptions: Descriptions = None,
     prompt: Annotated[str | None, Option(help="Text to put before each input.")] = None,
+    precision: Annotated[str, Option(help="auto, fp32 or bf16; `predict` keeps it.")] = "auto",
     text_column: TextColumn = "text",
     label_column: LabelColumn = "label",
     encoding: Encoding = None,
     seed: Annotated[int, Option(min=0, max=2**63 - 1, help="Decides all that is random.")] = 0,
 ) -> None:
     """Fit a classifier to a file with a few examples of each class."""
-    from metacl.data import read_corpus
+    from metacl.data.files import read_corpus, read_descriptions
     from metacl.storage import refuse_to_overwrite
 
     refuse_to_overwrite(output)
     corpus = read_corpus(train, text_column, label_column, encoding)
-    described = _read_descriptions(descriptions, encoding)
+    described = read_descriptions(descriptions, encoding)
 
     from metacl.classifier import FewShotClassifier
 
@@ -53,6 +54,7 @@ def fit(
         class_names=class_names,
         descriptions=described or None,
         prompt=prompt,
+        precision=precision,  # type: ignore[arg-type]
         random_state=seed,
     )
     with training_progress() as observer:
@@ -72,13 +74,13 @@ def add(
     encoding: Encoding = None,
 ) -> None:
     """Add examples and classes to a model, without training it again."""
-    from metacl.data import read_corpus
+    from metacl.data.files import read_corpus, read_descriptions
     from metacl.storage import refuse_to_overwrite
 
     if output:
         refuse_to_overwrite(output)
     corpus = read_corpus(file, text_column, label_column, encoding)
-    described = _read_descriptions(descriptions, encoding)
+    described = read_descriptions(descriptions, encoding)
     classifier = _load(model)
     own = classifier.model_.own_labels
     described = dict(zip(own(described), described.values(), strict=True))
@@ -176,18 +178,3 @@ def _save(classifier: Any, folder: Path) -> None:
     classifier.save(folder)
     tell(f"{len(classifier.classes_):,} classes, {len(classifier.model_.examples):,} examples")
     print(folder)
-
-
-def _read_descriptions(path: Path | None, encoding: str | None) -> dict[str, str]:
-    """A label's several rows make one description."""
-    from metacl.data.tables import read_labelled
-
-    described: dict[str, str] = {}
-    try:
-        rows = read_labelled(path, "description", "label", encoding=encoding) if path else ([], [])
-    except InputError as error:
-        # The reader's advice names flags that are for the other file.
-        raise InputError(str(error).partition("; name the columns")[0]) from error
-    for words, label in zip(*rows, strict=True):
-        described[label] = f"{described.get(label, '')} {words}".strip()
-    return described

@@ -92,6 +92,10 @@ class Corpus(Dataset[tuple[str, Any]]):
         kept = np.array([label in wanted for label in self.classes], dtype=bool)
         return self.take(np.flatnonzero(kept[self.class_ids]).tolist())
 
+    def described(self, descriptions: Mapping[Any, str]) -> "Corpus":
+        """With these descriptions over its own."""
+        return Corpus(self.texts, self.labels, {**self.descriptions, **descriptions})
+
     def undescribed(self) -> "Corpus":
         return Corpus(self.texts, self.labels)
 

@@ -5,10 +5,12 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
+from pydantic import TypeAdapter, ValidationError
+
 from metacl.data.corpus import Corpus
 from metacl.data.download import PublicFile, fetch
 from metacl.errors import InputError
-from metacl.storage import read_json, reading
+from metacl.storage import read_json
 from metacl.text import SpannedText
 
 _HOME = "https://raw.githubusercontent.com/thunlp/FewRel/master/data"
@@ -26,24 +28,26 @@ def load_fewrel(data_dir: Path | None = None) -> Corpus:
         part = parse_fewrel(read_json(path), path)
         texts += part.texts
         labels += part.labels
-    return Corpus(texts, labels, read_descriptions(fetch(NAMES, data_dir)))
+    return Corpus(texts, labels, read_relation_names(fetch(NAMES, data_dir)))
 
 
-def read_descriptions(path: Path) -> dict[str, str]:
+def read_relation_names(path: Path) -> dict[str, str]:
     """From a file like pid2name.json: {relation: [name, description]}."""
-    with reading(path):
-        entries = read_json(path).items()
-        return {
-            label: words if isinstance(words, str) else ": ".join(words) for label, words in entries
-        }
+    try:
+        entries = TypeAdapter(dict[str, str | list[str]]).validate_python(read_json(path))
+    except ValidationError as error:
+        raise InputError(f"{path} must map each relation to [name, description]") from error
+    return {
+        label: words if isinstance(words, str) else ": ".join(words)
+        for label, words in entries.items()
+    }
 
 
 def is_fewrel(content: Any) -> bool:
-    """Whether parsed JSON looks like {relation: [{"tokens": ...}, ...]}."""
-    return isinstance(content, dict) and any(
-        isinstance(rows, list) and rows and isinstance(rows[0], dict) and "tokens" in rows[0]
-        for rows in content.values()
-    )
+    """Whether parsed JSON looks like {relation: [{"tokens": ..., "h": ..., "t": ...}, ...]}."""
+    groups = content.values() if isinstance(content, dict) else []
+    firsts = [rows[0] for rows in groups if isinstance(rows, list) and rows]
+    return any(isinstance(row, dict) and "tokens" in row and {"h", "t"} & {*row} for row in firsts)
 
 
 def parse_fewrel(content: Any, path: Path) -> Corpus:

@@ -5,9 +5,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from metacl.data.corpus import Corpus
-from metacl.data.fewrel import is_fewrel, parse_fewrel, read_descriptions
+from metacl.data.fewrel import is_fewrel, parse_fewrel, read_relation_names
 from metacl.data.tables import Row, Table, open_table, read_labelled
 from metacl.data.tables.limits import MAX_LOADED_BYTES
+from metacl.errors import InputError
+
+DESCRIPTIONS_FILE = "pid2name.json"
+_FIRST_BYTES = 100_000
 
 
 def read_corpus(
@@ -18,8 +22,8 @@ def read_corpus(
 ) -> Corpus:
     """Relations take their descriptions from a pid2name.json beside the file, if there is one."""
     if fewrel := _as_fewrel(Path(path)):
-        names = Path(path).with_name("pid2name.json")
-        descriptions = read_descriptions(names) if names.is_file() else {}
+        names = Path(path).with_name(DESCRIPTIONS_FILE)
+        descriptions = read_relation_names(names) if names.is_file() else {}
         return Corpus(fewrel.texts, fewrel.labels, descriptions)
     return Corpus(*read_labelled(path, text_column, label_column, encoding=encoding))
 
@@ -32,10 +36,26 @@ def open_texts(path: Path, text_column: str = "text", encoding: str | None = Non
     return open_table(path, [text_column], encoding=encoding)
 
 
+def read_descriptions(path: str | Path | None, encoding: str | None = None) -> dict[str, str]:
+    """From the columns `label` and `description`. A label's several rows make one description."""
+    described: dict[str, str] = {}
+    try:
+        rows = read_labelled(path, "description", "label", encoding=encoding) if path else ([], [])
+    except InputError as error:
+        # The reader's advice names flags that are for the other file.
+        raise InputError(str(error).partition("; name the columns")[0]) from error
+    for words, label in zip(*rows, strict=True):
+        described[label] = f"{described.get(label, '')} {words}".strip()
+    return described
+
+
 def _as_fewrel(path: Path) -> Corpus | None:
     content = None
     # Whatever is wrong with a file that does not parse, the table reader names it.
     with suppress(OSError, ValueError, RecursionError):
-        if path.suffix.lower() == ".json" and 0 < path.stat().st_size <= MAX_LOADED_BYTES:
-            content = json.loads(path.read_bytes())
+        if path.is_file() and path.stat().st_size <= MAX_LOADED_BYTES:
+            with path.open("rb") as file:
+                start = file.read(_FIRST_BYTES)
+                if b'"tokens"' in start or path.suffix.lower() == ".json":
+                    content = json.loads(start + file.read())
     return parse_fewrel(content, path) if is_fewrel(content) else None

@@ -73,10 +73,7 @@ class Pretrained:
             tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
             if len(tokenizer) <= len(tokenizer.all_special_ids):
                 raise ValueError("it has no tokenizer files")
-            usage = Usage(min(tokenizer.model_max_length, _LONGEST_DEFAULT))
-            usage.max_length = min(
-                usage.max_length, getattr(network.config, "max_position_embeddings", 1 << 30)
-            )
+            usage = Usage(min(tokenizer.model_max_length, _LONGEST_DEFAULT, positions(network)))
             dense_weights = _read_sentence_transformer(name, usage)
             model = cls(network, tokenizer.backend_tokenizer, usage)
         except (OSError, ValueError, AttributeError, RuntimeError, SafetensorError) as error:
@@ -171,3 +168,11 @@ def _read_sentence_transformer(name: str, usage: Usage) -> list[dict[str, torch.
         elif kind not in ("Transformer", "Normalize"):
             raise InputError(f"its sentence-transformers module {kind} is not supported")
     return weights
+
+
+def positions(network: Any) -> int:
+    """The most tokens that it takes. Some, like RoBERTa, start counting after their padding row."""
+    table = getattr(getattr(network, "embeddings", None), "position_embeddings", None)
+    padding = getattr(table, "padding_idx", None)
+    skipped = 0 if padding is None else padding + 1
+    return getattr(network.config, "max_position_embeddings", 1 << 30) - skipped

@@ -13,7 +13,7 @@ from metacl.encoders.base import Dropout, Encoder, Tokens
 from metacl.encoders.packing import FIRST_POSITION, packed_states, worth_packing
 from metacl.encoders.pooling import POOLINGS, states_at
 from metacl.encoders.precision import Precision
-from metacl.encoders.pretrained import MINILM, Pretrained
+from metacl.encoders.pretrained import MINILM, Pretrained, positions
 from metacl.encoders.truncation import tokens_to_keep
 from metacl.errors import InputError, unknown
 from metacl.text import Span, spans_of
@@ -80,7 +80,7 @@ class TransformerEncoder(Encoder):
         self.poolings = [pooling] if pooling else usage.pooling
         self.prompt = usage.prompt if prompt is None else prompt
         self.max_length = max_length or usage.max_length
-        if self.max_length > getattr(self.network.config, "max_position_embeddings", 1 << 30):
+        if self.max_length > positions(self.network):
             raise InputError(f"max_length {max_length} is more than the encoder has positions for")
         self._find_special_tokens()
         config = self.network.config

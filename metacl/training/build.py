@@ -12,6 +12,7 @@ from torch import nn
 from metacl.augment import Augmenter
 from metacl.data import Corpus, Splits, load_benchmark, read_corpus
 from metacl.data.corpus import draw_classes
+from metacl.data.files import read_descriptions
 from metacl.data.triplet import load_triplet_set
 from metacl.encoders import FrozenEncoder, TransformerEncoder
 from metacl.episodes import (
@@ -28,7 +29,7 @@ from metacl.episodes import (
     make_stages,
     schedule_temperatures,
 )
-from metacl.errors import InputError
+from metacl.errors import InputError, warn
 from metacl.learners import Learner
 from metacl.rates import FixedRates, LearnedRates, TaskDifficulty
 from metacl.training.components import BUILT_IN, check_call, construct, find, resolve
@@ -63,6 +64,10 @@ def build_splits(data: Data, seed: int, data_dir: Path | None = None) -> Splits:
         known = load_benchmark(str(data.name), data_dir)
         train, validation, test = known.train, known.validation, known.test
     validation, test = read(data.validation_path) or validation, read(data.test_path) or test
+
+    if words := read_descriptions(data.descriptions_path, data.encoding):
+        train = train.described(words)
+        validation, test = (part and part.described(words) for part in (validation, test))
 
     if data.validation_classes or data.test_classes:
         if data.by_rows or (data.validation_classes and validation) or (data.test_classes and test):
@@ -226,6 +231,8 @@ def plan_training(config: Config, splits: Splits) -> Callable[[nn.Module, Proces
             tested = splits.train.sizes.tolist() if splits.by_rows else [config.test_shots]
             for shots in set(tested):
                 learner.check_shots(shots)
+        if getattr(learner, "uses_descriptions", False) and not splits.train.descriptions:
+            warn("this learner uses class descriptions, and has none; see data.descriptions_path")
         return Trainer(
             learner,
             sampler,

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from functools import reduce
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,10 +18,11 @@ MAX_VALUES = 100_000
 _PACKAGE = Path(__file__).parents[1]
 # Inside the package in a wheel, beside it in a checkout.
 BUNDLED = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
-_FILE_KEYS = [
-    ("init",),
-    *(("data", key) for key in ("path", "validation_path", "test_path")),
-    *(("encoder", key) for key in ("model", "vectors")),
+FILE_KEYS = [
+    "init",
+    *(f"data.{part}path" for part in ("", "validation_", "test_", "descriptions_")),
+    "encoder.model",
+    "encoder.vectors",
 ]
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -47,7 +49,7 @@ def load_config(source: str | Path, overrides: Iterable[str] | Mapping[str, Any]
     content = read_config(source)
     if not isinstance(overrides, Mapping):
         overrides = dict(map(_parse_override, overrides))
-    return validate(Config, _merge(content, _nest(overrides)))
+    return validate(Config, overlay(content, overrides))
 
 
 def bundled_names() -> list[str]:
@@ -82,15 +84,25 @@ def read_config(source: str | Path) -> dict[str, Any]:
     """
     merged: dict[str, Any] = {}
     for path in reversed(lineage(source)):
-        content = _nest(read_yaml(path))
+        content = read_yaml(path)
         content.pop("extends", None)
-        for *section, key in _FILE_KEYS:
-            holder: Any = content.get(*section) if section else content
-            named = holder.get(key) if isinstance(holder, dict) else None
-            if isinstance(named, str) and (path.parent / named).exists():
-                holder[key] = str((path.parent / named).resolve())
-        merged = _merge(merged, content)
+        merged = _merge(merged, with_paths_beside(content, path.parent))
     return merged
+
+
+def with_paths_beside(content: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    """The keys, nested, with each path that exists in the folder made absolute."""
+    found = {
+        key: str((folder / named).resolve())
+        for key, named in flatten(content).items()
+        if key in FILE_KEYS and isinstance(named, str) and (folder / named).exists()
+    }
+    return overlay(content, found)
+
+
+def overlay(*layers: Mapping[str, Any]) -> dict[str, Any]:
+    """Each layer's keys, nested or dotted, over those of the layers before it."""
+    return reduce(_merge, map(_nest, layers), {})
 
 
 def read_yaml(path: Path) -> dict[str, Any]:

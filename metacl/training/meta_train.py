@@ -38,7 +38,7 @@ from metacl.training.build import (
     resolve_config,
 )
 from metacl.training.components import BUILT_IN
-from metacl.training.config import flatten
+from metacl.training.config import FILE_KEYS, flatten
 from metacl.training.devices import Processes, own_random_state, pick_device
 from metacl.training.loop import Observer, Trainer
 from metacl.training.run import BEST, CONFIG, ENCODER, LAST, MANIFEST, METRICS, Run
@@ -47,7 +47,7 @@ from metacl.training.testing import Score
 
 CHECKPOINT_SECONDS = 20.0
 # Data may move, as long as its fingerprint stays, and a run may move to another device.
-_FREE_TO_CHANGE = ("device", "data.path", "data.validation_path", "data.test_path")
+_FREE_TO_CHANGE = ["device", *(key for key in FILE_KEYS if key.startswith("data."))]
 
 
 def meta_train(

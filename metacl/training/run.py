@@ -69,6 +69,9 @@ class Run:
         }
         if not (own and (self.folder / ENCODER).is_dir()):
             raise InputError(f"{self.folder} did not train one of metacl's encoders")
+        if self.config.encoder.kind == "glove-cnn":
+            for name in changes.keys() & {"prompt", "max_length"}:
+                raise InputError(f"{self.folder} has a GloVe encoder, whose {name} cannot be set")
         encoder = self.new_encoder(**changes)
         with reading(self.folder):
             assert isinstance(encoder, Encoder)

@@ -75,6 +75,8 @@ class Data(Section):
     """Your own validation file."""
     test_path: str | None = None
     """Your own test file."""
+    descriptions_path: str | None = None
+    """A table of `label` and `description`, for learners that use descriptions."""
     validation_classes: NonNegativeInt = 0
     """Training classes to hold out for validation, where the data has none."""
     test_classes: NonNegativeInt = 0

@@ -7,10 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from metacl import FewShotClassifier
+from metacl import FewShotClassifier, load_config, meta_train
 from metacl.classifier.streaming import predicted_rows
 from metacl.data.tables import Row, Table
 from tests import toys
+from tests.conftest import optional
 
 LABELS = ["NA", "None", "null", "007", "1.0"]
 ROWS = [(f"w{10 * n} w{10 * n + k}", label) for n, label in enumerate(LABELS) for k in (1, 2)]
@@ -127,11 +128,14 @@ def test_bad_input_is_one_line(cli, model, train, tmp_path):
     assert not out.exists()
 
 
-def test_the_onnx_example_gives_the_same_predictions_without_torch(cli, bert, tmp_path):
-    pytest.importorskip("onnxruntime")
-    corpus, texts = toys.corpus(), ["w20 w21", "w1", "W23 w5 " * 100]
+@pytest.mark.parametrize("per_class", [1, 10])
+@pytest.mark.filterwarnings("ignore:with one example")
+def test_the_onnx_example_gives_the_same_predictions_without_torch(cli, bert, tmp_path, per_class):
+    optional("onnxruntime")
+    corpus, texts = toys.corpus(per_class=per_class), ["w20 w21", "w1", "W23 w5 " * 100]
     fitted = FewShotClassifier(bert, prompt="w9: ", precision="fp32", steps=2)
     fitted.fit(corpus.texts, corpus.labels).save(tmp_path / "model")
+    assert (fitted.model_.head.examples is None) == (per_class == 10)
     assert cli("export", tmp_path / "model").code == 0
     script = Path(__file__).parents[2] / "examples/onnx_predict.py"
     code = f"import sys; sys.modules['torch'] = None; exec(open({str(script)!r}).read())"
@@ -139,3 +143,21 @@ def test_the_onnx_example_gives_the_same_predictions_without_torch(cli, bert, tm
     with pytest.warns(match="cut"):
         expected = [[label, pytest.approx(p, abs=1e-4)] for [(label, p)] in fitted.top_k(texts, 1)]
     assert list(map(json.loads, output.splitlines())) == expected
+
+
+def test_a_model_of_relations_says_that_it_needs_entities(cli, bert, toy_config, tmp_path):
+    file = toys.write_fewrel(tmp_path / "relations.json", toys.corpus(classes=16))
+    encoder = {"kind": "transformer", "model": bert, "alike_markers": True}
+    settings = {"steps": 2, "data.path": str(file), "encoder": encoder}
+    run = meta_train(load_config(toy_config, settings), tmp_path / "run").folder
+    model = tmp_path / "model"
+    assert cli("fit", file, "--from", run, "--preset", "instant", "-o", model).code == 0
+    assert "marked entities" not in cli("predict", model, file).err
+    assert "marked entities" in cli("predict", model, tmp_path / "toy.csv").err
+    assert "marked entities" in cli("export", model).refusal()
+
+
+def test_a_glove_run_takes_no_prompt(cli, train, toy_config, tmp_path):
+    run = meta_train(load_config(toy_config, {"steps": 2}), tmp_path / "run").folder
+    result = cli("fit", train, "--from", run, "--prompt", "q: ", "-o", tmp_path / "model")
+    assert "whose prompt cannot be set" in result.refusal()

@@ -2,6 +2,8 @@ import json
 import subprocess
 import sys
 
+import pytest
+
 from tests import toys
 
 
@@ -70,3 +72,21 @@ def test_version(cli):
     import metacl
 
     assert cli("--version") == (0, f"metacl {metacl.__version__}\n", "")
+
+
+@pytest.mark.parametrize("source", ["table", "pid2name"])
+def test_descriptions_reach_the_learner_unless_left_out(cli, toy_config, tmp_path, source):
+    words = {f"class{n}": " ".join(toys.WORDS[20 + 3 * n :][:3]) for n in range(16)}
+    train = ["meta-train", toy_config, "--set", "learner.kind=described", "--set", "steps=5"]
+    assert "has none" in cli(*train, "-o", tmp_path / "bare").err
+    if source == "table":
+        file = toys.write_table(tmp_path / "words.csv", words.items(), ("label", "description"))
+        train += ["--set", f"data.descriptions_path={file}"]
+    else:
+        (tmp_path / "pid2name.json").write_text(json.dumps({c: [w] for c, w in words.items()}))
+        file = toys.write_fewrel(tmp_path / "relations.txt", toys.corpus(classes=16))
+        train += ["--set", f"data.path={file}"]
+    assert "has none" not in cli(*train, "-o", tmp_path / "run").err
+    test = ["meta-test", tmp_path / "run", "--shots", 1, "--episodes", 300, "--json"]
+    told, untold = (json.loads(cli(*test, *flag).out) for flag in ([], ["--no-descriptions"]))
+    assert told["accuracy"] > untold["accuracy"] + 0.03

@@ -9,12 +9,18 @@ from metacl.training.config import load_config
 
 @pytest.mark.parametrize(
     ("name", "classes"),
-    [("fewrel", [56, 8, 16]), ("fewrel80", [50, 10, 20]), ("20news", [14, 6]), ("dbpedia", [8, 6])],
+    [
+        ("fewrel", [56, 8, 16]),
+        ("fewrel64", [64, 16]),
+        ("fewrel80", [50, 10, 20]),
+        ("20news", [14, 6]),
+        ("dbpedia", [8, 6]),
+    ],
 )
 def test_the_class_splits_have_the_published_sizes(real_data, name, classes):
     splits = load_benchmark(name, real_data)
     assert [len(part.classes) for part in splits.parts().values()] == classes
-    if name == "fewrel":
+    if name in ("fewrel", "fewrel64"):
         official = json.loads((real_data / "fewrel/val_wiki.json").read_text())
         assert set(splits.test.classes) == set(official)
 

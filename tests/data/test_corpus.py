@@ -8,6 +8,7 @@ from metacl.data.corpus import draw_classes
 from metacl.data.newsgroups import body
 from metacl.errors import InputError
 from tests import toys
+from tests.conftest import optional
 
 
 def test_texts_that_differ_only_in_their_spans_are_different_texts():
@@ -78,7 +79,7 @@ def test_a_bad_line_of_vectors_is_named(tmp_path, second_line):
 
 
 def test_torchtext_data_sets_vectors_and_tokenisers_are_accepted(tmp_path):
-    torchtext = pytest.importorskip("torchtext")
+    torchtext = optional("torchtext")
     from metacl.encoders import GloveCNN
 
     fields = [("label", torchtext.data.LabelField()), ("text", torchtext.data.Field())]
@@ -90,3 +91,16 @@ def test_torchtext_data_sets_vectors_and_tokenisers_are_accepted(tmp_path):
     encoder = GloveCNN(vectors, tokenizer=torchtext.data.get_tokenizer("basic_english"))
     ids = encoder.tokenise(["W3;w5"]).features[0, :, 0]
     assert encoder.words(ids).tolist() == [vectors["w3"].tolist(), vectors["w5"].tolist()]
+
+
+def test_a_table_with_a_tokens_column_is_not_fewrel(tmp_path):
+    rows = [{"text": "a b", "label": "x", "tokens": ["a", "b"]}]
+    (tmp_path / "table.json").write_text(json.dumps({"data": rows}))
+    assert list(read_corpus(tmp_path / "table.json")) == [("a b", "x")]
+
+
+@pytest.mark.parametrize("names", [{"class0": {"name": "a"}}, {"class0": [1]}, ["class0"]])
+def test_relation_names_of_another_shape_are_refused(tmp_path, names):
+    (tmp_path / "pid2name.json").write_text(json.dumps(names))
+    with pytest.raises(InputError, match=r"pid2name.json must map"):
+        read_corpus(toys.write_fewrel(tmp_path / "own.json", toys.corpus()))

@@ -223,3 +223,16 @@ class TestFrozenEncoder:
         encoder, computed = self.frozen(bert)
         encoder(TEXTS)
         assert not computed
+
+
+def test_a_length_limit_allows_for_positions_that_start_after_the_padding(bert, tmp_path):
+    from transformers import AutoTokenizer, RobertaConfig, RobertaModel
+
+    AutoTokenizer.from_pretrained(bert).save_pretrained(tmp_path)
+    sizes = {"hidden_size": 8, "intermediate_size": 8, "num_attention_heads": 1}
+    config = RobertaConfig(vocab_size=200, num_hidden_layers=1, max_position_embeddings=20, **sizes)
+    RobertaModel(config).save_pretrained(tmp_path)
+    assert transformer(tmp_path).tokenise(TEXTS).mask.shape[1] == 18
+    assert transformer(tmp_path)(TEXTS).isfinite().all()
+    with pytest.raises(InputError, match="positions"):
+        transformer(tmp_path, max_length=19)

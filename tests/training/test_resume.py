@@ -9,8 +9,14 @@ from metacl import InputError, Run, load_config, meta_train
 from tests import toys
 
 NOISY = {"augment.kind": "dropout", "curriculum.schedule": "gradual"}
+BY_ROWS = {"data.rows_per_class": 4, "data.validation_classes": 0, "data.test_classes": 0}
 SETTINGS = [
     *({"learner.kind": kind} for kind in ("proto", "hatt", "maml", "bert", "l2l", "triplet")),
+    {"learner.kind": "l2l-proto"},
+    {"learner.kind": "described", "learner.description_weight": 0},
+    {"learner.kind": "cross-entropy", "episodes.kind": "batch", **BY_ROWS},
+    {"encoder.kind": "transformer", "rates.update": "adam", "rates.initial": 1e-4},
+    {"encoder.kind": "transformer", "encoder.frozen": True, "learner.kind": "triplet", **NOISY},
     {"learner.kind": "mlman", "learner.hidden": 4},
     {"learner.kind": "triplet", "episodes.kind": "triplets", "rates.kind": "adam", **NOISY},
     {"rates.update": "adam", "rates.decay": True},
@@ -39,8 +45,10 @@ def interrupt(*_):
 def test_a_run_stopped_after_every_window_ends_as_an_unbroken_one(
     request, toy_config, tmp_path, monkeypatch, settings
 ):
-    if "l2l" in settings.values():
+    if settings.get("learner.kind", "").startswith("l2l"):
         request.getfixturevalue("l2l")
+    if "encoder.kind" in settings:
+        settings = settings | {"encoder.model": request.getfixturevalue("bert")}
     monkeypatch.setattr("metacl.training.meta_train.CHECKPOINT_SECONDS", 0)
     config = load_config(toy_config, settings | {"steps": 30})
     windows = len(meta_train(config, tmp_path / "whole").metrics())
@@ -48,7 +56,7 @@ def test_a_run_stopped_after_every_window_ends_as_an_unbroken_one(
         with pytest.raises(KeyboardInterrupt):
             meta_train(config, tmp_path / "broken", resume=True, observer=interrupt)
         assert len(Run(tmp_path / "broken").metrics()) == done
-        if done == 1:
+        if done == 1 and not config.data.by_rows:
             assert Run(tmp_path / "broken").test(episodes=2).count == 2
     meta_train(config, tmp_path / "broken", resume=True, observer=interrupt)
     assert_same_run(tmp_path / "broken", tmp_path / "whole")

@@ -1,13 +1,18 @@
 import csv
 import json
 import os
+import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
-from metacl import load_config, meta_train
+from metacl import InputError, Run, load_config, meta_train
 from metacl.training.sweep.grid import unfold
+from metacl.training.sweep.table import results_table
+from metacl.training.sweep.workers import train_and_test
+from tests.conftest import optional
 
 
 def write_sweep(folder, **content):
@@ -49,6 +54,70 @@ def test_a_sweep_checks_every_config_before_running_any(toy_config, tmp_path, cl
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.parametrize(("values", "count"), [([], "0"), (list(range(2, 102)), "1,000,000")])
+def test_an_empty_or_endless_grid_is_refused(toy_config, tmp_path, cli, values, count):
+    sweep = write_sweep(
+        tmp_path, grid=dict.fromkeys(["steps", "rates.window", "test.ways"], values)
+    )
+    assert f"makes {count} runs" in cli("sweep", sweep, "-o", tmp_path / "out").refusal()
+
+
+def test_an_impossible_test_fails_after_one_window(toy_config, tmp_path):
+    sweep = write_sweep(tmp_path, set={"learner.kind": "hatt"}, tests=[{}, {"shots": 1}])
+    (job,) = unfold(sweep, tmp_path / "out")
+    with pytest.raises(InputError, match="built for 2 shots"):
+        train_and_test(job, None, None)
+    assert len(Run(job.folder).metrics()) == 1
+
+
+def test_a_runs_name_follows_its_settings_and_its_files_but_not_their_spelling(
+    toy_config, tmp_path
+):
+    def name(**settings):
+        (job,) = unfold(write_sweep(tmp_path, set=settings), tmp_path / "out")
+        return job.folder.name
+
+    plain = name(encoder={"window": 5, "max_length": 9})
+    assert name(encoder={"max_length": 9, "window": 5}, device="auto") == plain
+    assert name(encoder={"window": 5, "max_length": 9}, data={"path": "toy.csv"}) == plain
+    names = {plain, name()}
+    for file in ("toy.csv", "vectors.txt", "pid2name.json"):
+        (tmp_path / file).write_text("changed")
+        names.add(name())
+    assert len(names) == 5
+
+
+def test_a_repeated_value_is_no_further_seed(toy_config, tmp_path):
+    sweep = write_sweep(tmp_path, grid={"steps": [5, 5]})
+    (row,) = csv.DictReader(results_table(list(unfold(sweep, tmp_path / "out"))).splitlines())
+    assert int(row["seeds"]) + int(row["failed"]) == 1
+
+
+DYING_LEARNER = """
+import os, pathlib, signal, time
+from metacl.learners import Prototypical
+
+class Dying(Prototypical):
+    def forward(self, episode):
+        # The first run's worker is killed, and the second's sweep.
+        if not pathlib.Path("died").exists():
+            pathlib.Path("died").touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        os.kill(os.getppid(), signal.SIGKILL)
+        time.sleep(600)
+"""
+
+
+def test_a_sweep_outlives_a_killed_worker_and_a_worker_does_not_outlive_it(toy_config, tmp_path):
+    (tmp_path / "dying.py").write_text(DYING_LEARNER)
+    sweep = write_sweep(tmp_path, set={"learner.kind": "dying:Dying"}, seeds=[0, 1])
+    command = [sys.executable, "-m", "metacl", "sweep", sweep, "-o", "out"]
+    # This returns only once every process that holds the output has ended.
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, timeout=300, check=False)
+    assert result.returncode == -signal.SIGKILL
+    assert len(list(tmp_path.glob("out/*.error.txt"))) == 1
+
+
 RAY_SWEEP = """
 import subprocess, sys, ray
 cluster = ray.init(
@@ -61,7 +130,7 @@ sys.exit(subprocess.run(command).returncode)
 
 
 def test_a_sweep_runs_on_a_real_ray_instance(toy_config, tmp_path):
-    pytest.importorskip("ray")
+    optional("ray")
     # With clusters off, Ray stays on loopback and does not look for this machine's address.
     quiet = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
     # Even with usage reporting off, Ray asks clouds' metadata addresses where it is running, unless
@@ -92,3 +161,13 @@ def test_a_sweep_extends_one_in_another_folder_at_a_smaller_size(toy_config, tmp
     (job,) = unfold(tmp_path / "small/sweep.yaml", tmp_path / "out")
     config = job.config
     assert (config.steps, config.seed, config.rates.window, config.rates.beta) == (10, 5, 4, 0.7)
+
+
+STUDIES = Path(__file__).parents[2] / "benchmarks/studies"
+
+
+@pytest.mark.parametrize("name", sorted(path.name for path in STUDIES.glob("paper/[a-z]*.yaml")))
+def test_a_study_has_the_same_variants_in_both_sizes(tmp_path, name):
+    paper, cpu = (list(unfold(STUDIES / size / name, tmp_path)) for size in ("paper", "cpu"))
+    assert {job.cell[1] for job in cpu} == {job.cell[1] for job in paper}
+    assert sum(job.config.steps for job in cpu) < sum(job.config.steps for job in paper)

@@ -1,27 +1,33 @@
 """A sweep file, and the runs that it unfolds into."""
 
 import hashlib
+import json
+import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, reduce
 from itertools import product
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import Field, PositiveInt
 
+from metacl.data.files import DESCRIPTIONS_FILE
 from metacl.errors import InputError
 from metacl.storage import sha256_of
 from metacl.training.build import resolve_config
 from metacl.training.config import (
+    FILE_KEYS,
     MAX_VALUES,
     flatten,
     lineage,
     load_config,
     locate,
+    overlay,
     read_yaml,
     validate,
+    with_paths_beside,
 )
 from metacl.training.schema import Config, Section, Seed, Ways
 
@@ -76,34 +82,56 @@ def read_sweep(path: Path) -> tuple[Sweep, Path]:
         home = home if "configs" in content else parent.parent
         inherited = read_yaml(parent)
         if all(isinstance(each.get("set"), dict) for each in (inherited, content)):
-            content["set"] = flatten(inherited["set"]) | flatten(content["set"])
+            content["set"] = overlay(inherited["set"], content["set"])
         content = inherited | content
     return validate(Sweep, content), home
 
 
 def unfold(path: Path, folder: Path) -> Iterator[Job]:
-    """Every config is checked here, before any is run."""
+    """Every config's keys and values are checked here, before any is run."""
     sweep, home = read_sweep(path)
-    fingerprint = cache(sha256_of)
-    cells = product(sweep.configs, sweep.variants, dict.fromkeys(sweep.seeds), *sweep.grid.values())
-    for count, (name, variant, seed, *values) in enumerate(cells):
-        if count == MAX_VALUES:
-            raise InputError(f"{path} is past the limit of {MAX_VALUES:,} runs")
+    fingerprint, folders = cache(_fingerprint), [*(file.parent for file in lineage(path)), Path()]
+    axes: list[Any] = [
+        sweep.configs,
+        sweep.variants,
+        dict.fromkeys(sweep.seeds),
+        *sweep.grid.values(),
+    ]
+    if not 0 < (count := math.prod(map(len, axes))) <= MAX_VALUES:
+        raise InputError(f"{path} makes {count:,} runs; a sweep needs 1 to {MAX_VALUES:,}")
+    for name, variant, seed, *values in product(*axes):
         point = dict(zip(sweep.grid, values, strict=True))
-        overrides = flatten(sweep.set) | flatten(sweep.variants[variant]) | flatten(point)
+        overrides = overlay(sweep.set, sweep.variants[variant], point)
         if "seed" in overrides:
             raise InputError(f"{path}: list the seeds under `seeds`")
-        config = resolve_config(load_config(locate(name, home), overrides | {"seed": seed}))
+        overrides = reduce(with_paths_beside, folders, overrides)
+        config = load_config(locate(name, home), overrides | {"seed": seed})
         config.steps = round(config.steps * sweep.scale_steps)
+        if config.data.by_rows and any(
+            t.ways is None and (t.shots or t.episodes) for t in sweep.tests
+        ):
+            raise InputError(f"{name} is tested row by row, so a test on episodes needs `ways`")
         setting = " ".join([variant, *(f"{key}={value}" for key, value in point.items())]).strip()
-        # Named for its whole config and its data, so that an edit never reuses another run.
         words = re.sub(r"[^\w.=]+", "-", name).strip("-.")[-60:]
-        files = config.data.path, config.data.validation_path, config.data.test_path
-        contents = [fingerprint(file) for file in files if file and Path(file).is_file()]
-        # Without the defaults, so that a key that a later release adds renames no run.
-        chosen = config.model_dump_json(exclude_defaults=True)
-        run = f"{words}-seed{seed}-{_digest(chosen + ''.join(contents))}"
-        yield Job((name, setting), config, sweep.tests, folder / run)
+        run = f"{words}-seed{seed}-{_identity(config, fingerprint)}"
+        yield Job((name, setting), resolve_config(config), sweep.tests, folder / run)
+
+
+def _identity(config: Config, fingerprint: Callable[[Path], str]) -> str:
+    """From the config and the files that it names, so that an edit never reuses another run.
+
+    The defaults are left out, so that a key that a later release adds renames no run.
+    """
+    chosen = flatten(config.model_dump(mode="json", exclude_defaults=True, exclude={"device"}))
+    files = [Path(chosen[key]) for key in FILE_KEYS if isinstance(chosen.get(key), str)]
+    files += [file.parent / DESCRIPTIONS_FILE for file in files]
+    return _digest(json.dumps([chosen, *map(fingerprint, files)], sort_keys=True))
+
+
+def _fingerprint(path: Path) -> str:
+    """Of a file, or of the weights in a run's or a model's folder."""
+    files = [path] if path.is_file() else sorted(path.glob("*.safetensors"))
+    return "".join(map(sha256_of, files))
 
 
 def _digest(text: str) -> str:

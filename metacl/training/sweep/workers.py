@@ -2,16 +2,22 @@
 
 import multiprocessing
 import os
+import threading
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, as_completed
 from dataclasses import asdict
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import torch
+from torch import nn
 
-from metacl.errors import require
+from metacl.errors import InputError, require
+from metacl.learners import Learner
+from metacl.training.build import episode_test
 from metacl.training.meta_train import meta_train
+from metacl.training.run import Run
 from metacl.training.sweep.grid import Job
 from metacl.training.testing import sharing_embeddings
 
@@ -22,7 +28,8 @@ Outcomes = Iterator[tuple[Job, Any]]
 def train_and_test(job: Job, data_dir: Path | None, threads: int | None) -> dict[str, Any]:
     if threads:
         torch.set_num_threads(threads)
-    run = meta_train(job.config, job.folder, data_dir, resume=True)
+    checked = cache(partial(_check_tests, job))
+    run = meta_train(job.config, job.folder, data_dir, True, lambda _, on: checked(on.learner))
     records = run.metrics()
     validations = [record["validation"]["accuracy"] for record in records if "validation" in record]
     with sharing_embeddings(run.learner):
@@ -35,12 +42,37 @@ def train_and_test(job: Job, data_dir: Path | None, threads: int | None) -> dict
     }
 
 
+def _check_tests(job: Job, learner: nn.Module) -> None:
+    """Refuse an impossible test after the first window, and not after the last."""
+    config, corpus = job.config, Run(job.folder).corpus("test")
+    if corpus is None:
+        raise InputError(f"{job.cell[0]} has no test data; set data.test_path or data.test_classes")
+    for test in job.tests:
+        ways, shots = test.ways or config.test.ways, test.shots or config.test_shots
+        if not config.data.by_rows:
+            episode_test(config, corpus, "a test episode", ways, shots, 1)
+        if isinstance(learner, Learner) and (test.ways or not config.data.by_rows):
+            learner.check_shots(shots)
+
+
+def _end_with_the_parent() -> None:
+    """A worker that outlived a killed sweep would keep its run locked."""
+
+    def wait() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=wait, daemon=True).start()
+
+
 def in_processes(jobs: list[Job], data_dir: Path | None, at_a_time: int) -> Outcomes:
     """A process for each run, so that one that is killed takes no other with it."""
     threads = max(1, torch.get_num_threads() // at_a_time)
+    context = multiprocessing.get_context("spawn")
 
     def in_a_process(job: Job) -> Any:
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        with ProcessPoolExecutor(1, context, _end_with_the_parent) as process:
             return process.submit(train_and_test, job, data_dir, threads).result()
 
     pool = ThreadPoolExecutor(at_a_time)

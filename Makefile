@@ -1,7 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint docs
+SIZE ?= cpu
+JOBS ?= 1
+# round-trip needs `metacl install translation`, so it runs only with STUDIES=round-trip.
+STUDIES := $(filter-out round-trip,$(basename $(notdir $(wildcard benchmarks/studies/cpu/*.yaml))))
+
+.PHONY: demo test lint docs studies
 
 demo: .venv/.base
 	$(BIN)/python examples/demo.py
@@ -18,6 +23,12 @@ lint: .venv/.dev
 docs: .venv/.base
 	$(BIN)/python docs/make_reference.py > docs/reference.md
 	$(BIN)/python -m benchmarks.tables
+
+studies: $(STUDIES:%=benchmarks/results/$(SIZE)/%.csv)
+
+benchmarks/results/$(SIZE)/%.csv: | .venv/.base
+	$(BIN)/metacl sweep benchmarks/studies/$(SIZE)/$*.yaml -o runs/studies --jobs $(JOBS)
+	mkdir -p $(@D) && cp runs/studies/results.csv $@
 
 .venv/.base: setup.cfg
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv

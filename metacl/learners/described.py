@@ -23,7 +23,8 @@ class DescribedPrototypes(MetricLearner):
 
     Args:
         scale: multiplies the cosines.
-        description_weight: how many examples a description counts as; 0 leaves them out.
+        description_weight: how many examples a description counts as when scoring; in training
+            it is one. 0 leaves them out of both.
     """
 
     def __init__(
@@ -48,12 +49,14 @@ class DescribedPrototypes(MetricLearner):
         return super().describe(descriptions)
 
     def score(self, support: Tensor, queries: Tensor, described: Tensor | None = None) -> Tensor:
-        return self.scale * queries @ self._joined(support.sum(-2), described).mT
+        return (
+            self.scale * queries @ _joined(support.sum(-2), described, self.description_weight).mT
+        )
 
     def forward(self, episode: Episode) -> Outcome:
         embeddings, labels = self.embed(episode.texts), episode.labels
         described = self.describe(episode.descriptions)
-        prototypes = self._joined(embeddings, None if described is None else described[labels])
+        prototypes = _joined(embeddings, None if described is None else described[labels], 1.0)
         logits = self.scale * embeddings @ prototypes.T  # [N, N]
         same = labels[:, None] == labels
         wrong = logits.masked_fill(same, -torch.inf)
@@ -67,11 +70,10 @@ class DescribedPrototypes(MetricLearner):
         loss = (losses * pairs).sum() / pairs.sum() * len(episode.targets)
         return Outcome(loss, self.score(*episode.split(embeddings), described), embeddings)
 
-    def _joined(self, sums: Tensor, described: Tensor | None) -> Tensor:
-        """[..., D] each -> [..., D] at length 1"""
-        if described is not None:
-            sums = sums + self.description_weight * described
-        return F.normalize(sums, dim=-1)
+
+def _joined(sums: Tensor, described: Tensor | None, weight: float) -> Tensor:
+    """[..., D] each -> [..., D] at length 1"""
+    return F.normalize(sums if described is None else sums + weight * described, dim=-1)
 
 
 def _between_entities(description: str) -> SpannedText:

@@ -238,10 +238,10 @@ def test_described_prototypes(bert, alike_markers):
             "class1": SpannedText("subject w23 object ", [(0, 7), (12, 18)]),
         }
 
-    def logit(query, support, label, inverse=False):
+    def logit(query, support, label, inverse=False, weight=1):
         prototype = sum(embed(text, inverse) for text in support)
         if label in words:
-            prototype = prototype + 0.5 * embed(words[label], inverse)
+            prototype = prototype + weight * embed(words[label], inverse)
         return 20 * F.cosine_similarity(embed(query), prototype, 0)
 
     rows = [(t, episode.classes[c]) for t, c in zip(episode.texts, episode.labels, strict=True)]
@@ -253,7 +253,9 @@ def test_described_prototypes(bert, alike_markers):
             if other == label:
                 losses.append(-torch.stack([logit(query, [text], label), *wrong]).log_softmax(0)[0])
     supports = {c: episode.support[2 * i : 2 * i + 2] for i, c in enumerate(episode.classes)}
-    logits = table([[logit(q, s, c) for c, s in supports.items()] for q in episode.queries])
+    logits = table(
+        [[logit(q, s, c, weight=0.5) for c, s in supports.items()] for q in episode.queries]
+    )
     usual = F.cross_entropy(logits, episode.targets, reduction="sum")
     assert_matches(learner, episode, logits, 3 * torch.stack(losses).mean() - usual)
 

@@ -1,0 +1,2 @@
+extends: ../paper/best-topics.yaml
+seeds: [0]

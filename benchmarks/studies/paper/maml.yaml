@@ -1,0 +1,3 @@
+# MetaCLSLR's Table 2: MAML on 20 Newsgroups and DBpedia.
+extends: topics.yaml
+configs: [paper/20news/maml, paper/dbpedia/maml]

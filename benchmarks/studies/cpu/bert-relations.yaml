@@ -6,5 +6,5 @@ set:
   episodes: {shots: 1}
   rates: {window: 5}
   validation: {every: 0}
-  test: {queries: 3, episodes: 50}
+  test: {queries: 3, episodes: 25}
 seeds: [0]

@@ -23,7 +23,8 @@ def column(run, key):
 def test_training_helps_on_unseen_classes_and_keeps_the_best_weights(toy_config, tmp_path):
     before = train(toy_config, tmp_path / "before", {"steps": 0})
     run = train(toy_config, tmp_path / "after", {"steps": 300, "test.episodes": 300})
-    assert run.test().accuracy > before.test(episodes=300).accuracy + 0.05
+    trained, untrained = run.test(), before.test(episodes=300)
+    assert trained.accuracy - trained.ci95 > untrained.accuracy + untrained.ci95
     assert column(run, "ways") == [3] * 30 + [4] * 30
 
     validated = [record for record in run.metrics() if "validation" in record]

@@ -8,9 +8,11 @@ they include drawing the episodes and the records.
 import statistics
 import tempfile
 from collections.abc import Callable
-from functools import cache
+from contextlib import nullcontext
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import torch
 from torch import nn
@@ -150,10 +152,12 @@ def predicting() -> dict[str, Any]:
     model, accuracies = fitted.model_.encoder, {}
 
     def predict(name: str) -> None:
-        model.precision = PRECISIONS[name]
-        accuracies[name] = fitted.score(test.texts, test.labels)
+        model.precision = PRECISIONS.get(name, "auto")
+        without_bf16 = patch("metacl.encoders.precision.has_fast_bf16", lambda _: False)
+        with without_bf16 if name == "int8" else nullcontext():
+            accuracies[name] = fitted.score(test.texts, test.labels)
 
-    ours = {name: lambda name=name: predict(name) for name in PRECISIONS}
+    ours = {name: partial(predict, name) for name in [*PRECISIONS, "int8"]}
     result = race(ours | {"sentence-transformers": lambda: peer.encode(test.texts)}, 2)
 
     weights = sum(m.weight.numel() for m in model.modules() if isinstance(m, nn.Linear))

@@ -1,0 +1,86 @@
+"""A sweep's results file, read back as the figures that the tables show."""
+
+import csv
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from statistics import fmean
+from typing import Any
+
+import yaml
+
+from benchmarks.common import RESULTS
+from metacl.training.testing import half_interval
+
+Rows = Iterator[list[Any]]
+PUBLISHED = yaml.safe_load((RESULTS.parent / "published.yaml").read_text())
+
+
+def interval(accuracy: Any, ci95: Any) -> str:
+    return f"{100 * float(accuracy):.1f} ± {100 * float(ci95):.1f}"
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One config and setting in one test. `accuracies` has one for each seed."""
+
+    config: str
+    setting: str
+    ways: int
+    shots: int
+    accuracies: list[float]
+    ci95: float
+    validation: float
+    watched: float
+    seconds: float
+
+    @property
+    def accuracy(self) -> float:
+        return fmean(self.accuracies)
+
+    def __str__(self) -> str:
+        return interval(self.accuracy, self.ci95)
+
+    def beside(self, published: float | None) -> str:
+        return f"{self} ({published:.1f})" if published else str(self)
+
+
+@cache
+def read_cells(study: str) -> list[Cell]:
+    lines = (RESULTS / f"{study}.csv").read_text().splitlines()
+    return [
+        Cell(
+            row["config"],
+            row["setting"],
+            int(row["ways"] or 0),
+            int(row["shots"] or 0),
+            json.loads(row["accuracies"]),
+            *(float(row.get(key) or 0) for key in ("ci95", "validation", "watched", "seconds")),
+        )
+        for row in csv.DictReader(lines)
+    ]
+
+
+def cells(study: str, setting: str, config: str = "") -> list[Cell]:
+    """A setting's tests in the `cpu` study, by ways and then shots."""
+    found = [
+        cell
+        for cell in read_cells(f"cpu/{study}")
+        if cell.setting.partition(" episodes.shots=")[0] == setting and config in cell.config
+    ]
+    if not found:
+        raise LookupError(f"{study} has no results for {config} {setting}")
+    return sorted(found, key=lambda cell: (cell.ways, cell.shots))
+
+
+def gains(better: Iterable[Cell], worse: Iterable[Cell]) -> list[float]:
+    """For each seed, the difference in accuracy, averaged over the tests."""
+    pairs = zip(better, worse, strict=True)
+    by_test = [[a - b for a, b in zip(x.accuracies, y.accuracies, strict=False)] for x, y in pairs]
+    return [fmean(seed) for seed in zip(*by_test, strict=True)]
+
+
+def signed(differences: list[float]) -> str:
+    mean, width = 100 * fmean(differences), 100 * half_interval(differences)
+    return f"{mean:+.1f} ± {width:.1f}" if len(differences) > 1 else f"{mean:+.1f}"

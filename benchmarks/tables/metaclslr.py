@@ -1,0 +1,98 @@
+"""MetaCLSLR's tables from our studies, each figure with the paper's in brackets."""
+
+from statistics import fmean
+
+from benchmarks.tables.cells import PUBLISHED, Cell, Rows, cells, gains, read_cells, signed
+
+HATT = "paper/fewrel/hatt"
+FEWREL_TESTS = ["5-way 1-shot", "5-way 5-shot", "10-way 1-shot", "10-way 5-shot"]
+OPTIMISERS = ["SGD", "Adam", "RMSProp", "Adadelta"]
+CURRICULA = {"5-10-15": "5-10-15", "10-15-20": "everything"} | {
+    ways: ways for ways in ("15-20-25", "20-25-30")
+}
+# Table 2: the study and the config of each pair of data set and learner.
+PAIRS = {
+    "FewRel, PN-HATT": ("ablation", HATT),
+    "FewRel, MLMAN": ("mlman", "paper/fewrel/mlman"),
+    "FewRel, BERT": ("bert-relations", "paper/fewrel/bert"),
+    "20 Newsgroups, PN": ("topics", "paper/20news/proto"),
+    "20 Newsgroups, MAML": ("maml", "paper/20news/maml"),
+    "20 Newsgroups, BERT": ("bert-topics", "paper/20news/bert"),
+    "DBpedia, PN": ("topics", "paper/dbpedia/proto"),
+    "DBpedia, MAML": ("maml", "paper/dbpedia/maml"),
+    "DBpedia, BERT": ("bert-topics", "paper/dbpedia/bert"),
+}
+
+
+def beside(ours: list[Cell], published: list[float]) -> list[str]:
+    return [cell.beside(figure) for cell, figure in zip(ours, published, strict=True)]
+
+
+def five_way(setting: str) -> list[Cell]:
+    return cells("ablation", setting)[:2]
+
+
+def tuned(optimiser: str) -> list[Cell]:
+    """For each number of shots, the rate that is best on validation."""
+    tried = [c for c in read_cells("cpu/optimisers") if c.setting.split()[0] == optimiser]
+    return [max((c for c in tried if c.shots == k), key=lambda c: c.validation) for k in (1, 5)]
+
+
+def ablation() -> Rows:
+    yield ["PN-HATT", *FEWREL_TESTS, "gain over plain"]
+    for setting, published in PUBLISHED[HATT].items():
+        ours = cells("ablation", setting)
+        gain = "" if setting == "plain" else signed(gains(ours, cells("ablation", "plain")))
+        yield [setting, *beside(ours, published), gain]
+
+
+def optimisers() -> Rows:
+    yield ["PN-HATT, 5-way", "1-shot", "5-shot", "tuned: 1-shot", "5-shot", "at the rates"]
+    for name in OPTIMISERS:
+        default, best = cells("optimisers", f"{name} default"), tuned(name)
+        rates = ", ".join(cell.setting.split()[1] for cell in best)
+        yield [name, *beside(default, PUBLISHED["optimisers"][name]), *best, rates]
+    learned = beside(five_way("both rates"), PUBLISHED[HATT]["both rates"][:2])
+    yield ["learned", *learned, "", "", ""]
+
+
+def curricula() -> Rows:
+    yield ["PN-HATT, learned rates", *FEWREL_TESTS[:2]]
+    for ways, setting in CURRICULA.items():
+        yield [ways, *beside(five_way(setting), PUBLISHED["curricula"][ways])]
+
+
+def controls() -> Rows:
+    yield ["PN", *FEWREL_TESTS[:2], "validation", "gain over plain", "seconds"]
+    for setting in dict.fromkeys(cell.setting for cell in read_cells("cpu/controls")):
+        ours = cells("controls", setting)
+        gain = "" if setting == "plain" else signed(gains(ours, cells("controls", "plain")))
+        yield [setting, *ours, f"{100 * ours[0].validation:.1f}", gain, round(ours[0].seconds)]
+
+
+def learners() -> Rows:
+    tests = ["few ways: 1-shot", "5-shot", "many ways: 1-shot", "5-shot"]
+    yield ["data and learner", "method", "seeds", *tests, "gain"]
+    for name, (study, config) in PAIRS.items():
+        plain, full = (cells(study, setting, config) for setting in ("plain", "everything"))
+        published, seeds = PUBLISHED[config], len(plain[0].accuracies)
+        claimed = fmean(published["everything"]) - fmean(published["plain"])
+        gain = f"{signed(gains(full, plain))} ({claimed:+.1f})"
+        yield [name, "plain", seeds, *beside(plain, published["plain"]), ""]
+        yield ["", "MetaCLSLR", seeds, *beside(full, published["everything"]), gain]
+
+
+def best_relations() -> Rows:
+    yield ["`fewrel/best`", *FEWREL_TESTS, "beside it"]
+    for setting, peer in {"": "SimpleFSRE", "without descriptions": "BERT-PAIR"}.items():
+        figures = " and ".join(map(str, PUBLISHED["fewrel"][peer]))
+        ours = cells("best-relations", setting)
+        yield [setting or "with descriptions", *ours, f"{peer}: {figures} at 5 ways"]
+
+
+def best_topics() -> Rows:
+    yield ["config", "3-way 1-shot", "3-way 5-shot", "6-way 1-shot", "6-way 5-shot"]
+    for data in ("20news", "dbpedia"):
+        published = PUBLISHED[f"paper/{data}/proto"]["everything"]
+        yield [f"`{data}/best`", *beside(cells("best-topics", "", data), published)]
+        yield ["without class names", *cells("best-topics", "without descriptions", data)]

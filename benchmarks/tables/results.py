@@ -1,0 +1,71 @@
+"""The tables of docs/results.md."""
+
+from statistics import fmean, stdev
+
+from benchmarks.common import stored
+from benchmarks.tables.cells import Rows, interval, read_cells
+
+SETS = {
+    "banking77": "BANKING77",
+    "clinc150": "CLINC150",
+    "huff": "HUFF",
+    "fewrel": "FEWREL",
+    "covid": "COV-C",
+    "amzn": "AMZN",
+}
+
+
+def spread(accuracies: list[float]) -> str:
+    return interval(fmean(accuracies), stdev(accuracies))
+
+
+def learners() -> Rows:
+    yield ["config", "test", "episodes", "before", "after", "seconds", "GB"]
+    for name, row in sorted(stored("learners").items()):
+        scores = [interval(*row[when]) for when in ("before", "after")]
+        cost = [row["seconds"], f"{row['gigabytes']:.1f}"]
+        yield [f"`{name}`", row["test"], row["episodes"], *scores, *cost]
+
+
+def initial_rates() -> Rows:
+    yield ["rates", "5-way 1-shot", "5-way 5-shot"]
+    found = read_cells("initial-rates")
+    for one_shot, five_shot in zip(found[::2], found[1::2], strict=True):
+        yield [one_shot.setting, one_shot, five_shot]
+
+
+def classifier() -> Rows:
+    results, figures = stored("classifier"), []
+    yield ["data", "frozen + LR", "metacl", "without class names", "ECE", "seconds", "cores", "GB"]
+    for key, name in SETS.items():
+        ours = results[f"{key} metacl"]
+        contenders = results[f"{key} frozen"], ours, results.get(f"{key} unnamed", ours)
+        accuracies = [contender["accuracy"] for contender in contenders]
+        figures.append([*map(fmean, accuracies), fmean(ours["ece"])])
+        cost = [
+            f"{min(ours['seconds']):.0f}",
+            ours["machine"]["threads"],
+            f"{ours['gigabytes']:.1f}",
+        ]
+        yield [name, *map(spread, accuracies), f"{figures[-1][-1]:.3f}", *cost]
+    *means, error = map(fmean, zip(*figures, strict=True))
+    yield ["mean", *(f"{100 * mean:.1f}" for mean in means), f"{error:.3f}", "", "", ""]
+
+
+def setfit() -> Rows:
+    results = stored("classifier")
+    yield ["data", "contender", "accuracy", "fit, seconds", "times metacl's"]
+    contenders = {
+        "metacl": "metacl",
+        "setfit": "SetFit",
+        "stopped": "SetFit, stopped at metacl's time",
+        "instant": "metacl, `--preset instant`",
+        "best": "metacl, `--preset best` (all-mpnet-base-v2)",
+    }
+    for data in ("banking77", "covid"):
+        for key, name in contenders.items():
+            if row := results.get(f"{data} {key}"):
+                seconds = row["seconds"][0]
+                ratio = seconds / results[f"{data} metacl"]["seconds"][0]
+                figures = 100 * row["accuracy"][0], seconds, ratio
+                yield [SETS[data], name, *(f"{figure:.1f}" for figure in figures)]

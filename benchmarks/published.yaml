@@ -61,9 +61,10 @@ triplets:
     two-stage: [22.6, 45.7, 47.6, 17.9]
     gradual: [23.8, 47.1, 48.9, 18.9]
 
-# Wei et al. (2021), Table 2: HUFF and COV-C.
+# Wei et al. (2021), Table 2: HUFF and COV-C. It prints 48.1 for gradual on COV-C, but its mean and
+# Table 1 both need 47.1.
 schedules:
-  gradual: [23.7, 48.1]
+  gradual: [23.7, 47.1]
   random: [23.5, 46.3]
   anti: [23.3, 46.2]
 

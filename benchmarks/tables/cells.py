@@ -77,10 +77,10 @@ def cells(study: str, setting: str, config: str = "") -> list[Cell]:
 def gains(better: Iterable[Cell], worse: Iterable[Cell]) -> list[float]:
     """For each seed, the difference in accuracy, averaged over the tests."""
     pairs = zip(better, worse, strict=True)
-    by_test = [[a - b for a, b in zip(x.accuracies, y.accuracies, strict=False)] for x, y in pairs]
+    by_test = [[a - b for a, b in zip(x.accuracies, y.accuracies, strict=True)] for x, y in pairs]
     return [fmean(seed) for seed in zip(*by_test, strict=True)]
 
 
 def signed(differences: list[float]) -> str:
     mean, width = 100 * fmean(differences), 100 * half_interval(differences)
-    return f"{mean:+.1f} ± {width:.1f}" if len(differences) > 1 else f"{mean:+.1f}"
+    return f"{mean:+z.1f} ± {width:.1f}" if len(differences) > 1 else f"{mean:+z.1f}"

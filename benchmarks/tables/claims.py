@@ -62,7 +62,7 @@ def of_metaclslr() -> Iterator[Claim]:
         ("Rising ways beat a fixed count at their mean.", "curriculum", "fixed at 15 ways"),
         ("Rising ways beat falling ones.", "curriculum", "reversed"),
         ("The LSTM beats one learned number for each layer.", "everything", "no LSTM"),
-        ("Algorithm 1, as written, beats plain training.", "faithful", "plain"),
+        ("Algorithm 1, with restarts, beats plain training.", "faithful", "plain"),
     ]:
         yield Claim(sentence, gains(cells("controls", better), cells("controls", worse)))
 
@@ -77,8 +77,8 @@ def of_metaclslr() -> Iterator[Claim]:
 
 def of_triplets() -> Iterator[Claim]:
     for sentence, *sides in [
-        ("Triplets beat cross-entropy.", ("random", "none"), ("cross-entropy", "none")),
-        ("Hard negatives beat random ones.", ("hard", "gradual"), ("random", "gradual")),
+        ("Random triplets beat cross-entropy.", ("random", "none"), ("cross-entropy", "none")),
+        ("Under gradual, hard negatives beat random.", ("hard", "gradual"), ("random", "gradual")),
         ("Augmentation helps.", ("hard", "standard"), ("hard", "none")),
         ("Two stages beat standard augmentation.", ("hard", "two-stage"), ("hard", "standard")),
         ("Gradual beats standard augmentation.", ("hard", "gradual"), ("hard", "standard")),
@@ -101,10 +101,10 @@ def of_triplets() -> Iterator[Claim]:
 
     hot = [f"curriculum.temperature={temperature}" for temperature in (0.4, 0.5)]
     yield Claim("Two stages win at high temperatures.", _two_stage_gains("temperatures", hot))
-    yield Claim("Two stages win with any technique.", _two_stage_gains("techniques", TECHNIQUES))
+    yield Claim("Two stages win over four techniques.", _two_stage_gains("techniques", TECHNIQUES))
     sizes = [f"data.rows_per_class={rows}" for rows in (3, 5, 10, 20)]
     pairs = ((run("sizes", n, "huff", "gradual"), run("sizes", n, "huff", "none")) for n in sizes)
-    yield Claim("Gradual helps from 3 to 20 rows a class.", _pooled(pairs))
+    yield Claim("Gradual beats none over four sizes.", _pooled(pairs))
 
 
 def _two_stage_gains(study: str, settings: list[str]) -> list[float]:

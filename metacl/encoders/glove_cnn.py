@@ -15,6 +15,8 @@ from torch import Tensor, nn
 from metacl.data.vectors import GLOVE, WordVectors, load_vectors
 from metacl.encoders.base import Dropout, Encoder, Size, Tokens
 from metacl.encoders.dropout import FastDropout
+from metacl.encoders.max_convolution import max_convolution
+from metacl.encoders.packing import has_readable_lengths
 from metacl.encoders.pooling import masked_max
 from metacl.encoders.precision import Precision
 from metacl.encoders.truncation import tokens_to_keep
@@ -127,16 +129,24 @@ class GloveCNN(Encoder):
         return ids
 
     def encode_tokens(self, tokens: Tokens) -> Tensor:
-        table = self.words.weight
-        inputs = F.embedding(tokens.features[..., 0], table, sparse=self._is_sparse(table))
-        if self.positions is not None:
-            inputs = torch.cat([inputs, self.positions(tokens.features[..., 1:]).flatten(2)], -1)
-        inputs = self.dropout(inputs) * tokens.mask[..., None]
+        inputs = self._inputs(tokens.features) * tokens.mask[..., None]
         # As a channels-last image [N, D, 1, L], which needs no copy and has the fastest kernels.
         return self.convolution(inputs[:, None].permute(0, 3, 1, 2)).permute(0, 2, 3, 1)[:, 0]
 
     def encode(self, tokens: Tokens) -> Tensor:
-        return masked_max(self.encode_tokens(tokens), tokens.mask).relu()
+        if not has_readable_lengths(tokens.mask):
+            return masked_max(self.encode_tokens(tokens), tokens.mask).relu()
+        inputs, lengths = self._inputs(tokens.features[tokens.mask]), tokens.mask.sum(1)
+        filters = self.convolution.weight[:, :, 0].mT
+        return (max_convolution(inputs, lengths, filters) + self.convolution.bias).relu()
+
+    def _inputs(self, features: Tensor) -> Tensor:
+        """[..., 3] -> [..., D] each token's word and position vectors."""
+        table = self.words.weight
+        inputs = F.embedding(features[..., 0], table, sparse=self._is_sparse(table))
+        if self.positions is not None:
+            inputs = torch.cat([inputs, self.positions(features[..., 1:]).flatten(-2)], -1)
+        return self.dropout(inputs)
 
     def adaptable(self, *groups: Sequence[str]) -> tuple[dict[str, Tensor], list[Any]]:
         """Stands the few rows that the texts touch in for the whole table of words."""

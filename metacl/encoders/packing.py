@@ -12,9 +12,13 @@ FIRST_POSITION = {"bert": 0, "roberta": 2, "xlm-roberta": 2}
 _ROW_MULTIPLE = 16
 
 
+def has_readable_lengths(mask: Tensor) -> bool:
+    """A GPU would have to stop and hand them over, and an exported graph would keep them."""
+    return mask.is_cpu and not torch.compiler.is_compiling()
+
+
 def worth_packing(mask: Tensor) -> bool:
-    """Only on a CPU: a GPU would have to stop and hand over the lengths."""
-    return mask.is_cpu and not torch.compiler.is_compiling() and bool(mask.float().mean() < 0.85)
+    return has_readable_lengths(mask) and bool(mask.float().mean() < 0.85)
 
 
 def packed_states(network: Any, inputs: Tensor, mask: Tensor) -> Tensor:

@@ -1,0 +1,61 @@
+import pytest
+import torch
+import torch.nn.functional as F
+from hypothesis import given
+from hypothesis import strategies as st
+
+from metacl.encoders.max_convolution import max_convolution
+from metacl.encoders.pooling import masked_max
+from tests import toys
+
+
+def plain(inputs, lengths, filters):
+    texts = inputs.split(lengths.tolist())
+    return torch.stack([F.conv1d(text.T, filters.mT, padding="same").amax(1) for text in texts])
+
+
+def operands(lengths, width, seed=0):
+    """Inputs and filters."""
+    generator = torch.Generator().manual_seed(seed)
+    return [
+        torch.randn(shape, generator=generator, dtype=torch.double, requires_grad=True)
+        for shape in ((sum(lengths), 3), (4, width, 3))
+    ]
+
+
+@given(st.lists(st.integers(1, 40), min_size=1, max_size=6), st.sampled_from([1, 3, 5]))
+def test_it_and_three_orders_of_derivatives_are_those_of_a_dense_convolution(lengths, width):
+    inputs, filters = operands(lengths, width)
+
+    def orders(function):
+        found = [[function(inputs, torch.tensor(lengths), filters)]]
+        for _ in range(3):
+            total = sum(part.sin().sum() for part in found[-1])
+            found.append(torch.autograd.grad(total, [inputs, filters], create_graph=True))
+        return found
+
+    torch.testing.assert_close(orders(max_convolution), orders(plain))
+
+
+@pytest.mark.parametrize("argument", [0, 2])
+def test_torch_func_differentiates_it_by_either_operand_alone(argument):
+    inputs, filters = (part.detach() for part in operands([2, 5], 3))
+
+    def gradient(function):
+        by_one = torch.func.grad(lambda *given: function(*given).square().sum(), argument)
+        return by_one(inputs, torch.tensor([2, 5]), filters)
+
+    torch.testing.assert_close(gradient(max_convolution), gradient(plain))
+
+
+@pytest.mark.parametrize(("precision", "least"), [("fp32", 1 - 1e-6), ("bf16", 0.99)])
+def test_the_encoder_has_the_gradients_of_its_padded_path(precision, least):
+    encoder, texts = toys.glove(relations=True), toys.corpus(spans=True).texts
+    masked_max(*encoder.token_states(texts)).relu().square().sum().backward()
+    expected = toys.gradients(encoder)
+    encoder.zero_grad()
+    encoder.precision = precision
+    encoder(texts).square().sum().backward()
+    for name, gradient in toys.gradients(encoder).items():
+        assert F.cosine_similarity(gradient.flatten(), expected[name].flatten(), 0) > least
+        assert abs(gradient.norm() / expected[name].norm() - 1) < 0.02

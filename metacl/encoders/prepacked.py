@@ -14,6 +14,11 @@ from metacl.encoders.transformer import TransformerEncoder
 
 # Without VNNI, a pair of products must fit in 16 bits, so the weights keep 7.
 _TOP_WEIGHT, _TOP_INPUT, _ZERO = 63, 127, 128
+# Floats this large are whole, so adding it rounds a number into the sum's lowest byte. That is
+# ten times as fast as PyTorch's cast from float to uint8.
+_ROUNDER = 2.0**23
+# A larger pass has its activations paged in anew at each layer, which takes a fifth of the time.
+_INT8_TOKENS_PER_PASS = 1024
 
 
 class Bf16Linear(nn.Module):
@@ -39,11 +44,12 @@ class Int8Linear(nn.Module):
         zeros = torch.zeros(len(weight), dtype=torch.long)
         self._packed = torch.ops.onednn.qlinear_prepack(whole, None), scales, zeros
         self._bias = zeros.float() if linear.bias is None else linear.bias.detach()
+        self._shift = torch.full([linear.in_features], _ROUNDER + _ZERO, dtype=torch.float32)
 
     def forward(self, inputs: Tensor) -> Tensor:
         largest = torch.maximum(inputs.amax(-1, keepdim=True), -inputs.amin(-1, keepdim=True))
         scales = largest.clamp(min=1e-20) / _TOP_INPUT
-        whole = torch.addcmul(torch.tensor(_ZERO + 0.5), inputs, 1 / scales).to(torch.uint8)
+        whole = torch.addcmul(self._shift, inputs, 1 / scales).view(torch.int32).to(torch.uint8)
         products = torch.ops.onednn.qlinear_pointwise(
             whole, 1.0, _ZERO, *self._packed, None, 1.0, 0, torch.float32, "none", [], ""
         )
@@ -68,4 +74,6 @@ def prepacked(encoder: Encoder, layer: type[Bf16Linear | Int8Linear]) -> Encoder
     if layer is Bf16Linear:
         # The fused attention is slower in bf16, twice so on texts of under 16 tokens.
         twin.network.set_attn_implementation("eager")
+    else:
+        twin.tokens_per_pass = _INT8_TOKENS_PER_PASS
     return twin.eval()

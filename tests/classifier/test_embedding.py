@@ -33,6 +33,14 @@ def test_a_layer_matches_the_plain_one_on_tokens_of_any_size(layer, bias):
         assert (errors <= 0.02 * linear(tokens).norm(dim=-1)).all()
 
 
+def test_int8_rounds_each_input_to_the_nearest_of_its_255_levels():
+    linear = nn.Linear(8, 8, bias=False)
+    nn.init.eye_(linear.weight)
+    token = torch.tensor([[127, -127, 0, 0.4, 0.6, -0.4, -0.6, 99.7]])
+    expected = torch.tensor([[127.0, -127, 0, 0, 1, 0, -1, 100]])
+    torch.testing.assert_close(Int8Linear(linear)(token), expected)
+
+
 @pytest.mark.parametrize("layer", LAYERS)
 def test_a_prepacked_encoder_matches_its_original_and_leaves_it_alone(bert, layer):
     encoder = TransformerEncoder(bert, precision="fp32" if layer is Int8Linear else "bf16")

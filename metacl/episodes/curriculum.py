@@ -10,7 +10,6 @@ import numpy as np
 
 from metacl.errors import InputError, unknown
 
-SCHEDULES = ("none", "standard", "two-stage", "gradual", "random", "anti")
 _GRADUAL_STAGES = 6
 _STEPS_PER_RANDOM_STAGE = 50
 
@@ -30,10 +29,11 @@ def schedule_temperatures(schedule: str, top: float, steps: int = 0, seed: int =
     if schedule == "random":
         count = max(1, round(steps / _STEPS_PER_RANDOM_STAGE))
         return np.random.default_rng(seed).choice(gradual, count).tolist()
-    if schedule not in SCHEDULES:
-        raise unknown("schedule", schedule, SCHEDULES)
-    fixed = {"none": [0.0], "standard": [top], "two-stage": [0.0, top], "gradual": gradual}
-    return fixed.get(schedule, gradual[::-1])
+    fixed = {"none": [0.0], "standard": [top], "two-stage": [0.0, top]}
+    fixed |= {"gradual": gradual, "anti": gradual[::-1]}
+    if schedule not in fixed:
+        raise unknown("schedule", schedule, [*fixed, "random"])
+    return fixed[schedule]
 
 
 def make_stages(

@@ -1,7 +1,8 @@
 """A run's folder, as it is read back."""
 
 import json
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -104,9 +105,26 @@ class Run:
         reached = max((record["step"] for record in self.metrics()), default=0)
         if reached < self.config.steps:
             warn(f"the run is unfinished, at step {reached} of {self.config.steps}; see --resume")
+        test = self.plan_test(self.learner, corpus, ways, shots, episodes, descriptions)
+        with own_random_state(TEST_SEED, next(self.learner.parameters()).device):
+            return test()
+
+    def plan_test(
+        self,
+        learner: nn.Module,
+        corpus: Corpus | None = None,
+        ways: int | None = None,
+        shots: int | None = None,
+        episodes: int | None = None,
+        descriptions: bool = True,
+    ) -> Callable[[], Score]:
+        """What `test` would do, for any learner. An impossible test is refused now."""
         corpus = corpus or self.corpus("test")
         if corpus is None:
-            raise InputError(f"{self.folder} has no test data; pass a file with --data")
+            raise InputError(
+                f"{self.folder} has no test data; pass meta-test a file with --data, or train "
+                "with data.test_path or data.test_classes"
+            )
         train = self.corpus("train") if self.config.data.by_rows else None
         if not descriptions:
             corpus, train = corpus.undescribed(), train and train.undescribed()
@@ -116,7 +134,7 @@ class Run:
                 raise InputError(f"the run has no class {label!r}; pass --ways to test on episodes")
             if shots or episodes:
                 raise InputError("this run is tested row by row; pass --ways to test on episodes")
-            return score_rows(self.learner, train, corpus)
+            return partial(score_rows, learner, train, corpus)
         if self.manifest["relations"] and not corpus.has_spans:
             warn("this run was trained on marked entities, and these texts have none")
         if not train:
@@ -129,13 +147,12 @@ class Run:
             corpus = corpus.only(large)
         sizes = ways or config.test.ways, shots, episodes or config.test.episodes
         test = episode_test(config, corpus, "a test episode", *sizes)
-        if isinstance(self.learner, Learner):
-            self.learner.check_shots(shots)
-        wants_descriptions = descriptions and getattr(self.learner, "uses_descriptions", False)
+        if isinstance(learner, Learner):
+            learner.check_shots(shots)
+        wants_descriptions = descriptions and getattr(learner, "uses_descriptions", False)
         if wants_descriptions and not corpus.descriptions:
             warn("this learner uses class descriptions, and this data has none")
-        with own_random_state(TEST_SEED, next(self.learner.parameters()).device):
-            return test(self.learner)
+        return partial(test, learner)
 
     def warn_of_seen_classes(self, test: Corpus) -> None:
         if seen := sorted(set(test.classes) & set(self.manifest["classes"]), key=str):

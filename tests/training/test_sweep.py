@@ -62,10 +62,17 @@ def test_an_empty_or_endless_grid_is_refused(toy_config, tmp_path, cli, values, 
     assert f"makes {count} runs" in cli("sweep", sweep, "-o", tmp_path / "out").refusal()
 
 
-def test_an_impossible_test_fails_after_one_window(toy_config, tmp_path):
-    sweep = write_sweep(tmp_path, set={"learner.kind": "hatt"}, tests=[{}, {"shots": 1}])
-    (job,) = unfold(sweep, tmp_path / "out")
-    with pytest.raises(InputError, match="built for 2 shots"):
+@pytest.mark.parametrize(
+    ("settings", "test", "cause"),
+    [
+        ({"learner.kind": "hatt"}, {"shots": 1}, "built for 2 shots"),
+        ({}, {"ways": 99}, "99"),
+        ({"data.test_classes": 0}, {}, "no test data"),
+    ],
+)
+def test_an_impossible_test_fails_after_one_window(toy_config, tmp_path, settings, test, cause):
+    (job,) = unfold(write_sweep(tmp_path, set=settings, tests=[{}, test]), tmp_path / "out")
+    with pytest.raises(InputError, match=cause):
         train_and_test(job, None, None)
     assert len(Run(job.folder).metrics()) == 1
 

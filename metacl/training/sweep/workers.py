@@ -13,9 +13,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from metacl.errors import InputError, require
-from metacl.learners import Learner
-from metacl.training.build import episode_test
+from metacl.errors import require
 from metacl.training.meta_train import meta_train
 from metacl.training.run import Run
 from metacl.training.sweep.grid import Job
@@ -44,15 +42,8 @@ def train_and_test(job: Job, data_dir: Path | None, threads: int | None) -> dict
 
 def _check_tests(job: Job, learner: nn.Module) -> None:
     """Refuse an impossible test after the first window, and not after the last."""
-    config, corpus = job.config, Run(job.folder).corpus("test")
-    if corpus is None:
-        raise InputError(f"{job.cell[0]} has no test data; set data.test_path or data.test_classes")
     for test in job.tests:
-        ways, shots = test.ways or config.test.ways, test.shots or config.test_shots
-        if not config.data.by_rows:
-            episode_test(config, corpus, "a test episode", ways, shots, 1)
-        if isinstance(learner, Learner) and (test.ways or not config.data.by_rows):
-            learner.check_shots(shots)
+        Run(job.folder).plan_test(learner, **test.model_dump())
 
 
 def _end_with_the_parent() -> None:

@@ -28,6 +28,27 @@ _UNKNOWN = 0
 _WORD_PIECES = re.compile(r"\w+(?=n't)|n't|'(?:s|re|ve|ll|d|m)\b|\w+|[^\w\s]")
 
 
+class WordTable(nn.Embedding):
+    def forward(self, ids: Tensor) -> Tensor:
+        # A stand-in for the table is differentiated through, which needs dense gradients, and
+        # Apple GPUs have only some of the sparse operations.
+        table = self.weight
+        is_sparse = self.sparse and isinstance(table, nn.Parameter) and not table.is_mps
+        return F.embedding(ids, table, sparse=is_sparse)
+
+
+class TextConvolution(nn.Conv2d):
+    """Both paths are in `forward`, since that is where higher puts a stand-in's weights."""
+
+    def forward(self, inputs: Tensor, lengths: Tensor | None = None) -> Tensor:
+        """[N, L, D] -> [N, L, C]; or tokens end to end [T, D] and lengths [N] -> maxima [N, C]."""
+        if lengths is not None:
+            assert self.bias is not None
+            return max_convolution(inputs, lengths, self.weight[:, :, 0].mT) + self.bias
+        # As a channels-last image [N, D, 1, L], which needs no copy and has the fastest kernels.
+        return super().forward(inputs[:, None].permute(0, 3, 1, 2)).permute(0, 2, 3, 1)[:, 0]
+
+
 class GloveCNN(Encoder):
     """The convolutional encoder of FewRel and MetaCLSLR.
 
@@ -82,12 +103,12 @@ class GloveCNN(Encoder):
         self.vocabulary = list(vectors.itos)
         self._ids = {word: number for number, word in enumerate(self.vocabulary, 1)}
         table = F.pad(torch.as_tensor(vectors.vectors, dtype=torch.float32), (0, 0, 1, 0))
-        self.words = nn.Embedding.from_pretrained(table, freeze=not train_words, sparse=True)
+        self.words = WordTable.from_pretrained(table, freeze=not train_words, sparse=True)
         # The head's offsets, then the tail's.
         self.positions = nn.Embedding(4 * max_length, position_size) if relations else None
         self.dropout = FastDropout(dropout)
         width = table.shape[1] + 2 * position_size * relations
-        self.convolution = nn.Conv2d(width, hidden, (1, window), padding=(0, window // 2))
+        self.convolution = TextConvolution(width, hidden, (1, window), padding=(0, window // 2))
 
     def featurise(self, texts: list[str]) -> list[np.ndarray]:
         return [self._featurise(text) for text in texts]
@@ -129,21 +150,18 @@ class GloveCNN(Encoder):
         return ids
 
     def encode_tokens(self, tokens: Tokens) -> Tensor:
-        inputs = self._inputs(tokens.features) * tokens.mask[..., None]
-        # As a channels-last image [N, D, 1, L], which needs no copy and has the fastest kernels.
-        return self.convolution(inputs[:, None].permute(0, 3, 1, 2)).permute(0, 2, 3, 1)[:, 0]
+        return self.convolution(self._inputs(tokens.features) * tokens.mask[..., None])
 
     def encode(self, tokens: Tokens) -> Tensor:
-        if not has_readable_lengths(tokens.mask):
+        # The fast path has no rules for torch.func's vmap and jvp.
+        if torch._C._are_functorch_transforms_active() or not has_readable_lengths(tokens.mask):
             return masked_max(self.encode_tokens(tokens), tokens.mask).relu()
         inputs, lengths = self._inputs(tokens.features[tokens.mask]), tokens.mask.sum(1)
-        filters = self.convolution.weight[:, :, 0].mT
-        return (max_convolution(inputs, lengths, filters) + self.convolution.bias).relu()
+        return self.convolution(inputs, lengths).relu()
 
     def _inputs(self, features: Tensor) -> Tensor:
         """[..., 3] -> [..., D] each token's word and position vectors."""
-        table = self.words.weight
-        inputs = F.embedding(features[..., 0], table, sparse=self._is_sparse(table))
+        inputs = self.words(features[..., 0])
         if self.positions is not None:
             inputs = torch.cat([inputs, self.positions(features[..., 1:]).flatten(-2)], -1)
         return self.dropout(inputs)
@@ -157,14 +175,8 @@ class GloveCNN(Encoder):
             used, local = torch.cat([ids.flatten() for ids in words]).unique(return_inverse=True)
             for ids, part in zip(words, local.split([ids.numel() for ids in words]), strict=True):
                 ids.copy_(part.view_as(ids))
-            table = weights["words.weight"]
-            weights["words.weight"] = F.embedding(used, table, sparse=self._is_sparse(table))
+            weights["words.weight"] = self.words(used)
         return weights, batches
-
-    def _is_sparse(self, table: Tensor) -> bool:
-        # A stand-in for the table is differentiated through, which needs dense gradients, and
-        # Apple GPUs have only some of the sparse operations.
-        return self.words.sparse and isinstance(table, nn.Parameter) and not table.is_mps
 
     def save_assets(self, folder: Path) -> None:
         if self.tokenizer:

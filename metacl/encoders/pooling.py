@@ -30,6 +30,7 @@ def states_at(states: Tensor, flags: Tensor) -> Tensor:
 
 POOLINGS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "cls": states_at,
+    # Not `masked_max`, whose kernel an exported graph would fix at one length.
     "max": lambda states, mask: states.masked_fill(~mask[..., None], -1e30).amax(1),
     "mean": _weighted,
     "mean_sqrt_len_tokens": lambda states, mask: _weighted(states, mask, 0.5),

@@ -1,3 +1,4 @@
+import higher
 import pytest
 import torch
 import torch.nn.functional as F
@@ -59,3 +60,23 @@ def test_the_encoder_has_the_gradients_of_its_padded_path(precision, least):
     for name, gradient in toys.gradients(encoder).items():
         assert F.cosine_similarity(gradient.flatten(), expected[name].flatten(), 0) > least
         assert abs(gradient.norm() / expected[name].norm() - 1) < 0.02
+
+
+def test_the_encoder_serves_vmap_and_jvp():
+    encoder, texts = toys.glove(train_words=False), toys.corpus().texts[:5]
+    weight, tokens = encoder.convolution.weight.detach(), encoder.tokenise(texts)
+
+    def embed(filters):
+        return torch.func.functional_call(encoder, {"convolution.weight": filters}, (tokens,))
+
+    ensemble = torch.stack([weight, -weight])
+    torch.testing.assert_close(torch.vmap(embed)(ensemble), torch.stack([*map(embed, ensemble)]))
+    ways = torch.func.jvp, torch.autograd.functional.jvp
+    torch.testing.assert_close(*(jvp(embed, (weight,), (weight.cos(),)) for jvp in ways))
+
+
+def test_the_encoder_uses_the_weights_that_higher_hands_it():
+    encoder, other, texts = toys.glove(), toys.glove(), toys.corpus().texts[:5]
+    other.words.weight.data.neg_()
+    patched = higher.monkeypatch(encoder)
+    torch.testing.assert_close(patched(texts, params=list(other.parameters())), other(texts))

@@ -177,9 +177,9 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
     def save(self, folder: str | Path) -> None:
         """Write a self-contained folder. An earlier model there is replaced."""
         check_is_fitted(self)
-        settings: dict[str, Any] = {name: plain(value) for name, value in self.get_params().items()}
-        settings |= {name: str(v) for name, v in settings.items() if isinstance(v, Path)}
-        settings["descriptions"] = list(as_descriptions(self.descriptions).items())
+        described = list(as_descriptions(self.descriptions).items())
+        given = self.get_params() | {"descriptions": described}
+        settings = {name: str(v) if isinstance(v, Path) else plain(v) for name, v in given.items()}
         if not isinstance(settings["random_state"], int):
             settings["random_state"] = None
         self.model_.save(Path(folder), settings)

@@ -149,7 +149,9 @@ class Model:
     def load(cls, folder: Path, device: torch.device) -> tuple["Model", dict[str, Any]]:
         """The model, and the settings that it was saved with."""
         manifest = read_manifest(folder / MANIFEST, "model")
-        with own_random_state(0, device):
+        with reading(folder / "encoder"), own_random_state(0, device):
+            if "hub_name" in read_json(folder / "encoder" / "encoder.json"):
+                raise ValueError("it names an encoder on the hub, and a model holds its own")
             encoder = load_encoder(folder / "encoder")
         with reading(folder / "encoder.safetensors"):
             assert isinstance(encoder, Encoder)

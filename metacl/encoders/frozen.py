@@ -39,9 +39,11 @@ class FrozenEncoder(nn.Module):
         self.fingerprint = _fingerprint(encoder)
         self.register_buffer("table", torch.empty(0, self.size), persistent=False)
         self._rows: dict[str, int] = {}
+        self._gave_embeddings = self._gave_states = False
 
     def forward(self, texts: Sequence[str]) -> Tensor:
         """[N, size]"""
+        self._gave_embeddings = True
         try:
             rows = [self._rows[text] for text in texts]
         except KeyError:
@@ -51,8 +53,12 @@ class FrozenEncoder(nn.Module):
         return self.table.index_select(0, index)
 
     def expect(self, texts: Iterable[str]) -> None:
-        """Load ahead, since a step's few new texts would cost a whole pass of the transformer."""
-        if self._rows:  # a learner that reads only token states never needs them
+        """Load ahead, since a step's few new texts would cost a whole pass of the transformer.
+
+        A learner that reads only token states never needs them. Until that shows, they are
+        loaded, so that a resumed run embeds the same batches as an unbroken one.
+        """
+        if self._gave_embeddings or not self._gave_states:
             self.load(texts)
 
     def load(self, texts: Iterable[str]) -> None:
@@ -86,6 +92,7 @@ class FrozenEncoder(nn.Module):
         return vectors
 
     def token_states(self, texts: Sequence[str]) -> tuple[Tensor, Tensor]:
+        self._gave_states = True
         return self.encoder.to(self.table.device).token_states(texts)
 
 

@@ -62,7 +62,18 @@ def prepacked_layer(encoder: Encoder) -> type[Bf16Linear | Int8Linear] | None:
     is_served = on_x86 and torch.backends.mkldnn.is_available() and encoder.device.type == "cpu"
     if not (is_served and isinstance(encoder, TransformerEncoder) and encoder.precision == "auto"):
         return None
-    return Bf16Linear if uses_bf16("auto", encoder.device) else Int8Linear
+    layer = Bf16Linear if uses_bf16("auto", encoder.device) else Int8Linear
+    return layer if _runs(layer) else None
+
+
+def _runs(layer: type[Bf16Linear | Int8Linear]) -> bool:
+    """oneDNN's operators are private to PyTorch, so a later release may change them."""
+    try:
+        with torch.no_grad():
+            layer(nn.utils.skip_init(nn.Linear, 16, 16))(torch.ones(1, 16))
+    except (AttributeError, RuntimeError, TypeError):
+        return False
+    return True
 
 
 def prepacked(encoder: Encoder, layer: type[Bf16Linear | Int8Linear]) -> Encoder:

@@ -9,7 +9,7 @@ from metacl.encoders.base import Encoder
 from metacl.encoders.frozen import FrozenEncoder
 from metacl.encoders.glove_cnn import GloveCNN
 from metacl.encoders.transformer import TransformerEncoder
-from metacl.errors import InputError
+from metacl.errors import InputError, warn
 from metacl.storage import load_tensors, read_json, reading, save_tensors, write_json
 
 ENCODERS: dict[str, Any] = {"glove-cnn": GloveCNN, "transformer": TransformerEncoder}
@@ -22,7 +22,7 @@ def save_encoder(encoder: Encoder | FrozenEncoder, folder: Path) -> None:
     """
     manifest: dict[str, Any] = {}
     if isinstance(encoder, FrozenEncoder):
-        manifest["frozen"] = True
+        manifest = {"frozen": True, "fingerprint": encoder.fingerprint}
         encoder = encoder.encoder
         if encoder.name and not Path(encoder.name).exists():
             manifest["hub_name"] = encoder.name
@@ -46,4 +46,7 @@ def load_encoder(folder: Path, **changes: Any) -> nn.Module:
             return encoder
         if not name:
             encoder.load_state_dict(load_tensors(folder / "frozen.safetensors")[0])
-        return FrozenEncoder(encoder)
+        frozen = FrozenEncoder(encoder)
+    if name and manifest.get("fingerprint", frozen.fingerprint) != frozen.fingerprint:
+        warn(f"the weights or the tokenizer of {name} are not those that this run was trained on")
+    return frozen

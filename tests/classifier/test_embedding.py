@@ -72,3 +72,10 @@ def test_a_cut_text_is_counted_once(bert, without_bf16):
     fitted.fit(["w1", "w2", "w3", "w4"], list("aabb"))
     with pytest.warns(MetaclWarning, match="^600 text"):
         fitted.predict([f"{number} " + "w1 w3 " * 9 for number in range(600)])
+
+
+def test_without_onednns_operators_it_predicts_plainly(bert, without_bf16, monkeypatch):
+    fitted = FewShotClassifier(bert, preset="instant", class_names=False, device="cpu")
+    model = fitted.fit(["w1", "w2", "w3", "w4"], list("aabb")).model_
+    monkeypatch.setattr(torch.ops, "onednn", object())
+    assert torch.equal(model.embed(MANY[:600]), embed(model.encoder, MANY[:600]))

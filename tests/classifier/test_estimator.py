@@ -40,6 +40,13 @@ def test_labels_come_back_as_given_and_columns_follow_classes(classifier, tmp_pa
     assert opened.get_params() == classifier.get_params()
 
 
+def test_descriptions_in_a_pandas_series_are_saved(classifier, tmp_path):
+    words = {"a": "w1 w4", "b": "w30 w33"}
+    classifier.set_params(descriptions=pd.Series(words)).fit(TEXTS, list("aabbcc"))
+    classifier.save(tmp_path / "model")
+    assert FewShotClassifier.load(tmp_path / "model").descriptions == words
+
+
 def test_a_saved_model_needs_nothing_outside_its_folder(bert, tmp_path):
     source = shutil.copytree(bert, tmp_path / "encoder")
     fitted = FewShotClassifier(source).fit(TEXTS, list("aabbcc"))

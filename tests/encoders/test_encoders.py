@@ -209,6 +209,23 @@ class TestFrozenEncoder:
         assert torch.cosine_similarity(frozen(texts), exact).min() > 0.999
         assert frozen.encoder.cut_texts == 100
 
+    def test_it_loads_ahead_unless_only_token_states_are_read(self, bert):
+        encoder, computed = self.frozen(bert)
+        encoder.expect(TEXTS[:1])
+        encoder.token_states(TEXTS)
+        encoder.expect(TEXTS)
+        assert computed == TEXTS[:1]
+
+    def test_a_hub_model_that_has_changed_since_it_was_saved_is_named(self, tmp_path, recwarn):
+        encoder = transformer(MINILM)
+        save_encoder(FrozenEncoder(encoder), tmp_path / "same")
+        load_encoder(tmp_path / "same")
+        assert not [each for each in recwarn if each.category is MetaclWarning]
+        next(encoder.parameters()).add_(1)
+        save_encoder(FrozenEncoder(encoder), tmp_path / "changed")
+        with pytest.warns(MetaclWarning, match="MiniLM-L6-v2 are not those"):
+            load_encoder(tmp_path / "changed")
+
     def test_a_damaged_entry_or_file_is_rebuilt(self, bert, tmp_path):
         expected = self.frozen(bert)[0](TEXTS)
         (path,) = tmp_path.rglob("*.sqlite")

@@ -5,6 +5,7 @@ import inspect
 import json
 import runpy
 import shutil
+from functools import cached_property
 from pathlib import Path
 
 import pytest
@@ -53,6 +54,13 @@ def test_a_newer_format_is_refused(saved, folder):
         use(folder)
 
 
+def test_a_model_cannot_ask_for_an_encoder_from_the_hub(saved):
+    manifest = Path("model/encoder/encoder.json")
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"hub_name": "no/such"}))
+    with pytest.raises(InputError, match="a model holds its own"):
+        use("model")
+
+
 def test_one_changed_byte_of_a_weight_is_noticed(saved):
     file = Path("model/encoder.safetensors")
     file.write_bytes(file.read_bytes()[:-1] + b"\x01")
@@ -89,10 +97,15 @@ def public_names():
         yield from (f"metacl{package}.{name}" for name in module.__all__)
     for owner in (FewShotClassifier, Run):
         for name, member in vars(owner).items():
-            if inspect.isfunction(member) and (name == "__init__" or not name.startswith("_")):
-                yield from (
-                    f"{owner.__name__}.{name} {p}" for p in inspect.signature(member).parameters
+            if name == "__init__" or not name.startswith("_"):
+                function, full_name = (
+                    getattr(member, "__func__", member),
+                    f"{owner.__name__}.{name}",
                 )
+                if inspect.isfunction(function):
+                    yield from (f"{full_name} {p}" for p in inspect.signature(function).parameters)
+                elif isinstance(member, property | cached_property):
+                    yield full_name
 
 
 def test_no_public_name_is_removed():

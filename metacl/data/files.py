@@ -1,6 +1,7 @@
 """A user's own labelled file: a table, or JSON in FewRel's format."""
 
 import json
+import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,7 +12,9 @@ from metacl.data.tables.limits import MAX_LOADED_BYTES
 from metacl.errors import InputError
 
 DESCRIPTIONS_FILE = "pid2name.json"
-_FIRST_BYTES = 100_000
+_FIRST_BYTES = 10_000
+# {"relation": [{ or {"relation": [], so that a long table of JSON lines is not read whole.
+_FEWREL_START = re.compile(r'\s*\{\s*"(?:[^"\\]|\\.)*"\s*:\s*\[\s*[{\]]')
 
 
 def read_corpus(
@@ -23,8 +26,7 @@ def read_corpus(
     """Relations take their descriptions from a pid2name.json beside the file, if there is one."""
     if fewrel := _as_fewrel(Path(path)):
         names = Path(path).with_name(DESCRIPTIONS_FILE)
-        descriptions = read_relation_names(names) if names.is_file() else {}
-        return Corpus(fewrel.texts, fewrel.labels, descriptions)
+        return fewrel.described(read_relation_names(names)) if names.is_file() else fewrel
     return Corpus(*read_labelled(path, text_column, label_column, encoding=encoding))
 
 
@@ -56,6 +58,6 @@ def _as_fewrel(path: Path) -> Corpus | None:
         if path.is_file() and path.stat().st_size <= MAX_LOADED_BYTES:
             with path.open("rb") as file:
                 start = file.read(_FIRST_BYTES)
-                if b'"tokens"' in start or path.suffix.lower() == ".json":
+                if _FEWREL_START.match(start.decode(json.detect_encoding(start), "ignore")):
                     content = json.loads(start + file.read())
     return parse_fewrel(content, path) if is_fewrel(content) else None

@@ -1,10 +1,12 @@
 import copy
 import json
+import tracemalloc
 
 import pytest
 
 from metacl.data import Corpus, SpannedText, Splits, load_vectors, read_corpus
 from metacl.data.corpus import draw_classes
+from metacl.data.files import open_texts
 from metacl.data.newsgroups import body
 from metacl.errors import InputError
 from tests import toys
@@ -104,3 +106,28 @@ def test_relation_names_of_another_shape_are_refused(tmp_path, names):
     (tmp_path / "pid2name.json").write_text(json.dumps(names))
     with pytest.raises(InputError, match=r"pid2name.json must map"):
         read_corpus(toys.write_fewrel(tmp_path / "own.json", toys.corpus()))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_fewrel_is_known_by_its_content(tmp_path, encoding):
+    path = toys.write_fewrel(tmp_path / "own.txt", toys.corpus())
+    content = {'an "empty" one': [], **json.loads(path.read_text())}
+    path.write_text("\n" + json.dumps(content, indent=2), encoding)
+    assert list(read_corpus(path)) == list(toys.corpus(spans=True))
+
+
+def test_json_lines_are_not_read_whole_to_rule_fewrel_out(tmp_path):
+    path = tmp_path / "lines.json"
+    path.write_text((json.dumps({"tokens": ["word"], "text": "word " * 400}) + "\n") * 4000)
+    open_texts(path)  # chardet loads its models once
+    tracemalloc.start()
+    open_texts(path)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < path.stat().st_size / 4
+
+
+def test_the_class_count_has_a_limit():
+    assert len(Corpus(["text"] * 100_000, range(100_000)).classes) == 100_000
+    with pytest.raises(InputError, match="100,001 classes are past the limit"):
+        Corpus(["text"] * 100_001, range(100_001))

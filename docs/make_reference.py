@@ -35,7 +35,8 @@ def keys(section: type[Section], prefix: str = "") -> Iterator[str]:
             continue
         literal = next((k for k in (kind, *get_args(kind)) if get_origin(k) is Literal), None)
         choices = ", ".join(f"`{choice}`" for choice in get_args(literal))
-        default = None if field.is_required() or name in ("tests", "variants") else field.default
+        is_bare = field.is_required() or prefix + name in ("tests", "variants")
+        default = None if is_bare else field.default
         meaning = f"{field.description} One of {choices}." if choices else str(field.description)
         yield row(prefix + name, default, meaning)
 

@@ -175,6 +175,14 @@ def load_tensors(path: Path) -> tuple[dict[str, Any], Any]:
     return flat, state
 
 
+def read_state(path: Path) -> Any:
+    """The state alone, without its tensors."""
+    from safetensors import safe_open
+
+    with reading(path), safe_open(path, "pt") as file:
+        return json.loads(file.metadata()["state"])
+
+
 def _checksum(tensors: dict[str, Any]) -> str:
     import torch
 

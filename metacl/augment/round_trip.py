@@ -1,6 +1,7 @@
 """Round-trip translation (Sennrich et al., 2016)."""
 
 from collections.abc import Iterator
+from importlib.util import find_spec
 from random import Random
 
 from metacl.augment.technique import Technique
@@ -80,6 +81,8 @@ class _Translator:
             self.tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
         except Exception as error:  # the hub, the tokenisers and the formats each have their own
             reason = str(error).strip().partition("\n")[0]
+            if not find_spec("sentencepiece"):
+                reason += "; its tokenizer may need: metacl install translation"
             raise InputError(f"cannot load the translation model {name!r}: {reason}") from error
 
     def __call__(self, text: str, temperature: float, seed: int) -> str:

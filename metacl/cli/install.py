@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+import tarfile
 import tempfile
 from importlib import metadata
 from pathlib import Path
@@ -38,7 +39,10 @@ def _build_learn2learn() -> None:
         pinned = Path(folder, "requirements.txt")
         pinned.write_text(LEARN2LEARN)
         _python("pip", "download", *alone, "--no-binary=learn2learn", "-r", pinned, "-d", folder)
-        shutil.unpack_archive(next(Path(folder).glob("*.tar.gz")), folder, filter="data")
+        with tarfile.open(next(Path(folder).glob("*.tar.gz"))) as archive:
+            # Python has no filters before 3.11.4; there the pinned hash vouches for the archive.
+            archive.extraction_filter = getattr(tarfile, "data_filter", None)
+            archive.extractall(folder)
         source = Path(folder, "learn2learn-0.2.0")
         shutil.rmtree(source / ".eggs", ignore_errors=True)
         for stale in source.glob("learn2learn/data/*.c"):

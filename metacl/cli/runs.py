@@ -64,12 +64,12 @@ def meta_test(
 
     opened = Run(run, trust_code, "last" if last else "best")
     score = opened.test(corpus, ways, shots, episodes, descriptions)
-    if ways is None and opened.config.data.by_rows:
-        setting, unit = {"rows": score.count}, f"{score.count:,} test rows"
-    else:
-        ways, shots = ways or opened.config.test.ways, shots or opened.config.test_shots
+    if size := opened.config.test_size(ways, shots):
+        ways, shots = size
         setting = {"ways": ways, "shots": shots, "episodes": score.count}
         unit = f"{score.count:,} episodes, {ways}-way {shots}-shot"
+    else:
+        setting, unit = {"rows": score.count}, f"{score.count:,} test rows"
     if as_json:
         print(json.dumps({"accuracy": score.accuracy, "ci95": score.ci95, **setting}))
     else:

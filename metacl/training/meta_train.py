@@ -108,7 +108,7 @@ def _starting_learner(
 
     def make_encoder() -> nn.Module:
         nonlocal encoder
-        if earlier:
+        if earlier and config.encoder.kind in BUILT_IN["encoder"]:
             encoder = earlier.new_encoder()
         else:
             encoder = build_encoder(config, splits.train.has_spans, data_dir)

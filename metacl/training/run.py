@@ -12,7 +12,7 @@ from metacl.data import Corpus
 from metacl.encoders import Encoder, load_encoder
 from metacl.errors import InputError, warn
 from metacl.learners import Learner
-from metacl.storage import load_tensors, read_json, read_manifest, reading
+from metacl.storage import load_tensors, read_json, read_manifest, read_state, reading
 from metacl.training.build import build_encoder, build_learner, episode_test
 from metacl.training.components import BUILT_IN
 from metacl.training.config import validate
@@ -51,9 +51,17 @@ class Run:
             return Corpus.from_json(read_json(path)) if part in self.manifest["data"] else None
 
     def weights(self) -> dict[str, Any]:
+        return load_tensors(self.folder / (BEST if self._uses_best() else LAST))[0]
+
+    def _uses_best(self) -> bool:
         # The best weights are written before the record of their validation.
-        has_best = self.which == "best" and any("validation" in r for r in self.metrics())
-        return load_tensors(self.folder / (BEST if has_best else LAST))[0]
+        return self.which == "best" and any("validation" in r for r in self.metrics())
+
+    def _step_reached(self) -> int:
+        """By the weights in use. The last ones may lag behind the records."""
+        if self._uses_best():
+            return self.metrics()[-1]["step"]
+        return read_state(self.folder / LAST)["step"]
 
     def new_encoder(self, **changes: Any) -> nn.Module:
         """The run's encoder, without its trained weights."""
@@ -102,8 +110,7 @@ class Run:
         A run whose data is split by rows is scored on each test row, unless `ways` is given.
         Without `descriptions`, the learner is not told what the classes mean.
         """
-        reached = max((record["step"] for record in self.metrics()), default=0)
-        if reached < self.config.steps:
+        if (reached := self._step_reached()) < self.config.steps:
             warn(f"the run is unfinished, at step {reached} of {self.config.steps}; see --resume")
         test = self.plan_test(self.learner, corpus, ways, shots, episodes, descriptions)
         with own_random_state(TEST_SEED, next(self.learner.parameters()).device):
@@ -119,16 +126,20 @@ class Run:
         descriptions: bool = True,
     ) -> Callable[[], Score]:
         """What `test` would do, for any learner. An impossible test is refused now."""
-        corpus = corpus or self.corpus("test")
-        if corpus is None:
+        if corpus is None and (corpus := self.corpus("test")) is None:
+            keys = "data.test_path" + ("" if self.config.data.by_rows else " or data.test_classes")
             raise InputError(
                 f"{self.folder} has no test data; pass meta-test a file with --data, or train "
-                "with data.test_path or data.test_classes"
+                f"with {keys}"
             )
+        if not corpus:
+            raise InputError("there are no labelled texts to test on")
         train = self.corpus("train") if self.config.data.by_rows else None
         if not descriptions:
             corpus, train = corpus.undescribed(), train and train.undescribed()
-        if train and ways is None:
+        size = self.config.test_size(ways, shots)
+        if size is None:
+            assert train is not None
             if unseen := set(corpus.classes) - set(train.classes):
                 label = min(unseen, key=str)
                 raise InputError(f"the run has no class {label!r}; pass --ways to test on episodes")
@@ -139,13 +150,13 @@ class Run:
             warn("this run was trained on marked entities, and these texts have none")
         if not train:
             self.warn_of_seen_classes(corpus)
-        config, shots = self.config, shots or self.config.test_shots
+        config, (ways, shots) = self.config, size
         # A file of test rows was not made for episodes, and may have a single row of a class.
         large = [c for c, size in zip(corpus.classes, corpus.sizes, strict=True) if size > shots]
         if train and 0 < len(large) < len(corpus.classes):
             warn(f"left out {len(corpus.classes) - len(large)} class(es) of {shots} rows or fewer")
             corpus = corpus.only(large)
-        sizes = ways or config.test.ways, shots, episodes or config.test.episodes
+        sizes = ways, shots, episodes or config.test.episodes
         test = episode_test(config, corpus, "a test episode", *sizes)
         if isinstance(learner, Learner):
             learner.check_shots(shots)

@@ -233,3 +233,9 @@ class Config(Section):
     @property
     def test_shots(self) -> int:
         return self.test.shots or self.episodes.shots
+
+    def test_size(self, ways: int | None, shots: int | None) -> tuple[int, int] | None:
+        """A test episode's ways and shots, by default the config's; None to test row by row."""
+        if self.data.by_rows and ways is None:
+            return None
+        return ways or self.test.ways, shots or self.test_shots

@@ -21,10 +21,11 @@ def column(run, key):
 
 
 def test_training_helps_on_unseen_classes_and_keeps_the_best_weights(toy_config, tmp_path):
-    before = train(toy_config, tmp_path / "before", {"steps": 0})
-    run = train(toy_config, tmp_path / "after", {"steps": 300, "test.episodes": 300})
-    trained, untrained = run.test(), before.test(episodes=300)
-    assert trained.accuracy - trained.ci95 > untrained.accuracy + untrained.ci95
+    # The toy words come in any order, so a wider window would only learn its training texts.
+    settings = {"encoder.window": 1, "encoder.hidden": 64, "steps": 300, "test.episodes": 300}
+    before = train(toy_config, tmp_path / "before", settings | {"steps": 0})
+    run = train(toy_config, tmp_path / "after", settings)
+    assert run.test().accuracy > before.test().accuracy + 0.05
     assert column(run, "ways") == [3] * 30 + [4] * 30
 
     validated = [record for record in run.metrics() if "validation" in record]
@@ -34,7 +35,7 @@ def test_training_helps_on_unseen_classes_and_keeps_the_best_weights(toy_config,
     def keep(record, trainer):
         seen[record["step"]] = {n: w.clone() for n, w in trainer.learner.state_dict().items()}
 
-    train(toy_config, tmp_path / "again", {"steps": 300}, observer=keep)
+    train(toy_config, tmp_path / "again", settings, observer=keep)
     torch.testing.assert_close(run.weights(), seen[best], rtol=0, atol=0)
     torch.testing.assert_close(Run(run.folder, which="last").weights(), seen[300], rtol=0, atol=0)
 
@@ -138,6 +139,24 @@ class BagOfWords(torch.nn.Module):
         return self.words(
             torch.tensor([[float(w in t.split()) for w in toys.WORDS] for t in texts])
         )
+
+
+class FromTheDataFolder(BagOfWords):
+    def __init__(self, data_dir):
+        super().__init__()
+        assert (data_dir / "toy.csv").exists()
+
+
+def test_a_users_encoder_gets_the_data_folder_on_resuming_too(toy_config, tmp_path):
+    config = load_config(toy_config, {"encoder": {"kind": f"{__name__}:FromTheDataFolder"}})
+    for _ in range(2):
+        run = meta_train(config, tmp_path / "run", tmp_path, resume=True)
+    assert run.metrics()[-1]["step"] == 40
+
+
+def test_an_empty_corpus_is_not_taken_for_the_runs_own_test_data(toy_config, tmp_path):
+    with pytest.raises(InputError, match="no labelled texts"):
+        train(toy_config, tmp_path / "run", {"steps": 0}).test(toys.corpus(classes=0))
 
 
 def test_a_users_encoder_serves_maml_or_is_told_what_it_lacks(toy_config, tmp_path):

@@ -23,6 +23,8 @@ SETTINGS = [
     {"rates.kind": "rmsprop"},
     {"rates.mode": "restart", "rates.gradient": "exact", "rates.warmup": 0.2},
     {"rates.initial": 0.9},
+    {"encoder.precision": "bf16"},
+    {"encoder.kind": "transformer", "encoder.precision": "bf16", "rates.initial": 1e-4},
     {"curriculum.advance": "plateau", "curriculum.patience": 1, "validation.every": 5},
 ]
 
@@ -52,6 +54,7 @@ def test_a_run_stopped_after_every_window_ends_as_an_unbroken_one(
     monkeypatch.setattr("metacl.training.meta_train.CHECKPOINT_SECONDS", 0)
     config = load_config(toy_config, settings | {"steps": 30})
     windows = len(meta_train(config, tmp_path / "whole").metrics())
+    monkeypatch.setenv("METACL_CACHE", str(tmp_path / "another cache"))
     for done in range(1, windows + 1):
         with pytest.raises(KeyboardInterrupt):
             meta_train(config, tmp_path / "broken", resume=True, observer=interrupt)
@@ -68,6 +71,18 @@ def test_a_run_stopped_before_any_checkpoint_starts_again(toy_config, tmp_path):
         meta_train(config, tmp_path / "broken", observer=interrupt)
     meta_train(config, tmp_path / "broken", resume=True)
     assert_same_run(tmp_path / "broken", meta_train(config, tmp_path / "whole").folder)
+
+
+def test_the_last_weights_are_tested_as_those_of_their_checkpoint(toy_config, tmp_path):
+    def interrupt_late(record, _):
+        if record["step"] == 20:
+            interrupt()
+
+    with pytest.raises(KeyboardInterrupt):
+        meta_train(load_config(toy_config), tmp_path / "run", observer=interrupt_late)
+    for which, step in {"last": 0, "best": 20}.items():
+        with pytest.warns(match=f"unfinished, at step {step} of 40"):
+            Run(tmp_path / "run", which=which).test()
 
 
 KILLED_WHILE_SAVING = """

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from metacl import InputError, Run, load_config, meta_train
+from metacl.training.sweep import run_sweep
 from metacl.training.sweep.grid import unfold
 from metacl.training.sweep.table import results_table
 from metacl.training.sweep.workers import train_and_test
@@ -123,6 +124,15 @@ def test_a_sweep_outlives_a_killed_worker_and_a_worker_does_not_outlive_it(toy_c
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, timeout=300, check=False)
     assert result.returncode == -signal.SIGKILL
     assert len(list(tmp_path.glob("out/*.error.txt"))) == 1
+
+
+def test_a_cluster_is_told_the_data_folder_of_the_environment(toy_config, tmp_path, monkeypatch):
+    told = []
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("METACL_DATA", ".")
+    monkeypatch.setattr("metacl.training.sweep.on_ray", lambda *given: told.append(given[1]) or [])
+    run_sweep(write_sweep(tmp_path), tmp_path / "out", ray_address="unused")
+    assert told == [tmp_path]
 
 
 RAY_SWEEP = """

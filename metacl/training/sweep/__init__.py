@@ -4,6 +4,7 @@ import traceback
 from collections.abc import Callable
 from pathlib import Path
 
+from metacl.data.download import data_folder
 from metacl.storage import write_json, write_text
 from metacl.training.sweep.grid import Sweep, SweepTest, unfold
 from metacl.training.sweep.table import results_table
@@ -26,7 +27,9 @@ def run_sweep(
     grid = list(unfold(path, folder.resolve()))
     waiting = list({job.result: job for job in grid if not job.result.exists()}.values())
     tell(f"{sum(job.result.exists() for job in grid)} of {len(grid)} runs are finished")
-    data_dir = data_dir and data_dir.resolve()
+    # A cluster's workers have neither our working folder nor our METACL_DATA.
+    if data_dir := data_folder(data_dir):
+        data_dir = data_dir.resolve()
     if ray_address:
         outcomes = on_ray(waiting, data_dir, ray_address)
     else:

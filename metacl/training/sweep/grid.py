@@ -107,8 +107,8 @@ def unfold(path: Path, folder: Path) -> Iterator[Job]:
         overrides = reduce(with_paths_beside, folders, overrides)
         config = load_config(locate(name, home), overrides | {"seed": seed})
         config.steps = round(config.steps * sweep.scale_steps)
-        if config.data.by_rows and any(
-            t.ways is None and (t.shots or t.episodes) for t in sweep.tests
+        if any(
+            (t.shots or t.episodes) and not config.test_size(t.ways, t.shots) for t in sweep.tests
         ):
             raise InputError(f"{name} is tested row by row, so a test on episodes needs `ways`")
         setting = " ".join([variant, *(f"{key}={value}" for key, value in point.items())]).strip()

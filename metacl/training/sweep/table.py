@@ -29,14 +29,12 @@ def results_table(jobs: list[Job]) -> str:
         for number, test in enumerate(members[0].tests):
             scores = [result["scores"][number] for result in results]
             accuracies = [score["accuracy"] for score in scores]
-            by_rows = config.data.by_rows and test.ways is None
-            sizes = test.ways or config.test.ways, test.shots or config.test_shots
             interval = scores[0]["ci95"] if len(scores) == 1 else half_interval(accuracies)
             remark = "" if test.descriptions else " without descriptions"
             table.writerow(
                 [
                     *map(spreadsheet_safe, (name, (setting + remark).strip())),
-                    *(("", "") if by_rows else sizes),
+                    *(config.test_size(test.ways, test.shots) or ("", "")),
                     len(results),
                     len(members) - len(results),
                     _mean(accuracies),

@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import threading
+import warnings
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, as_completed
 from dataclasses import asdict
@@ -42,8 +43,10 @@ def train_and_test(job: Job, data_dir: Path | None, threads: int | None) -> dict
 
 def _check_tests(job: Job, learner: nn.Module) -> None:
     """Refuse an impossible test after the first window, and not after the last."""
-    for test in job.tests:
-        Run(job.folder).plan_test(learner, **test.model_dump())
+    run = Run(job.folder)
+    with warnings.catch_warnings(action="ignore"):  # the tests themselves give them
+        for test in job.tests:
+            run.plan_test(learner, **test.model_dump())
 
 
 def _end_with_the_parent() -> None:

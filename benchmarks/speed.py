@@ -93,7 +93,7 @@ def maml() -> dict[str, Any]:
     theirs = {
         name: repeated(peers.maml_step(name, *plain(5))) for name in ("learn2learn", "higher")
     }
-    return race(ours | theirs, units=WINDOW)
+    return race(ours | theirs, 21, WINDOW)
 
 
 def learned_rates() -> dict[str, Any]:

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.common import measure, timed
+from metacl.classifier.tuning import PRESETS
 from metacl.data import Corpus, read_corpus
 from metacl.data.download import PublicFile, fetch
 from metacl.data.triplet import load_triplet_set
@@ -19,6 +20,7 @@ from metacl.encoders.pretrained import MINILM
 
 SHOTS = {"covid": 3, "banking77": 5, "clinc150": 5, "huff": 10, "fewrel": 10, "amzn": 3}
 NAMED = ("banking77", "clinc150")
+PRESET_SETS = ("covid", "banking77", "huff", "clinc150")
 SEEDS = (0, 1, 2)
 
 
@@ -101,5 +103,6 @@ if __name__ == "__main__":
         if name in ("covid", "banking77") and default:
             measure("classifier", f"{name} setfit", setfit, name)
             measure("classifier", f"{name} stopped", setfit, name, default["seconds"][0])
-    for preset in ("instant", "best"):
-        measure("classifier", f"banking77 {preset}", ours, "banking77", {"preset": preset}, (0,))
+    for name in PRESET_SETS:
+        for preset in PRESETS:
+            measure("presets", f"{name} {preset}", ours, name, {"preset": preset}, (0,))

@@ -2,8 +2,10 @@
 
 from statistics import fmean, stdev
 
+from benchmarks.classifier import PRESET_SETS
 from benchmarks.common import stored
 from benchmarks.tables.cells import Rows, interval, read_cells
+from metacl.classifier.tuning import PRESETS
 
 SETS = {
     "banking77": "BANKING77",
@@ -36,20 +38,16 @@ def initial_rates() -> Rows:
 
 def classifier() -> Rows:
     results, figures = stored("classifier"), []
-    yield ["data", "frozen + LR", "metacl", "without class names", "ECE", "seconds", "cores", "GB"]
+    yield ["data", "frozen + LR", "metacl", "without class names", "ECE", "seconds", "GB"]
     for key, name in SETS.items():
         ours = results[f"{key} metacl"]
         contenders = results[f"{key} frozen"], ours, results.get(f"{key} unnamed", ours)
         accuracies = [contender["accuracy"] for contender in contenders]
         figures.append([*map(fmean, accuracies), fmean(ours["ece"])])
-        cost = [
-            f"{min(ours['seconds']):.0f}",
-            ours["machine"]["threads"],
-            f"{ours['gigabytes']:.1f}",
-        ]
+        cost = f"{min(ours['seconds']):.0f}", f"{ours['gigabytes']:.1f}"
         yield [name, *map(spread, accuracies), f"{figures[-1][-1]:.3f}", *cost]
     *means, error = map(fmean, zip(*figures, strict=True))
-    yield ["mean", *(f"{100 * mean:.1f}" for mean in means), f"{error:.3f}", "", "", ""]
+    yield ["mean", *(f"{100 * mean:.1f}" for mean in means), f"{error:.3f}", "", ""]
 
 
 def setfit() -> Rows:
@@ -59,13 +57,20 @@ def setfit() -> Rows:
         "metacl": "metacl",
         "setfit": "SetFit",
         "stopped": "SetFit, stopped at metacl's time",
-        "instant": "metacl, `--preset instant`",
-        "best": "metacl, `--preset best` (all-mpnet-base-v2)",
     }
     for data in ("banking77", "covid"):
         for key, name in contenders.items():
-            if row := results.get(f"{data} {key}"):
-                seconds = row["seconds"][0]
-                ratio = seconds / results[f"{data} metacl"]["seconds"][0]
-                figures = 100 * row["accuracy"][0], seconds, ratio
-                yield [SETS[data], name, *(f"{figure:.1f}" for figure in figures)]
+            row = results[f"{data} {key}"]
+            seconds = row["seconds"][0]
+            ratio = seconds / results[f"{data} metacl"]["seconds"][0]
+            figures = 100 * row["accuracy"][0], seconds, ratio
+            yield [SETS[data], name, *(f"{figure:.1f}" for figure in figures)]
+
+
+def presets() -> Rows:
+    results = stored("presets")
+    yield ["data", *(f"`{preset}`" for preset in PRESETS)]
+    for data in PRESET_SETS:
+        rows = [results[f"{data} {preset}"] for preset in PRESETS]
+        cells = (f"{100 * row['accuracy'][0]:.1f} in {row['seconds'][0]:.0f} s" for row in rows)
+        yield [SETS[data], *cells]

@@ -1,2 +1,2 @@
 extends: ../paper/mlman.yaml
-set: {steps: 300, validation.every: 0, test.episodes: 300}
+set: {steps: 1200, validation.every: 0, test.episodes: 300}

@@ -70,6 +70,14 @@ def controls() -> Rows:
         yield [setting, *ours, f"{100 * ours[0].validation:.1f}", gain, round(ours[0].seconds)]
 
 
+def mlman() -> Rows:
+    yield ["MLMAN", *FEWREL_TESTS[:2], 'gain over "everything"']
+    full = cells("mlman", "everything")
+    for setting in ("no layer rates", "slow layer rates"):
+        ours = cells("mlman", setting)
+        yield [setting, *ours[:2], signed(gains(ours, full))]
+
+
 def learners() -> Rows:
     tests = ["few ways: 1-shot", "5-shot", "many ways: 1-shot", "5-shot"]
     yield ["data and learner", "method", "seeds", *tests, "gain"]

@@ -11,7 +11,7 @@ from benchmarks.tables.claims import of_metaclslr, of_triplets
 from benchmarks.tables.triplets import SETS, SHORT_SETS
 from metacl.training.testing import half_interval
 
-_WIDEST_GAIN = 16
+_WIDEST_GAIN = 18
 _COLOURS = {"none": "grey", "standard": "C1", "two-stage": "C0", "gradual": "C2"}
 
 
@@ -26,7 +26,7 @@ def claims() -> Figure:
     axes.plot([claim.published or 0 for claim in shown], rows, "xC1", label="published")
     axes.set_yticks(rows, [claim.sentence for claim in shown])
     axes.invert_yaxis()
-    axes.set_xlim(-_WIDEST_GAIN / 2, _WIDEST_GAIN)
+    axes.set_xlim(-_WIDEST_GAIN, _WIDEST_GAIN)
     for row, mean in enumerate(means):
         if mean > _WIDEST_GAIN:
             axes.text(_WIDEST_GAIN, row, f"{mean:.0f} →", color="C0", ha="right", va="center")

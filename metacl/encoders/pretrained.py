@@ -10,6 +10,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import nn
 
+from metacl.encoders.prompts import known_prompt
 from metacl.errors import InputError
 from metacl.storage import read_json, reading, write_json, write_text
 
@@ -43,6 +44,9 @@ class Usage:
 class Pretrained:
     """A `network` from token ids to states, its `tokenizer`, `dense` layers and `usage`."""
 
+    name: str | None = None
+    """The name or folder that it was opened from, unless it is a saved encoder's own copy."""
+
     def __init__(self, network: Any, tokenizer: Any, usage: Usage) -> None:
         self.config = _without_unsafe_keys(network.config.to_dict())
         self.network = network.get_encoder() if network.config.is_encoder_decoder else network
@@ -57,8 +61,11 @@ class Pretrained:
         self.dense = nn.Sequential(*map(_dense_layer, usage.dense))
 
     @classmethod
-    def open(cls, name: str) -> "Pretrained":
-        """By its name on the Hugging Face hub, or from a folder."""
+    def open(cls, name: str, fallback_prompt: str | None = None) -> "Pretrained":
+        """By its name on the Hugging Face hub, or from a folder.
+
+        If its files give no prompt, it gets `fallback_prompt`, by default that of its model card.
+        """
         import transformers
 
         transformers.logging.set_verbosity_error()
@@ -75,7 +82,10 @@ class Pretrained:
                 raise ValueError("it has no tokenizer files")
             usage = Usage(min(tokenizer.model_max_length, _LONGEST_DEFAULT, positions(network)))
             dense_weights = _read_sentence_transformer(name, usage)
+            if not usage.prompt:
+                usage.prompt = known_prompt(name) if fallback_prompt is None else fallback_prompt
             model = cls(network, tokenizer.backend_tokenizer, usage)
+            model.name = name
         except (OSError, ValueError, AttributeError, RuntimeError, SafetensorError) as error:
             reason = textwrap.shorten(str(error), 250)
             raise InputError(f"cannot load the encoder {name!r}: {reason}") from error

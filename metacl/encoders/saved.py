@@ -8,6 +8,7 @@ from torch import nn
 from metacl.encoders.base import Encoder
 from metacl.encoders.frozen import FrozenEncoder
 from metacl.encoders.glove_cnn import GloveCNN
+from metacl.encoders.pretrained import Pretrained
 from metacl.encoders.transformer import TransformerEncoder
 from metacl.errors import InputError, warn
 from metacl.storage import load_tensors, read_json, reading, save_tensors, write_json
@@ -25,7 +26,7 @@ def save_encoder(encoder: Encoder | FrozenEncoder, folder: Path) -> None:
         manifest = {"frozen": True, "fingerprint": encoder.fingerprint}
         encoder = encoder.encoder
         if encoder.name and not Path(encoder.name).exists():
-            manifest["hub_name"] = encoder.name
+            manifest |= {"hub_name": encoder.name, "hub_prompt": encoder.source.usage.prompt}
         else:
             save_tensors(folder / "frozen.safetensors", encoder.state_dict())
     kind = next(name for name, known in ENCODERS.items() if isinstance(encoder, known))
@@ -41,7 +42,10 @@ def load_encoder(folder: Path, **changes: Any) -> nn.Module:
         kind, name = ENCODERS[manifest["kind"]], manifest.get("hub_name")
         if name and (kind is not TransformerEncoder or Path(name).exists()):
             raise InputError(f"{folder} names {name!r}, which is a path and not a model on the hub")
-        encoder = kind(name or kind.read_assets(folder), **manifest["settings"] | changes)
+        # A run keeps the prompt that it had. One that records none had none from a model card.
+        prompt = manifest.get("hub_prompt", "")
+        source = Pretrained.open(name, prompt) if name else kind.read_assets(folder)
+        encoder = kind(source, **manifest["settings"] | changes)
         if "frozen" not in manifest:
             return encoder
         if not name:

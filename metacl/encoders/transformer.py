@@ -73,8 +73,8 @@ class TransformerEncoder(Encoder):
             "alike_markers": alike_markers,
             "relations": relations,
         }
-        self.name = None if isinstance(model, Pretrained) else str(model)
-        self.source = model if self.name is None else Pretrained.open(self.name)
+        self.source = model if isinstance(model, Pretrained) else Pretrained.open(str(model))
+        self.name = self.source.name
         self.network, self.normalize = self.source.network, normalize
         usage = self.source.usage
         self.poolings = [pooling] if pooling else usage.pooling

@@ -1,13 +1,18 @@
+import bz2
 import csv
 import datetime
+import gzip
 import io
 import json
+import lzma
 import random
 import subprocess
 import sys
 import tracemalloc
+import zipfile
 
 import openpyxl
+import pyarrow
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -87,7 +92,34 @@ def test_every_form_gives_the_clean_table(saved, name):
     assert read_labelled(path) == EXPECTED
 
 
+def zipped(content, names=("data/table.csv", "__MACOSX/._table.csv")):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name in names:
+            archive.writestr(name, content)
+    return buffer.getvalue()
+
+
+PACKERS = {
+    "gz": gzip.compress,
+    "bz2": bz2.compress,
+    "xz": lzma.compress,
+    "zst": lambda content: pyarrow.compress(content, "zstd", asbytes=True),
+    "zip": zipped,
+}
+
+
+@pytest.mark.parametrize("packer", PACKERS)
+@pytest.mark.parametrize("name", ["clean", "utf-16", "json lines", "json list", "xlsx"])
+def test_a_compressed_file_gives_the_clean_table(saved, name, packer):
+    content = saved(SAME_TABLE[name]).read_bytes()
+    assert read_labelled(saved(PACKERS[packer](content))) == EXPECTED
+
+
 REFUSED = {
+    **{
+        f"cut {k}": (pack(CLEAN.encode())[:-9], "damaged|not a read") for k, pack in PACKERS.items()
+    },
+    "two in a zip": (zipped(CLEAN, ["a.csv", "b.csv"]), "one table.*'a.csv', 'b.csv'"),
     "empty": ("", "empty"),
     "blank": ("\n \n", "empty"),
     "binary": (random.Random(0).randbytes(3000), "binary"),
@@ -138,7 +170,8 @@ def test_only_formats_loaded_whole_have_a_size_limit(saved, monkeypatch):
     monkeypatch.setattr(limits, "MAX_LOADED_BYTES", 10_000)
     packed = xlsx([list(COLUMNS), ["a" * 30_000, "x"]])
     assert len(packed) < 10_000
-    for content in (packed, json.dumps(RECORDS * 200)):
+    document = json.dumps(RECORDS * 200).encode()
+    for content in (packed, document, gzip.compress(document)):
         with pytest.raises(InputError, match="under 10,000 bytes"):
             read_labelled(saved(content))
     assert len(cells(saved(json_lines(RECORDS * 200)))) == 400

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from metacl.data.tables.delimited import open_delimited
 from metacl.data.tables.records import is_json, open_json
+from metacl.data.tables.source import open_source
 from metacl.data.tables.table import Table
 from metacl.data.tables.textfile import TextFile, detect_encoding
 from metacl.data.tables.workbook import is_workbook, open_workbook
@@ -29,10 +30,8 @@ def open_table(
 
 
 def _open(path: Path, required: Sequence[str], encoding: str | None) -> Table:
-    if path.exists() and not path.is_file():
-        # A pipe will not do either: the file is read more than once.
-        raise InputError(f"{path}: a {'folder' if path.is_dir() else 'pipe or device'}, not a file")
-    if is_workbook(path):
-        return open_workbook(path, required)
-    file = TextFile(path, encoding or detect_encoding(path))
+    source = open_source(path)
+    if is_workbook(source):
+        return open_workbook(source, required)
+    file = TextFile(source, encoding or detect_encoding(source))
     return open_json(file, required) if is_json(file) else open_delimited(file, required)

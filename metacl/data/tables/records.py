@@ -32,7 +32,7 @@ def open_json(file: TextFile, required: Sequence[str]) -> Table:
     first, *others = (line.strip() for line in _first_two_lines(file))
     if others and first[0] + first[-1] == "{}" and others[0][0] not in ",}]":
         return _table(file.path, lambda: _line_records(file), "line")
-    if file.path.stat().st_size >= limits.MAX_LOADED_BYTES:
+    if file.source.too_large_to_load():
         raise InputError(
             f"{file.path}: a JSON file must be under {limits.MAX_LOADED_BYTES:,} bytes; "
             "JSON lines may be of any size"

@@ -1,5 +1,6 @@
 """From a file's bytes to its lines."""
 
+import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from pathlib import Path
 import chardet
 
 from metacl.data.tables import limits
+from metacl.data.tables.source import Source
 from metacl.errors import InputError, warn
 
 SURROGATE = re.compile("[\ud800-\udfff]")
@@ -17,8 +19,12 @@ _SAMPLE_BYTES = 100_000
 
 @dataclass(frozen=True)
 class TextFile:
-    path: Path
+    source: Source
     encoding: str
+
+    @property
+    def path(self) -> Path:
+        return self.source.path
 
     def lines(self) -> Iterator[tuple[int, str]]:
         """Numbered lines with their endings; one past the limit is an error."""
@@ -35,8 +41,11 @@ class TextFile:
         number = 1
         try:
             # Bad bytes become surrogates, so that the error can name their line.
-            with self.path.open(encoding=self.encoding, errors="surrogateescape", newline="") as f:
-                while piece := f.readline(limits.MAX_ROW_CHARACTERS):
+            with (
+                self.source.open() as stream,
+                io.TextIOWrapper(stream, self.encoding, "surrogateescape", newline="") as text,
+            ):
+                while piece := text.readline(limits.MAX_ROW_CHARACTERS):
                     if not piece.isascii() and SURROGATE.search(piece):
                         raise UnicodeError
                     # Files joined end to end have a byte-order mark at each seam.
@@ -53,9 +62,9 @@ class TextFile:
             ) from None
 
 
-def detect_encoding(path: Path) -> str:
+def detect_encoding(source: Source) -> str:
     """The file's encoding, with a warning where it can only be a guess."""
-    with path.open("rb") as file:
+    with source.open() as file:
         sample = bytearray(file.read(_HEAD_BYTES) + file.readline(_SAMPLE_BYTES))
         # ASCII lines tell nothing, and the first line that does may be the file's last.
         while len(sample) < _SAMPLE_BYTES and (line := file.readline(_SAMPLE_BYTES)):
@@ -71,5 +80,8 @@ def detect_encoding(path: Path) -> str:
     if encoding is None or encoding == "ascii":
         return "utf-8"
     if not encoding.lower().startswith("utf"):
-        warn(f"{path} is not UTF-8, and was read as {encoding}; if that is wrong, pass --encoding")
+        warn(
+            f"{source.path} is not UTF-8, and was read as {encoding}; "
+            "if that is wrong, pass --encoding"
+        )
     return encoding

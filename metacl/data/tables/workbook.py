@@ -1,5 +1,6 @@
 """Spreadsheets: xlsx, xls and ods."""
 
+import io
 import re
 import zipfile
 import zlib
@@ -12,6 +13,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from metacl.data.tables import limits
 from metacl.data.tables.grid import find_header, grid_table
+from metacl.data.tables.source import Source
 from metacl.data.tables.table import Row, Table, absent
 from metacl.errors import InputError
 
@@ -21,18 +23,17 @@ _CELL_ADDRESS = re.compile(rb"""[<:]c\s[^<>]*?\br=["']([A-Z]{1,7})(\d{1,10})["']
 _BLOCK_BYTES = 1 << 20
 
 
-def is_workbook(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(4) in _SIGNATURES
+def is_workbook(source: Source) -> bool:
+    return source.head(4) in _SIGNATURES
 
 
-def open_workbook(path: Path, required: Sequence[str]) -> Table:
+def open_workbook(source: Source, required: Sequence[str]) -> Table:
     """The first sheet that has the required columns."""
-    heads = {}
+    path, heads = source.path, {}
     try:
-        _check_size(path)
+        file = _load(source)
         # Given a file and not a path, calamine goes by the content and not the extension.
-        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
+        with CalamineWorkbook.from_filelike(file) as workbook:
             for name in workbook.sheet_names:
                 sheet = workbook.get_sheet_by_name(name)
                 heads[name] = list(islice(_rows(path, sheet), limits.HEADER_SEARCH_ROWS))
@@ -66,21 +67,25 @@ def _cell(value: object) -> str:
     return str(value)
 
 
-def _check_size(path: Path) -> None:
+def _load(source: Source) -> IO[bytes]:
     too_large = InputError(
-        f"{path}: a spreadsheet must be under {limits.MAX_LOADED_BYTES:,} bytes when unpacked, "
-        f"and span under {limits.MAX_SHEET_CELLS:,} cells; delete stray cells or save it as CSV"
+        f"{source.path}: a spreadsheet must be under {limits.MAX_LOADED_BYTES:,} bytes when "
+        f"unpacked, and span under {limits.MAX_SHEET_CELLS:,} cells; "
+        "delete stray cells or save it as CSV"
     )
-    if path.stat().st_size >= limits.MAX_LOADED_BYTES:
+    if source.too_large_to_load():
         raise too_large
-    if zipfile.is_zipfile(path):
-        with zipfile.ZipFile(path) as archive:
+    file = io.BytesIO(source.head(-1))
+    if zipfile.is_zipfile(file):
+        with zipfile.ZipFile(file) as archive:
             if sum(member.file_size for member in archive.infolist()) >= limits.MAX_LOADED_BYTES:
                 raise too_large
             for name in archive.namelist():
                 with archive.open(name) as member:
                     if _cells_spanned(member) >= limits.MAX_SHEET_CELLS:
                         raise too_large
+    file.seek(0)
+    return file
 
 
 def _cells_spanned(xml: IO[bytes]) -> int:

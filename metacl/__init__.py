@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from metacl.classifier import FewShotClassifier
     from metacl.errors import InputError
     from metacl.learners import Learner, Outcome
+    from metacl.prediction import Predictor
     from metacl.rates import LearnedRates, TaskDifficulty
     from metacl.training.config import load_config
     from metacl.training.meta_train import meta_train
@@ -22,6 +23,7 @@ __all__ = [
     "LearnedRates",
     "Learner",
     "Outcome",
+    "Predictor",
     "Run",
     "TaskDifficulty",
     "load_config",
@@ -34,6 +36,7 @@ _HOMES = {
     "LearnedRates": "rates",
     "Learner": "learners",
     "Outcome": "learners",
+    "Predictor": "prediction",
     "Run": "training.run",
     "TaskDifficulty": "rates",
     "load_config": "training.config",

@@ -1,13 +1,15 @@
 """Files that are written whole or not at all, and read without running any code."""
 
+import glob
 import hashlib
 import json
 import os
 import shutil
+import time
 import uuid
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +17,64 @@ import platformdirs
 
 from metacl.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 1  # of a run; a model has its own
 _STATE = "state/"
+_SECONDS_TO_WAIT_FOR_READERS = 10
 
 
 def cache_dir() -> Path:
     """Where downloads and embeddings are kept: $METACL_CACHE, or the user's cache folder."""
     return Path(os.environ.get("METACL_CACHE") or platformdirs.user_cache_dir("metacl"))
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Wait for a lock file, and hold it against other threads and processes. Blocks may nest."""
+    from filelock import FileLock
+
+    with FileLock(path.resolve(), is_singleton=True):
+        yield
+
+
+@contextmanager
+def scratch(path: Path) -> Iterator[Path]:
+    """Yield an unused, hidden place beside `path`, and remove what is there after the block."""
+    from filelock import FileLock
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    remove_abandoned(path)
+    lock = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.lock")
+    try:
+        with FileLock(lock):
+            yield lock.with_suffix(".part")
+    finally:
+        remove(lock.with_suffix(".part"))
+        remove(lock)
+
+
+def remove_abandoned(path: Path) -> None:
+    """Remove the scratch places for `path` that killed processes have left.
+
+    A place that is in use has a lock, which ends with the process that holds it.
+    """
+    from filelock import FileLock, Timeout
+
+    pattern = f".{glob.escape(path.name)}.{'[0-9a-f]' * 8}.*"
+    for entry in list(path.parent.glob(pattern)):
+        if entry.suffix in (".part", ".lock"):
+            with suppress(Timeout, PermissionError):
+                with FileLock(entry.with_suffix(".lock"), blocking=False):
+                    remove(entry.with_suffix(".part"))
+                remove(entry.with_suffix(".lock"))
+
+
+def remove(path: Path) -> None:
+    """Remove a file or a folder. What Windows will not let go of, as it is open, is left."""
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        with suppress(FileNotFoundError, PermissionError):
+            path.unlink()
 
 
 @contextmanager
@@ -32,9 +85,7 @@ def atomic(path: Path, swap: bool = False) -> Iterator[Path]:
     """
     path = path.resolve()
     _refuse_the_working_folder(path)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.part")
-    try:
+    with scratch(path) as draft:
         yield draft
         for file in [draft, *draft.rglob("*")]:
             if file.is_file():
@@ -44,13 +95,23 @@ def atomic(path: Path, swap: bool = False) -> Iterator[Path]:
             shutil.copymode(path, draft)
         if swap and path.exists():
             _swap_folders(draft, path)
-        else:
-            draft.replace(path)
-    finally:
-        if draft.is_dir():
-            shutil.rmtree(draft)
-        else:
-            draft.unlink(missing_ok=True)
+            return
+        if draft.is_dir() and path.is_dir():
+            path.rmdir()  # Windows renames nothing onto a folder, even an empty one
+        _replace(draft, path)
+
+
+def _replace(new: Path, path: Path) -> None:
+    """Windows refuses to replace a file while a reader has it open, so this waits for readers."""
+    deadline = time.monotonic() + _SECONDS_TO_WAIT_FOR_READERS
+    while True:
+        try:
+            new.replace(path)
+            return
+        except PermissionError:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.05)
 
 
 def _swap_folders(new: Path, path: Path) -> None:
@@ -101,6 +162,11 @@ def sha256_of(path: str | Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def write_bytes(path: Path, content: bytes) -> None:
+    with atomic(path) as draft:
+        draft.write_bytes(content)
+
+
 def write_text(path: Path, text: str) -> None:
     with atomic(path) as draft:
         draft.write_text(text, encoding="utf-8")
@@ -115,22 +181,34 @@ def read_json(path: Path) -> Any:
         return json.loads(path.read_bytes())
 
 
-def read_manifest(path: Path, what: str) -> dict[str, Any]:
+def read_manifest(path: Path, what: str, newest: int = FORMAT_VERSION) -> dict[str, Any]:
     """Read the file that heads a run or a model, once the folder is known to be safe to open."""
     folder = path.parent
     if not path.is_file():
         raise InputError(f"{folder} is not a {what}: it has no {path.name}")
-    for entry in folder.rglob("*"):
-        if not entry.resolve().is_relative_to(folder.resolve()):
-            raise InputError(f"{entry} links to a place outside the {what}'s folder")
+    refuse_links_out_of(folder, what)
     manifest = read_json(path)
     with reading(path):
-        if manifest["format_version"] > FORMAT_VERSION:
+        if manifest["format_version"] > newest:
             raise InputError(
                 f"{folder} has format version {manifest['format_version']!r}, and this metacl "
-                f"reads up to {FORMAT_VERSION}; upgrade metacl"
+                f"reads up to {newest}; upgrade metacl"
             )
     return manifest
+
+
+def refuse_links_out_of(folder: Path, what: str) -> None:
+    """A snapshot in the Hugging Face cache is made of links to the cache's blobs; those pass."""
+    root = folder.resolve()
+    allowed = [root]
+    for snapshots in root.parents:
+        if snapshots.name == "snapshots" and snapshots.parent.name.startswith("models--"):
+            allowed += [snapshots.parent / "blobs", snapshots.parents[1] / "blobs"]
+    # Unlike `rglob`, `walk` passes over a folder that a writer removes meanwhile.
+    for parent, folders, files in os.walk(folder):
+        for entry in (Path(parent, name) for name in folders + files):
+            if not any(map(entry.resolve().is_relative_to, allowed)):
+                raise InputError(f"{entry} links to a place outside the {what}'s folder")
 
 
 def save_tensors(path: Path, tensors: dict[str, Any], state: Any = None) -> None:

@@ -1,7 +1,7 @@
 """Texts are plain strings. One that marks entities is a string that also carries their spans."""
 
 from collections.abc import Iterable
-from typing import Self
+from typing import NamedTuple, Self
 
 from metacl.errors import InputError
 
@@ -39,3 +39,11 @@ class SpannedText(str):
 def spans_of(text: object) -> tuple[Span, ...]:
     """A text's entity spans; none for a plain string."""
     return getattr(text, "spans", ())
+
+
+class Source(NamedTuple):
+    """Where a text was read: the file's name, the line, and the row's own id if it has one."""
+
+    file: str
+    line: int
+    id: str | None = None

@@ -1,24 +1,101 @@
-"""Texts as unit embeddings on the CPU: plainly, or by the fastest path that keeps their labels."""
+"""A PyTorch encoder as a predictor's embedder."""
 
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import Any, ClassVar, Self
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from metacl.classifier.head import Head
-from metacl.encoders import Encoder
+from metacl.encoders import Encoder, load_encoder, save_encoder
 from metacl.encoders.base import evaluating
-from metacl.encoders.prepacked import Int8Linear, prepacked, prepacked_layer
+from metacl.encoders.joined import members_of
+from metacl.encoders.precision import uses_bf16
+from metacl.prediction import Embedded
+from metacl.prediction.predictor import TEXTS_AT_A_TIME
+from metacl.storage import load_tensors, read_json, reading, save_tensors
+from metacl.training.devices import own_random_state, pick_device
 
-TEXTS_AT_A_TIME = 4096
-_FEWEST_WORTH_PREPACKING = 512
-_PROBES = 48
-_CLOSE_CALL_IN_ERRORS = 3.0
+_CLOSE_CALL_IN_BF16 = 0.5
+
+
+class TorchEmbedder:
+    """Gives an encoder's embeddings at length 1. The encoder must not be trained afterwards.
+
+    An encoder remembers the tokens of the texts that it is working on, so threads take turns.
+    Each turn has all of PyTorch's own threads.
+    """
+
+    kind: ClassVar[str] = "torch"
+
+    def __init__(self, encoder: Encoder) -> None:
+        self.encoder = encoder.eval()
+        self._turn = threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.encoder,)
+
+    @property
+    def size(self) -> int:
+        return self.encoder.size
+
+    @property
+    def max_length(self) -> int:
+        return self.encoder.max_length
+
+    @property
+    def close_call(self) -> float:
+        rounds = any(uses_bf16(each.precision, each.device) for each in members_of(self.encoder))
+        return _CLOSE_CALL_IN_BF16 if rounds else 0.0
+
+    def embed(self, texts: Sequence[str], exact: bool = False) -> Embedded:
+        vectors = np.empty((len(texts), self.size), dtype=np.float32)
+        was_cut = np.empty(len(texts), dtype=bool)
+        for start in range(0, len(texts), TEXTS_AT_A_TIME):
+            rows = slice(start, start + TEXTS_AT_A_TIME)
+            with self._turn, _in_fp32(self.encoder) if exact else nullcontext(), torch.no_grad():
+                vectors[rows] = F.normalize(self.encoder(texts[rows]), dim=1).cpu().numpy()
+                was_cut[rows] = [self.encoder.was_cut(text) for text in texts[rows]]
+                self.encoder.forget()
+        return Embedded(vectors, was_cut)
+
+    def save(self, folder: Path) -> None:
+        with self._turn:
+            save_tensors(folder / "encoder.safetensors", self.encoder.state_dict())
+            save_encoder(self.encoder, folder / "encoder")
+
+    @classmethod
+    def load(cls, folder: Path, device: str) -> Self:
+        place = pick_device(device)
+        with reading(folder / "encoder"), own_random_state(0, place):
+            for manifest in (folder / "encoder").rglob("encoder.json"):
+                if "hub_name" in read_json(manifest):
+                    raise ValueError("it names an encoder on the hub, and a model holds its own")
+            encoder = load_encoder(folder / "encoder")
+        with reading(folder / "encoder.safetensors"):
+            assert isinstance(encoder, Encoder)
+            encoder.load_state_dict(load_tensors(folder / "encoder.safetensors")[0])
+        return cls(encoder.to(place))
+
+
+@contextmanager
+def _in_fp32(encoder: Encoder) -> Iterator[None]:
+    before = {member: member.precision for member in members_of(encoder)}
+    try:
+        for member in before:
+            member.precision = "fp32"
+        yield
+    finally:
+        for member, precision in before.items():
+            member.precision = precision
 
 
 def embed(encoder: Encoder, texts: Sequence[str]) -> Tensor:
-    """[N, D]"""
+    """[N, D] at length 1, by an encoder that may still be trained."""
     parts = [torch.empty(0, encoder.size)]
     for start in range(0, len(texts), TEXTS_AT_A_TIME):
         with evaluating(encoder):
@@ -27,31 +104,6 @@ def embed(encoder: Encoder, texts: Sequence[str]) -> Tensor:
     return torch.cat(parts)
 
 
-def embed_to_classify(encoder: Encoder, head: Head, texts: Sequence[str]) -> Tensor:
-    """[N, D]. Many texts go through prepacked layers, and int8's close calls again in fp32."""
-    rows = {text: row for row, text in enumerate(dict.fromkeys(texts))}
-    distinct, places = list(rows), [rows[text] for text in texts]
-    layer = prepacked_layer(encoder) if len(distinct) >= _FEWEST_WORTH_PREPACKING else None
-    if layer is None:
-        return embed(encoder, distinct)[places]
-    twin = prepacked(encoder, layer)
-    embeddings = embed(twin, distinct)
-    if layer is Int8Linear:
-        _settle_close_calls(encoder, head, distinct, embeddings)
-    encoder.cut_texts = twin.cut_texts
-    return embeddings[places]
-
-
-def _settle_close_calls(
-    encoder: Encoder, head: Head, texts: Sequence[str], embeddings: Tensor
-) -> None:
-    """The closest calls show how far int8 moves a lead, and so which others it may have turned."""
-    tops = [head.cosines(part).topk(2) for part in embeddings.split(_FEWEST_WORTH_PREPACKING)]
-    scores, rivals = map(torch.cat, zip(*tops, strict=True))
-    leads = scores[:, 0] - scores[:, 1]
-    probes, others = leads.argsort().tensor_split([_PROBES])
-    embeddings[probes] = embed(encoder, [texts[row] for row in probes.tolist()])
-    exact = head.cosines(embeddings[probes]).gather(1, rivals[probes])
-    error = (exact[:, 0] - exact[:, 1] - leads[probes]).square().mean().sqrt()
-    close = others[leads[others] < _CLOSE_CALL_IN_ERRORS * error]
-    embeddings[close] = embed(encoder, [texts[row] for row in close.tolist()])
+def embed_to_classify(encoder: Encoder, head: object, texts: Sequence[str]) -> Tensor:
+    """`embed`, under the name that release 0.1 had for prediction."""
+    return embed(encoder, texts)

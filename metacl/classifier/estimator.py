@@ -1,6 +1,8 @@
 """The scikit-learn estimator."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self, get_args
 
@@ -8,29 +10,29 @@ import numpy as np
 import torch
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, check_random_state
-from torch import Tensor
 
-from metacl.classifier.embedding import TEXTS_AT_A_TIME, embed
-from metacl.classifier.evaluation import Evaluation
-from metacl.classifier.head import blend, calibrate, second_opinions
+from metacl.classifier.embedding import TorchEmbedder, embed
+from metacl.classifier.head import build_predictor
 from metacl.classifier.inputs import (
-    as_corpus,
     as_descriptions,
-    as_texts,
+    as_sourced_corpus,
     class_evidence,
     sorted_classes,
     warn_of_conflicts,
     warn_of_unknown_script,
 )
-from metacl.classifier.model import MANIFEST, Model, columns_of, join
+from metacl.classifier.model import Model, join
 from metacl.classifier.tuning import PRESETS, tune
 from metacl.data import Corpus
 from metacl.data.corpus import plain
 from metacl.encoders import Encoder, TransformerEncoder
-from metacl.encoders.base import warn_of_cut_texts
 from metacl.encoders.precision import Precision
 from metacl.errors import InputError, unknown, warn
+from metacl.prediction import Evaluation, Examples, LabelSpace, Predictor
+from metacl.prediction.places import editing
+from metacl.prediction.predictor import warn_of_cut_texts
 from metacl.storage import reading
+from metacl.text import Source
 from metacl.training.devices import own_random_state, pick_device
 from metacl.training.loop import Observer
 from metacl.training.run import Run
@@ -49,14 +51,13 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         steps: the updates, in place of the preset's.
         prompt: text to put before each input, in place of the encoder's own.
         max_length: the most tokens kept of a text; by default the encoder's limit.
-        precision: `fp32`, `bf16` or `auto`, which is bf16 where the hardware has it. Other x86
-            processors fit in fp32, and predict many texts at once in int8.
+        precision: `fp32`, `bf16` or `auto`, which is bf16 where the hardware has it.
         device: `auto` is a GPU where there is one.
         random_state: a seed, or whatever else scikit-learn takes for one.
 
     Attributes:
         classes_: the sorted labels, in the order of `predict_proba`'s columns.
-        model_: the encoder, the examples and the calibration.
+        predictor_: the fitted `Predictor`, which threads can share.
     """
 
     def __init__(
@@ -93,14 +94,30 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
 
     @property
     def classes_(self) -> np.ndarray:
-        classes = self.model_.classes
+        classes = self.predictor_.classes
         return np.array(classes, dtype=object if isinstance(classes[0], str) else None)
 
-    def fit(self, X: Any, y: Any, observer: Observer | None = None) -> Self:
-        """Learn from texts and their labels. `observer` is called after each window of steps."""
+    @property
+    def model_(self) -> Model:
+        """The predictor as release 0.1 showed it."""
+        return Model(self.predictor_)
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        observer: Observer | None = None,
+        sources: Sequence[Source | None] | None = None,
+    ) -> Self:
+        """Learn from texts and their labels.
+
+        Args:
+            observer: called after each window of steps.
+            sources: where each row was read, which the model keeps beside it.
+        """
         self._check_settings()
-        examples = as_corpus(X, y)
-        classes, evidence = self._classes_and_evidence(examples, as_descriptions(self.descriptions))
+        examples, sources = as_sourced_corpus(X, y, sources)
+        label_space, evidence = self._labels(examples, as_descriptions(self.descriptions))
         corpus, seed = join(examples, evidence), self.random_state
         if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(2**31)
@@ -109,102 +126,124 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         with own_random_state(int(seed), device):
             encoder = self._new_encoder().to(device)
             warn_of_unknown_script(encoder, examples)
-            untuned = tuned = embed(encoder, corpus.texts)
-            warn_of_cut_texts(encoder)
-            if steps:
+            untuned = embed(encoder, corpus.texts) if steps else None
+            if untuned is not None:
                 with torch.enable_grad():
                     tune(encoder, corpus, untuned, steps, int(seed), observer)
-                tuned, encoder.cut_texts = embed(encoder, corpus.texts), 0
-        class_ids = columns_of(corpus.labels, classes)
-        temperature = calibrate(untuned, tuned, class_ids, range(len(examples)))
+        embedder = TorchEmbedder(encoder)
+        embeddings, was_cut = embedder.embed(corpus.texts)
+        warn_of_cut_texts(int(was_cut.sum()), embedder)
         if corpus.sizes.max() == 1:
             warn("with one example of each class, the confidence cannot be calibrated")
-        opinions = _opinions(untuned, class_ids, range(len(examples)), classes)
-        self.model_ = Model(encoder.eval(), examples, evidence, tuned, temperature, opinions)
+        predictor = build_predictor(
+            embedder,
+            label_space,
+            Examples.of(examples.texts, examples.labels, embeddings[: len(examples)], sources),
+            Examples.of(evidence.texts, evidence.labels, embeddings[len(examples) :]),
+            untuned=None if untuned is None else untuned.numpy(),
+        )
+        needs_spans = bool(encoder.settings.get("relations")) and examples.has_spans
+        self.predictor_ = replace(predictor, needs_spans=needs_spans, settings=self._settings())
         return self
 
-    def add(self, X: Any, y: Any, descriptions: Mapping[Any, str] | None = None) -> Self:
+    def add(
+        self,
+        X: Any,
+        y: Any,
+        descriptions: Mapping[Any, str] | None = None,
+        sources: Sequence[Source | None] | None = None,
+    ) -> Self:
         """Add examples, of known classes or of new ones, without training the encoder again."""
-        check_is_fitted(self)
-        old, new = self.model_, as_corpus(X, y)
-        examples, described = join(old.examples, new), as_descriptions(self.descriptions)
-        described |= as_descriptions(descriptions)
-        classes, evidence = self._classes_and_evidence(examples, described)
-        known = len(old.examples)
-        fresh = embed(old.encoder, new.texts + evidence.texts)
-        warn_of_cut_texts(old.encoder)
-        embeddings = torch.cat([old.embeddings[:known], fresh])
-        class_ids = columns_of(examples.labels + evidence.labels, classes)
-        # The encoder has not seen the new rows, so they need no untuned embeddings to be judged.
-        rows = range(known, len(examples))
-        opinions = old.opinions + _opinions(embeddings, class_ids, rows, classes)
-        on_new_rows = calibrate(embeddings, embeddings, class_ids, rows)
-        temperature = blend((old.temperature, on_new_rows), (known, len(rows)))
-        self.descriptions = described or None
-        self.model_ = Model(old.encoder, examples, evidence, embeddings, temperature, opinions)
+        old = self._fitted()
+        if not isinstance(old.embedder, TorchEmbedder):
+            raise InputError(
+                "this model is exported or distilled; add to the one that it came from"
+            )
+        known = old.require_examples("adding")
+        new, sources = as_sourced_corpus(X, y, sources)
+        described = {**old.label_space.descriptions, **as_descriptions(descriptions)}
+        everything = join(Corpus(known.texts, known.labels), new)
+        label_space, evidence = self._labels(everything, described)
+        embeddings, was_cut = old.embedder.embed(new.texts + evidence.texts)
+        warn_of_cut_texts(int(was_cut.sum()), old.embedder)
+        predictor = build_predictor(
+            old.embedder,
+            label_space,
+            known.extended(Examples.of(new.texts, new.labels, embeddings[: len(new)], sources)),
+            Examples.of(evidence.texts, evidence.labels, embeddings[len(new) :]),
+            earlier=old,
+        )
+        settings = {**old.settings, "descriptions": list(described.items())}
+        self.predictor_ = replace(predictor, needs_spans=old.needs_spans, settings=settings)
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """[N, C] calibrated probabilities, in the order of `classes_`."""
-        rows = [self.model_.probabilities(part).numpy() for part in self._embeddings(X)]
-        return np.concatenate([np.empty((0, len(self.model_.classes))), *rows])
+        return self._fitted().predict_proba(X)
 
     def predict(self, X: Any, threshold: float | None = None) -> np.ndarray:
-        """[N] labels; None, for "none of these", where the confidence is below `threshold`."""
-        best = [ranking[0] for ranking in self.top_k(X, 1)]
-        labels = [label if chance >= (threshold or 0) else None for label, chance in best]
-        return np.array(labels, dtype=self.classes_.dtype if threshold is None else object)
+        """[N] labels; None for an empty text, or where the confidence is below `threshold`."""
+        labels = self._fitted().predict(X, threshold)
+        may_hold_none = threshold is not None or None in labels
+        return np.array(labels, dtype=object if may_hold_none else self.classes_.dtype)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy. A text that gets no label counts as an error."""
+        right = self.predict(X) == np.asarray(y, dtype=object).ravel()
+        return float(np.average(right, weights=sample_weight))
 
     def top_k(self, X: Any, k: int = 3) -> list[list[tuple[Any, float]]]:
         """For each text, its k likeliest (label, probability)."""
-        return [row for part in self._embeddings(X) for row in self.model_.ranking(part, k)]
+        return self._fitted().top_k(X, k)
 
     def explain(self, X: Any, count: int = 3) -> list[list[tuple[str, Any, float]]]:
         """For each text, the nearest training examples as (text, label, cosine)."""
-        return [row for part in self._embeddings(X) for row in self.model_.nearest(part, count)]
+        return self._fitted().explain(X, count)
 
     def evaluate(self, X: Any, y: Any) -> Evaluation:
         """Accuracy, macro-F1, calibration, each class's figures and the most confused pairs."""
-        corpus = as_corpus(X, y)
-        if not corpus:
-            raise InputError("there are no labelled texts to evaluate on")
-        best = [ranking[0] for ranking in self.top_k(corpus.texts, 1)]
-        truths = self.model_.own_labels(corpus.labels)
-        if unseen := sorted(set(truths) - set(self.model_.classes), key=str):
-            warn(f"the model has no class {unseen[0]!r}; such rows count as errors")
-        return Evaluation.of(truths, *zip(*best, strict=True))
+        return self._fitted().evaluate(X, y)
 
-    def save(self, folder: str | Path) -> None:
-        """Write a self-contained folder. An earlier model there is replaced."""
+    def save(self, folder: str | Path, texts: bool = True) -> None:
+        """Write a self-contained model. An earlier model there is replaced.
+
+        Args:
+            folder: a folder, a file that ends in `.zip`, or `hf://OWNER/NAME`.
+            texts: whether the training texts go with it. Without them it can only predict.
+        """
+        self._fitted().save(folder, texts)
+
+    @classmethod
+    def load(cls, folder: str | Path, device: str = "auto") -> Self:
+        """Open a model from wherever `save` can write it. This runs none of the model's code."""
+        predictor = Predictor.load(folder, device)
+        with reading(Path(folder)):
+            descriptions = dict(predictor.label_space.descriptions) or None
+            classifier = cls(**predictor.settings)
+        classifier.set_params(descriptions=descriptions, device=device).predictor_ = predictor
+        return classifier
+
+    @classmethod
+    @contextmanager
+    def editing(cls, folder: str | Path, device: str = "auto") -> Iterator[Self]:
+        """Open a model, and save it in place after the block. Other editors wait their turn."""
+        with editing(folder):
+            classifier = cls.load(folder, device)
+            yield classifier
+            classifier.save(folder)
+
+    def _fitted(self) -> Predictor:
         check_is_fitted(self)
+        return self.predictor_
+
+    def _settings(self) -> dict[str, Any]:
+        """The parameters as JSON values."""
         described = list(as_descriptions(self.descriptions).items())
         given = self.get_params() | {"descriptions": described}
         settings = {name: str(v) if isinstance(v, Path) else plain(v) for name, v in given.items()}
         if not isinstance(settings["random_state"], int):
             settings["random_state"] = None
-        self.model_.save(Path(folder), settings)
-
-    @classmethod
-    def load(cls, folder: str | Path, device: str = "auto") -> Self:
-        """Open a saved model. This runs none of the folder's code and needs no network."""
-        model, settings = Model.load(Path(folder), pick_device(device))
-        with reading(Path(folder) / MANIFEST):
-            descriptions = dict(settings["descriptions"]) or None
-            classifier = cls(**settings).set_params(descriptions=descriptions, device=device)
-        classifier.model_ = model
-        return classifier
-
-    def _embeddings(self, X: Any) -> Iterator[Tensor]:
-        """[n, D] for successive parts of the texts. An empty one is zero, favouring no class."""
-        check_is_fitted(self)
-        texts = as_texts(X)
-        has_text = torch.tensor([bool(text.strip()) for text in texts], dtype=torch.bool)
-        if not has_text.all():
-            warn(f"{int((~has_text).sum())} text(s) are empty; every class is as likely for them")
-        for start in range(0, len(texts), TEXTS_AT_A_TIME):
-            part = slice(start, start + TEXTS_AT_A_TIME)
-            yield self.model_.embed(texts[part]) * has_text[part, None]
-        warn_of_cut_texts(self.model_.encoder)
+        return settings
 
     def _check_settings(self) -> None:
         for name, known in {"preset": PRESETS, "precision": get_args(Precision)}.items():
@@ -215,14 +254,16 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
             if value is not None and not (isinstance(value, int | np.integer) and value >= least):
                 raise InputError(f"{name} must be a whole number from {least} up, not {value!r}")
 
-    def _classes_and_evidence(
+    def _labels(
         self, examples: Corpus, descriptions: Mapping[Any, str]
-    ) -> tuple[list[Any], Corpus]:
+    ) -> tuple[LabelSpace, Corpus]:
+        """The label space, and its names and descriptions as further examples."""
         classes = sorted_classes(examples)
         for label in descriptions.keys() - set(classes):
             warn(f"there is a description of {label!r}, which has no examples; it is unused")
         warn_of_conflicts(examples)
-        return classes, class_evidence(classes, self.class_names, descriptions)
+        evidence = class_evidence(classes, self.class_names, descriptions)
+        return LabelSpace(tuple(classes), descriptions), evidence
 
     def _new_encoder(self) -> Encoder:
         given = {"prompt": self.prompt, "max_length": self.max_length}
@@ -234,8 +275,3 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         if self.encoder:
             raise InputError("give an encoder or a run to start from, not both")
         return Run(self.from_run).trained_encoder(**settings)
-
-
-def _opinions(embeddings: Tensor, class_ids: Tensor, rows: range, classes: list[Any]) -> list[Any]:
-    opinions = second_opinions(embeddings, class_ids, rows)
-    return [each and [classes[each.class_id], *each[1:]] for each in opinions]

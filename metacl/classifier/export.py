@@ -10,6 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from metacl.classifier.model import Model
+from metacl.classifier.traced import traced
 from metacl.encoders import Tokens, TransformerEncoder
 from metacl.errors import InputError, require
 from metacl.storage import atomic, refuse_to_overwrite, write_json, write_text
@@ -19,13 +20,13 @@ class _Graph(nn.Module):
     def __init__(self, model: Model) -> None:
         super().__init__()
         self.encoder = copy.deepcopy(model.encoder).cpu()
-        self.head, self.temperature = model.head, model.temperature
+        self.head, self.calibrator = model.head, model.calibrator
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
         """[N, L] each -> probabilities [N, C]"""
         features = torch.stack([input_ids, torch.zeros_like(input_ids)], -1)
         embeddings = F.normalize(self.encoder.encode(Tokens(features, attention_mask > 0)), dim=1)
-        return (self.head.cosines(embeddings) / self.temperature).softmax(1)
+        return traced(self.calibrator, traced(self.head, embeddings))
 
 
 def export_onnx(model: Model, folder: Path) -> None:

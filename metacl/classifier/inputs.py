@@ -2,37 +2,32 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
-
-import numpy as np
 
 from metacl.data import Corpus
 from metacl.data.corpus import plain
 from metacl.encoders import Encoder, TransformerEncoder
+from metacl.encoders.joined import members_of
 from metacl.errors import InputError, warn
-
-
-def as_texts(values: Any) -> list[str]:
-    """From a list, an array, a column or a table of one column. A missing value is empty."""
-    texts = _as_list(values, "texts")
-    for text in texts:
-        if not isinstance(text, str) and not _is_missing(text):
-            raise InputError(f"texts must be strings, not {type(text).__name__} ({text!r:.40})")
-    return [text if isinstance(text, str) else "" for text in texts]
+from metacl.prediction.inputs import as_labelled, as_texts
+from metacl.text import Source
 
 
 def as_corpus(texts: Any, labels: Any) -> Corpus:
     """Rows that lack a text or a label are left out, with a warning."""
-    texts, labels = as_texts(texts), [plain(label) for label in _as_list(labels, "labels")]
-    if len(texts) != len(labels):
-        raise InputError(f"there are {len(texts)} texts but {len(labels)} labels")
-    if not all(isinstance(label, Hashable) for label in labels):
-        raise InputError("give each text one label, not a list of them")
-    rows = [i for i, text in enumerate(texts) if text.strip() and not _is_missing(labels[i])]
-    if len(rows) < len(texts):
-        warn(f"left out {len(texts) - len(rows)} row(s) with no text or no label")
-    return Corpus([texts[row] for row in rows], [labels[row] for row in rows])
+    return Corpus(*as_labelled(texts, labels)[:2])
+
+
+def as_sourced_corpus(
+    texts: Any, labels: Any, sources: Sequence[Source | None] | None
+) -> tuple[Corpus, list[Source | None]]:
+    """`as_corpus`, and the source of each row that it keeps."""
+    texts = as_texts(texts)
+    if sources is not None and len(sources) != len(texts):
+        raise InputError(f"there are {len(texts)} texts but {len(sources)} sources")
+    texts, labels, rows = as_labelled(texts, labels)
+    return Corpus(texts, labels), [None if sources is None else sources[row] for row in rows]
 
 
 def as_descriptions(descriptions: Any) -> dict[Any, str]:
@@ -44,7 +39,8 @@ def as_descriptions(descriptions: Any) -> dict[Any, str]:
 
 def warn_of_unknown_script(encoder: Encoder, corpus: Corpus) -> None:
     sample = [text[:1000] for text in corpus.texts[:: 1 + len(corpus) // 500]]
-    if isinstance(encoder, TransformerEncoder) and (share := encoder.unknown_share(sample)) > 0.25:
+    members = (each for each in members_of(encoder) if isinstance(each, TransformerEncoder))
+    if (share := min((each.unknown_share(sample) for each in members), default=0)) > 0.25:
         warn(
             f"the encoder does not know {share:.0%} of these texts' tokens; try --encoder "
             "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -97,17 +93,3 @@ _WORD = re.compile(r"[^\W\d]{2}|[\u0900-\u0dff\u3040-\u9fff\uac00-\ud7af]")
 
 def _spelled_out(label: str) -> str:
     return re.sub(r"[_./\-\s]+|(?<=[a-z])(?=[A-Z])", " ", label).strip()
-
-
-def _as_list(values: Any, what: str) -> list[Any]:
-    if isinstance(values, str | bytes) or not hasattr(values, "__iter__"):
-        raise InputError(f"pass a list of {what}, not one {type(values).__name__}")
-    if getattr(values, "ndim", 1) == 1:
-        return list(values)
-    if values.shape[1:] != (1,):
-        raise InputError(f"pass one column of {what}, not a table of shape {values.shape}")
-    return list(np.asarray(values, dtype=object)[:, 0])
-
-
-def _is_missing(value: Any) -> bool:
-    return value is None or type(value).__name__ == "NAType" or value != value

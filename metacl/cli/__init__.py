@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import metacl
-from metacl.cli import classify, configs, runs
+from metacl.cli import configs, deploy, fit, predict, runs
 from metacl.cli.install import install
 from metacl.cli.terminal import plain_failures
 
@@ -16,11 +16,12 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
-    classify.fit,
-    classify.predict,
-    classify.evaluate,
-    classify.add,
-    classify.export,
+    fit.fit,
+    predict.predict,
+    predict.evaluate,
+    fit.add,
+    deploy.export,
+    deploy.share,
     runs.meta_train,
     runs.meta_test,
     runs.sweep,

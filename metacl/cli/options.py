@@ -3,8 +3,12 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
+ModelPlace = Annotated[
+    str, Argument(metavar="MODEL", help="A model's folder or zip file, or hf://OWNER/NAME.")
+]
+LabelledFile = Annotated[Path, Argument(help="CSV, TSV, JSON lines, JSON or xlsx, with labels.")]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object.")]
 DataDir = Annotated[
     Path | None, Option(help="A folder of public data, to use before downloading [METACL_DATA].")

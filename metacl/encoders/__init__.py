@@ -3,6 +3,7 @@
 from metacl.encoders.base import Encoder, Tokens
 from metacl.encoders.frozen import FrozenEncoder
 from metacl.encoders.glove_cnn import GloveCNN
+from metacl.encoders.joined import JoinedEncoder
 from metacl.encoders.saved import ENCODERS, load_encoder, save_encoder
 from metacl.encoders.transformer import TransformerEncoder
 
@@ -11,6 +12,7 @@ __all__ = [
     "Encoder",
     "FrozenEncoder",
     "GloveCNN",
+    "JoinedEncoder",
     "Tokens",
     "TransformerEncoder",
     "load_encoder",

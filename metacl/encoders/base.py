@@ -47,6 +47,7 @@ class Encoder(nn.Module):
         self.precision = precision
         self.cut_texts = 0
         self._features: dict[str, np.ndarray] = {}
+        self._cut: set[str] = set()
 
     @property
     def device(self) -> torch.device:
@@ -98,19 +99,29 @@ class Encoder(nn.Module):
     def tokenise(self, texts: Sequence[str]) -> Tokens:
         return self._pad(self._rows(texts))
 
+    def note_cut(self, text: str) -> None:
+        """For `featurise` to call when a text is past the length limit."""
+        self.cut_texts += text not in self._cut
+        self._cut.add(text)
+
+    def was_cut(self, text: str) -> bool:
+        """For a text that has been encoded since the last `forget`."""
+        return text in self._cut
+
     def forget(self) -> None:
         """Drop the remembered tokens, so that memory does not grow along a stream of texts."""
         self._features.clear()
+        self._cut.clear()
 
     @contextmanager
     def shortened(self, max_length: int) -> Iterator[None]:
         """A lower length limit for a block. What it cuts is not counted in `cut_texts`."""
-        before = self.max_length, self.cut_texts, self._features
-        self.max_length, self._features = min(max_length, self.max_length), {}
+        before = self.max_length, self.cut_texts, self._features, self._cut
+        self.max_length, self._features, self._cut = min(max_length, self.max_length), {}, set()
         try:
             yield
         finally:
-            self.max_length, self.cut_texts, self._features = before
+            self.max_length, self.cut_texts, self._features, self._cut = before
 
     def _rows(self, texts: Sequence[str]) -> list[np.ndarray]:
         if new := list(dict.fromkeys(text for text in texts if text not in self._features)):

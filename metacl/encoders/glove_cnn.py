@@ -124,7 +124,7 @@ class GloveCNN(Encoder):
         ids = ids or [_UNKNOWN]
         firsts = [min(token_at[start], len(ids) - 1) for start, _ in spans]
         if len(ids) > self.max_length:
-            self.cut_texts += 1
+            self.note_cut(text)
             lasts = [token_at[end] - 1 for _, end in spans]
             entities = [
                 (first, max(first, last)) for first, last in zip(firsts, lasts, strict=True)

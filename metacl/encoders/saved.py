@@ -8,6 +8,7 @@ from torch import nn
 from metacl.encoders.base import Encoder
 from metacl.encoders.frozen import FrozenEncoder
 from metacl.encoders.glove_cnn import GloveCNN
+from metacl.encoders.joined import JoinedEncoder
 from metacl.encoders.pretrained import Pretrained
 from metacl.encoders.transformer import TransformerEncoder
 from metacl.errors import InputError, warn
@@ -21,6 +22,11 @@ def save_encoder(encoder: Encoder | FrozenEncoder, folder: Path) -> None:
 
     A frozen model from the hub is saved by name, since many runs share it; any other is copied.
     """
+    if isinstance(encoder, JoinedEncoder):
+        write_json(folder / "encoder.json", {"kind": "joined", "members": len(encoder.members)})
+        for number, member in enumerate(encoder.members):
+            save_encoder(member, folder / str(number))
+        return
     manifest: dict[str, Any] = {}
     if isinstance(encoder, FrozenEncoder):
         manifest = {"frozen": True, "fingerprint": encoder.fingerprint}
@@ -39,6 +45,10 @@ def load_encoder(folder: Path, **changes: Any) -> nn.Module:
     """Rebuild what `save_encoder` wrote, with `changes` to its settings."""
     manifest = read_json(folder / "encoder.json")
     with reading(folder):
+        if manifest["kind"] == "joined":
+            folders = (folder / str(number) for number in range(manifest["members"]))
+            members: list[Any] = [load_encoder(each, **changes) for each in folders]
+            return JoinedEncoder(members)
         kind, name = ENCODERS[manifest["kind"]], manifest.get("hub_name")
         if name and (kind is not TransformerEncoder or Path(name).exists()):
             raise InputError(f"{folder} names {name!r}, which is a path and not a model on the hub")

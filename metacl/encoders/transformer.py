@@ -165,7 +165,8 @@ class TransformerEncoder(Encoder):
         rows = []
         for text, encoding, entities in zip(texts, self._encodings(inputs), spans, strict=True):
             ids = self._marked(encoding, entities) if entities else encoding.ids
-            self.cut_texts += len(encoding) + 2 * len(entities) > self._room or len(text) > longest
+            if len(encoding) + 2 * len(entities) > self._room or len(text) > longest:
+                self.note_cut(text)
             ids = np.array([*self._opening, *ids[: self._room], *self._closing] or [0], np.int32)
             features = np.zeros((len(ids), 2), dtype=np.int32)
             features[:, 0] = ids

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import jinja2
 
-from metacl.classifier.model import MANIFEST as MODEL_MANIFEST
 from metacl.data import Corpus
 from metacl.errors import InputError
+from metacl.prediction.folder import MANIFEST as MODEL_MANIFEST
 from metacl.report.model import describe_model
 from metacl.report.run import describe_run
 from metacl.storage import write_text

@@ -5,14 +5,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch.nn.functional as F
 from matplotlib.axes import Axes
 from sklearn.decomposition import PCA
 from sklearn.manifold import TSNE
 
-from metacl.classifier import Evaluation, FewShotClassifier
-from metacl.classifier.model import Model
 from metacl.data import Corpus
+from metacl.errors import InputError
+from metacl.prediction import Evaluation, Examples, Predictor
+from metacl.prediction.arrays import unit_length
+from metacl.prediction.heads import class_sums
 from metacl.report.plots import caption, plot
 
 _MOST_SUSPECTS = 20
@@ -20,17 +21,23 @@ _FEWEST_CLASSES_FOR_TSNE = 15
 
 
 def describe_model(folder: Path, test: Corpus | None) -> dict[str, Any]:
-    classifier = FewShotClassifier.load(folder)
-    model = classifier.model_
+    model = Predictor.load(folder)
+    examples = model.examples
+    if not (examples or test):
+        raise InputError(
+            "this model has no training texts to report on; give it a file with --data"
+        )
     judged = [
         {"text": text, "label": label}
-        | dict(zip(("rival", "confidence", "own"), opinion, strict=True))
-        for (text, label), opinion in zip(model.examples, model.opinions, strict=True)
-        if opinion
+        | dict(zip(("rival", "confidence", "own"), held_out, strict=True))
+        for (text, label), held_out in zip(
+            examples or (), examples.held_out if examples else (), strict=True
+        )
+        if held_out
     ]
     evaluation = None
     if test:
-        evaluation = classifier.evaluate(test.texts, test.labels)
+        evaluation = model.evaluate(test.texts, test.labels)
     elif judged:
         columns = ([row[key] for row in judged] for key in ("label", "rival", "confidence"))
         evaluation = Evaluation.of(*columns)
@@ -41,7 +48,7 @@ def describe_model(folder: Path, test: Corpus | None) -> dict[str, Any]:
         "is_tested": bool(test),
         "evaluation": evaluation,
         "reliability": evaluation and plot(partial(_reliability, evaluation), (4.4, 3.8)),
-        "class_map": plot(partial(_class_map, model), (11, 7)),
+        "class_map": examples and plot(partial(_class_map, model, examples), (11, 7)),
         "suspects": suspects[:_MOST_SUSPECTS],
     }
 
@@ -53,8 +60,10 @@ def _reliability(evaluation: Evaluation, axes: Axes) -> None:
     axes.set(xlabel="confidence", ylabel="accuracy", xlim=(0, 1), ylim=(0, 1))
 
 
-def _class_map(model: Model, axes: Axes) -> None:
-    prototypes = F.normalize(model.head.sums, dim=1).numpy()
+def _class_map(model: Predictor, examples: Examples, axes: Axes) -> None:
+    rows = examples.extended(model.evidence) if model.evidence else examples
+    columns = model.label_space.columns(rows.labels)
+    prototypes = unit_length(class_sums(rows.embeddings, columns, len(model.classes)))
     if len(prototypes) < _FEWEST_CLASSES_FOR_TSNE:
         places = PCA(2).fit_transform(prototypes)
     else:

@@ -50,21 +50,6 @@ def test_a_prepacked_encoder_matches_its_original_and_leaves_it_alone(bert, laye
     assert torch.equal(embed(encoder, MANY[:50]), plain)
 
 
-def test_int8_gives_the_labels_of_fp32_even_where_it_is_coarse(bert, without_bf16, monkeypatch):
-    monkeypatch.setattr("metacl.encoders.prepacked._TOP_WEIGHT", 1)
-    few = toys.corpus(per_class=1)
-    with pytest.warns(MetaclWarning, match="one example"):
-        fitted = FewShotClassifier(bert, preset="instant", class_names=False, device="cpu")
-        fitted.fit(few.texts, few.labels)
-    model = fitted.model_
-    exact = model.probabilities(embed(model.encoder, MANY))
-    coarse = model.probabilities(embed(prepacked(model.encoder, Int8Linear), MANY))
-    settled = torch.from_numpy(fitted.predict_proba(MANY))
-    assert not torch.equal(coarse.argmax(1), exact.argmax(1))
-    assert torch.equal(settled.argmax(1), exact.argmax(1))
-    assert (settled == coarse).all(1).float().mean() > 0.8
-
-
 def test_a_cut_text_is_counted_once(bert, without_bf16):
     fitted = FewShotClassifier(
         bert, preset="instant", class_names=False, max_length=12, device="cpu"
@@ -72,10 +57,3 @@ def test_a_cut_text_is_counted_once(bert, without_bf16):
     fitted.fit(["w1", "w2", "w3", "w4"], list("aabb"))
     with pytest.warns(MetaclWarning, match="^600 text"):
         fitted.predict([f"{number} " + "w1 w3 " * 9 for number in range(600)])
-
-
-def test_without_onednns_operators_it_predicts_plainly(bert, without_bf16, monkeypatch):
-    fitted = FewShotClassifier(bert, preset="instant", class_names=False, device="cpu")
-    model = fitted.fit(["w1", "w2", "w3", "w4"], list("aabb")).model_
-    monkeypatch.setattr(torch.ops, "onednn", object())
-    assert torch.equal(model.embed(MANY[:600]), embed(model.encoder, MANY[:600]))

@@ -137,6 +137,8 @@ def test_an_empty_text_favours_no_class_and_an_unknown_script_is_named(classifie
         classifier.fit(["ดี", "ดีมาก", "แย่", "แย่มาก"], list("aabb"))
     with pytest.warns(MetaclWarning, match="2 text.* empty"):
         assert classifier.predict_proba([" ", None]).tolist() == [[0.5, 0.5]] * 2
+        assert classifier.predict(["", " "]).tolist() == [None, None]
+        assert classifier.score(["", " "], list("ab")) == 0
 
 
 def test_adding_many_classes_calibrates_again(classifier):
@@ -192,7 +194,8 @@ def test_adding_to_an_untuned_model_equals_fitting_on_everything(bert):
     whole = clone(instant).set_params(descriptions=described).fit(TEXTS, labels)
     instant.fit(TEXTS[:4], labels[:4]).add(TEXTS[4:], labels[4:], described)
     assert instant.classes_.tolist() == ["apple", "fig", "pear"]
-    torch.testing.assert_close(instant.model_.head.sums, whole.model_.head.sums)
+    np.testing.assert_allclose(instant.predictor_.head.sums, whole.predictor_.head.sums, atol=1e-5)
+    assert instant.descriptions is None
 
 
 def test_only_names_that_are_words_count_as_evidence():

@@ -1,45 +1,53 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
+from scipy.stats import binomtest
 from sklearn.metrics import f1_score
 
 from metacl.classifier import Evaluation
-from metacl.classifier.head import Head, calibrate, second_opinions
+from metacl.classifier.head import calibrate, second_opinions
+from metacl.classifier.traced import traced
 from metacl.episodes import BatchSampler, Stage
 from metacl.learners import PrototypeBank
+from metacl.prediction import HEADS, PrototypeHead, Temperature
 from tests import toys
 
 
 def clouds(classes, per_class, noise):
     centres = torch.randn(classes, 16, generator=torch.Generator().manual_seed(1))
     labels = torch.arange(classes).repeat(per_class)
-    return F.normalize(centres[labels] + noise * torch.randn(len(labels), 16)), labels
+    points = F.normalize(centres[labels] + noise * torch.randn(len(labels), 16))
+    return points.numpy(), labels.numpy()
 
 
 def test_a_score_is_two_thirds_the_prototypes_cosine_and_one_third_the_nearest_examples():
-    head = Head.fit(torch.tensor([[1.0, 0], [0, 1], [-1, 0], [-1, 0]]), torch.tensor([0, 0, 1, 1]))
-    scores = head.cosines(torch.tensor([[1.0, 0]]))[0]
+    head = PrototypeHead.fit(
+        torch.tensor([[1.0, 0], [0, 1], [-1, 0], [-1, 0]]), torch.tensor([0, 0, 1, 1])
+    )
+    scores = head.scores(torch.tensor([[1.0, 0]]))[0]
     assert scores.tolist() == pytest.approx([2 / 3 * 0.5**0.5 + 1 / 3, -1])
 
 
 def test_holding_a_row_out_equals_fitting_without_it():
     points, labels = clouds(3, 3, 1.0)
-    held_out = Head.fit(points, labels).held_out_cosines(points, labels, torch.arange(9))
+    held_out = PrototypeHead.fit(points, labels).held_out_scores(points, labels, np.arange(9))
     for row in range(9):
-        rest = torch.arange(9) != row
-        without = Head.fit(points[rest], labels[rest])._replace(handicaps=torch.ones(3))
-        expected = without.cosines(points[[row]])[0]
-        torch.testing.assert_close(held_out[row], expected)
+        rest = np.arange(9) != row
+        without = replace(PrototypeHead.fit(points[rest], labels[rest]), class_weights=np.ones(3))
+        expected = without.scores(points[[row]])[0]
+        np.testing.assert_allclose(held_out[row], expected, atol=1e-6)
 
 
 def test_many_examples_teach_the_head_to_ignore_what_varies_within_a_class():
     noise = torch.tensor([8.0] * 2 + [1.0] * 14)
     (points, labels), (test, truths) = clouds(4, 200, noise), clouds(4, 500, noise)
-    plain = Head(None, F.one_hot(labels).T.float() @ points, torch.ones(4))
+    plain = PrototypeHead(np.eye(4)[labels].T @ points, np.ones(4))
     before, after = (
-        (head.cosines(test).argmax(1) == truths).float().mean()
-        for head in (plain, Head.fit(points, labels))
+        (head.scores(test).argmax(1) == truths).mean()
+        for head in (plain, PrototypeHead.fit(points, labels))
     )
     assert after > before + 0.05
 
@@ -47,11 +55,23 @@ def test_many_examples_teach_the_head_to_ignore_what_varies_within_a_class():
 @pytest.mark.parametrize("noise", [1.0, 2.0, 4.0])
 def test_confidence_matches_accuracy_on_new_rows(noise):
     (points, labels), (test, truths) = clouds(20, 150, noise), clouds(20, 200, noise)
-    cosines = Head.fit(points, labels).cosines(test)
-    confidence, choice = (
-        (cosines / calibrate(points, points, labels, range(3000))).softmax(1).max(1)
+    cosines = PrototypeHead.fit(points, labels).scores(test)
+    probabilities = Temperature(calibrate(points, points, labels, range(3000))).probabilities(
+        cosines
     )
-    assert abs(confidence.mean() - (choice == truths).float().mean()) < 0.04
+    assert abs(probabilities.max(1).mean() - (probabilities.argmax(1) == truths).mean()) < 0.04
+
+
+@pytest.mark.parametrize("per_class", [2, 40])
+def test_the_exported_form_of_the_head_and_the_calibrator_equals_their_own(per_class):
+    (points, labels), calibrator = clouds(4, per_class, 1.0), Temperature(0.1)
+    heads = [PrototypeHead.fit(points, labels)]
+    assert {head.kind for head in heads} == set(HEADS)
+    for head in heads:
+        exported = traced(calibrator, traced(head, torch.from_numpy(points)))
+        np.testing.assert_allclose(
+            exported, calibrator.probabilities(head.scores(points)), atol=1e-5
+        )
 
 
 def test_four_confusing_rows_do_not_flatten_the_confidence():
@@ -61,11 +81,11 @@ def test_four_confusing_rows_do_not_flatten_the_confidence():
 
 def test_rare_classes_are_not_swamped_by_common_ones():
     (points, labels), (test, truths) = clouds(20, 3, 1.0), clouds(20, 100, 1.0)
-    kept = (labels < 10) | (torch.arange(60) < 20)
-    head = Head.fit(points[kept], labels[kept])
+    kept = (labels < 10) | (np.arange(60) < 20)
+    head = PrototypeHead.fit(points[kept], labels[kept])
     plain, fair = (
-        (each.cosines(test).argmax(1) == truths)[truths >= 10].float().mean()
-        for each in (head._replace(handicaps=torch.ones(20)), head)
+        (each.scores(test).argmax(1) == truths)[truths >= 10].mean()
+        for each in (replace(head, class_weights=np.ones(20)), head)
     )
     assert fair > plain + 0.02
 
@@ -98,6 +118,8 @@ def test_an_evaluation_by_hand():
     truths, predictions = list("aaabbc"), list("abbbbd")
     result = Evaluation.of(truths, predictions, [0.9, 0.9, 0.5, 0.5, 0.5, 1.0])
     assert result.accuracy == 0.5
+    low, high = binomtest(3, 6).proportion_ci(method="wilson")
+    assert result.ci95 == pytest.approx((high - low) / 2)
     assert result.macro_f1 == pytest.approx(f1_score(truths, predictions, average="macro"))
     gaps = np.array([2 / 3 - 0.5, 0.9 - 0.5, 1.0])
     assert result.calibration_error == pytest.approx(gaps @ [3, 2, 1] / 6)

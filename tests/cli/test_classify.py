@@ -65,7 +65,7 @@ def test_a_threshold_leaves_doubtful_predictions_empty(cli, model, tmp_path):
 
 
 def test_predict_reads_no_further_than_it_has_written(model, monkeypatch):
-    monkeypatch.setattr("metacl.classifier.streaming.TEXTS_AT_A_TIME", 4)
+    monkeypatch.setattr("metacl.prediction.predictor.TEXTS_AT_A_TIME", 4)
     source = (Row(number, [f"w{number % 80}"]) for number in range(1000))
     fitted = FewShotClassifier.load(model).model_
     output = predicted_rows(fitted, Table(Path(), ["text"], lambda: source))

@@ -8,9 +8,10 @@ import shutil
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from metacl import FewShotClassifier, InputError, Run, load_config, meta_train
+from metacl import FewShotClassifier, InputError, Predictor, Run, load_config, meta_train
 from metacl.training.components import BUILT_IN, options
 from metacl.training.config import bundled_names, known_keys
 from metacl.training.schema import Config
@@ -32,6 +33,23 @@ def test_a_version_1_model_gives_the_same_predictions(saved):
     assert probabilities.tolist() == [pytest.approx(r, abs=1e-4) for r in EXPECTED["probabilities"]]
 
 
+def test_a_whitened_version_1_model_is_kept_whole_through_saving_and_adding(saved):
+    expected = json.loads(Path("whitened.json").read_text())
+    texts, added = expected["texts"], expected["added"]
+    before = json.loads(Path("whitened/examples.json").read_text())
+    for _ in ("as version 1", "saved as version 2"):
+        with FewShotClassifier.editing("whitened") as classifier:
+            found = classifier.predict_proba(texts)
+        np.testing.assert_allclose(found, expected["probabilities"], atol=1e-4)
+        assert classifier.predictor_.head.whitening is not None
+        assert list(classifier.predictor_.examples.texts) == before["examples"]["texts"]
+        assert classifier.model_.opinions == before["opinions"]
+        assert classifier.descriptions == {"class1": "w23 w24"}
+        assert not Path("whitened/examples.json").exists()
+    found = classifier.add(added["texts"], added["labels"]).predict_proba(texts)
+    np.testing.assert_allclose(found, added["probabilities"], atol=1e-4)
+
+
 def test_a_version_1_run_gives_the_same_score_and_resumes(saved):
     with pytest.warns(match="unfinished, at step 10 of 20"):
         score = Run("run").test()
@@ -41,7 +59,7 @@ def test_a_version_1_run_gives_the_same_score_and_resumes(saved):
 
 
 def use(folder):
-    if folder == "model":
+    if folder != "run":
         return FewShotClassifier.load(folder)
     return Run(folder).test(), Run(folder).metrics(), Run(folder, which="last").weights()
 
@@ -69,8 +87,9 @@ def test_one_changed_byte_of_a_weight_is_noticed(saved):
 
 
 @pytest.mark.parametrize("damage", ["cut", "missing", "link"])
-@pytest.mark.parametrize("folder", ["run", "model"])
+@pytest.mark.parametrize("folder", ["run", "model", "version 2"])
 def test_a_damaged_or_missing_file_or_a_link_out_of_the_folder_is_named(saved, folder, damage):
+    Predictor.load("model").save("version 2")
     for file in [path for path in Path(folder).rglob("*") if path.is_file()]:
         whole = file.rename("outside").read_bytes()
         if damage == "cut":
@@ -95,7 +114,7 @@ def public_names():
     for package in ("", ".data", ".episodes", ".augment", ".encoders", ".learners", ".rates"):
         module = importlib.import_module(f"metacl{package}")
         yield from (f"metacl{package}.{name}" for name in module.__all__)
-    for owner in (FewShotClassifier, Run):
+    for owner in (FewShotClassifier, Predictor, Run):
         for name, member in vars(owner).items():
             if name == "__init__" or not name.startswith("_"):
                 function, full_name = (

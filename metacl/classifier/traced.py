@@ -1,0 +1,39 @@
+"""Each kind of head and calibrator in PyTorch, so that it can be traced into an ONNX graph.
+
+A predictor never runs these. They are for the exported `model.onnx`, which gives probabilities to
+programs in any language. A test holds each one to its NumPy original.
+"""
+
+from functools import singledispatch
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from metacl.prediction import PrototypeHead, Temperature
+from metacl.prediction.heads import NEAREST_SHARE
+
+
+@singledispatch
+def traced(part: Any, inputs: Tensor) -> Tensor:
+    """A head's scores for embeddings [N, D], or a calibrator's probabilities for scores [N, C]."""
+    raise NotImplementedError(f"the kind {part.kind!r} has no form in PyTorch")
+
+
+@traced.register
+def _prototypes(head: PrototypeHead, points: Tensor) -> Tensor:
+    if head.whitening is not None:
+        points = F.normalize(points @ torch.tensor(head.whitening), dim=1)
+    cosines = points @ torch.tensor(head.prototypes).T
+    if head.examples is not None:
+        to_examples = points @ torch.tensor(head.examples).T
+        classes = torch.tensor(head.example_classes).expand_as(to_examples)
+        nearest = torch.full_like(cosines, -1).scatter_reduce(1, classes, to_examples, "amax")
+        cosines = cosines + NEAREST_SHARE * (nearest - cosines)
+    return cosines * torch.tensor(head.class_weights)
+
+
+@traced.register
+def _temperature(calibrator: Temperature, scores: Tensor) -> Tensor:
+    return (scores / calibrator.temperature).softmax(1)

@@ -1,0 +1,27 @@
+"""Prediction in NumPy. Training makes a `Predictor`; everything else only uses one."""
+
+from metacl.prediction.calibrators import CALIBRATORS, Calibrator, Temperature
+from metacl.prediction.embedders import Embedded, Embedder
+from metacl.prediction.evaluation import Evaluation
+from metacl.prediction.examples import Examples, HeldOutPrediction
+from metacl.prediction.heads import HEADS, Head, PrototypeHead
+from metacl.prediction.labels import LabelSpace
+from metacl.prediction.prediction import Prediction
+from metacl.prediction.predictor import Predictor
+
+__all__ = [
+    "CALIBRATORS",
+    "HEADS",
+    "Calibrator",
+    "Embedded",
+    "Embedder",
+    "Evaluation",
+    "Examples",
+    "Head",
+    "HeldOutPrediction",
+    "LabelSpace",
+    "Prediction",
+    "Predictor",
+    "PrototypeHead",
+    "Temperature",
+]

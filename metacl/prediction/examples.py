@@ -1,0 +1,137 @@
+"""The rows that a model was fitted on."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from metacl.prediction.arrays import highest_columns, load_arrays, save_arrays
+from metacl.storage import read_json, reading, write_json
+from metacl.text import Source, SpannedText, spans_of
+
+_COSINES_AT_A_TIME = 2**22
+
+
+class HeldOutPrediction(NamedTuple):
+    """What the other rows say of a row: a label, its probability, and that of the row's own."""
+
+    label: Any
+    confidence: float
+    own_label_probability: float
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """Labelled texts with their embeddings. Iterating yields (text, label).
+
+    Attributes:
+        embeddings: [N, D] at length 1.
+        ids: a number for each row, which it keeps when rows are added or removed.
+        sources: where each row was read, if it came from a file.
+        held_out: for each row, its prediction by the other rows, if they could give one.
+        next_id: the id for the next new row, so that a removed row's id is never used again.
+    """
+
+    texts: tuple[str, ...]
+    labels: tuple[Any, ...]
+    embeddings: np.ndarray
+    ids: tuple[int, ...]
+    sources: tuple[Source | None, ...]
+    held_out: tuple[HeldOutPrediction | None, ...]
+    next_id: int
+
+    def __post_init__(self) -> None:
+        columns = self.texts, self.labels, self.embeddings, self.ids, self.sources, self.held_out
+        if len(set(map(len, columns))) > 1:
+            raise ValueError("its texts, labels and embeddings differ in number")
+
+    @classmethod
+    def of(
+        cls,
+        texts: Sequence[str],
+        labels: Sequence[Any],
+        embeddings: np.ndarray,
+        sources: Sequence[Source | None] | None = None,
+    ) -> Self:
+        """New rows, with ids from 0."""
+        count, nothing = len(texts), (None,) * len(texts)
+        ids = tuple(range(count))
+        known = nothing if sources is None else tuple(sources)
+        return cls(tuple(texts), tuple(labels), embeddings, ids, known, nothing, count)
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def __iter__(self) -> Iterator[tuple[str, Any]]:
+        return zip(self.texts, self.labels, strict=True)
+
+    @cached_property
+    def has_spans(self) -> bool:
+        return any(map(spans_of, self.texts))
+
+    def extended(self, new: "Examples") -> "Examples":
+        """These rows and then the new ones, which get the next ids."""
+        next_id = self.next_id + len(new)
+        return Examples(
+            self.texts + new.texts,
+            self.labels + new.labels,
+            np.concatenate([self.embeddings, new.embeddings]),
+            self.ids + tuple(range(self.next_id, next_id)),
+            self.sources + new.sources,
+            self.held_out + new.held_out,
+            next_id,
+        )
+
+    def take(self, rows: Sequence[int]) -> Self:
+        """The rows at these positions, with their ids."""
+        names = "texts", "labels", "ids", "sources", "held_out"
+        columns: dict[str, Any] = {n: tuple(getattr(self, n)[row] for row in rows) for n in names}
+        return replace(self, embeddings=self.embeddings[list(rows)], **columns)
+
+    def nearest(self, embeddings: np.ndarray, count: int) -> list[list[tuple[str, Any, float]]]:
+        """For each of [N, D], the nearest examples as (text, label, cosine)."""
+        found = []
+        step = max(1, _COSINES_AT_A_TIME // max(1, len(self)))
+        for start in range(0, len(embeddings), step):
+            cosines = embeddings[start : start + step] @ self.embeddings.T
+            for own, rows in zip(cosines, highest_columns(cosines, count).tolist(), strict=True):
+                found.append([(self.texts[r], self.labels[r], float(own[r])) for r in rows])
+        return found
+
+    def save(self, folder: Path) -> None:
+        columns = {
+            "ids": self.ids,
+            "texts": self.texts,
+            "labels": self.labels,
+            "spans": [spans_of(text) for text in self.texts] if self.has_spans else None,
+            "sources": self.sources,
+            "held_out": self.held_out,
+            "next_id": self.next_id,
+        }
+        write_json(folder / "rows.json", columns, indent=None)
+        save_arrays(folder / "embeddings.safetensors", {"embeddings": self.embeddings})
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        arrays = load_arrays(folder / "embeddings.safetensors")
+        with reading(folder / "rows.json"):
+            columns = read_json(folder / "rows.json")
+            return cls(
+                with_spans(columns["texts"], columns["spans"]),
+                tuple(columns["labels"]),
+                arrays["embeddings"],
+                tuple(columns["ids"]),
+                tuple(each and Source(*each) for each in columns["sources"]),
+                tuple(each and HeldOutPrediction(*each) for each in columns["held_out"]),
+                columns["next_id"],
+            )
+
+
+def with_spans(texts: Sequence[str], spans: Sequence[Any] | None) -> tuple[str, ...]:
+    """Texts as JSON holds them, with their entities marked again."""
+    if not spans:
+        return tuple(texts)
+    return tuple(SpannedText(t, at) if at else t for t, at in zip(texts, spans, strict=True))

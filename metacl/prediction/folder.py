@@ -1,0 +1,201 @@
+"""A model as a folder, in format 2.
+
+`model.json` names the model's parts. Each part is a folder named after its content, and is never
+changed. A save writes the new parts, replaces `model.json` in one rename, and then removes the
+parts that it no longer names. So the folder holds one whole model at every instant.
+"""
+
+import hashlib
+import os
+import re
+import shutil
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import metacl
+from metacl.errors import InputError, warn
+from metacl.prediction import format1
+from metacl.prediction.arrays import load_arrays, save_arrays
+from metacl.prediction.calibrators import CALIBRATORS
+from metacl.prediction.embedders import EMBEDDERS, Embedder, embedder_class
+from metacl.prediction.examples import Examples
+from metacl.prediction.heads import HEADS
+from metacl.prediction.labels import LabelSpace
+from metacl.prediction.predictor import Predictor
+from metacl.storage import (
+    atomic,
+    locked,
+    read_json,
+    read_manifest,
+    reading,
+    refuse_to_overwrite,
+    remove,
+    remove_abandoned,
+    scratch,
+    sha256_of,
+    write_json,
+)
+
+MODEL_FORMAT = 2
+MANIFEST = "model.json"
+_LOCK = ".lock"
+_PART = re.compile(r"(embedder|head|examples|evidence)-[0-9a-f]{16}")
+# The part that each embedder was read from or written as. A save that finds it in place keeps it.
+_embedder_parts: WeakKeyDictionary[Embedder, str] = WeakKeyDictionary()
+
+
+def is_model(folder: Path) -> bool:
+    if not (folder / MANIFEST).is_file():
+        return False
+    manifest = read_json(folder / MANIFEST)
+    return isinstance(manifest, dict) and "metacl_version" in manifest
+
+
+def version_of(path: Path) -> tuple[int, ...] | None:
+    """A value that changes whenever the model in this folder or zip file is saved anew."""
+    try:
+        status = (path / MANIFEST if path.is_dir() else path).stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_mtime_ns, status.st_size
+
+
+@contextmanager
+def exclusively(folder: Path) -> Iterator[None]:
+    """Keep other writers out of a model's folder, so that reading and saving it are one step."""
+    if not is_model(folder):
+        raise InputError(f"{folder} is not a model: it has no {MANIFEST}")
+    with locked(folder / _LOCK):
+        yield
+
+
+def write_folder(predictor: Predictor, folder: Path) -> None:
+    """Into an empty place, or over an earlier model. Files that are not the model's stay."""
+    if not is_model(folder):
+        refuse_to_overwrite(folder)
+        with atomic(folder) as draft:
+            draft.mkdir()
+            write_json(draft / MANIFEST, _write_parts(predictor, draft, in_place=[]))
+        return
+    with exclusively(folder):
+        earlier = read_manifest(folder / MANIFEST, "model", MODEL_FORMAT)
+        manifest = _write_parts(predictor, folder, list(earlier.get("parts", {}).values()))
+        write_json(folder / MANIFEST, manifest)
+        unused = set(filter(_PART.fullmatch, (entry.name for entry in folder.iterdir())))
+        unused -= set(manifest["parts"].values())
+        if earlier["format_version"] == 1:
+            unused |= set(format1.FILES)
+        for name in unused:
+            remove(folder / name)
+        remove_abandoned(folder.resolve())
+    if stale := [name for name in ("onnx", "report.html") if (folder / name).exists()]:
+        warn(f"{' and '.join(stale)} in {folder} still come from the earlier model")
+
+
+def _write_parts(predictor: Predictor, folder: Path, in_place: list[str]) -> dict[str, Any]:
+    """Returns the manifest that names them."""
+    embedder_part = _embedder_parts.get(predictor.embedder, "")
+    if not (embedder_part in in_place and (folder / embedder_part).is_dir()):
+        embedder_part = _write_part(folder, "embedder", predictor.embedder.save)
+        _embedder_parts[predictor.embedder] = embedder_part
+    parts = {
+        "embedder": embedder_part,
+        "head": _write_part(folder, "head", partial(_save_head, predictor)),
+    }
+    for role, rows in {"examples": predictor.examples, "evidence": predictor.evidence}.items():
+        if rows is not None:
+            parts[role] = _write_part(folder, role, rows.save)
+    return {
+        "format_version": MODEL_FORMAT,
+        "metacl_version": metacl.__version__,
+        "embedder": predictor.embedder.kind,
+        "head": predictor.head.kind,
+        "calibrator": predictor.calibrator.kind,
+        "parts": parts,
+        "needs_spans": predictor.needs_spans,
+        "settings": dict(predictor.settings),
+        "label_space": predictor.label_space.to_json(),
+    }
+
+
+def _save_head(predictor: Predictor, folder: Path) -> None:
+    save_arrays(folder / "head.safetensors", predictor.head.arrays())
+    save_arrays(folder / "calibrator.safetensors", predictor.calibrator.arrays())
+
+
+def _write_part(folder: Path, role: str, write: Callable[[Path], None]) -> str:
+    with scratch(folder / "draft") as draft:
+        write(draft)
+        files = sorted(path.relative_to(draft) for path in draft.rglob("*") if path.is_file())
+        listing = "".join(f"{sha256_of(draft / file)} {file.as_posix()}\n" for file in files)
+        part = folder / f"{role}-{hashlib.sha256(listing.encode()).hexdigest()[:16]}"
+        # File by file, because the part may be there already: whole, damaged or half removed.
+        for file in files:
+            with atomic(part / file) as place:
+                shutil.move(draft / file, place)
+    return part.name
+
+
+def read_folder(folder: Path, device: str = "auto") -> Predictor:
+    """The model that is there now or, if a save replaces it meanwhile, the new one."""
+    while True:
+        version = version_of(folder)
+        try:
+            return _read(folder, device)
+        except InputError:
+            if version_of(folder) == version:
+                raise
+        # A save took a part away. Hold further saves off, or a busy writer could always win.
+        if os.access(folder, os.W_OK):
+            with exclusively(folder):
+                return _read(folder, device)
+
+
+def _read(folder: Path, device: str) -> Predictor:
+    manifest = read_manifest(folder / MANIFEST, "model", MODEL_FORMAT)
+    if manifest["format_version"] == 1:
+        predictor = format1.read_model(folder, manifest, device)
+    else:
+        with reading(folder / MANIFEST):
+            predictor = _read_parts(folder, manifest, device)
+    with reading(folder):
+        probe = predictor.classify(["Do the parts fit together?"]).probabilities
+        if probe.shape != (1, len(predictor.label_space)):
+            raise ValueError("its head does not match its classes")
+    return predictor
+
+
+def _read_parts(folder: Path, manifest: dict[str, Any], device: str) -> Predictor:
+    kinds: dict[str, Mapping[str, Any]] = {
+        "embedder": EMBEDDERS,
+        "head": HEADS,
+        "calibrator": CALIBRATORS,
+    }
+    for role, known in kinds.items():
+        if manifest[role] not in known:
+            raise InputError(f"{folder} has an unknown {role}, {manifest[role]!r}; upgrade metacl")
+    if not all(map(_PART.fullmatch, manifest["parts"].values())):
+        raise ValueError("it names a part outside the model's folder")
+    parts = {role: folder / name for role, name in manifest["parts"].items()}
+
+    def from_arrays(role: str) -> Any:
+        path = parts["head"] / f"{role}.safetensors"
+        with reading(path):
+            return kinds[role][manifest[role]](**load_arrays(path))
+
+    embedder = embedder_class(manifest["embedder"]).load(parts["embedder"], device)
+    _embedder_parts[embedder] = parts["embedder"].name
+    return Predictor(
+        LabelSpace.from_json(manifest["label_space"]),
+        embedder,
+        from_arrays("head"),
+        from_arrays("calibrator"),
+        Examples.load(parts["examples"]) if "examples" in parts else None,
+        Examples.load(parts["evidence"]) if "evidence" in parts else None,
+        manifest["needs_spans"],
+        manifest["settings"],
+    )

@@ -1,0 +1,142 @@
+"""Heads: from embeddings to a score for each class."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any, ClassVar, Protocol, Self
+
+import numpy as np
+
+from metacl.prediction.arrays import unit_length
+
+NEAREST_SHARE = 1 / 3
+
+
+class Head(Protocol):
+    """A frozen dataclass of arrays. It is saved as `arrays()` and rebuilt as `Kind(**arrays)`."""
+
+    kind: ClassVar[str]
+
+    def scores(self, embeddings: np.ndarray) -> np.ndarray:
+        """[N, D] -> [N, C], each row by itself. A higher score is a better fit."""
+
+    def arrays(self) -> Mapping[str, np.ndarray]: ...
+
+
+class NamedArrays:
+    """Gives a dataclass of arrays and numbers its `arrays()`. A field that is None is left out."""
+
+    def arrays(self: Any) -> Mapping[str, np.ndarray]:
+        values = {each.name: getattr(self, each.name) for each in fields(self)}
+        return {name: np.asarray(value) for name, value in values.items() if value is not None}
+
+
+@dataclass(frozen=True, eq=False)
+class PrototypeHead(NamedArrays):
+    """Scores a text by its cosines to each class's prototype and to its nearest example.
+
+    Attributes:
+        sums: [C, D] of each class's unit embeddings, whitened if there is a whitening.
+        class_weights: [C] factors on the scores, which keep common classes from swamping rare ones.
+        whitening: [D, D] where there are many examples.
+        examples: [N, D] where there are few.
+        example_classes: [N] their columns.
+    """
+
+    kind: ClassVar[str] = "prototypes"
+
+    sums: np.ndarray
+    class_weights: np.ndarray
+    whitening: np.ndarray | None = None
+    examples: np.ndarray | None = None
+    example_classes: np.ndarray | None = None
+
+    @classmethod
+    def fit(cls, embeddings: np.ndarray, class_ids: np.ndarray) -> Self:
+        """From unit embeddings [N, D] and their classes [N].
+
+        With many examples, the directions in which a class's own examples vary are shrunk, as in
+        linear discriminant analysis. A few examples say too little about those directions, but
+        are cheap to compare with one by one.
+        """
+        embeddings, class_ids = np.asarray(embeddings), np.asarray(class_ids)
+        sizes = np.bincount(class_ids)
+        sums = class_sums(embeddings, class_ids, len(sizes))
+        trust = 0.8 * (1 - 2 * embeddings.shape[1] / max(1, len(embeddings) - len(sizes)))
+        if trust <= 0:
+            return cls(sums, _class_weights(sums, sizes), None, embeddings, class_ids)
+        variances, axes = np.linalg.eigh(
+            embeddings.T @ embeddings - sums.T @ (sums / sizes[:, None])
+        )
+        variances = variances.clip(min=1e-6)
+        shrunk = trust * variances / variances.mean() + 1 - trust
+        whitening = (axes / np.sqrt(shrunk)).astype(np.float32)
+        sums = class_sums(unit_length(embeddings @ whitening), class_ids, len(sizes))
+        return cls(sums, _class_weights(sums, sizes), whitening)
+
+    @cached_property
+    def prototypes(self) -> np.ndarray:
+        """[C, D] at length 1."""
+        return unit_length(self.sums)
+
+    def scores(self, embeddings: np.ndarray) -> np.ndarray:
+        points = self._whitened(embeddings)
+        return self._with_nearest(points @ self.prototypes.T, points)
+
+    def held_out_scores(
+        self, embeddings: np.ndarray, class_ids: np.ndarray, rows: np.ndarray
+    ) -> np.ndarray:
+        """[rows, C] for some of the rows that the head was fitted on, each one left out."""
+        rows = np.asarray(rows)
+        points, own = self._whitened(np.asarray(embeddings)[rows]), np.asarray(class_ids)[rows]
+        cosines = points @ self.prototypes.T
+        cosines[np.arange(len(rows)), own] = (points * unit_length(self.sums[own] - points)).sum(1)
+        return self._with_nearest(cosines, points, left_out=rows)
+
+    # The names that these had in release 0.1.
+    cosines, held_out_cosines = scores, held_out_scores
+
+    def _whitened(self, embeddings: np.ndarray) -> np.ndarray:
+        embeddings = np.asarray(embeddings)
+        return embeddings if self.whitening is None else unit_length(embeddings @ self.whitening)
+
+    def _with_nearest(
+        self, cosines: np.ndarray, points: np.ndarray, left_out: np.ndarray | None = None
+    ) -> np.ndarray:
+        if self.examples is not None:
+            to_examples = points @ self.examples.T
+            if left_out is not None:
+                to_examples[np.arange(len(points)), left_out] = -1
+            order, classes, starts = self._examples_by_class
+            nearest = np.full_like(cosines, -1)
+            nearest[:, classes] = np.maximum.reduceat(to_examples[:, order], starts, axis=1)
+            cosines = cosines + NEAREST_SHARE * (nearest - cosines)
+        return cosines * self.class_weights
+
+    @cached_property
+    def _examples_by_class(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The examples' rows sorted by class, the classes, and where each one's rows start."""
+        assert self.example_classes is not None
+        order = self.example_classes.argsort(kind="stable")
+        return order, *np.unique(self.example_classes[order], return_index=True)
+
+
+HEADS: dict[str, type[Head]] = {head.kind: head for head in (PrototypeHead,)}
+
+
+def class_sums(embeddings: np.ndarray, class_ids: np.ndarray, classes: int) -> np.ndarray:
+    """[N, D] and [N] -> [C, D]"""
+    sums = np.zeros((classes, embeddings.shape[1]), dtype=embeddings.dtype)
+    np.add.at(sums, class_ids, embeddings)
+    return sums
+
+
+def _class_weights(sums: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """[C], all 1 for classes of one size.
+
+    A mean of more examples is less noisy, so every text lies nearer to it, and rare classes would
+    lose. This takes back half of that lead, on a log scale.
+    """
+    likeness = (np.square(sums).sum() - sizes.sum()) / max(1, (sizes * (sizes - 1)).sum())
+    mean_lengths = np.sqrt((1 + (sizes - 1) * np.clip(likeness, 0.01, 1)) / sizes)
+    return np.sqrt(mean_lengths / mean_lengths.max()).astype(np.float32)

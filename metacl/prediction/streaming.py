@@ -1,0 +1,93 @@
+"""Predictions for a table of any length, as rows of CSV."""
+
+from collections import deque
+from collections.abc import Iterator
+from typing import Any
+
+from metacl.data.tables import Table, spreadsheet_safe
+from metacl.prediction.prediction import Prediction
+from metacl.prediction.predictor import Predictor
+
+_CHARACTERS_AT_A_TIME = 20_000_000
+
+
+def predicted_rows(
+    predictor: Predictor,
+    table: Table,
+    text_column: str = "text",
+    top_k: int = 1,
+    threshold: float = 0.0,
+    explain: int = 0,
+) -> Iterator[list[str]]:
+    """The header, then each input row with its predictions; these are empty if it has no text.
+
+    A prediction whose confidence is below `threshold` is left empty too: none of these.
+    """
+    top_k = min(top_k, len(predictor.classes))
+    if explain:
+        explain = min(explain, len(predictor.require_examples("--explain")))
+    added = [
+        *(
+            f"{name}{suffix}"
+            for suffix in _suffixes(top_k)
+            for name in ("prediction", "confidence")
+        ),
+        *(f"example{suffix}{end}" for suffix in _suffixes(explain) for end in ("", "_label")),
+    ]
+    column = table.index(text_column)
+    yield _as_text([*_renamed(table.columns, added), *added])
+    waiting: deque[list[str]] = deque()
+
+    def batches() -> Iterator[list[str]]:
+        for part in _parts(table, predictor.texts_at_a_time):
+            waiting.extend(part)
+            yield [cells[column] for cells in part]
+
+    for prediction in predictor.classify_each(batches()):
+        answers = _answers(prediction, top_k, threshold)
+        if explain and predictor.examples:
+            nearest = predictor.examples.nearest(prediction.embeddings, explain)
+            for answer, examples in zip(answers, nearest, strict=True):
+                answer += [cell for text, label, _ in examples for cell in (text, label)]
+        for answer, is_empty in zip(answers, prediction.is_empty, strict=True):
+            yield _as_text(waiting.popleft() + ([""] * len(added) if is_empty else answer))
+
+
+def _answers(prediction: Prediction, top_k: int, threshold: float) -> list[list[Any]]:
+    """For each text: its label and confidence, then those of the runners-up."""
+    answers = []
+    for label, ranking in zip(prediction.labels(threshold), prediction.top_k(top_k), strict=True):
+        cells = [cell for rival, chance in ranking for cell in (rival, f"{chance:.4f}")]
+        answers.append(["" if label is None else label, *cells[1:]])
+    return answers
+
+
+def _parts(table: Table, most_rows: int) -> Iterator[list[list[str]]]:
+    part: list[list[str]] = []
+    characters = 0
+    for row in table:
+        part.append(row.cells)
+        characters += sum(map(len, row.cells))
+        if len(part) == most_rows or characters > _CHARACTERS_AT_A_TIME:
+            yield part
+            part, characters = [], 0
+    yield part
+
+
+def _suffixes(how_many: int) -> list[str]:
+    return ["" if number == 1 else f"_{number}" for number in range(1, how_many + 1)]
+
+
+def _renamed(columns: list[str], added: list[str]) -> list[str]:
+    """An input column that has the name of one of ours, as in an earlier output, gives way."""
+    names = []
+    for name in columns:
+        if name in added:
+            while name in added or name in columns or name in names:
+                name = f"input_{name}"
+        names.append(name)
+    return names
+
+
+def _as_text(cells: list[Any]) -> list[str]:
+    return [spreadsheet_safe(str(cell)) for cell in cells]

@@ -1,15 +1,28 @@
-"""A user's own labelled file: a table, or JSON in FewRel's format."""
+"""A user's own file of texts: a table, or JSON in FewRel's format."""
 
 import json
 import re
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from pathlib import Path
+from typing import TypeVar
 
 from metacl.data.corpus import Corpus
 from metacl.data.fewrel import is_fewrel, parse_fewrel, read_relation_names
-from metacl.data.tables import Row, Table, open_table, read_labelled
-from metacl.data.tables.limits import MAX_LOADED_BYTES
+from metacl.data.tables import (
+    MissingColumns,
+    Place,
+    Row,
+    Table,
+    TextColumns,
+    column_names,
+    open_source,
+    open_table,
+    read_labelled,
+)
+from metacl.data.tables.source import Source
 from metacl.errors import InputError
+
+Result = TypeVar("Result")
 
 DESCRIPTIONS_FILE = "pid2name.json"
 _FIRST_BYTES = 10_000
@@ -18,32 +31,68 @@ _FEWREL_START = re.compile(r'\s*\{\s*"(?:[^"\\]|\\.)*"\s*:\s*\[\s*[{\]]')
 
 
 def read_corpus(
-    path: str | Path,
-    text_column: str = "text",
+    path: Place,
+    text_column: TextColumns = "text",
     label_column: str = "label",
     encoding: str | None = None,
+    sheet: str | None = None,
 ) -> Corpus:
-    """Relations take their descriptions from a pid2name.json beside the file, if there is one."""
-    if fewrel := _as_fewrel(Path(path)):
-        names = Path(path).with_name(DESCRIPTIONS_FILE)
+    """Labelled texts from a file in any format, from a folder for each class, or from "-".
+
+    Several text columns are joined. Relations in FewRel's format take their descriptions from a
+    pid2name.json beside the file, if there is one.
+    """
+    source = open_source(path)
+    if fewrel := _as_fewrel(source):
+        names = source.path.with_name(DESCRIPTIONS_FILE)
         return fewrel.described(read_relation_names(names)) if names.is_file() else fewrel
-    return Corpus(*read_labelled(path, text_column, label_column, encoding=encoding))
+    return Corpus(*read_labelled(source, text_column, label_column, encoding=encoding, sheet=sheet))
 
 
-def open_texts(path: Path, text_column: str = "text", encoding: str | None = None) -> Table:
-    """The same files as a stream of rows, which need no labels."""
-    if fewrel := _as_fewrel(path):
+def open_texts(
+    path: Place,
+    text_column: TextColumns = "text",
+    encoding: str | None = None,
+    sheet: str | None = None,
+) -> Table:
+    """The same files as a stream of rows, which need no labels. See `Table.text_reader`.
+
+    Unless another column than `text` is named, the file may also be plain lines with no header.
+    """
+    source, columns = open_source(path), column_names(text_column)
+    if fewrel := _as_fewrel(source):
         rows = [Row(number, list(pair)) for number, pair in enumerate(fewrel, 1)]
-        return Table(path, [text_column, "label"], lambda: iter(rows))
-    return open_table(path, [text_column], encoding=encoding)
+        return Table(source.path, [columns[0], "label"], lambda: iter(rows))
+    plain_lines = columns == ["text"]
+    return open_table(source, columns, encoding=encoding, sheet=sheet, plain_lines=plain_lines)
 
 
-def read_descriptions(path: str | Path | None, encoding: str | None = None) -> dict[str, str]:
+def read_for_model(
+    read: Callable[[Source, list[str]], Result],
+    path: Place,
+    given: Sequence[str] | None,
+    remembered: Sequence[str],
+) -> tuple[Result, list[str]]:
+    """What `read` makes of a file and its text columns, and which columns those were.
+
+    They are the `given` ones, or else those that the model was fitted on, or else `text`.
+    """
+    source, columns = open_source(path), list(given or remembered or ["text"])
+    try:
+        return read(source, columns), columns
+    except MissingColumns:
+        if not given and columns != ["text"]:
+            with suppress(MissingColumns):
+                return read(source, ["text"]), ["text"]
+        raise
+
+
+def read_descriptions(path: Place | None, encoding: str | None = None) -> dict[str, str]:
     """From the columns `label` and `description`. A label's several rows make one description."""
     described: dict[str, str] = {}
     try:
         rows = read_labelled(path, "description", "label", encoding=encoding) if path else ([], [])
-    except InputError as error:
+    except MissingColumns as error:
         # The reader's advice names flags that are for the other file.
         raise InputError(str(error).partition("; name the columns")[0]) from error
     for words, label in zip(*rows, strict=True):
@@ -51,13 +100,12 @@ def read_descriptions(path: str | Path | None, encoding: str | None = None) -> d
     return described
 
 
-def _as_fewrel(path: Path) -> Corpus | None:
+def _as_fewrel(source: Source) -> Corpus | None:
     content = None
     # Whatever is wrong with a file that does not parse, the table reader names it.
-    with suppress(OSError, ValueError, RecursionError):
-        if path.is_file() and path.stat().st_size <= MAX_LOADED_BYTES:
-            with path.open("rb") as file:
-                start = file.read(_FIRST_BYTES)
-                if _FEWREL_START.match(start.decode(json.detect_encoding(start), "ignore")):
-                    content = json.loads(start + file.read())
-    return parse_fewrel(content, path) if is_fewrel(content) else None
+    with suppress(ValueError, RecursionError):
+        start = source.head(_FIRST_BYTES)
+        start_text = start.decode(json.detect_encoding(start), "ignore")
+        if _FEWREL_START.match(start_text) and not source.too_large_to_load():
+            content = json.loads(source.read())
+    return parse_fewrel(content, source.path) if is_fewrel(content) else None

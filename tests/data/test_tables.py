@@ -17,7 +17,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from metacl.data.tables import limits, open_table, read_labelled, spreadsheet_safe
+from metacl.data.tables import (
+    limits,
+    merge_spellings,
+    open_table,
+    read_labelled,
+    spreadsheet_safe,
+    warn_of_similar_labels,
+)
 from metacl.errors import InputError, MetaclWarning
 
 pytestmark = pytest.mark.filterwarnings("error::metacl.errors.MetaclWarning")
@@ -71,7 +78,7 @@ SAME_TABLE = {
     "utf-16": CLEAN.encode("utf-16"),
     "utf-16 without bom": CLEAN.encode("utf-16-le"),
     "titles": "[Draft] tickets\nExported,today\n\n" + CLEAN,
-    "empty rows": "\ntext,label\n\nmy card,card\n,\n \ncafé bill,fee\n\n",
+    "empty rows": "\ntext,label\n\nmy card,card\n \ncafé bill,fee\n\n",
     "empty columns": ",text,,label,\n,my card,,card,\n,café bill,,fee,,,\n",
     "joined files": "text,label\nmy card,card\n\ufeffText,Label\ncafé bill,fee\n",
     "spaced": '"text", "label"\n"my card", "card"\n"café bill", "fee"\n',
@@ -116,9 +123,11 @@ def test_a_compressed_file_gives_the_clean_table(saved, name, packer):
 
 
 REFUSED = {
-    **{
-        f"cut {k}": (pack(CLEAN.encode())[:-9], "damaged|not a read") for k, pack in PACKERS.items()
-    },
+    **{f"cut {k}": (pack(CLEAN.encode())[:-9], "damaged") for k, pack in PACKERS.items()},
+    "tar": (bytes(257) + b"ustar\0" + bytes(999), "an archive; unpack it"),
+    "cut parquet": (b"PAR1\x15\x04" + bytes(99), "not readable Parquet"),
+    "json list label": ('{"text": "a", "label": ["x", "y"]}', "record 1.*multi-label"),
+    "printed list label": ("text,label\na,x\nb,\"['x', 'y']\"\n", "line 3.*multi-label"),
     "two in a zip": (zipped(CLEAN, ["a.csv", "b.csv"]), "one table.*'a.csv', 'b.csv'"),
     "empty": ("", "empty"),
     "blank": ("\n \n", "empty"),
@@ -141,7 +150,7 @@ REFUSED = {
     "mixed columns": ('{"text": ["a"], "label": ["b"], "n": 1}', "some columns are lists"),
     "very deep": ("[" * 100_000, "nested deeper"),
     "deep": ('{"text": "a", "label": ' + "[" * 101 + "]" * 101 + "}", "nested deeper"),
-    "cut xlsx": (SAME_TABLE["xlsx"][:900], "not a readable spreadsheet"),
+    "cut xlsx": (SAME_TABLE["xlsx"][:900], "damaged or cut short"),
     "no such sheet": (xlsx([["body", "tag"]]), "found 'body', 'tag'"),
     "far cell": (xlsx([list(COLUMNS), *[[]] * 9999, {"XFD": 1}]), "stray cells"),
     "long line": ("text,label\n" + "a" * limits.MAX_ROW_CHARACTERS, "line 2.*limit"),
@@ -162,7 +171,7 @@ def test_a_fault_is_one_line_with_the_file_and_the_cause(saved, name):
 def test_what_is_not_a_file_is_refused(tmp_path):
     with pytest.raises(InputError, match="No such file"):
         read_labelled(tmp_path / "absent.csv")
-    with pytest.raises(InputError, match="a folder"):
+    with pytest.raises(InputError, match="a folder with no files"):
         read_labelled(tmp_path)
 
 
@@ -193,7 +202,8 @@ def test_rows_keep_their_lines_and_every_column(saved):
 
 def test_a_single_column_is_never_cut_and_keeps_its_blank_lines(saved):
     path = saved('text\na, b; c\n\n"d,\ne"\n"Hi," she said\ntext\n""\n\n\n')
-    assert cells(path) == [["a, b; c"], [""], ["d,\ne"], ['"Hi," she said'], ["text"], [""]]
+    with pytest.warns(MetaclWarning, match="line 4: a quote opens here and closes on line 5"):
+        assert cells(path) == [["a, b; c"], [""], ["d,\ne"], ['"Hi," she said'], ["text"], [""]]
     table = open_table(saved(xlsx([[], [], ["text"], ["a"], [], ["b"]])), ["text"])
     assert list(table) == [(4, ["a"]), (5, [""]), (6, ["b"])]
 
@@ -211,6 +221,52 @@ def test_a_value_taken_for_the_header_is_not_silent(saved):
 def test_stray_quotes_in_a_tsv_are_text(saved, texts):
     path = saved("text\tlabel\n" + "".join(f"{text}\tx\n" for text in texts))
     assert read_labelled(path)[0] == texts
+
+
+def test_a_short_line_elsewhere_does_not_make_a_tsvs_stray_quotes_count(saved):
+    path = saved('text\tlabel\n"one\tx\ntwo\ty\nthree"\tz\nfour\nfive\tx\n')
+    assert [text for text, _ in cells(path)] == ['"one', "two", 'three"', "four", "five"]
+
+
+def test_rows_between_stray_quotes_in_a_csv_are_named_and_a_letter_is_not(saved):
+    with pytest.warns(MetaclWarning, match="line 2: a quote opens here and closes on line 4"):
+        read_labelled(saved('text,label\n"one,x\ntwo,y\nthree",z\n'))
+    letter = "Hi Ann,\nyes, please\nthanks"
+    assert read_labelled(saved(f'text,label\n"{letter}",z\n')) == ([letter], ["z"])
+
+
+def test_a_row_of_empty_cells_is_a_row_but_no_example(saved):
+    for content in [
+        "text,label\na,x\n,\n\nb,y\n",
+        xlsx([list(COLUMNS), ["a", "x"], [], ["b", "y"]]),
+    ]:
+        assert cells(saved(content)) == [["a", "x"], ["", ""], ["b", "y"]]
+        assert read_labelled(saved(content)) == (["a", "b"], ["x", "y"])
+
+
+def test_several_text_columns_are_joined(saved):
+    path = saved("Body,label,Subject\nb,x,s\n,y,t\nc ,z,\n")
+    assert read_labelled(path, ["subject", "body"]) == (["s\nb", "t", "c"], ["x", "y", "z"])
+
+
+def test_labels_that_look_the_same_are_one_class(saved):
+    spellings = ["card lost", "card  lost", "card\xa0lost", " card lost\u200b"]
+    path = saved("text,label\n" + "".join(f"a,{label}\n" for label in spellings))
+    assert read_labelled(path)[1] == ["card lost"] * 4
+    assert merge_spellings(["a b", "c  d"], known=["a  b", 3]) == ["a  b", "c d"]
+
+
+def test_labels_that_are_almost_alike_are_named():
+    warn_of_similar_labels(["1", "-1", "1.1", "1.10", "C", "C++", "+", "-", 1])
+    warn_of_similar_labels(["a", "new"], known=["a", "A"])
+    for old, new in [("track_delivery", "Track Delivery"), ("2", "2.0")]:
+        with pytest.warns(MetaclWarning, match=f"'{old}', '{new}'"):
+            warn_of_similar_labels([new], known=[old])
+
+
+def test_a_list_of_one_label_is_that_label(saved):
+    records = [{"text": "a", "label": label} for label in (["x"], "['y']", [7], "[0, 10]")]
+    assert read_labelled(saved(json_lines(records)))[1] == ["x", "y", "7", "[0, 10]"]
 
 
 def test_json_keeps_late_keys_and_nested_values(saved):
@@ -283,8 +339,9 @@ def test_lines_stream(saved, line):
     assert peak < path.stat().st_size / 4
 
 
-def test_reading_tables_needs_no_pandas():
-    check = "import sys, metacl.data.tables; assert 'pandas' not in sys.modules"
+def test_tables_import_no_large_library_until_a_format_needs_it():
+    large = {"pandas", "torch", "sklearn", "pyarrow", "openpyxl", "xlsxwriter"}
+    check = f"import sys, metacl.data.tables; assert not {large} & sys.modules.keys()"
     subprocess.run([sys.executable, "-c", check], check=True)
 
 
@@ -298,6 +355,7 @@ def test_numbers_and_plain_text_stay(cell):
     assert spreadsheet_safe(cell) == cell
 
 
+@pytest.mark.filterwarnings("ignore:.*a quote opens here")
 @settings(derandomize=True, database=None, deadline=None, max_examples=200)
 @given(
     texts=st.lists(st.text("ab é語,;|\t\"'\r\n{[\\", max_size=8), min_size=1, max_size=5),
@@ -315,5 +373,5 @@ def test_what_is_written_is_read_back(tmp_path_factory, texts, form, encoding):
         else:
             writer = csv.DictWriter(file, list(records[0]), delimiter=form)
             writer.writeheader()
-            writer.writerows(records)
+            writer.writerows(r | {"text": spreadsheet_safe(r["text"])} for r in records)
     assert cells(path) == [list(record.values()) for record in records]

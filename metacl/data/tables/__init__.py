@@ -1,8 +1,28 @@
-"""The one reader of users' tables: CSV, TSV, JSON lines, JSON and spreadsheets."""
+"""Reading and writing users' tables, in every format. Nothing here needs torch."""
 
+from metacl.data.tables.cells import TypedCell
 from metacl.data.tables.formulas import spreadsheet_safe
 from metacl.data.tables.labelled import read_labelled
+from metacl.data.tables.labels import merge_spellings, warn_of_similar_labels
 from metacl.data.tables.opening import open_table
-from metacl.data.tables.table import Row, Table
+from metacl.data.tables.source import Place, open_source
+from metacl.data.tables.table import MissingColumns, Row, Table, TextColumns, column_names
+from metacl.data.tables.writing import check_output, write_table
 
-__all__ = ["Row", "Table", "open_table", "read_labelled", "spreadsheet_safe"]
+__all__ = [
+    "MissingColumns",
+    "Place",
+    "Row",
+    "Table",
+    "TextColumns",
+    "TypedCell",
+    "check_output",
+    "column_names",
+    "merge_spellings",
+    "open_source",
+    "open_table",
+    "read_labelled",
+    "spreadsheet_safe",
+    "warn_of_similar_labels",
+    "write_table",
+]

@@ -5,6 +5,7 @@ from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
+from metacl.data.tables.formulas import unprotected
 from metacl.data.tables.table import Row, Table, absent, fold, missing_columns
 from metacl.errors import InputError, warn
 
@@ -33,8 +34,9 @@ def find_header(
 def grid_table(path: Path, read_grid: Callable[[], Iterator[Row]]) -> Table:
     """The table in rows that start with the header. A blank line is a row of no cells.
 
-    Left out are columns with neither a name nor a value and, among several columns, empty rows
-    and repeats of the header. In a single column, a blank line is a row unless it is trailing.
+    Left out are columns with neither a name nor a value and, among several columns, blank
+    lines and repeats of the header. A row of empty cells is kept, so that results line up with
+    their input. In a single column, a blank line is a row unless it is trailing.
     """
     header = next(read_grid()).cells
     unused = {i for i, name in enumerate(header) if not name.strip()}
@@ -43,7 +45,7 @@ def grid_table(path: Path, read_grid: Callable[[], Iterator[Row]]) -> Table:
         if not unused:
             break
     kept = [i for i in range(len(header)) if i not in unused]
-    names = [fold(header[i]) for i in kept]
+    names = [fold(unprotected(header[i])) for i in kept]
 
     def read_rows() -> Iterator[Row]:
         blanks = 0
@@ -53,9 +55,9 @@ def grid_table(path: Path, read_grid: Callable[[], Iterator[Row]]) -> Table:
                     f"{path}, line {row.line}: {len(row.cells)} cells under a header of "
                     f"{len(header)}; put quotes around a text that contains the separator"
                 )
-            cells = [row.cells[i] if i < len(row.cells) else "" for i in kept]
+            cells = [unprotected(row.cells[i]) if i < len(row.cells) else "" for i in kept]
             if len(kept) > 1:
-                if _filled(row) and list(map(fold, cells)) != names:
+                if row.cells and list(map(fold, cells)) != names:
                     yield Row(row.line, cells)
             elif row.cells:
                 yield from (Row(line, [""]) for line in range(row.line - blanks, row.line))
@@ -64,7 +66,7 @@ def grid_table(path: Path, read_grid: Callable[[], Iterator[Row]]) -> Table:
             else:
                 blanks += 1
 
-    return Table(path, [header[i] for i in kept], read_rows)
+    return Table(path, [unprotected(header[i]) for i in kept], read_rows)
 
 
 def _likeliest_header(heads: Iterable[Sequence[Row]]) -> Row:

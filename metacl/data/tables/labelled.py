@@ -1,49 +1,65 @@
 """Texts and their labels, from a table."""
 
-import unicodedata
-from collections import defaultdict
-from os import PathLike
+import re
 
+from metacl.data.tables.cells import as_cell, value_of
+from metacl.data.tables.labels import as_seen, merge_spellings, warn_of_similar_labels
 from metacl.data.tables.opening import open_table
-from metacl.data.tables.table import quoted
+from metacl.data.tables.source import Place
+from metacl.data.tables.table import TextColumns, column_names
 from metacl.errors import InputError, warn
+
+# A list of strings, as JSON, Python and NumPy print it into a cell of a CSV file.
+_ITEM = re.compile(r"""'([^']*)'|"([^"]*)\"""")
+_PRINTED_LIST = re.compile(rf"\[\s*(?:(?:{_ITEM.pattern})[,\s]*)*\]")
 
 
 def read_labelled(
-    path: str | PathLike[str],
-    text_column: str = "text",
+    path: Place,
+    text_column: TextColumns = "text",
     label_column: str = "label",
     *,
     encoding: str | None = None,
+    sheet: str | None = None,
 ) -> tuple[list[str], list[str]]:
-    """The texts and labels of the rows that have both, stripped, with the labels in NFC."""
-    table = open_table(path, [text_column, label_column], encoding=encoding)
-    text_at, label_at = table.index(text_column), table.index(label_column)
-    if text_at == label_at:
-        raise InputError(f"{path}: --text-column and --label-column name the same column")
+    """The texts and labels of the rows that have both. Several text columns are joined."""
+    text_columns = column_names(text_column)
+    table = open_table(path, [*text_columns, label_column], encoding=encoding, sheet=sheet)
+    text_of, label_at = table.text_reader(text_columns), table.index(label_column)
+    if label_at in map(table.index, text_columns):
+        raise InputError(f"{table.path}: --text-column and --label-column name the same column")
     texts, labels, incomplete = [], [], []
     for line, cells in table:
-        text, label = cells[text_at].strip(), cells[label_at].strip()
-        if text and label:
+        text, given = text_of(cells), _labels_in(cells[label_at])
+        if len(given) > 1 or isinstance(value_of(cells[label_at]), dict):
+            raise InputError(
+                f"{table.path}, {table.line_noun} {line}: the label {cells[label_at]!r:.60} holds "
+                "several values; multi-label data is not supported, so give each row one label"
+            )
+        if text and given:
             texts.append(text)
-            labels.append(unicodedata.normalize("NFC", label))
-        else:
+            labels.append(given[0])
+        elif any(map(str.strip, cells)):
             incomplete.append(line)
     if not texts:
-        raise InputError(f"{path}: no row has both a text and a label")
+        hint = "; put each class's files in a folder of its own" if table.path.is_dir() else ""
+        raise InputError(f"{table.path}: no row has both a text and a label{hint}")
     if incomplete:
         rows = "1 row" if len(incomplete) == 1 else f"{len(incomplete):,} rows"
         warn(
-            f"{path}: left out {rows} with no text or no label, "
+            f"{table.path}: left out {rows} with no text or no label, "
             f"starting at {table.line_noun} {incomplete[0]}"
         )
-    if twins := _case_twins(labels):
-        warn(f"{path}: labels that differ only in case are separate classes: {quoted(twins)}")
+    labels = merge_spellings(labels)
+    warn_of_similar_labels(labels, place=table.path)
     return texts, labels
 
 
-def _case_twins(labels: list[str]) -> list[str]:
-    spellings = defaultdict(list)
-    for label in dict.fromkeys(labels):
-        spellings[label.casefold()].append(label)
-    return [label for group in spellings.values() if len(group) > 1 for label in group]
+def _labels_in(cell: str) -> list[str]:
+    """A cell's labels: none if it is blank, and several only if it is a list."""
+    items = [cell]
+    if isinstance(value := value_of(cell), list):
+        items = list(map(as_cell, value))
+    elif _PRINTED_LIST.fullmatch(cell.strip()):
+        items = ["".join(groups) for groups in _ITEM.findall(cell)]
+    return [str(item) for item in items if as_seen(item)]

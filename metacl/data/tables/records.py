@@ -3,12 +3,14 @@
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from metacl.data.tables import limits
+from metacl.data.tables.cells import MISSING, TypedCell
 from metacl.data.tables.table import Row, Table, absent
 from metacl.data.tables.textfile import SURROGATE, TextFile
 from metacl.errors import InputError
@@ -124,16 +126,20 @@ _DECODER = json.JSONDecoder(
 
 def _cell(value: Any) -> str:
     if value is None:
-        return ""
+        return MISSING
+    typed = not isinstance(value, str)
     if isinstance(value, _Number):
         value = value.spelling
-    elif not isinstance(value, str):
+    elif typed:
         _check_depth(value, limits.MAX_JSON_DEPTH)
         value = json.dumps(value, ensure_ascii=False, default=lambda n: json.loads(n.spelling))
     if len(value) >= limits.MAX_ROW_CHARACTERS:
         raise InputError(f"a cell reaches the limit of {limits.MAX_ROW_CHARACTERS:,} characters")
     # Half an emoji, left where a text was cut short, could be neither tokenised nor written.
-    return SURROGATE.sub("\ufffd", value)
+    text = SURROGATE.sub("\ufffd", value)
+    with suppress(ValueError):  # a number with thousands of digits stays text
+        return TypedCell(text, json.loads(text)) if typed else text
+    return text
 
 
 def _check_depth(value: Any, levels: int) -> None:

@@ -1,21 +1,27 @@
-"""The bytes of a table, unpacked as they are read if the file is compressed."""
+"""The bytes of a table: from a file or a pipe, and unpacked as they are read."""
 
-import bz2
-import gzip
 import io
 import lzma
+import shutil
+import sys
+import tempfile
+import weakref
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
+from os import PathLike
 from pathlib import Path
 from typing import IO, Any
 
 from metacl.data.tables import limits
+from metacl.data.tables.compression import COMPRESSIONS, ZIP_SIGNATURE
 from metacl.data.tables.table import quoted
 from metacl.errors import InputError
 
+STANDARD_STREAM = "-"
 _SPREADSHEET_MEMBERS = {"[Content_Types].xml", "mimetype"}  # in every xlsx and every ods
 _BLOCK_BYTES = 1 << 20
 
@@ -27,6 +33,7 @@ class Source:
     path: Path
     """What messages call them."""
     opener: Callable[[], Any]
+    compressed: bool = False
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
@@ -41,6 +48,9 @@ class Source:
         with self.open() as stream:
             return stream.read(size)
 
+    def read(self) -> bytes:
+        return self.head(-1)
+
     def too_large_to_load(self) -> bool:
         """Counted by reading, since a compressed file's size says little about its content."""
         size = 0
@@ -50,45 +60,101 @@ class Source:
         return size >= limits.MAX_LOADED_BYTES
 
 
-def open_source(path: Path) -> Source:
-    if path.exists() and not path.is_file():
-        # A pipe will not do either: the file is read more than once.
-        raise InputError(f"{path}: a {'folder' if path.is_dir() else 'pipe or device'}, not a file")
-    packed = Source(path, lambda: path.open("rb"))
+Place = str | PathLike[str] | Source
+"""A file, a folder, a pipe, "-" for standard input, or one of them that is already open."""
+
+
+def open_source(place: Place) -> Source:
+    """A pipe can be opened only once, so pass the result on to whatever else must read it."""
+    if isinstance(place, Source):
+        return place
+    if not isinstance(place, str | PathLike):
+        raise InputError(f"give the path of a file, not a {type(place).__name__}")
+    path = Path(place)
+    source = Source(path, partial(path.open, "rb"))
+    if str(place) == STANDARD_STREAM:
+        source = Source(Path("standard input"), _Copy(sys.stdin.buffer).open)
+    elif path.is_dir():
+        return source
+    elif path.is_fifo():
+        with source.open() as pipe:
+            source = Source(path, _Copy(pipe).open)
+    elif path.exists() and not path.is_file():
+        raise InputError(f"{path}: a device, not a file; for standard input, pass -")
+    return _unpacked(source)
+
+
+def _unpacked(packed: Source) -> Source:
     head = packed.head(10)
-    for signature, unpack in _UNPACKERS.items():
-        if head.startswith(signature):
-            return Source(path, lambda unpack=unpack: unpack(path))  # type: ignore[misc]
-    if head.startswith(b"PK\x03\x04") and zipfile.is_zipfile(path):
-        with packed.open() as stream, zipfile.ZipFile(stream) as archive:
-            if not _SPREADSHEET_MEMBERS & set(archive.namelist()):
-                member = _only_member(path, archive)
-                return Source(path, lambda: zipfile.Path(path, member).open("rb"))
-    return packed
+    unpack = next((c.read for c in COMPRESSIONS.values() if head.startswith(c.signature)), None)
+    if head.startswith(ZIP_SIGNATURE) and (member := _zipped_table(packed)):
+        unpack = partial(_open_member, member)
+    if unpack is None:
+        return packed
+
+    @contextmanager
+    def open_unpacked() -> Iterator[IO[bytes]]:
+        with packed.opener() as outer, unpack(outer) as inner:
+            yield inner
+
+    return Source(packed.path, open_unpacked, compressed=True)
 
 
-def _open_zstd(path: Path) -> IO[bytes]:
-    import pyarrow
-
-    return io.BufferedReader(pyarrow.input_stream(path, compression="zstd"))
+def _open_member(name: str, archive: IO[bytes]) -> IO[bytes]:
+    return zipfile.ZipFile(archive).open(name)
 
 
-_UNPACKERS: dict[bytes | tuple[bytes, ...], Callable[[Path], Any]] = {
-    b"\x1f\x8b": gzip.open,
-    tuple(b"BZh%d1AY&SY" % level for level in range(1, 10)): bz2.open,
-    b"\xfd7zXZ\x00": lzma.open,
-    b"\x28\xb5\x2f\xfd": _open_zstd,
-}
+def _zipped_table(source: Source) -> str | None:
+    """The name of an archive's one file. None for a spreadsheet, which is a zip archive too."""
+    with source.open() as stream, zipfile.ZipFile(stream) as archive:
+        names = archive.namelist()
+        if _SPREADSHEET_MEMBERS.intersection(names):
+            return None
+        # macOS adds hidden files to every archive that it makes.
+        names = [name for name in names if not (name.endswith("/") or "/." in f"/{name}")]
+        if len(names) != 1:
+            raise InputError(
+                f"{source.path}: a zip archive must hold one table, and this holds "
+                f"{quoted(names) or 'nothing'}; unpack it first"
+            )
+        try:
+            archive.open(names[0]).close()
+        except RuntimeError as error:  # a password, or an unusual kind of compression
+            raise InputError(f"{source.path}: cannot be unpacked: {str(error)!r:.200}") from None
+    return names[0]
 
 
-def _only_member(path: Path, archive: zipfile.ZipFile) -> str:
-    # macOS adds hidden files to every archive that it makes.
-    members = [m for m in archive.infolist() if not (m.is_dir() or Path(m.filename).name[0] == ".")]
-    if len(members) != 1:
-        names = quoted([member.filename for member in members]) or "nothing"
-        raise InputError(f"{path}: a zip archive must hold one table, and this holds {names}")
-    try:
-        archive.open(members[0]).close()
-    except RuntimeError as error:  # a password, or an unusual kind of compression
-        raise InputError(f"{path}: cannot be unpacked: {str(error)!r:.200}") from None
-    return members[0].filename
+class _Copy:
+    """All that a pipe held, in a temporary file that vanishes however the process ends."""
+
+    def __init__(self, pipe: IO[bytes]) -> None:
+        self.file = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, self.file.close)
+        shutil.copyfileobj(pipe, self.file)
+
+    def open(self) -> IO[bytes]:
+        return io.BufferedReader(_CopyReader(self))
+
+
+class _CopyReader(io.RawIOBase):
+    """Keeps a position of its own, since the copy has no name by which to open it again."""
+
+    def __init__(self, copy: _Copy) -> None:
+        self.copy, self.position = copy, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self.copy.file.seek(self.position)
+        self.position = self.copy.file.seek(offset, whence)
+        return self.position
+
+    def readinto(self, buffer: Any) -> int:
+        self.copy.file.seek(self.position)
+        size = self.copy.file.readinto(buffer)
+        self.position += size
+        return size

@@ -5,10 +5,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from metacl.data.tables import limits
 from metacl.errors import InputError
+from metacl.text import spans_of
 
 _SHOWN_NAMES = 30
 _SHOWN_CHARACTERS = 60
+
+TextColumns = str | Sequence[str]
+"""The column that holds the texts, or several whose cells are joined."""
+
+
+class MissingColumns(InputError):
+    """A table lacks a column that was asked for."""
 
 
 class Row(NamedTuple):
@@ -51,6 +60,31 @@ class Table:
             raise missing_columns(str(self.path), [name], self.columns)
         return position
 
+    def text_reader(self, columns: TextColumns) -> Callable[[Sequence[str]], str]:
+        """A function from a row's cells to its text: these columns' cells, one on each line."""
+        positions = list(dict.fromkeys(map(self.index, column_names(columns))))
+
+        def text_of(cells: Sequence[str]) -> str:
+            if spans_of(first := cells[positions[0]]):  # stripping would shift its entities
+                return first
+            return "\n".join(text for at in positions if (text := cells[at].strip()))
+
+        return text_of
+
+
+def column_names(columns: TextColumns) -> list[str]:
+    names = [columns] if isinstance(columns, str) else list(columns)
+    if not names:
+        raise InputError("name at least one text column")
+    return names
+
+
+def check_row_size(place: str, cells: Sequence[str]) -> None:
+    if sum(map(len, cells)) >= limits.MAX_ROW_CHARACTERS:
+        raise InputError(
+            f"{place}: the row reaches the limit of {limits.MAX_ROW_CHARACTERS:,} characters"
+        )
+
 
 def fold(name: str) -> str:
     return name.strip().casefold()
@@ -63,7 +97,7 @@ def absent(required: Sequence[str], columns: Sequence[str]) -> list[str]:
 
 
 def missing_columns(place: str, names: Sequence[str], columns: Sequence[str]) -> InputError:
-    return InputError(
+    return MissingColumns(
         f"{place}: no column {quoted(names)}; found {quoted(columns) or 'none'}; "
         "name the columns to use with --text-column / --label-column"
     )

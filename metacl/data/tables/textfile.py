@@ -64,6 +64,15 @@ class TextFile:
 
 def detect_encoding(source: Source) -> str:
     """The file's encoding, with a warning where it can only be a guess."""
+    if is_legacy(encoding := guess_encoding(source)):
+        warn(
+            f"{source.path} is not UTF-8, and was read as {encoding}; "
+            "if that is wrong, pass --encoding"
+        )
+    return encoding
+
+
+def guess_encoding(source: Source) -> str:
     with source.open() as file:
         sample = bytearray(file.read(_HEAD_BYTES) + file.readline(_SAMPLE_BYTES))
         # ASCII lines tell nothing, and the first line that does may be the file's last.
@@ -77,11 +86,8 @@ def detect_encoding(source: Source) -> str:
         prefer_superset=not sample.isascii(),
     )["encoding"]
     # chardet calls a short text with a control character binary, so decoding has the last word.
-    if encoding is None or encoding == "ascii":
-        return "utf-8"
-    if not encoding.lower().startswith("utf"):
-        warn(
-            f"{source.path} is not UTF-8, and was read as {encoding}; "
-            "if that is wrong, pass --encoding"
-        )
-    return encoding
+    return "utf-8" if encoding in (None, "ascii") else str(encoding)
+
+
+def is_legacy(encoding: str) -> bool:
+    return not encoding.lower().startswith("utf")

@@ -6,6 +6,7 @@ import zipfile
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from decimal import Decimal
 from itertools import islice
 from pathlib import Path
 from typing import IO
@@ -121,8 +122,8 @@ def _cell(value: object) -> str:
     if isinstance(value, bool):
         return TypedCell(str(value).upper(), value)
     if isinstance(value, float):
-        if value.is_integer() and abs(value) < 1e16:
-            return _cell(int(value))
+        if value.is_integer() and abs(value) < 1e21:
+            return _cell(int(Decimal(repr(value))))
         return TypedCell(f"{value:.15g}", value)
     return TypedCell(str(value), value)
 

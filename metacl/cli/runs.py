@@ -1,15 +1,19 @@
 """The researcher's commands."""
 
 import json
+from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from metacl.cli.options import AsJson, DataDir, Encoding, LabelColumn, TextColumn, TrustCode
-from metacl.cli.terminal import tell, training_progress
+from metacl.cli.terminal import inert, tell, training_progress
 from metacl.errors import InputError
 from metacl.storage import refuse_to_replace
+
+if TYPE_CHECKING:
+    from metacl.training.task_scores import CollectionScore
 
 
 def meta_train(
@@ -40,10 +44,11 @@ def meta_train(
 def meta_test(
     run: Annotated[Path, Argument(help="A run's folder.")],
     data: Annotated[
-        Path | None, Option(help="A table or FewRel-format file, in place of the run's test data.")
+        Path | None,
+        Option(help="A table, a FewRel-format file or a folder of tasks, in place of the run's."),
     ] = None,
     ways: Annotated[int | None, Option(min=2, help="Classes in an episode.")] = None,
-    shots: Annotated[int | None, Option(min=1, help="Examples of each class.")] = None,
+    shots: Annotated[int | None, Option(min=0, help="Examples of each class.")] = None,
     episodes: Annotated[int | None, Option(min=1, help="Episodes to average over.")] = None,
     as_json: AsJson = False,
     last: Annotated[bool, Option("--last", help="Use the last weights, not the best.")] = False,
@@ -56,15 +61,30 @@ def meta_test(
     ] = True,
 ) -> None:
     """Give a run's accuracy on unseen classes, with its 95% interval."""
-    from metacl.data import read_corpus
+    from metacl.data import Corpus, read_corpus
+    from metacl.data.task_folder import list_tasks
+    from metacl.data.tasks import TaskCollection
 
-    corpus = read_corpus(data, text_column, label_column, encoding) if data else None
+    corpus: Corpus | TaskCollection | None = None
+    if data and data.is_dir():
+        entries = list_tasks(data, text_column, label_column, encoding)
+        corpus = TaskCollection(entry.read() for entry in entries)
+    elif data:
+        corpus = read_corpus(data, text_column, label_column, encoding)
 
     from metacl.training.run import Run
+    from metacl.training.task_scores import CollectionScore
 
     opened = Run(run, trust_code, "last" if last else "best")
     score = opened.test(corpus, ways, shots, episodes, descriptions)
-    if size := opened.config.test_size(ways, shots):
+    setting: dict[str, Any]
+    if isinstance(score, CollectionScore):
+        setting = {"episodes": score.count, "shots": score.record()["shots"]}
+        setting["tasks"] = [asdict(task) for task in score.tasks]
+        unit = f"{score.count:,} episodes, {len(score.by_task())} tasks"
+        if not as_json:
+            print(_task_table(score))
+    elif size := opened.config.test_size(ways, shots):
         ways, shots = size
         setting = {"ways": ways, "shots": shots, "episodes": score.count}
         unit = f"{score.count:,} episodes, {ways}-way {shots}-shot"
@@ -74,6 +94,18 @@ def meta_test(
         print(json.dumps({"accuracy": score.accuracy, "ci95": score.ci95, **setting}))
     else:
         print(f"accuracy {score.accuracy:.2%} ± {100 * score.ci95:.2f} (95% interval over {unit})")
+
+
+def _task_table(score: "CollectionScore") -> str:
+    """A row for each task, and a column for each number of shots."""
+    means = {shots: mean.accuracy for shots, mean in score.by_shots().items()}
+    rows = [*((inert(name), row) for name, row in score.by_task().items()), ("mean", means)]
+    width = max(len(name) for name, _ in rows)
+    lines = ["task".ljust(width) + "".join(f"{shots}-shot".rjust(9) for shots in means)]
+    for name, row in rows:
+        cells = (f"{row[shots]:.1%}" if shots in row else "-" for shots in means)
+        lines.append(name.ljust(width) + "".join(cell.rjust(9) for cell in cells))
+    return "\n".join(lines)
 
 
 def sweep(

@@ -1,5 +1,6 @@
 """Tasks to train on, the samplers that draw them, and the curriculum that makes them harder."""
 
+from metacl.episodes.collection import CollectionSampler
 from metacl.episodes.curriculum import Curriculum, Stage, make_stages, schedule_temperatures
 from metacl.episodes.episode import Batch, Episode, TripletEpisode
 from metacl.episodes.pool import TextPool
@@ -9,6 +10,7 @@ from metacl.episodes.taskset import TasksetSampler
 __all__ = [
     "Batch",
     "BatchSampler",
+    "CollectionSampler",
     "Curriculum",
     "Episode",
     "EpisodeSampler",

@@ -54,9 +54,17 @@ class Batch:
 
 @dataclass(slots=True)
 class Episode(Batch):
-    """A C-way K-shot task. `texts` holds the support, class by class, and then the Q queries."""
+    """A C-way K-shot task. `texts` holds the support, class by class, and then the Q queries.
+
+    Attributes:
+        shots: K. At 0 there is no support, and the classes are known by their descriptions.
+        task: the name of the task that it was drawn from, in a collection.
+        definition: what that task asks, in words, if the collection says.
+    """
 
     shots: int
+    task: str | None = None
+    definition: str | None = None
 
     @property
     def support(self) -> list[str]:

@@ -74,6 +74,9 @@ class EpisodeSampler(Sampler):
                 f"{self.queries} queries), but the class {self.corpus.classes[smallest]!r} has "
                 f"{self.corpus.sizes[smallest]}"
             )
+        if not self.shots and len(self.corpus.descriptions) < len(self.corpus.classes):
+            label = next(c for c in self.corpus.classes if c not in self.corpus.descriptions)
+            raise InputError(f"{name} has 0 shots, and the class {label!r} has no description")
 
     def draw_rows(self, stage: Stage, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """`count` episodes as arrays: class_ids [count, C], rows and labels [count, C * K + Q]."""
@@ -82,7 +85,7 @@ class EpisodeSampler(Sampler):
         class_ids = self._distinct(np.full(count, len(self.corpus.classes)), ways)
         nth = self._distinct(self.corpus.sizes[class_ids], self.shots + self.queries)
         rows = self.corpus.rows(class_ids[..., None], nth)
-        support = rows[..., : self.shots].reshape(count, -1)
+        support = rows[..., : self.shots].reshape(count, ways * self.shots)
         queries = rows[..., self.shots :].reshape(count, -1)
         chosen = np.broadcast_to(np.arange(queries.shape[1]), queries.shape)
         if self.max_queries and self.max_queries < queries.shape[1]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -11,6 +12,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from metacl.encoders import Encoder
 from metacl.episodes import Batch, Episode
+from metacl.errors import InputError
 
 
 class Outcome(NamedTuple):
@@ -39,9 +41,11 @@ class Learner(nn.Module):
 
     Attributes:
         tasks: the kinds of task that it trains on.
+        zero_shot: whether it can classify by the classes' descriptions alone, with no support.
     """
 
     tasks: tuple[type[Batch], ...] = (Episode,)
+    zero_shot = False
 
     def __init__(self, encoder: Any) -> None:
         super().__init__()
@@ -58,9 +62,20 @@ class MetricLearner(Learner):
     """A learner that embeds each text alone and then compares embeddings.
 
     Meta-testing relies on that: it embeds each text once and scores many episodes at a time.
+
+    Attributes:
+        uses_descriptions: whether `score` is given the classes' embedded descriptions.
+        scores_classes_apart: whether a class's score depends on that class alone. It is not
+            inherited by a subclass that has its own `score`.
     """
 
     uses_descriptions = False
+    scores_classes_apart = False
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if "score" in vars(cls) and "scores_classes_apart" not in vars(cls):
+            cls.scores_classes_apart = False
 
     def embed(self, texts: Sequence[str]) -> Tensor:
         """[N, D]"""
@@ -69,6 +84,30 @@ class MetricLearner(Learner):
     def score(self, support: Tensor, queries: Tensor, described: Tensor | None = None) -> Tensor:
         """Support [..., C, K, D], queries [..., Q, D], descriptions [..., C, D] -> [..., Q, C]."""
         raise NotImplementedError
+
+    def score_unequal(
+        self, support: Sequence[Tensor], queries: Tensor, described: Tensor | None = None
+    ) -> Tensor:
+        """`score` for classes of unequal size: C of [K_c, D], [Q, D] and [C, D] -> [Q, C].
+
+        This is exact for a learner that scores classes apart. For another, each smaller class
+        repeats its examples until it is as large as the largest; override it to do better.
+        """
+        sizes = np.array([len(examples) for examples in support])
+        if not self.scores_classes_apart:
+            turns = torch.arange(sizes.max(), device=queries.device)
+            filled = [examples[turns % max(1, len(examples))] for examples in support]
+            return self.score(torch.stack(filled), queries, described)
+        groups = [np.flatnonzero(sizes == size) for size in np.unique(sizes)]
+        scores = [
+            self.score(
+                torch.stack([support[class_id] for class_id in ids]),
+                queries,
+                None if described is None else described[ids],
+            )
+            for ids in groups
+        ]
+        return torch.cat(scores, 1)[:, np.concatenate(groups).argsort()]
 
     def describe(self, descriptions: Sequence[str | None]) -> Tensor | None:
         """[C, D] the classes' embedded descriptions, zero for a class that has none."""
@@ -81,6 +120,17 @@ class MetricLearner(Learner):
         embeddings = self.embed(episode.texts)
         described = self.describe(episode.descriptions) if self.uses_descriptions else None
         return Outcome.of(episode, self.score(*episode.split(embeddings), described), embeddings)
+
+
+def check_shots(learner: nn.Module, shots: int) -> None:
+    """Refuse a number of examples a class that the learner cannot take."""
+    if not shots and not getattr(learner, "zero_shot", False):
+        raise InputError(
+            f"the learner {type(learner).__name__} needs examples and cannot take 0 shots; "
+            "`described` can, and `proto` with learner.descriptions=true"
+        )
+    if isinstance(learner, Learner):
+        learner.check_shots(shots)
 
 
 def layer_groups(model: nn.Module) -> dict[str, list[nn.Parameter]]:

@@ -27,12 +27,14 @@ class DescribedPrototypes(MetricLearner):
             it is one. 0 leaves them out of both.
     """
 
+    scores_classes_apart = True
+
     def __init__(
         self, encoder: Any, scale: PositiveFloat = 20.0, description_weight: NonNegativeFloat = 1.0
     ) -> None:
         super().__init__(encoder)
         self.scale, self.description_weight = scale, description_weight
-        self.uses_descriptions = description_weight > 0
+        self.uses_descriptions = self.zero_shot = description_weight > 0
         settings = getattr(encoder, "settings", {})
         self.has_inverses = bool(settings.get("relations") and settings.get("alike_markers"))
 
@@ -54,6 +56,8 @@ class DescribedPrototypes(MetricLearner):
         )
 
     def forward(self, episode: Episode) -> Outcome:
+        if not episode.shots:
+            return super().forward(episode)
         embeddings, labels = self.embed(episode.texts), episode.labels
         described = self.describe(episode.descriptions)
         prototypes = _joined(embeddings, None if described is None else described[labels], 1.0)

@@ -16,8 +16,11 @@ class Prototypical(MetricLearner):
     Args:
         distance: `squared`, `euclidean` or `cosine`.
         scale: multiplies the logits; cosine wants 10 to 20.
-        descriptions: add each class's embedded description to its prototype, both at length 1.
+        descriptions: turn each prototype half-way towards its class's embedded description. With
+            no support, the description is the prototype.
     """
+
+    scores_classes_apart = True
 
     def __init__(
         self,
@@ -28,10 +31,16 @@ class Prototypical(MetricLearner):
     ) -> None:
         super().__init__(encoder)
         self.distance, self.scale = DISTANCES[distance], scale
-        self.uses_descriptions = descriptions
+        self.uses_descriptions = self.zero_shot = descriptions
 
     def score(self, support: Tensor, queries: Tensor, described: Tensor | None = None) -> Tensor:
-        prototypes = support.mean(-2)
-        if described is not None:
-            prototypes = F.normalize(prototypes, dim=-1) + F.normalize(described, dim=-1)
+        if described is None:
+            prototypes = support.mean(-2)
+        elif not support.shape[-2]:
+            prototypes = described
+        else:
+            means = support.mean(-2)
+            between = F.normalize(means, dim=-1) + F.normalize(described, dim=-1)
+            # At the mean's length, so that it stays among the texts under a Euclidean distance.
+            prototypes = F.normalize(between, dim=-1) * means.norm(dim=-1, keepdim=True)
         return -self.scale * self.distance(queries, prototypes)

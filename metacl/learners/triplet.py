@@ -32,6 +32,7 @@ class TripletNetwork(MetricLearner):
     """
 
     tasks = (Episode, TripletEpisode)
+    scores_classes_apart = True
 
     def __init__(
         self,

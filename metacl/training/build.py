@@ -13,11 +13,14 @@ from metacl.augment import Augmenter
 from metacl.data import Corpus, Splits, load_benchmark, read_corpus
 from metacl.data.corpus import draw_classes
 from metacl.data.files import read_descriptions
+from metacl.data.task_folder import find_task_folder, list_tasks
+from metacl.data.tasks import Task, TaskCollection, TaskSplits
 from metacl.data.triplet import load_triplet_set
 from metacl.encoders import FrozenEncoder, TransformerEncoder
 from metacl.episodes import (
     Batch,
     BatchSampler,
+    CollectionSampler,
     Curriculum,
     Episode,
     EpisodeSampler,
@@ -29,18 +32,25 @@ from metacl.episodes import (
     make_stages,
     schedule_temperatures,
 )
+from metacl.episodes.collection import usable_tasks
 from metacl.errors import InputError, warn
 from metacl.learners import Learner
+from metacl.learners.base import check_shots
 from metacl.rates import FixedRates, LearnedRates, TaskDifficulty
 from metacl.training.components import BUILT_IN, check_call, construct, find, resolve
 from metacl.training.devices import Processes
 from metacl.training.loop import Trainer, check_stages
 from metacl.training.schema import Config, Data
+from metacl.training.task_scores import score_tasks
+from metacl.training.task_splits import split_tasks
 from metacl.training.testing import TEST_SEED, Score, score_episodes, score_rows
 
 _VALIDATION_ROWS_PER_CLASS = 10
 _VALIDATION_EPISODES_PER_STEP = 5  # so that a trial of a few steps stays short
 _TASKS = {"classes": Episode, "triplets": TripletEpisode, "batch": Batch}
+
+AnySplits = Splits | TaskSplits
+Labelled = Corpus | TaskCollection
 
 
 def resolve_config(config: Config) -> Config:
@@ -49,7 +59,12 @@ def resolve_config(config: Config) -> Config:
     return config.model_copy(update=sections)
 
 
-def build_splits(data: Data, seed: int, data_dir: Path | None = None) -> Splits:
+def build_splits(data: Data, seed: int, data_dir: Path | None = None) -> AnySplits:
+    if data.tasks:
+        folder = find_task_folder(data.tasks, data_dir)
+        entries = list_tasks(folder, data.text_column, data.label_column, data.encoding)
+        return split_tasks(entries, data)
+
     def read(path: str | None) -> Corpus | None:
         return (
             read_corpus(path, data.text_column, data.label_column, data.encoding) if path else None
@@ -123,7 +138,7 @@ def build_stages(config: Config) -> list[Stage]:
     return make_stages(plan.ways or [usual_ways], temperatures, plan.lengths)
 
 
-def build_augmenter(config: Config, corpus: Corpus) -> Augmenter:
+def build_augmenter(config: Config, corpus: Labelled) -> Augmenter:
     named = find("augment", config.augment.kind)
     if not inspect.isclass(named):
         arguments = config.augment.model_extra or {}
@@ -136,17 +151,34 @@ def build_augmenter(config: Config, corpus: Corpus) -> Augmenter:
     )
 
 
-def build_sampler(config: Config, corpus: Corpus, stages: list[Stage]) -> Sampler:
+def build_sampler(config: Config, corpus: Labelled, stages: list[Stage]) -> Sampler:
     is_noisy = any(stage.temperature for stage in stages)
     augmenter = build_augmenter(config, corpus) if is_noisy else None
-    pool = TextPool(corpus, augmenter, config.augment.variants, config.seed)
-    tasks = config.episodes
-    if tasks.kind == "classes":
-        return EpisodeSampler(
-            corpus, tasks.shots, tasks.queries, tasks.max_queries, config.seed, pool
+    make_pool = partial(
+        TextPool, augmenter=augmenter, variants=config.augment.variants, seed=config.seed
+    )
+    plan = config.episodes
+    if isinstance(corpus, TaskCollection) or plan.shot_choices or plan.max_texts:
+        if plan.kind != "classes":
+            raise InputError(
+                "data.tasks, episodes.shot_choices and episodes.max_texts need "
+                "episodes.kind=classes"
+            )
+        return CollectionSampler(
+            corpus.tasks if isinstance(corpus, TaskCollection) else [Task("data", corpus, "data")],
+            config.train_shot_choices,
+            plan.queries,
+            plan.max_queries,
+            plan.max_texts,
+            config.data.source_balance,
+            config.seed,
+            make_pool,
         )
-    kind = TripletSampler if tasks.kind == "triplets" else BatchSampler
-    return kind(corpus, tasks.size, config.seed, pool)
+    if plan.kind == "classes":
+        sizes = plan.shots, plan.queries, plan.max_queries
+        return EpisodeSampler(corpus, *sizes, config.seed, make_pool(corpus))
+    kind = TripletSampler if plan.kind == "triplets" else BatchSampler
+    return kind(corpus, plan.size, config.seed, make_pool(corpus))
 
 
 def build_rates(config: Config, learner: nn.Module) -> FixedRates:
@@ -172,43 +204,51 @@ def build_rates(config: Config, learner: nn.Module) -> FixedRates:
 
 
 def episode_test(
-    config: Config, corpus: Corpus, name: str, ways: int, shots: int, episodes: int
+    config: Config, corpus: Labelled, name: str, ways: int, shots: int | None, episodes: int
 ) -> Callable[[nn.Module], Score]:
-    """A test on episodes, which is refused now if they cannot be drawn."""
+    """A test on episodes, which is refused now if they cannot be drawn.
+
+    With no `shots`, they are the config's.
+    """
+    sizes: dict[str, Any] = {"ways": ways, "episodes": episodes}
+    if isinstance(corpus, TaskCollection):
+        choices = config.test_shot_choices if shots is None else [shots]
+        tasks = usable_tasks(corpus.tasks, choices)
+        return partial(
+            score_tasks, tasks=tasks, shots=choices, queries=config.test.queries, **sizes
+        )
+    shots = config.test_shots if shots is None else shots
     queries = max(1, min(config.test.queries, int(corpus.sizes.min()) - shots))
     EpisodeSampler(corpus, shots, queries).check(Stage(ways), name)
-    return partial(
-        score_episodes, corpus=corpus, ways=ways, shots=shots, episodes=episodes, queries=queries
-    )
+    return partial(score_episodes, corpus=corpus, shots=shots, queries=queries, **sizes)
 
 
-def build_validation(config: Config, splits: Splits) -> Callable[[nn.Module], Score] | None:
+def build_validation(config: Config, splits: AnySplits) -> Callable[[nn.Module], Score] | None:
     if not (splits.validation and config.validation.every):
         return None
-    if splits.by_rows:
+    if isinstance(splits, Splits) and splits.by_rows:
         return partial(score_rows, train=splits.train, test=splits.validation)
     ways = max(2, min(config.test.ways, len(splits.validation.classes)))
     episodes = min(config.validation.episodes, _VALIDATION_EPISODES_PER_STEP * config.steps)
-    sizes = ways, config.test_shots, episodes
-    return episode_test(config, splits.validation, "a validation episode", *sizes)
+    return episode_test(config, splits.validation, "a validation episode", ways, None, episodes)
 
 
-def build_watch(config: Config, splits: Splits) -> Callable[[nn.Module], Score] | None:
+def build_watch(config: Config, splits: AnySplits) -> Callable[[nn.Module], Score] | None:
     if not config.test.watch_rows:
         return None
-    if not (splits.by_rows and splits.test):
+    if not (isinstance(splits, Splits) and splits.by_rows and splits.test):
         raise InputError("test.watch_rows needs data that is split by rows, with a test part")
     rows = np.random.default_rng(TEST_SEED).permutation(len(splits.test))[: config.test.watch_rows]
     return partial(score_rows, train=splits.train, test=splits.test.take(rows))
 
 
-def plan_training(config: Config, splits: Splits) -> Callable[[nn.Module, Processes], Trainer]:
+def plan_training(config: Config, splits: AnySplits) -> Callable[[nn.Module, Processes], Trainer]:
     """Build the parts that need no model, and return what makes the trainer once there is one."""
     stages = build_stages(config)
     sampler = build_sampler(config, splits.train, stages)
     validate = build_validation(config, splits)
     if splits.test and not splits.by_rows:
-        episode_test(config, splits.test, "a test episode", config.test.ways, config.test_shots, 1)
+        episode_test(config, splits.test, "a test episode", config.test.ways, None, 1)
     on_plateau = config.curriculum.enabled and config.curriculum.advance == "plateau"
     curriculum = Curriculum(
         stages, config.steps, config.curriculum.patience if on_plateau else None
@@ -217,6 +257,8 @@ def plan_training(config: Config, splits: Splits) -> Callable[[nn.Module, Proces
     if config.rates.kind == "metaclslr" and config.rates.task:
         is_meta = config.episodes.kind == "classes" and not splits.by_rows
         test_ways = config.test.ways if is_meta else None
+        if isinstance(sampler, CollectionSampler):
+            test_ways = 2  # any of its episodes may be that small, and must still have a difficulty
         difficulty = TaskDifficulty(test_ways, config.rates.gamma, config.rates.beta)
 
     check_stages(curriculum, sampler, difficulty, can_validate=validate is not None)
@@ -227,10 +269,8 @@ def plan_training(config: Config, splits: Splits) -> Callable[[nn.Module, Proces
         raise InputError("the cross-entropy learner has fixed classes: set data.rows_per_class")
 
     def trainer(learner: nn.Module, processes: Processes) -> Trainer:
-        if isinstance(learner, Learner):
-            tested = splits.train.sizes.tolist() if splits.by_rows else [config.test_shots]
-            for shots in set(tested):
-                learner.check_shots(shots)
+        for shots in _shots_used(config, splits):
+            check_shots(learner, shots)
         if getattr(learner, "uses_descriptions", False) and not splits.train.descriptions:
             warn("this learner uses class descriptions, and has none; see data.descriptions_path")
         return Trainer(
@@ -248,3 +288,12 @@ def plan_training(config: Config, splits: Splits) -> Callable[[nn.Module, Proces
         )
 
     return trainer
+
+
+def _shots_used(config: Config, splits: AnySplits) -> set[int]:
+    """Every number of examples a class that the learner will meet, in training or in a test."""
+    if isinstance(splits, TaskSplits):
+        tested = config.test_shot_choices
+    else:
+        tested = splits.train.sizes.tolist() if splits.by_rows else [config.test_shots]
+    return {*tested, *(config.episodes.shot_choices or [])}

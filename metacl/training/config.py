@@ -21,6 +21,7 @@ BUNDLED = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.
 FILE_KEYS = [
     "init",
     *(f"data.{part}path" for part in ("", "validation_", "test_", "descriptions_")),
+    "data.tasks",
     "encoder.model",
     "encoder.vectors",
 ]

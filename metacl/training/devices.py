@@ -82,9 +82,10 @@ class Processes:
         return torch.cat(parts)
 
     def add_gradients(self, weights: Sequence[nn.Parameter]) -> None:
-        """Sum the gradients over the processes, which must all have them for the same weights."""
+        """Sum the gradients over the processes."""
         if self.count == 1:
             return
+        self._fill_missing_gradients(weights)
         used = {weight: weight.grad for weight in weights if weight.grad is not None}
         dense = [gradient for gradient in used.values() if not gradient.is_sparse]
         if dense:
@@ -95,6 +96,17 @@ class Processes:
         for weight, gradient in used.items():
             if gradient.is_sparse:
                 weight.grad = self._add_sparse(gradient.coalesce())
+
+    def _fill_missing_gradients(self, weights: Sequence[nn.Parameter]) -> None:
+        """Give zeros to a weight that only another process's task used, as one with no shots."""
+        absent, dense, sparse = range(3)
+        own = [absent if w.grad is None else sparse if w.grad.is_sparse else dense for w in weights]
+        layouts = torch.tensor(own, device=weights[0].device)
+        dist.all_reduce(layouts, dist.ReduceOp.MAX)
+        for weight, layout in zip(weights, layouts.tolist(), strict=True):
+            if weight.grad is None and layout != absent:
+                zeros = torch.zeros_like(weight)
+                weight.grad = zeros.to_sparse(1) if layout == sparse else zeros
 
     def _add_sparse(self, gradient: Tensor) -> Tensor:
         """By gathering rows, since NCCL cannot reduce sparse tensors."""

@@ -93,7 +93,7 @@ class Trainer:
                 is_due = self.step % self.validate_every == 0 or self.step == self.curriculum.steps
                 if self.validate and is_due:
                     score = self.validate(self.learner)
-                    record["validation"] = {"accuracy": score.accuracy, "loss": score.loss}
+                    record["validation"] = score.record()
                     self.curriculum.observe(score.loss)
             self.curriculum.reach(self.step)
             yield record
@@ -122,7 +122,7 @@ class Trainer:
         return {
             "step": self.step,
             "stage": self.curriculum.index + 1,
-            "ways": tasks[0].ways,
+            "ways": max(task.ways for task in tasks),
             "temperature": stage.temperature,
             "loss": None if undone else loss,
             "accuracy": None if undone else accuracy,

@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 from torch import nn
 
 import metacl
-from metacl.data import Splits
+from metacl.data.tasks import TaskCollection
 from metacl.encoders import save_encoder
 from metacl.encoders.base import warn_of_cut_texts
 from metacl.errors import InputError, warn
@@ -30,6 +30,7 @@ from metacl.storage import (
     write_text,
 )
 from metacl.training.build import (
+    AnySplits,
     build_encoder,
     build_learner,
     build_splits,
@@ -101,7 +102,7 @@ def meta_train(
 
 
 def _starting_learner(
-    config: Config, splits: Splits, earlier: Run | None, data_dir: Path | None
+    config: Config, splits: AnySplits, earlier: Run | None, data_dir: Path | None
 ) -> tuple[nn.Module, Any]:
     """The learner, and the encoder that it was given, if it asked for one."""
     encoder = None
@@ -121,7 +122,7 @@ def _starting_learner(
     return learner, encoder
 
 
-def _start_from(source: Run, config: Config, splits: Splits, learner: nn.Module) -> None:
+def _start_from(source: Run, config: Config, splits: AnySplits, learner: nn.Module) -> None:
     old, new = source.config.encoder.model_dump(), config.encoder.model_dump()
     for key in ("kind", "model", "vectors"):
         if old.get(key) != new.get(key):
@@ -137,7 +138,9 @@ def _start_from(source: Run, config: Config, splits: Splits, learner: nn.Module)
         source.warn_of_seen_classes(splits.test)
 
 
-def _create(folder: Path, config: Config, splits: Splits, trainer: Trainer, encoder: Any) -> None:
+def _create(
+    folder: Path, config: Config, splits: AnySplits, trainer: Trainer, encoder: Any
+) -> None:
     parts = splits.parts()
     stored = [name for name in parts if name == "test" or (name == "train" and splits.by_rows)]
     libraries = {name: metadata.version(name) for name in ("torch", "transformers", "numpy")}
@@ -221,11 +224,14 @@ def _sole_writer(folder: Path) -> Iterator[None]:
         yield
 
 
-def _describe(splits: Splits) -> dict[str, dict[str, Any]]:
-    return {
-        name: {"rows": len(part), "classes": len(part.classes), "sha256": part.fingerprint()}
-        for name, part in splits.parts().items()
-    }
+def _describe(splits: AnySplits) -> dict[str, dict[str, Any]]:
+    described = {}
+    for name, part in splits.parts().items():
+        facts = {"rows": len(part), "classes": len(part.classes), "sha256": part.fingerprint()}
+        if isinstance(part, TaskCollection):
+            facts["tasks"] = {task.name: task.source for task in part.tasks}
+        described[name] = facts
+    return described
 
 
 def _refuse_changed_config(run: Run, config: Config) -> None:
@@ -243,7 +249,7 @@ def _refuse_changed_config(run: Run, config: Config) -> None:
         raise InputError(f"cannot resume {run.folder}: the config changed {', '.join(changes)}")
 
 
-def _refuse_changed_data(run: Run, splits: Splits) -> None:
+def _refuse_changed_data(run: Run, splits: AnySplits) -> None:
     old, new = run.manifest["data"], _describe(splits)
     if changed := [name for name in old | new if old.get(name) != new.get(name)]:
         raise InputError(f"cannot resume {run.folder}: the {' and '.join(changed)} data changed")

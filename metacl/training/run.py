@@ -9,11 +9,12 @@ from typing import Any, Literal
 from torch import nn
 
 from metacl.data import Corpus
+from metacl.data.tasks import TaskCollection
 from metacl.encoders import Encoder, load_encoder
 from metacl.errors import InputError, warn
-from metacl.learners import Learner
+from metacl.learners.base import check_shots
 from metacl.storage import load_tensors, read_json, read_manifest, read_state, reading
-from metacl.training.build import build_encoder, build_learner, episode_test
+from metacl.training.build import Labelled, build_encoder, build_learner, episode_test
 from metacl.training.components import BUILT_IN
 from metacl.training.config import validate
 from metacl.training.devices import own_random_state, pick_device
@@ -44,11 +45,14 @@ class Run:
         with reading(self.folder / METRICS):
             return list(map(json.loads, (self.folder / METRICS).read_text().split("\n")[:-1]))
 
-    def corpus(self, part: str) -> Corpus | None:
+    def corpus(self, part: str) -> Labelled | None:
         """The `test` data or, for data split by rows, the `train` rows."""
         path = self.folder / f"{part}.json"
+        if part not in self.manifest["data"]:
+            return None
+        kind = TaskCollection if "tasks" in self.manifest["data"][part] else Corpus
         with reading(path):
-            return Corpus.from_json(read_json(path)) if part in self.manifest["data"] else None
+            return kind.from_json(read_json(path))
 
     def weights(self) -> dict[str, Any]:
         return load_tensors(self.folder / (BEST if self._uses_best() else LAST))[0]
@@ -99,7 +103,7 @@ class Run:
 
     def test(
         self,
-        corpus: Corpus | None = None,
+        corpus: Labelled | None = None,
         ways: int | None = None,
         shots: int | None = None,
         episodes: int | None = None,
@@ -119,7 +123,7 @@ class Run:
     def plan_test(
         self,
         learner: nn.Module,
-        corpus: Corpus | None = None,
+        corpus: Labelled | None = None,
         ways: int | None = None,
         shots: int | None = None,
         episodes: int | None = None,
@@ -128,6 +132,7 @@ class Run:
         """What `test` would do, for any learner. An impossible test is refused now."""
         if corpus is None and (corpus := self.corpus("test")) is None:
             keys = "data.test_path" + ("" if self.config.data.by_rows else " or data.test_classes")
+            keys = "data.test_sources" if self.config.data.tasks else keys
             raise InputError(
                 f"{self.folder} has no test data; pass meta-test a file with --data, or train "
                 f"with {keys}"
@@ -139,34 +144,43 @@ class Run:
             corpus, train = corpus.undescribed(), train and train.undescribed()
         size = self.config.test_size(ways, shots)
         if size is None:
-            assert train is not None
+            assert isinstance(train, Corpus)
+            if isinstance(corpus, TaskCollection):
+                raise InputError("this run is tested row by row; pass --ways to test on tasks")
             if unseen := set(corpus.classes) - set(train.classes):
                 label = min(unseen, key=str)
                 raise InputError(f"the run has no class {label!r}; pass --ways to test on episodes")
-            if shots or episodes:
+            if shots is not None or episodes:
                 raise InputError("this run is tested row by row; pass --ways to test on episodes")
             return partial(score_rows, learner, train, corpus)
         if self.manifest["relations"] and not corpus.has_spans:
             warn("this run was trained on marked entities, and these texts have none")
         if not train:
             self.warn_of_seen_classes(corpus)
-        config, (ways, shots) = self.config, size
-        # A file of test rows was not made for episodes, and may have a single row of a class.
-        large = [c for c, size in zip(corpus.classes, corpus.sizes, strict=True) if size > shots]
-        if train and 0 < len(large) < len(corpus.classes):
-            warn(f"left out {len(corpus.classes) - len(large)} class(es) of {shots} rows or fewer")
-            corpus = corpus.only(large)
+        config, ways = self.config, size[0]
+        choices = config.test_shot_choices if shots is None else [shots]
+        if isinstance(corpus, Corpus):
+            choices = [size[1]]
+            # A file of test rows was not made for episodes, and may have a single row of a class.
+            large = [c for c, n in zip(corpus.classes, corpus.sizes, strict=True) if n > size[1]]
+            if train and 0 < (small := len(corpus.classes) - len(large)) < len(corpus.classes):
+                warn(f"left out {small} class(es) of {size[1]} rows or fewer")
+                corpus = corpus.only(large)
+        for count in choices:
+            check_shots(learner, count)
         sizes = ways, shots, episodes or config.test.episodes
         test = episode_test(config, corpus, "a test episode", *sizes)
-        if isinstance(learner, Learner):
-            learner.check_shots(shots)
         wants_descriptions = descriptions and getattr(learner, "uses_descriptions", False)
         if wants_descriptions and not corpus.descriptions:
             warn("this learner uses class descriptions, and this data has none")
         return partial(test, learner)
 
-    def warn_of_seen_classes(self, test: Corpus) -> None:
-        if seen := sorted(set(test.classes) & set(self.manifest["classes"]), key=str):
+    def warn_of_seen_classes(self, test: Labelled) -> None:
+        if isinstance(test, TaskCollection):
+            trained_on = self.manifest["data"]["train"].get("tasks", {}).values()
+            if seen := sorted(set(test.sources) & set(trained_on)):
+                warn(f"{self.folder} trained on {len(seen)} test source(s), such as {seen[0]!r}")
+        elif seen := sorted(set(test.classes) & set(self.manifest["classes"]), key=str):
             warn(f"{self.folder} trained on {len(seen)} of the test classes, such as {seen[0]!r}")
 
     def _require_trust(self, role: str) -> None:

@@ -30,6 +30,17 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**63)]
 Schedule = Literal["none", "standard", "two-stage", "gradual", "random", "anti"]
 Listed = BeforeValidator(_as_list)
+ShotChoices = Annotated[list[NonNegativeInt], Field(min_length=1), Listed]
+Names = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+Where = dict[str, str | bool | int | list[str | bool | int] | None]
+_COLLECTION_KEYS = (
+    *("where", "train_where", "leave_out", "same_source", "rows_per_task"),
+    *("train_sources", "validation_sources", "test_sources"),
+)
+_SINGLE_TASK_KEYS = (
+    *("validation_path", "test_path", "descriptions_path"),
+    *("validation_classes", "test_classes", "rows_per_class"),
+)
 
 
 class Section(BaseModel):
@@ -89,10 +100,32 @@ class Data(Section):
     """The labels' column in your tables."""
     encoding: str | None = None
     """Your tables' encoding, if it is guessed wrong."""
+    tasks: str | None = None
+    """A folder with one labelled file a task, and perhaps an `index.csv`. It takes the place of
+    `name` and `path`, and a relative one is also looked for in the data folder."""
+    where: Where = {}
+    """Keep the tasks whose index columns have these values, such as `{language: English}`. A list
+    allows any of its values."""
+    train_where: Where = {}
+    """The same, for the training tasks only."""
+    leave_out: Names = []
+    """Tasks or sources to use for nothing; `*` and `?` are wildcards."""
+    same_source: list[list[str]] = []
+    """Groups of sources that count as one, under the first one's name."""
+    validation_sources: NonNegativeInt | Names = 0
+    """Sources to hold out for validation: their names, or how many."""
+    test_sources: NonNegativeInt | Names = 0
+    """Sources to hold out for testing: their names, or how many."""
+    train_sources: PositiveInt | Annotated[Names, Field(min_length=1)] | None = None
+    """Train on these sources only, or on the first so many in a fixed, shuffled order."""
+    rows_per_task: Annotated[int, Field(ge=4)] | None = None
+    """Keep a fixed sample of so many rows of each task, taken from each class in turn."""
+    source_balance: Share = 1.0
+    """At 1 each source is drawn equally often, and at 0 each task."""
 
     @property
     def triplet_set(self) -> str | None:
-        is_one = not self.path and self.name and self.name.startswith("triplet-")
+        is_one = not (self.path or self.tasks) and self.name and self.name.startswith("triplet-")
         return str(self.name).removeprefix("triplet-") if is_one else None
 
     @property
@@ -101,8 +134,12 @@ class Data(Section):
 
     @model_validator(mode="after")
     def _has_a_source(self) -> Self:
-        if not (self.name or self.path):
-            raise ValueError("give data.name or data.path")
+        if not (self.name or self.path or self.tasks):
+            raise ValueError("give data.name or data.path, or data.tasks")
+        for key in _SINGLE_TASK_KEYS if self.tasks else _COLLECTION_KEYS:
+            if getattr(self, key):
+                use = "does not go with" if self.tasks else "needs"
+                raise ValueError(f"data.{key} {use} data.tasks")
         return self
 
 
@@ -130,10 +167,15 @@ class Episodes(Section):
     """C-way K-shot episodes, batches of triplets, or plain batches over all classes."""
     shots: PositiveInt = 5
     """K: examples of each class in the support."""
+    shot_choices: ShotChoices | None = None
+    """Draw each episode's K from these instead, such as `0-1-2-4-8`. At 0 the learner has only the
+    classes' descriptions."""
     queries: PositiveInt = 5
     """Queries for each class."""
     max_queries: PositiveInt | None = None
     """Keep only so many of an episode's queries."""
+    max_texts: Annotated[int, Field(ge=2)] | None = None
+    """An episode that would have more texts loses classes and then, at two classes, queries."""
     size: Count = 64
     """Triplets or texts in a batch."""
     per_step: Count | None = None
@@ -199,13 +241,16 @@ class Validation(Section):
 
 class Test(Section):
     ways: Ways = 5
-    """C': classes in a test episode."""
-    shots: PositiveInt | None = None
+    """C': classes in a test episode; for a collection, the most."""
+    shots: NonNegativeInt | None = None
     """By default as in training."""
+    shot_choices: ShotChoices | None = None
+    """Validate and test a collection at each of these. By default `test.shots`, if that is given,
+    or as in training."""
     queries: PositiveInt = 5
     """Queries for each class, or as many as the smallest class can spare."""
     episodes: PositiveInt = 2000
-    """Episodes in a test."""
+    """Episodes in a test. A collection shares them among its tasks and shots."""
     watch_rows: PositiveInt | None = None
     """Record the accuracy on so many test rows after each window, to compare with papers that
     report its highest value. It never chooses the weights."""
@@ -232,10 +277,20 @@ class Config(Section):
 
     @property
     def test_shots(self) -> int:
-        return self.test.shots or self.episodes.shots
+        return self.episodes.shots if self.test.shots is None else self.test.shots
+
+    @property
+    def train_shot_choices(self) -> list[int]:
+        return self.episodes.shot_choices or [self.episodes.shots]
+
+    @property
+    def test_shot_choices(self) -> list[int]:
+        """The shots at which a collection is scored."""
+        usual = self.train_shot_choices if self.test.shots is None else [self.test.shots]
+        return self.test.shot_choices or usual
 
     def test_size(self, ways: int | None, shots: int | None) -> tuple[int, int] | None:
         """A test episode's ways and shots, by default the config's; None to test row by row."""
         if self.data.by_rows and ways is None:
             return None
-        return ways or self.test.ways, shots or self.test_shots
+        return ways or self.test.ways, self.test_shots if shots is None else shots

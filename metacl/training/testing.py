@@ -34,6 +34,10 @@ class Score:
     loss: float
     count: int
 
+    def record(self) -> dict[str, Any]:
+        """What a run's metrics keep of a validation."""
+        return {"accuracy": self.accuracy, "loss": self.loss}
+
 
 def half_interval(values: Iterable[float]) -> float:
     """Half the width of the 95% interval of a mean, by Student's t; 0 for a single value."""
@@ -46,7 +50,7 @@ def half_interval(values: Iterable[float]) -> float:
 @contextmanager
 def sharing_embeddings(learner: Any) -> Iterator[None]:
     """Within the block the weights must not change, and several tests embed each text once."""
-    if not isinstance(learner, MetricLearner):
+    if not isinstance(learner, MetricLearner) or "embed" in vars(learner):
         yield
         return
     known: dict[str, Tensor] = {}
@@ -82,7 +86,12 @@ def score_episodes(
         if isinstance(learner, MetricLearner):
             return _summarise(_embedding_once(learner, sampler, ways, counts))
         drawn = (episode for count in counts for episode in sampler.draw(Stage(ways), count))
-        return _summarise((_logits(learner, e)[None], e.targets[None]) for e in drawn)
+        return score_each(learner, drawn)
+
+
+def score_each(learner: nn.Module, episodes: Iterable[Episode]) -> Score:
+    """Mean accuracy over these episodes, one at a time."""
+    return _summarise((_logits(learner, e)[None], e.targets[None]) for e in episodes)
 
 
 def _embedding_once(
@@ -104,7 +113,7 @@ def _embedding_once(
         at = torch.from_numpy(rows).to(table.device)
         size = max(1, _TEXTS_PER_SCORING // rows.shape[1])
         for part in (slice(start, start + size) for start in range(0, count, size)):
-            support = F.embedding(at[part, :split], table).unflatten(1, (ways, -1))
+            support = F.embedding(at[part, :split], table).unflatten(1, (ways, sampler.shots))
             queries = F.embedding(at[part, split:], table)
             words = None if described is None else described[class_ids[part]]
             yield learner.score(support, queries, words), torch.from_numpy(labels[part, split:])
@@ -122,20 +131,11 @@ def score_rows(learner: nn.Module, train: Corpus, test: Corpus) -> Score:
 
 
 def _among_embeddings(learner: Any, train: Corpus) -> Callable[[list[str]], Tensor]:
-    """Queries -> logits [Q, C]. Classes of one size are scored together."""
-    examples = learner.embed(train.texts)
+    """Queries -> logits [Q, C]."""
+    by_class = np.argsort(train.class_ids, kind="stable")
+    support = learner.embed(train.texts)[by_class].split(train.sizes.tolist())
     described = learner.describe([train.descriptions.get(label) for label in train.classes])
-    groups = [np.flatnonzero(train.sizes == size) for size in np.unique(train.sizes)]
-
-    def logits(texts: list[str]) -> Tensor:
-        queries, scores = learner.embed(texts), []
-        for ids in groups:
-            support = examples[train.rows(ids[:, None], np.arange(train.sizes[ids[0]]))]
-            words = None if described is None else described[ids]
-            scores.append(learner.score(support, queries, words))
-        return torch.cat(scores, 1)[:, np.concatenate(groups).argsort()]
-
-    return logits
+    return lambda texts: learner.score_unequal(support, learner.embed(texts), described)
 
 
 def _in_one_episode(learner: Any, train: Corpus) -> Callable[[list[str]], Tensor]:

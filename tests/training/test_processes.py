@@ -1,19 +1,42 @@
 """Beyond one process: torchrun and GPUs."""
 
+import json
 import os
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import torch
 
 from metacl import FewShotClassifier, Run, load_config, meta_train
+from metacl.learners import Prototypical
 from metacl.training.devices import pick_device
 from tests import toys
 
 
+class Shrunk(Prototypical):
+    """Has a weight that an episode with no shots gives no gradient."""
+
+    def __init__(self, encoder):
+        super().__init__(encoder, descriptions=True)
+        self.shrink = torch.nn.Parameter(torch.ones(()))
+
+    def score(self, support, queries, described=None):
+        return super().score(support * self.shrink, queries, described)
+
+
 def test_two_processes_match_one_on_the_same_episodes(toy_config, tmp_path):
+    (tasks := tmp_path / "tasks").mkdir()
+    for classes in (2, 3, 5):
+        rows = [(text, "abcde"[int(label[-1])] * 2) for text, label in toys.corpus(classes)]
+        toys.write_table(tasks / f"{classes}.csv", rows)
+    content = json.loads(toy_config.read_text())
+    content["data"] = {"tasks": str(tasks), "validation_sources": 1}
+    content["episodes"]["shot_choices"] = [0, 2]
+    content["learner"] = {"kind": "tests.training.test_processes:Shrunk"}
+    toy_config.write_text(json.dumps(content))
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     torchrun = ["torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
@@ -21,6 +44,7 @@ def test_two_processes_match_one_on_the_same_episodes(toy_config, tmp_path):
     subprocess.run(
         [sys.executable, "-m", *torchrun, f"--master-port={port}", *command],
         env=os.environ | {"GLOO_SOCKET_IFNAME": socket.if_nameindex()[0][1]},
+        cwd=Path(__file__).parents[2],
         check=True,
         timeout=200,
     )

@@ -1,0 +1,116 @@
+"""A folder with one labelled file a task, and an optional index that says more about each."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from metacl.data.corpus import Corpus
+from metacl.data.download import data_folder
+from metacl.data.files import DESCRIPTIONS_FILE, read_corpus
+from metacl.data.tables import open_table
+from metacl.data.tasks import Task, names_in_words
+from metacl.errors import InputError
+
+INDEX = "index.csv"
+_COMPRESSED = {".gz", ".bz2", ".xz", ".zst", ".zip"}
+_NOT_TASKS = {"readme", "license", "licence"}
+_FALSE = {"false", "no", "0"}
+
+
+@dataclass(frozen=True)
+class TaskEntry:
+    """A task that is not read yet, so that tasks can be chosen before the slow work.
+
+    Attributes:
+        columns: its row of the index, by column names in lower case.
+    """
+
+    name: str
+    columns: Mapping[str, str]
+    read_corpus: Callable[[], Corpus]
+
+    @property
+    def source(self) -> str:
+        return self.columns.get("source") or self.name
+
+    @property
+    def weight(self) -> float:
+        written = self.columns.get("weight") or "1"
+        try:
+            weight = float(written)
+        except ValueError:
+            weight = math.nan
+        if not 0 <= weight < math.inf:
+            raise InputError(f"the weight of {self.name!r} must be 0 or more, not {written!r}")
+        return weight
+
+    def read(self) -> Task:
+        """A class with no description of its own is described by its name, if that is words."""
+        corpus = self.read_corpus()
+        if len(corpus.classes) < 2:
+            raise InputError(f"the task {self.name!r} has fewer than 2 classes: {corpus.classes}")
+        if self.columns.get("labels_are_words", "").lower() not in _FALSE:
+            corpus = corpus.described(names_in_words(corpus.classes) | corpus.descriptions)
+        definition = self.columns.get("definition") or None
+        return Task(self.name, corpus, self.source, self.weight, definition)
+
+
+def find_task_folder(name: str | Path, data_dir: Path | None = None) -> Path:
+    """A relative name is looked for in the working folder, then in the data folder."""
+    if Path(name).is_dir():
+        return Path(name)
+    if (parent := data_folder(data_dir)) and (parent / name).is_dir():
+        return parent / name
+    raise InputError(f"there is no folder of tasks {str(name)!r}, here or in --data-dir")
+
+
+def list_tasks(
+    folder: Path,
+    text_column: str = "text",
+    label_column: str = "label",
+    encoding: str | None = None,
+) -> list[TaskEntry]:
+    """The folder's tasks, by name. A file that the index leaves out is a source of its own."""
+    files: dict[str, Path] = {}
+    for file in sorted(filter(_is_task, folder.iterdir())):
+        if (other := files.setdefault(_task_name(file), file)) != file:
+            raise InputError(f"{folder}: {other.name} and {file.name} would be one task")
+    index = _read_index(folder / INDEX, files) if (folder / INDEX).exists() else {}
+    if not files:
+        raise InputError(f"{folder} holds no tasks; it needs one labelled file for each")
+
+    def reader(file: Path) -> Callable[[], Corpus]:
+        return lambda: read_corpus(file, text_column, label_column, encoding)
+
+    return [TaskEntry(name, index.get(name, {}), reader(file)) for name, file in files.items()]
+
+
+def _is_task(file: Path) -> bool:
+    is_hidden = file.name.startswith((".", "~$"))  # the second is Excel's lock file
+    is_note = file.suffix == ".md" or file.stem.lower() in _NOT_TASKS
+    return file.is_file() and not (is_hidden or is_note or file.name in (INDEX, DESCRIPTIONS_FILE))
+
+
+def _task_name(file: Path) -> str:
+    return Path(file.stem).stem if file.suffix.lower() in _COMPRESSED else file.stem
+
+
+def _read_index(path: Path, files: Mapping[str, Path]) -> dict[str, dict[str, str]]:
+    try:
+        table = open_table(path, ["name"])
+    except InputError as error:
+        # The reader's advice names flags that are for the tasks' files.
+        raise InputError(str(error).partition("; name the columns")[0]) from error
+    names = {file.name: name for name, file in files.items()} | {name: name for name in files}
+    header = [column.strip().lower() for column in table.columns]
+    index: dict[str, dict[str, str]] = {}
+    for line, cells in table:
+        row = dict(zip(header, map(str.strip, cells), strict=True))
+        if not any(row.values()):
+            continue
+        if row["name"] not in names:
+            raise InputError(f"{path}, line {line}: the task {row['name']!r} has no file")
+        if index.setdefault(names[row["name"]], row) is not row:
+            raise InputError(f"{path}, line {line}: the task {row['name']!r} is listed twice")
+    return index

@@ -1,0 +1,131 @@
+"""Collections of classification tasks, each with its own classes."""
+
+import hashlib
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from metacl.data.corpus import Corpus
+
+# Two letters, or one of a script in which a single one is a word.
+_WORD = re.compile(r"[^\W\d]{2}|[\u0900-\u0dff\u3040-\u9fff\uac00-\ud7af]")
+_BARE_ANSWERS = {"yes", "no", "true", "false"}
+_ROWS_SEED = 0
+
+
+@dataclass(frozen=True)
+class Task:
+    """One classification problem.
+
+    Attributes:
+        source: the data set that it was made from. Tasks of one source may share texts, so they
+            are held out together.
+        weight: multiplies its chance of being drawn in training.
+        definition: what is being asked, in words.
+    """
+
+    name: str
+    corpus: Corpus
+    source: str
+    weight: float = 1.0
+    definition: str | None = None
+
+
+class TaskCollection:
+    """Tasks, with the members of a `Corpus` that a run needs. Its length is its number of rows."""
+
+    def __init__(self, tasks: Iterable[Task]) -> None:
+        self.tasks = list(tasks)
+
+    def __len__(self) -> int:
+        return sum(len(task.corpus) for task in self.tasks)
+
+    @property
+    def sources(self) -> list[str]:
+        return list(dict.fromkeys(task.source for task in self.tasks))
+
+    @property
+    def texts(self) -> list[str]:
+        return [text for task in self.tasks for text in task.corpus.texts]
+
+    @property
+    def classes(self) -> list[str]:
+        """Each as `task/label`, since one label means different things in different tasks."""
+        return [f"{task.name}/{label}" for task in self.tasks for label in task.corpus.classes]
+
+    @property
+    def descriptions(self) -> dict[str, str]:
+        return {
+            f"{task.name}/{label}": words
+            for task in self.tasks
+            for label, words in task.corpus.descriptions.items()
+        }
+
+    @property
+    def has_spans(self) -> bool:
+        return any(task.corpus.has_spans for task in self.tasks)
+
+    def undescribed(self) -> "TaskCollection":
+        return TaskCollection(
+            replace(task, corpus=task.corpus.undescribed(), definition=None) for task in self.tasks
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        return {"tasks": [vars(task) | {"corpus": task.corpus.to_json()} for task in self.tasks]}
+
+    @classmethod
+    def from_json(cls, content: Mapping[str, Any]) -> "TaskCollection":
+        tasks = content["tasks"]
+        return cls(Task(**task | {"corpus": Corpus.from_json(task["corpus"])}) for task in tasks)
+
+    def fingerprint(self) -> str:
+        return hashlib.sha256(json.dumps(self.to_json()).encode()).hexdigest()
+
+
+@dataclass(frozen=True)
+class TaskSplits:
+    """The parts of a collection. No source is in two of them."""
+
+    train: TaskCollection
+    validation: TaskCollection | None = None
+    test: TaskCollection | None = None
+    by_rows = False
+
+    def parts(self) -> dict[str, TaskCollection]:
+        named = {"train": self.train, "validation": self.validation, "test": self.test}
+        return {name: part for name, part in named.items() if part}
+
+
+def names_in_words(classes: Sequence[Any]) -> dict[Any, str]:
+    """The class names that say something by themselves, spelled out: `card_lost` -> `card lost`.
+
+    Left out are codes (`P17`, `3`), names that differ only in digits (`label_1`, `label_2`), and
+    bare answers (`Yes.`), which mean nothing without their question.
+    """
+    spelled = {
+        label: re.sub(r"[_./\-\s]+|(?<=[a-z])(?=[A-Z])", " ", label).strip()
+        for label in classes
+        if isinstance(label, str)
+    }
+    letters = {label: re.sub(r"[\d\s]", "", name) for label, name in spelled.items()}
+    uses = Counter(letters.values())
+    return {
+        label: name
+        for label, name in spelled.items()
+        if uses[letters[label]] == 1 and _WORD.search(name) and name.lower() not in _BARE_ANSWERS
+    }
+
+
+def balanced_sample(corpus: Corpus, rows: int) -> Corpus:
+    """At most so many rows, always the same ones, taken from each class in turn."""
+    if len(corpus) <= rows:
+        return corpus
+    shuffled = np.random.default_rng(_ROWS_SEED).permutation(len(corpus))
+    by_class = shuffled[np.argsort(corpus.class_ids[shuffled], kind="stable")]
+    turns = np.concatenate([np.arange(size) for size in corpus.sizes])
+    return corpus.take(np.sort(by_class[np.argsort(turns, kind="stable")[:rows]]))

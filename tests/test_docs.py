@@ -67,7 +67,8 @@ def test_yaml(tmp_path, code):
     if code.startswith("configs:"):
         assert validate(Sweep, read_yaml(path)).seeds
     else:
-        assert resolve_config(load_config(path)).data.path
+        data = resolve_config(load_config(path)).data
+        assert data.path or data.tasks
 
 
 def test_the_own_loop_example_recovers_from_its_low_rate():

@@ -20,7 +20,9 @@ LEARN2LEARN = (
 
 
 def install(
-    extra: Annotated[str, Argument(help="learn2learn, onnx, ray, torchtext or translation.")],
+    extra: Annotated[
+        str, Argument(help="learn2learn, onnx, ray, tensorboard, torchtext or translation.")
+    ],
 ) -> None:
     """Install an optional dependency into this environment."""
     extras = metadata.metadata("metacl").get_all("Provides-Extra", [])

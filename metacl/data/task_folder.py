@@ -9,7 +9,7 @@ from metacl.data.corpus import Corpus
 from metacl.data.download import data_folder
 from metacl.data.files import DESCRIPTIONS_FILE, read_corpus
 from metacl.data.tables import open_table
-from metacl.data.tasks import Task, names_in_words
+from metacl.data.tasks import Task, described_by_names
 from metacl.errors import InputError
 
 INDEX = "index.csv"
@@ -46,12 +46,11 @@ class TaskEntry:
         return weight
 
     def read(self) -> Task:
-        """A class with no description of its own is described by its name, if that is words."""
         corpus = self.read_corpus()
         if len(corpus.classes) < 2:
             raise InputError(f"the task {self.name!r} has fewer than 2 classes: {corpus.classes}")
         if self.columns.get("labels_are_words", "").lower() not in _FALSE:
-            corpus = corpus.described(names_in_words(corpus.classes) | corpus.descriptions)
+            corpus = described_by_names(corpus)
         definition = self.columns.get("definition") or None
         return Task(self.name, corpus, self.source, self.weight, definition)
 

@@ -121,6 +121,11 @@ def names_in_words(classes: Sequence[Any]) -> dict[Any, str]:
     }
 
 
+def described_by_names(corpus: Corpus) -> Corpus:
+    """A class with no description of its own gets its name, if that is words."""
+    return corpus.described(names_in_words(corpus.classes) | corpus.descriptions)
+
+
 def balanced_sample(corpus: Corpus, rows: int) -> Corpus:
     """At most so many rows, always the same ones, taken from each class in turn."""
     if len(corpus) <= rows:

@@ -1,6 +1,8 @@
 """The contract: a learner is an `nn.Module` that turns an episode into an `Outcome`."""
 
-from collections.abc import Iterator, Sequence
+import functools
+import inspect
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any, NamedTuple
 
@@ -10,9 +12,11 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from metacl.data import Corpus
 from metacl.encoders import Encoder
 from metacl.episodes import Batch, Episode
 from metacl.errors import InputError
+from metacl.learners.support import Scorer
 
 
 class Outcome(NamedTuple):
@@ -34,6 +38,20 @@ class Outcome(NamedTuple):
         return cls(F.cross_entropy(logits, episode.targets, reduction="sum"), logits, embeddings)
 
 
+def _keeping_arguments(init: Callable[..., None]) -> Callable[..., None]:
+    """A constructor that notes its arguments, so that a run can build the learner again."""
+
+    @functools.wraps(init)
+    def keep(self: nn.Module, *positional: Any, **named: Any) -> None:
+        init(self, *positional, **named)
+        call = inspect.signature(init).bind(self, *positional, **named)
+        call.apply_defaults()
+        # A subclass's constructor ends after its parent's, so its arguments are those that stay.
+        vars(self)["_arguments"] = dict(list(call.arguments.items())[1:])
+
+    return keep
+
+
 class Learner(nn.Module):
     """An optional base class: any module whose `forward` returns an `Outcome` is a learner.
 
@@ -47,6 +65,12 @@ class Learner(nn.Module):
     tasks: tuple[type[Batch], ...] = (Episode,)
     zero_shot = False
 
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if "__init__" in vars(cls):
+            cls.__init__ = _keeping_arguments(cls.__init__)  # type: ignore[method-assign]
+
+    @_keeping_arguments
     def __init__(self, encoder: Any) -> None:
         super().__init__()
         self.encoder = encoder
@@ -101,13 +125,24 @@ class MetricLearner(Learner):
         groups = [np.flatnonzero(sizes == size) for size in np.unique(sizes)]
         scores = [
             self.score(
-                torch.stack([support[class_id] for class_id in ids]),
+                torch.stack([support[class_id] for class_id in ids.tolist()]),
                 queries,
                 None if described is None else described[ids],
             )
             for ids in groups
         ]
         return torch.cat(scores, 1)[:, np.concatenate(groups).argsort()]
+
+    def condition(self, support: Corpus) -> Scorer:
+        """Embed a support set once, and return what gives Q texts their logits [Q, C]."""
+        described = self.describe([support.descriptions.get(label) for label in support.classes])
+        if support:
+            by_class = self.embed(support.texts)[np.argsort(support.class_ids, kind="stable")]
+        else:
+            assert described is not None
+            by_class = described[:0]
+        examples = by_class.split(support.sizes.tolist())
+        return lambda queries: self.score_unequal(examples, self.embed(queries), described)
 
     def describe(self, descriptions: Sequence[str | None]) -> Tensor | None:
         """[C, D] the classes' embedded descriptions, zero for a class that has none."""

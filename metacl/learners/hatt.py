@@ -1,5 +1,7 @@
 """PN-HATT: the prototypical network with hybrid attention (Gao et al., 2019)."""
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -46,6 +48,17 @@ class HybridAttention(MetricLearner):
                 f"this PN-HATT learner is built for {self.shots} shots and cannot take {shots}; "
                 f"train one with episodes.shots={shots}"
             )
+
+    def score_unequal(
+        self, support: Sequence[Tensor], queries: Tensor, described: Tensor | None = None
+    ) -> Tensor:
+        """The mean over rounds of K examples a class. A class that runs out starts again."""
+        rounds = math.ceil(max(map(len, support)) / self.shots)
+        scores = []
+        for turns in torch.arange(rounds * self.shots, device=queries.device).split(self.shots):
+            examples = torch.stack([own[turns % len(own)] for own in support])
+            scores.append(self.score(examples, queries))
+        return torch.stack(scores).mean(0)
 
     def score(self, support: Tensor, queries: Tensor, described: Tensor | None = None) -> Tensor:
         self.check_shots(support.shape[-2])

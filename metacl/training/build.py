@@ -14,7 +14,7 @@ from metacl.data import Corpus, Splits, load_benchmark, read_corpus
 from metacl.data.corpus import draw_classes
 from metacl.data.files import read_descriptions
 from metacl.data.task_folder import find_task_folder, list_tasks
-from metacl.data.tasks import Task, TaskCollection, TaskSplits
+from metacl.data.tasks import Task, TaskCollection, TaskSplits, described_by_names
 from metacl.data.triplet import load_triplet_set
 from metacl.encoders import FrozenEncoder, TransformerEncoder
 from metacl.episodes import (
@@ -39,6 +39,7 @@ from metacl.learners.base import check_shots
 from metacl.rates import FixedRates, LearnedRates, TaskDifficulty
 from metacl.training.components import BUILT_IN, check_call, construct, find, resolve
 from metacl.training.devices import Processes
+from metacl.training.given_data import GivenData
 from metacl.training.loop import Trainer, check_stages
 from metacl.training.schema import Config, Data
 from metacl.training.task_scores import score_tasks
@@ -55,12 +56,20 @@ Labelled = Corpus | TaskCollection
 
 def resolve_config(config: Config) -> Config:
     """With the components' arguments checked, and their defaults written out."""
+    config.data.check()
     sections = {role: resolve(role, getattr(config, role)) for role in BUILT_IN}
     return config.model_copy(update=sections)
 
 
-def build_splits(data: Data, seed: int, data_dir: Path | None = None) -> AnySplits:
-    if data.tasks:
+def build_splits(
+    data: Data, seed: int, data_dir: Path | None = None, given: GivenData | None = None
+) -> AnySplits:
+    data.check()
+    if data.given and given is None:
+        raise InputError("this config's data came from Python; pass it again, as data=...")
+    if isinstance(given, list):
+        return split_tasks(given, data)
+    if given is None and data.tasks:
         folder = find_task_folder(data.tasks, data_dir)
         entries = list_tasks(folder, data.text_column, data.label_column, data.encoding)
         return split_tasks(entries, data)
@@ -71,7 +80,9 @@ def build_splits(data: Data, seed: int, data_dir: Path | None = None) -> AnySpli
         )
 
     validation = test = None
-    if own := read(data.path):
+    if given is not None:
+        train = given
+    elif own := read(data.path):
         train = own
     elif name := data.triplet_set:
         train, test = (load_triplet_set(name, part, data_dir) for part in ("train", "test"))
@@ -83,6 +94,10 @@ def build_splits(data: Data, seed: int, data_dir: Path | None = None) -> AnySpli
     if words := read_descriptions(data.descriptions_path, data.encoding):
         train = train.described(words)
         validation, test = (part and part.described(words) for part in (validation, test))
+
+    if data.class_names:
+        train = described_by_names(train)
+        validation, test = (part and described_by_names(part) for part in (validation, test))
 
     if data.validation_classes or data.test_classes:
         if data.by_rows or (data.validation_classes and validation) or (data.test_classes and test):
@@ -121,9 +136,6 @@ def build_learner(
     )
     if not isinstance(learner, nn.Module):
         raise InputError(f"the learner {config.learner.kind} is not a torch.nn.Module")
-    if isinstance(learner, Learner) and _TASKS[config.episodes.kind] not in learner.tasks:
-        kinds = config.learner.kind, config.episodes.kind
-        raise InputError("the {} learner cannot train on episodes.kind={}".format(*kinds))
     return learner
 
 
@@ -269,10 +281,16 @@ def plan_training(config: Config, splits: AnySplits) -> Callable[[nn.Module, Pro
         raise InputError("the cross-entropy learner has fixed classes: set data.rows_per_class")
 
     def trainer(learner: nn.Module, processes: Processes) -> Trainer:
+        if isinstance(learner, Learner) and _TASKS[config.episodes.kind] not in learner.tasks:
+            kinds = config.learner.kind, config.episodes.kind
+            raise InputError("the {} learner cannot train on episodes.kind={}".format(*kinds))
         for shots in _shots_used(config, splits):
             check_shots(learner, shots)
         if getattr(learner, "uses_descriptions", False) and not splits.train.descriptions:
-            warn("this learner uses class descriptions, and has none; see data.descriptions_path")
+            warn(
+                "this learner uses class descriptions, and has none; see data.descriptions_path "
+                "and data.class_names"
+            )
         return Trainer(
             learner,
             sampler,

@@ -26,6 +26,7 @@ FILE_KEYS = [
     "encoder.vectors",
 ]
 
+ConfigSource = str | Path | Mapping[str, Any] | Config
 Model = TypeVar("Model", bound=BaseModel)
 
 
@@ -45,9 +46,20 @@ _Loader.add_implicit_resolver(
 )
 
 
-def load_config(source: str | Path, overrides: Iterable[str] | Mapping[str, Any] = ()) -> Config:
-    """A YAML file or a bundled config's name, with `KEY=VALUE` strings or a {key: value} map."""
-    content = read_config(source)
+def load_config(source: ConfigSource, overrides: Iterable[str] | Mapping[str, Any] = ()) -> Config:
+    """A bundled config's name, a YAML file, a dictionary of keys, or a `Config` to copy.
+
+    The overrides are `KEY=VALUE` strings or a {key: value} map. Keys may be nested or dotted.
+    """
+    if isinstance(source, Config):
+        content = source.model_dump(warnings=False)
+    elif isinstance(source, Mapping):
+        own = overlay(source)
+        content = _merge(read_config(own.pop("extends")), own) if "extends" in own else own
+    elif isinstance(source, str | Path):
+        content = read_config(source)
+    else:
+        raise InputError(f"a config is a name, a file, a dictionary or a Config: {source!r:.60}")
     if not isinstance(overrides, Mapping):
         overrides = dict(map(_parse_override, overrides))
     return validate(Config, overlay(content, overrides))
@@ -142,12 +154,14 @@ def known_keys(kind: type[BaseModel], prefix: str = "") -> Iterator[str]:
             yield from known_keys(field.annotation, f"{prefix}{name}.")
 
 
-def flatten(content: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+def flatten(content: Mapping[str, Any], prefix: str = "", separator: str = ".") -> dict[str, Any]:
     """{"a": {"b": 1}} -> {"a.b": 1}"""
     flat: dict[str, Any] = {}
     for key, value in content.items():
-        is_section = isinstance(value, Mapping)
-        flat |= flatten(value, f"{prefix}{key}.") if is_section else {f"{prefix}{key}": value}
+        if isinstance(value, Mapping):
+            flat |= flatten(value, f"{prefix}{key}{separator}", separator)
+        else:
+            flat[f"{prefix}{key}"] = value
     return flat
 
 
@@ -185,10 +199,18 @@ def _nest(content: Mapping[str, Any]) -> dict[str, Any]:
     nested: dict[str, Any] = {}
     for dotted, value in content.items():
         first, *rest = str(dotted).split(".", MAX_DEPTH)
+        value = _with_plain_paths(value)
         for key in reversed(rest):
             value = {key: value}
         nested = _merge(nested, {first: value}, keep_arguments=True)
     return nested
+
+
+def _with_plain_paths(value: Any) -> Any:
+    """Python users write a `Path` where a file has a string."""
+    if isinstance(value, Mapping):
+        return {key: _with_plain_paths(inner) for key, inner in value.items()}
+    return str(value) if isinstance(value, Path) else value
 
 
 def _merge(

@@ -18,7 +18,7 @@ import metacl
 from metacl.data.tasks import TaskCollection
 from metacl.encoders import save_encoder
 from metacl.encoders.base import warn_of_cut_texts
-from metacl.errors import InputError, warn
+from metacl.errors import InputError, require, warn
 from metacl.storage import (
     FORMAT_VERSION,
     atomic,
@@ -39,73 +39,129 @@ from metacl.training.build import (
     resolve_config,
 )
 from metacl.training.components import BUILT_IN
-from metacl.training.config import FILE_KEYS, flatten
+from metacl.training.config import FILE_KEYS, ConfigSource, flatten, load_config
 from metacl.training.devices import Processes, own_random_state, pick_device
+from metacl.training.given_data import GivenData, as_data
+from metacl.training.given_learner import describe_learner, importable_kind, storable_encoder
 from metacl.training.loop import Observer, Trainer
+from metacl.training.observers import progress_bar, tensorboard
+from metacl.training.restore import load_into
 from metacl.training.run import BEST, CONFIG, ENCODER, LAST, MANIFEST, METRICS, Run
 from metacl.training.schema import Config
 from metacl.training.testing import Score
 
 CHECKPOINT_SECONDS = 20.0
 # Data may move, as long as its fingerprint stays, and a run may move to another device.
-_FREE_TO_CHANGE = ["device", *(key for key in FILE_KEYS if key.startswith("data."))]
+_FREE_TO_CHANGE = ["device", "tensorboard", *(key for key in FILE_KEYS if key.startswith("data."))]
+_REOPENING = "another program can open this run only with Run(folder, learner=...)"
+TENSORBOARD = "tensorboard"
 
 
 def meta_train(
-    config: Config,
+    config: ConfigSource,
     folder: str | Path,
     data_dir: Path | None = None,
     resume: bool = False,
     observer: Observer | None = None,
+    *,
+    data: Any = None,
+    learner: Any = None,
+    progress: bool = False,
 ) -> Run:
     """Train, and return the run.
 
     Args:
+        config: a bundled config's name, a YAML file, a dictionary of keys, or a `Config`.
         resume: continue the run in `folder`, if there is one.
         observer: called with each window's record and the trainer.
+        data: takes the place of the config's data set: a `Corpus` or a (texts, labels) pair, or a
+            list or a dictionary of them, which is a collection of tasks.
+        learner: takes the place of the config's learner. A class is built as `learner.kind` would
+            be. An object brings its own encoder, is trained in place, and ends with the run's
+            best weights.
+        progress: show a progress bar.
     """
     folder = Path(folder)
-    earlier = Run(folder, trust_code=True) if (folder / MANIFEST).exists() else None
-    if earlier and not resume:
-        raise InputError(f"{folder} already holds a run; pass --resume, or choose another folder")
-    if not earlier:
-        refuse_to_overwrite(folder)
-    folder, config, device = folder.resolve(), resolve_config(config), pick_device(config.device)
-    # Written out, since resuming on more processes would otherwise change the run unseen.
-    per_step = config.episodes.per_step or Processes.launched()
-    config.episodes = config.episodes.model_copy(update={"per_step": per_step})
+    earlier = _earlier_run(folder, resume)
+    folder, data = folder.resolve(), None if data is None else as_data(data)
+    config, own_learner, needs_learner = _full_config(config, data, learner)
+    device = pick_device(config.device)
     if earlier:
-        _refuse_changed_config(earlier, config)
-    splits = build_splits(config.data, config.seed, data_dir)
+        _refuse_changed_config(earlier, config, is_resolved=own_learner is None)
+    splits = build_splits(config.data, config.seed, data_dir, data)
     if earlier:
         _refuse_changed_data(earlier, splits)
     make_trainer, watch = plan_training(config, splits), build_watch(config, splits)
 
     with Processes.join(device) as processes, ExitStack() as stack:
         with own_random_state(config.seed, device):
-            learner, encoder = _starting_learner(config, splits, earlier, data_dir)
+            learner, encoder = _starting_learner(config, splits, earlier, data_dir, own_learner)
         trainer = make_trainer(learner.to(device), processes)
         processes.wait()
         is_writer = processes.rank == 0
         if is_writer:
             if not earlier:
-                _create(folder, config, splits, trainer, encoder)
+                _create(folder, config, splits, trainer, encoder, needs_learner)
             stack.enter_context(_sole_writer(folder))
-        best = _restore(folder, trainer) if earlier else -1.0
+        best = _restore(earlier, trainer) if earlier else -1.0
         if is_writer:
+            observer = stack.enter_context(progress_bar(progress, observer))
+            if config.tensorboard:
+                events = tensorboard(folder / TENSORBOARD, trainer.step, observer)
+                observer = stack.enter_context(events)
             _train(folder, trainer, best, watch, observer)
             warn_of_cut_texts(encoder)
         else:
             trainer.run()
         processes.wait()
+    return Run(folder, trust_code=True, learner=own_learner)
+
+
+def _earlier_run(folder: Path, resume: bool) -> Run | None:
+    if not (folder / MANIFEST).exists():
+        refuse_to_overwrite(folder)
+        return None
+    if not resume:
+        raise InputError(f"{folder} already holds a run; pass --resume, or choose another folder")
     return Run(folder, trust_code=True)
 
 
+def _full_config(
+    source: ConfigSource, data: GivenData | None, learner: Any
+) -> tuple[Config, nn.Module | None, bool]:
+    """The config as the run records it, any learner object, and whether reopening needs that."""
+    overrides: dict[str, Any] = {}
+    if data is not None:
+        given = "tasks" if isinstance(data, list) else "corpus"
+        overrides["data"] = {"given": given, "name": None, "path": None, "tasks": None}
+    own_learner = learner if isinstance(learner, nn.Module) else None
+    if learner is not None and own_learner is None:
+        overrides["learner.kind"] = importable_kind(learner)
+    config, is_rebuilt = resolve_config(load_config(source, overrides)), True
+    # Written out, since resuming on more processes would otherwise change the run unseen.
+    config.episodes.per_step = config.episodes.per_step or Processes.launched()
+    if config.tensorboard:
+        require("tensorboard", "tensorboard")
+    if own_learner is not None:
+        with own_random_state(config.seed, torch.device("cpu")):
+            config, is_rebuilt = describe_learner(config, own_learner)
+    kinds = config.learner.kind, config.encoder.kind
+    if in_script := [kind for kind in kinds if kind.startswith("__main__")]:
+        warn(f"{in_script[0]} is defined in the running script, so {_REOPENING}")
+    elif not is_rebuilt:
+        warn(f"a config cannot build this learner again, so {_REOPENING}")
+    return config, own_learner, not is_rebuilt
+
+
 def _starting_learner(
-    config: Config, splits: AnySplits, earlier: Run | None, data_dir: Path | None
+    config: Config,
+    splits: AnySplits,
+    earlier: Run | None,
+    data_dir: Path | None,
+    learner: nn.Module | None,
 ) -> tuple[nn.Module, Any]:
     """The learner, and the encoder that it was given, if it asked for one."""
-    encoder = None
+    encoder = None if learner is None else storable_encoder(learner)
 
     def make_encoder() -> nn.Module:
         nonlocal encoder
@@ -116,7 +172,8 @@ def _starting_learner(
         return encoder
 
     source = Run(config.init) if config.init and not earlier else None
-    learner = build_learner(config, make_encoder, splits.train.classes)
+    if learner is None:
+        learner = build_learner(config, make_encoder, splits.train.classes)
     if source:
         _start_from(source, config, splits, learner)
     return learner, encoder
@@ -139,7 +196,12 @@ def _start_from(source: Run, config: Config, splits: AnySplits, learner: nn.Modu
 
 
 def _create(
-    folder: Path, config: Config, splits: AnySplits, trainer: Trainer, encoder: Any
+    folder: Path,
+    config: Config,
+    splits: AnySplits,
+    trainer: Trainer,
+    encoder: Any,
+    needs_learner: bool,
 ) -> None:
     parts = splits.parts()
     stored = [name for name in parts if name == "test" or (name == "train" and splits.by_rows)]
@@ -150,6 +212,7 @@ def _create(
         "data": _describe(splits),
         "classes": splits.train.classes,
         "relations": splits.train.has_spans,
+        "needs_learner": needs_learner,
     }
     with atomic(folder) as draft:
         write_json(draft / MANIFEST, manifest)
@@ -199,11 +262,11 @@ def _checkpoint(folder: Path, trainer: Trainer, best: float) -> None:
     save_tensors(folder / LAST, trainer.learner.state_dict(), state)
 
 
-def _restore(folder: Path, trainer: Trainer) -> float:
+def _restore(run: Run, trainer: Trainer) -> float:
     """Returns the best validation accuracy so far."""
-    weights, state = load_tensors(folder / LAST)
-    with reading(folder / LAST), torch.no_grad():
-        trainer.learner.load_state_dict(weights)
+    weights, state = load_tensors(run.folder / LAST)
+    with reading(run.folder / LAST), torch.no_grad():
+        load_into(trainer.learner, weights, run)
         trainer.step = state["step"]
         if "trainer" in state:
             trainer.load_state_dict(state["trainer"])
@@ -234,10 +297,11 @@ def _describe(splits: AnySplits) -> dict[str, dict[str, Any]]:
     return described
 
 
-def _refuse_changed_config(run: Run, config: Config) -> None:
+def _refuse_changed_config(run: Run, config: Config, is_resolved: bool) -> None:
     stored = run.config
     # Resolving fills in the arguments that a later release has added, but imports the kinds.
-    if all(getattr(stored, role).kind == getattr(config, role).kind for role in BUILT_IN):
+    is_alike = all(getattr(stored, role).kind == getattr(config, role).kind for role in BUILT_IN)
+    if is_resolved and is_alike:
         stored = resolve_config(stored)
     old, new = (flatten(each.model_dump(mode="json")) for each in (stored, config))
     changes = [

@@ -1,6 +1,6 @@
 """The keys of a config. Their docstrings are the reference in docs/."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     BaseModel,
@@ -12,8 +12,9 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     field_validator,
-    model_validator,
 )
+
+from metacl.errors import InputError
 
 
 def _as_list(value: Any) -> Any:
@@ -88,6 +89,9 @@ class Data(Section):
     """Your own test file."""
     descriptions_path: str | None = None
     """A table of `label` and `description`, for learners that use descriptions."""
+    class_names: bool = False
+    """Describe a class that has no description by its name, if that is words. A collection's
+    classes always are."""
     validation_classes: NonNegativeInt = 0
     """Training classes to hold out for validation, where the data has none."""
     test_classes: NonNegativeInt = 0
@@ -122,25 +126,31 @@ class Data(Section):
     """Keep a fixed sample of so many rows of each task, taken from each class in turn."""
     source_balance: Share = 1.0
     """At 1 each source is drawn equally often, and at 0 each task."""
+    given: Literal["corpus", "tasks"] | None = None
+    """Set by Python's `meta_train(data=...)`, to record that the data came from no file."""
+
+    @property
+    def is_collection(self) -> bool:
+        return self.given == "tasks" if self.given else bool(self.tasks)
 
     @property
     def triplet_set(self) -> str | None:
-        is_one = not (self.path or self.tasks) and self.name and self.name.startswith("triplet-")
+        is_named = self.name and not (self.path or self.tasks or self.given)
+        is_one = is_named and str(self.name).startswith("triplet-")
         return str(self.name).removeprefix("triplet-") if is_one else None
 
     @property
     def by_rows(self) -> bool:
         return bool(self.rows_per_class or self.triplet_set)
 
-    @model_validator(mode="after")
-    def _has_a_source(self) -> Self:
-        if not (self.name or self.path or self.tasks):
-            raise ValueError("give data.name or data.path, or data.tasks")
-        for key in _SINGLE_TASK_KEYS if self.tasks else _COLLECTION_KEYS:
+    def check(self) -> None:
+        """Not done on loading, since Python may pass the data later."""
+        if not (self.name or self.path or self.tasks or self.given):
+            raise InputError("give data.name or data.path, or data.tasks")
+        for key in _SINGLE_TASK_KEYS if self.is_collection else _COLLECTION_KEYS:
             if getattr(self, key):
-                use = "does not go with" if self.tasks else "needs"
-                raise ValueError(f"data.{key} {use} data.tasks")
-        return self
+                use = "does not go with" if self.is_collection else "needs"
+                raise InputError(f"data.{key} {use} data.tasks, or a list of tasks")
 
 
 class Encoder(Component):
@@ -265,7 +275,9 @@ class Config(Section):
     """An earlier run with the same encoder, whose weights this one starts from."""
     device: str = "auto"
     """`auto`, `cpu`, `cuda`, `cuda:1` or `mps`."""
-    data: Data
+    tensorboard: bool = False
+    """Also write the metrics for TensorBoard, into `tensorboard` in the run's folder."""
+    data: Data = Data()
     encoder: Encoder = Encoder()
     learner: Learner = Learner()
     episodes: Episodes = Episodes()

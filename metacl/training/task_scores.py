@@ -4,7 +4,7 @@ import math
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -85,8 +85,9 @@ def score_tasks(
         with evaluating(learner), sharing_embeddings(learner):
             _embed_ahead(learner, [t for group in drawn.values() for e in group for t in e.texts])
             for k, group in drawn.items():
-                setting = {"task": task.name, "source": task.source, "ways": group[0].ways}
-                scores.append(TaskScore(**vars(score_each(learner, group)), **setting, shots=k))
+                accuracy, ci95, loss, count = astuple(score_each(learner, group))
+                setting = task.name, task.source, group[0].ways, k
+                scores.append(TaskScore(accuracy, ci95, loss, count, *setting))
     return CollectionScore(**vars(_mean(scores)), tasks=tuple(scores))
 
 

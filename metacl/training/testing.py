@@ -1,6 +1,6 @@
 """Scoring a learner: on C-way K-shot episodes, or on test rows of its training classes."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -15,11 +15,12 @@ from metacl.data import Corpus
 from metacl.encoders.base import evaluating
 from metacl.episodes import Episode, EpisodeSampler, Stage
 from metacl.learners import MetricLearner
+from metacl.learners.support import condition
 
 TEST_SEED = 2021
 _EPISODES_PER_DRAW = 1000
 _TEXTS_PER_SCORING = 4096
-_QUERIES_AT_A_TIME = 512
+QUERIES_AT_A_TIME = 512
 
 
 @dataclass(frozen=True)
@@ -123,32 +124,10 @@ def score_rows(learner: nn.Module, train: Corpus, test: Corpus) -> Score:
     """Accuracy on each test row, with all the training rows as the support."""
     column = {label: number for number, label in enumerate(train.classes)}
     targets = torch.tensor([column[label] for label in test.labels])
-    parts = [slice(at, at + _QUERIES_AT_A_TIME) for at in range(0, len(test), _QUERIES_AT_A_TIME)]
+    parts = [slice(at, at + QUERIES_AT_A_TIME) for at in range(0, len(test), QUERIES_AT_A_TIME)]
     with evaluating(learner):
-        among = _among_embeddings if isinstance(learner, MetricLearner) else _in_one_episode
-        logits = among(learner, train)
+        logits = condition(learner, train)
         return _summarise((logits(test.texts[p])[:, None], targets[p, None]) for p in parts)
-
-
-def _among_embeddings(learner: Any, train: Corpus) -> Callable[[list[str]], Tensor]:
-    """Queries -> logits [Q, C]."""
-    by_class = np.argsort(train.class_ids, kind="stable")
-    support = learner.embed(train.texts)[by_class].split(train.sizes.tolist())
-    described = learner.describe([train.descriptions.get(label) for label in train.classes])
-    return lambda texts: learner.score_unequal(support, learner.embed(texts), described)
-
-
-def _in_one_episode(learner: Any, train: Corpus) -> Callable[[list[str]], Tensor]:
-    """Queries -> logits [Q, C]. An episode has one K, so a smaller class repeats its rows."""
-    class_ids, shots = np.arange(len(train.classes)), int(train.sizes.max())
-    rows = train.rows(class_ids[:, None], np.arange(shots) % train.sizes[:, None]).ravel()
-    support, labels = [train.texts[row] for row in rows], torch.from_numpy(class_ids.repeat(shots))
-
-    def logits(texts: list[str]) -> Tensor:
-        padded = F.pad(labels, (0, len(texts)))
-        return _logits(learner, Episode(support + texts, padded, rows, class_ids, train, shots))
-
-    return logits
 
 
 def _logits(learner: nn.Module, episode: Episode) -> Tensor:

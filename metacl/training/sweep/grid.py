@@ -31,6 +31,8 @@ from metacl.training.config import (
 )
 from metacl.training.schema import Config, Section, Seed, Ways
 
+_NO_EFFECT = {"device", "tensorboard"}
+
 
 class SweepTest(Section):
     ways: Ways | None = None
@@ -122,7 +124,7 @@ def _identity(config: Config, fingerprint: Callable[[Path], str]) -> str:
 
     The defaults are left out, so that a key that a later release adds renames no run.
     """
-    chosen = flatten(config.model_dump(mode="json", exclude_defaults=True, exclude={"device"}))
+    chosen = flatten(config.model_dump(mode="json", exclude_defaults=True, exclude=_NO_EFFECT))
     files = [Path(chosen[key]) for key in FILE_KEYS if isinstance(chosen.get(key), str)]
     files += [file.parent / DESCRIPTIONS_FILE for file in files]
     return _digest(json.dumps([chosen, *map(fingerprint, files)], sort_keys=True))

@@ -1,0 +1,47 @@
+"""Taking in a support set once, and then answering queries that have no labels."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from metacl.data import Corpus
+from metacl.episodes import Episode
+
+# Q texts -> logits [Q, C], whose columns are the support's classes in order.
+Scorer = Callable[[Sequence[str]], Tensor]
+
+
+def condition(learner: nn.Module, support: Corpus) -> Scorer:
+    """Any learner's scorer for this support, whose classes may differ in size."""
+    if hasattr(type(learner), "condition"):
+        return learner.condition(support)  # type: ignore[operator]
+    return _through_episodes(learner, support)
+
+
+def _through_episodes(learner: nn.Module, support: Corpus) -> Scorer:
+    """For a learner that has only a `forward`.
+
+    An episode has one K, so a smaller class repeats its rows. `forward` also computes a loss, so
+    it needs targets: they are zeros, which by the contract cannot reach the logits.
+    """
+    class_ids, shots = np.arange(len(support.classes)), int(support.sizes.max())
+    turns = np.arange(shots) % np.maximum(support.sizes, 1)[:, None]
+    rows = support.rows(class_ids[:, None], turns).ravel()
+    texts, labels = [support.texts[row] for row in rows], torch.from_numpy(class_ids.repeat(shots))
+
+    def logits(queries: Sequence[str]) -> Tensor:
+        padded = F.pad(labels, (0, len(queries)))
+        episode = Episode([*texts, *queries], padded, rows, class_ids, support, shots)
+        return learner(episode.to(next(learner.parameters()).device)).logits
+
+    return logits
+
+
+def described_classes(descriptions: dict) -> Corpus:
+    """A support with no examples, whose classes are known by these descriptions alone."""
+    support = Corpus([], [])
+    support.classes, support.descriptions = list(descriptions), dict(descriptions)
+    return support

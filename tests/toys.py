@@ -86,3 +86,14 @@ def write_bert(folder):
         torch.nn.init.normal_(model.embeddings.word_embeddings.weight, std=0.3)
         model.save_pretrained(folder)
     return folder
+
+
+def write_architecture(folder, bert, model_type, **settings):
+    """A random one-layer model of another architecture, with the toy BERT's tokenizer."""
+    from transformers import AutoConfig, AutoModel, AutoTokenizer
+
+    sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "vocab_size": 200}
+    config = AutoConfig.for_model(model_type, **sizes | settings)
+    AutoModel.from_config(config).save_pretrained(folder)
+    AutoTokenizer.from_pretrained(bert).save_pretrained(folder)
+    return str(folder)

@@ -3,7 +3,6 @@
 import hashlib
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -98,7 +97,7 @@ class FrozenEncoder(nn.Module):
 
 def _fingerprint(encoder: TransformerEncoder) -> str:
     relevant = ("pooling", "prompt", "max_length", "normalize", "relations")
-    settings = [encoder.settings[name] for name in relevant], asdict(encoder.source.usage)
+    settings = [encoder.settings[name] for name in relevant], encoder.source.usage.to_json()
     digest = hashlib.sha256((json.dumps(settings) + encoder.source.tokenizer.to_str()).encode())
     for weight in encoder.parameters():
         digest.update(weight.detach().cpu().contiguous().numpy().data)

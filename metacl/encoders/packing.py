@@ -7,8 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-# The models whose only sense of order is a position vector, with their first position's id.
-FIRST_POSITION = {"bert": 0, "roberta": 2, "xlm-roberta": 2}
+# The models whose only sense of order is a position vector.
+PACKABLE = ("bert", "roberta", "xlm-roberta")
 _ROW_MULTIPLE = 16
 
 
@@ -21,10 +21,11 @@ def worth_packing(mask: Tensor) -> bool:
     return has_readable_lengths(mask) and bool(mask.float().mean() < 0.85)
 
 
-def packed_states(network: Any, inputs: Tensor, mask: Tensor) -> Tensor:
+def packed_states(network: Any, inputs: Tensor, mask: Tensor, ids: Tensor | None = None) -> Tensor:
     """Token vectors [N, L, D] and their mask [N, L] -> the states [N, L, D] of a padded pass.
 
-    Each text keeps its own positions and attends only to itself.
+    Each text keeps its own positions and attends only to itself. `ids` [N, L] are the tokens, if
+    the padded pass would be given those and not their vectors.
     """
     count, longest = mask.shape
     width = -(-longest // _ROW_MULTIPLE) * _ROW_MULTIPLE
@@ -38,11 +39,21 @@ def packed_states(network: Any, inputs: Tensor, mask: Tensor) -> Tensor:
     apart = owners[..., None] != owners[..., None, :]
     states = network(
         inputs_embeds=F.embedding(sources, inputs.flatten(0, 1)),
-        position_ids=sources % longest + FIRST_POSITION[network.config.model_type],
+        position_ids=_position_ids(network, mask, ids).flatten()[sources],
         token_type_ids=torch.zeros_like(sources),
         attention_mask=apart.to(inputs.dtype) * -1e9,
     ).last_hidden_state
     return states.flatten(0, 1).index_select(0, (places * mask).flatten()).view(count, longest, -1)
+
+
+def _position_ids(network: Any, mask: Tensor, ids: Tensor | None) -> Tensor:
+    """[N, L], as the network would number them itself."""
+    if network.config.model_type == "bert":
+        return torch.arange(mask.shape[1]).expand_as(mask)
+    # RoBERTa counts on from its padding token's id, and does not count that token.
+    padding = network.config.pad_token_id
+    counted = mask if ids is None else mask & (ids != padding)
+    return counted.cumsum(1) * counted + padding
 
 
 def _first_fit(lengths: np.ndarray, width: int) -> tuple[np.ndarray, int]:

@@ -15,7 +15,8 @@ def has_fast_bf16(device_type: str) -> bool:
         return torch.cuda.is_bf16_supported(including_emulation=False)
     if device_type == "mps":
         return torch.backends.mps.is_macos_or_newer(14, 0)
-    return torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+    features = torch.cpu.get_capabilities()
+    return bool(features.get("avx512_bf16") or features.get("amx_tile"))
 
 
 def uses_bf16(precision: Precision, device: torch.device) -> bool:

@@ -10,10 +10,11 @@ from pydantic import Field, NonNegativeInt
 from torch import Tensor, nn
 
 from metacl.encoders.base import Dropout, Encoder, Tokens
-from metacl.encoders.packing import FIRST_POSITION, packed_states, worth_packing
+from metacl.encoders.networks import positions
+from metacl.encoders.packing import PACKABLE, packed_states, worth_packing
 from metacl.encoders.pooling import POOLINGS, states_at
 from metacl.encoders.precision import Precision
-from metacl.encoders.pretrained import MINILM, Pretrained, positions
+from metacl.encoders.pretrained import MINILM, Pretrained
 from metacl.encoders.truncation import tokens_to_keep
 from metacl.errors import InputError, unknown
 from metacl.text import Span, spans_of
@@ -73,20 +74,18 @@ class TransformerEncoder(Encoder):
             "alike_markers": alike_markers,
             "relations": relations,
         }
-        self.source = model if isinstance(model, Pretrained) else Pretrained.open(str(model))
+        self.source = model if isinstance(model, Pretrained) else _open_checked(str(model))
         self.name = self.source.name
         self.network, self.normalize = self.source.network, normalize
         usage = self.source.usage
         self.poolings = [pooling] if pooling else usage.pooling
-        self.prompt = usage.prompt if prompt is None else prompt
+        self.prompt = usage.before_text(usage.prompt if prompt is None else prompt)
         self.max_length = max_length or usage.max_length
         if self.max_length > positions(self.network):
             raise InputError(f"max_length {max_length} is more than the encoder has positions for")
         self._find_special_tokens()
         config = self.network.config
-        self.packs = config.model_type in FIRST_POSITION and not getattr(
-            config, "is_decoder", False
-        )
+        self.packs = config.model_type in PACKABLE and not getattr(config, "is_decoder", False)
 
         words = self.network.get_input_embeddings()
         self.markers = self._new_markers(words) if relations else None
@@ -121,10 +120,25 @@ class TransformerEncoder(Encoder):
 
     def unknown_share(self, texts: list[str]) -> float:
         """The share of these texts' tokens that the tokenizer has no entry for."""
-        unknown = getattr(self.source.tokenizer.model, "unk_token", None)
-        unknown_id = unknown and self.source.tokenizer.token_to_id(unknown)
-        ids = [token for encoding in self._encodings(texts) for token in encoding.ids]
-        return ids.count(unknown_id) / max(1, len(ids))
+        flags = [flag for flags in self._unknown_tokens(texts) for flag in flags]
+        return sum(flags) / max(1, len(flags))
+
+    def unreadable(self, texts: list[str]) -> list[str]:
+        """The texts of which the tokenizer knows no token, such as emoji. They all look alike."""
+        flags = self._unknown_tokens(texts)
+        return [text for text, unknown in zip(texts, flags, strict=True) if all(unknown)]
+
+    def _unknown_tokens(self, texts: list[str]) -> list[list[bool]]:
+        """For each text, whether each token is unknown. Bare spaces are skipped."""
+        tokenizer = self.source.tokenizer
+        # Not every kind of tokenizer names its unknown token, but a very rare letter finds it.
+        (*_, stranger) = [None, *tokenizer.encode("\u16f8", add_special_tokens=False).ids]
+        is_unknown = stranger is not None and "unk" in tokenizer.id_to_token(stranger).lower()
+        unknown_id = stranger if is_unknown else None
+        space_id = tokenizer.token_to_id("\u2581")
+        texts = [text.lower() for text in texts] if self.source.usage.lower_case else texts
+        encodings = tokenizer.encode_batch_fast(texts, add_special_tokens=False)
+        return [[i == unknown_id for i in each.ids if i != space_id] for each in encodings]
 
     def _new_markers(self, words: nn.Embedding) -> nn.Embedding:
         """Row 0 is for plain tokens, and unused."""
@@ -202,7 +216,9 @@ class TransformerEncoder(Encoder):
             rows = (markers - 1) % (self.markers.num_embeddings - 1) + 1
             inputs = torch.where(markers[..., None] > 0, self.markers(rows), inputs)
         if self.packs and worth_packing(tokens.mask):
-            return packed_states(self.network, inputs, tokens.mask)
+            return packed_states(
+                self.network, inputs, tokens.mask, ids if self.markers is None else None
+            )
         given = {"input_ids": ids} if self.markers is None else {"inputs_embeds": inputs}
         return self.network(**given, attention_mask=tokens.mask.long()).last_hidden_state
 
@@ -227,3 +243,20 @@ class TransformerEncoder(Encoder):
     @staticmethod
     def read_assets(folder: Path) -> Pretrained:
         return Pretrained.load(folder)
+
+
+def _open_checked(name: str) -> Pretrained:
+    """The model, once it is shown to give the embeddings that sentence-transformers gave."""
+    source = Pretrained.open(name)
+    if source.reference is not None:
+        texts, prompt, expected = source.reference
+        with torch.no_grad():
+            found = TransformerEncoder(source, prompt=prompt, precision="fp32").eval()(texts)
+        if found.shape != expected.shape or not torch.allclose(
+            F.normalize(found), F.normalize(expected), atol=1e-4
+        ):
+            raise InputError(
+                f"cannot load the encoder {name!r}: it has a setting that is not supported, so its "
+                "embeddings would differ from those that sentence-transformers gives"
+            )
+    return source

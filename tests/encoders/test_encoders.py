@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from metacl.data import SpannedText
 from metacl.encoders import FrozenEncoder, TransformerEncoder, load_encoder, save_encoder
-from metacl.encoders.packing import FIRST_POSITION
+from metacl.encoders.packing import PACKABLE
 from metacl.encoders.pretrained import MINILM
 from metacl.encoders.truncation import tokens_to_keep
 from metacl.errors import InputError, MetaclWarning
@@ -60,7 +60,7 @@ def test_an_embedding_does_not_depend_on_its_batch(bert, kind):
     torch.testing.assert_close(encoder(TEXTS), alone)
 
 
-@pytest.mark.parametrize("model_type", [*FIRST_POSITION, "distilbert", "mpnet", "t5"])
+@pytest.mark.parametrize("model_type", [*PACKABLE, "distilbert", "mpnet", "t5"])
 def test_other_architectures_give_their_own_states(bert, tmp_path, model_type):
     from transformers import AutoConfig, AutoModel, AutoTokenizer
 
@@ -136,26 +136,17 @@ def test_a_relation_is_the_states_at_its_opening_markers(bert):
     torch.testing.assert_close(embedding, torch.cat([states[5], states[1]]))
 
 
-@pytest.mark.parametrize(
-    ("mode", "pool_prompt"),
-    [("mean", False), ("cls", True), ("max", True), ("lasttoken", True), ("weightedmean", True)],
-)
-def test_pooling_prompts_and_dense_layers_match_sentence_transformers(
-    bert, tmp_path, mode, pool_prompt
-):
-    from sentence_transformers import SentenceTransformer
-    from sentence_transformers.sentence_transformer.modules import Dense, Pooling, Transformer
+@pytest.mark.parametrize("pad_id", [0, 2, 5])
+def test_packing_keeps_robertas_positions_whatever_its_padding_token(bert, tmp_path, pad_id):
+    folder = toys.write_architecture(tmp_path, bert, "roberta", pad_token_id=pad_id)
+    encoder, texts = transformer(folder), [*TEXTS, "w1 [PAD] [ w2"]
+    torch.testing.assert_close(encoder(texts), torch.cat([encoder([text]) for text in texts]))
 
-    modules = [
-        Transformer(bert, max_seq_length=16),
-        Pooling(16, pooling_mode=mode, include_prompt=pool_prompt),
-        Dense(16, 5),
-    ]
-    peer = SentenceTransformer(modules=modules, prompts={"classification": "w7 w8: "}, device="cpu")
-    peer.save(str(tmp_path / "model"), create_model_card=False)
-    texts = [text for text in TEXTS if text]
-    expected = peer.encode(texts, prompt_name="classification", convert_to_tensor=True)
-    torch.testing.assert_close(transformer(tmp_path / "model")(texts), expected)
+
+def test_texts_with_no_known_token_are_found_whatever_the_prompt(bert):
+    encoder = transformer(bert, prompt="w1: ")
+    assert encoder.unreadable(["👍", "w1 👎", "👎 👎", "w2"]) == ["👍", "👎 👎"]
+    assert encoder.unknown_share(["w1 👎"]) == 0.5
 
 
 def test_minilm_matches_sentence_transformers():
@@ -166,6 +157,7 @@ def test_minilm_matches_sentence_transformers():
     encoder = transformer(MINILM, normalize=True)
     torch.testing.assert_close(encoder(texts), expected)
     assert encoder.cut_texts == 1
+    assert encoder.source.reference is None  # read without that library, which is slow to import
 
 
 def test_a_saved_transformer_cannot_ask_for_code_or_for_other_folders(bert, tmp_path):

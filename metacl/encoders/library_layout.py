@@ -1,0 +1,125 @@
+"""Any other sentence-transformers model: the library loads it, and its parts are copied out.
+
+The copy can be trained, saved as data and exported like every other encoder. It comes with the
+library's own embeddings of a few texts, so that it can be checked before it is used.
+"""
+
+import logging
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from metacl.encoders.model_files import find_file
+from metacl.encoders.networks import check_config, length_limit, load_network
+from metacl.encoders.plain_layout import Module, Parts
+from metacl.encoders.usage import PROMPT_SLOT, Usage, classification_prompt
+from metacl.errors import InputError
+
+_PROBES = ["Where is my card?", "fee", "I paid 25 € twice, on 3 May.\nPlease REFUND one"]
+_SUPPORTED = {"Transformer", "Pooling", "Dense", "Normalize", "LayerNorm", "Dropout"}
+# Early models keep the transformer's settings in a file that is named after their architecture.
+_EARLY_NAMES = ("roberta", "distilbert", "camembert", "albert", "xlm-roberta", "xlnet")
+_TEXT_SLOT = "{text}"
+
+
+class Reference(NamedTuple):
+    """The library's `embeddings` [N, D] of `texts`, with this prompt."""
+
+    texts: list[str]
+    prompt: str
+    embeddings: Tensor
+
+
+def read_with_library(name: str, modules: list[Module]) -> tuple[Parts, Reference]:
+    model = _load(name, modules)
+    first, pooling, *later = model
+    if [type(module).__name__ for module in (first, pooling)] != ["Transformer", "Pooling"]:
+        raise InputError("its first two modules are not a Transformer and a Pooling")
+    network, tokenizer = load_network(name, modules[0].folder, first.config)
+    backend = first.tokenizer.backend_tokenizer  # the library may have added lower-casing to it
+    modes = pooling.pooling_mode
+    stated = first.processing_kwargs.get("text", {}).get("max_length") or model.max_seq_length
+    usage = Usage(
+        length_limit(network, stated or tokenizer.model_max_length),
+        [modes] if isinstance(modes, str) else list(modes),
+        classification_prompt(model.prompts, model.default_prompt_name),
+        pooling.include_prompt,
+    )
+    usage.dense, weights = _final_layers(later, pooling.get_embedding_dimension(), model)
+    # One at a time, since padding on the left would make them depend on each other.
+    embeddings = model.encode(_PROBES, prompt=usage.prompt, batch_size=1, convert_to_tensor=True)
+    if "message" in first.modality_config:
+        _copy_chat_template(first, backend, usage)
+    return Parts(network, backend, usage, weights), Reference(_PROBES, usage.prompt, embeddings)
+
+
+def _load(name: str, modules: list[Module]) -> Any:
+    if other := next((module.kind for module in modules if module.kind not in _SUPPORTED), None):
+        raise InputError(f"its sentence-transformers module {other} is not supported")
+    # The library takes a file that it cannot fetch for an absent one, so each is fetched first.
+    check_config(name, modules[0].folder)
+    if modules[0].config is None:
+        for architecture in _EARLY_NAMES:
+            find_file(name, modules[0].folder, f"sentence_{architecture}_config.json")
+    find_file(name, modules[0].folder, "chat_template.jinja")
+
+    from sentence_transformers import SentenceTransformer
+
+    logging.getLogger("sentence_transformers").setLevel(logging.ERROR)
+    return SentenceTransformer(
+        name,
+        device="cpu",
+        trust_remote_code=False,
+        local_files_only=Path(name).is_dir(),
+        model_kwargs={"dtype": torch.float32},
+    )
+
+
+def _final_layers(
+    modules: list[Any], size: int, model: Any
+) -> tuple[list[dict[str, Any]], list[dict[str, Tensor]]]:
+    """The specs and the weights of the layers after the pooling."""
+    modules = [module for module in modules if type(module).__name__ != "Dropout"]
+    if modules and type(modules[-1]).__name__ == "Normalize":
+        modules.pop()  # the encoder's `normalize` setting decides that
+    specs = []
+    for module in modules:
+        if type(module).__name__ == "Dense":
+            specs.append(module.get_config_dict())
+            size = module.out_features
+        else:
+            kind = {"Normalize": "normalize", "LayerNorm": "layer_norm"}[type(module).__name__]
+            specs.append({"kind": kind, "out_features": size})
+    weights = [module.state_dict() for module in modules]
+    if model.truncate_dim and model.truncate_dim < size:
+        specs.append({"kind": "truncate", "out_features": model.truncate_dim})
+        weights.append({})
+    return specs, weights
+
+
+def _copy_chat_template(transformer: Any, backend: Any, usage: Usage) -> None:
+    """The template's start goes into `usage`, and its end becomes the tokenizer's special tokens.
+
+    That way the end survives when a long text is cut, and a saved model holds no template to run.
+    """
+    from tokenizers.processors import TemplateProcessing
+
+    def rendered(prompt: str) -> list[str]:
+        formatter = transformer.input_formatter
+        messages = formatter.batch_to_message("text", {"text": [_TEXT_SLOT]})[1]["message"]
+        if prompt:
+            messages = formatter.prepend_prompt_to_messages(messages, prompt)
+        options = transformer.processing_kwargs.get("chat_template", {}) | {"tokenize": False}
+        return transformer.tokenizer.apply_chat_template(messages[0], **options).split(_TEXT_SLOT)
+
+    start, end = rendered(usage.prompt)
+    usage.chat_starts, usage.pool_prompt = [rendered("")[0], rendered(PROMPT_SLOT)[0]], True
+    if usage.before_text(usage.prompt) != start:  # as when the template trims the prompt
+        usage.prompt = usage.prompt.strip()
+    backend.no_padding()
+    backend.no_truncation()
+    text, whole = (backend.encode(each, add_special_tokens=False) for each in ("a", f"a{end}"))
+    closing = {"id": "end", "ids": whole.ids[len(text) :], "tokens": whole.tokens[len(text) :]}
+    backend.post_processor = TemplateProcessing(single="$A end", special_tokens=[closing])

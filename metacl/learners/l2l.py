@@ -6,11 +6,11 @@ import torch
 import torch.nn.functional as F
 from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
-from torch.func import functional_call
 
 from metacl.episodes import Episode
 from metacl.errors import require
 from metacl.learners.base import Learner, Outcome, differentiable
+from metacl.learners.functional import call_with, refusing_checkpoints
 from metacl.learners.maml import prototype_head
 
 
@@ -58,7 +58,7 @@ class L2LGradient(Learner):
     def forward(self, episode: Episode) -> Outcome:
         def embed(texts: list[str]) -> Tensor:
             weights = dict(zip(self.names, clone.module.parameters(), strict=True))
-            return functional_call(self.encoder, weights, (texts,))
+            return call_with(self.encoder, weights, texts)
 
         second_order = torch.is_grad_enabled() and not self.inner_loop.first_order
         with differentiable(twice=second_order):
@@ -74,7 +74,8 @@ class L2LGradient(Learner):
                 )
                 # MetaSGD also needs every weight to take part in the loss.
                 unused = sum(weight.flatten()[0] for weight in clone.module.parameters())
-                clone.adapt(loss + 0 * unused, first_order=not second_order)
+                with refusing_checkpoints(self.encoder, unadapted):
+                    clone.adapt(loss + 0 * unused, first_order=not second_order)
                 head = [p - self.inner_rate * g for p, g in zip(head, by_head, strict=True)]
         embeddings = embed(episode.queries)
         logits = self.scale * F.linear(embeddings, *head)

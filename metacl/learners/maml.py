@@ -8,11 +8,11 @@ import torch
 import torch.nn.functional as F
 from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor
-from torch.func import functional_call
 
 from metacl.encoders import Encoder
 from metacl.episodes import Episode
 from metacl.learners.base import Learner, Outcome, differentiable
+from metacl.learners.functional import call_with, refusing_checkpoints
 
 # The encoder's adapted weights, and then the head's weight [C, D] and bias [C].
 Weights = list[Tensor]
@@ -57,7 +57,7 @@ class MAML(Learner):
         grad = partial(torch.autograd.grad, create_graph=second_order, materialize_grads=True)
 
         def embed(weights: Weights, inputs: Any) -> Tensor:
-            return functional_call(self.encoder, dict(zip(named, weights, strict=False)), (inputs,))
+            return call_with(self.encoder, dict(zip(named, weights, strict=False)), inputs)
 
         def gradients(weights: Weights) -> Weights:
             fresh = bool(named) and weights is not start
@@ -71,7 +71,8 @@ class MAML(Learner):
             if not named:
                 return by_head
             keep = second_order or (learning and not fresh)
-            return [*grad(embeddings, weights[:-2], by_embedding, retain_graph=keep), *by_head]
+            with refusing_checkpoints(self.encoder, unadapted):
+                return [*grad(embeddings, weights[:-2], by_embedding, retain_graph=keep), *by_head]
 
         with differentiable(twice=second_order):
             groups = episode.support, episode.queries

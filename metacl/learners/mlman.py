@@ -1,5 +1,6 @@
 """MLMAN: the multi-level matching and aggregation network (Ye and Ling, 2019)."""
 
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -118,6 +119,11 @@ class LocalMatching(nn.Module):
         positions = torch.arange(count * longest, device=mask.device).view(count, longest)
         mirror = (positions[:, :1] + (lengths - 1 - positions[:1]) % longest).flatten()
         mirrored = sentences.flatten(0, 1).index_select(0, mirror).view_as(sentences)
-        states = torch.cat([self.forwards(sentences)[0], self.backwards(mirrored)[0]], -1)
+        # Under autocast, cuDNN's LSTM runs in fp16, whose small gradients vanish with no scaler.
+        on_gpu = mask.device.type != "cpu"
+        if on_gpu:
+            sentences, mirrored = (s.to(self.fusion.weight.dtype) for s in (sentences, mirrored))
+        with autocast("fp32", mask.device) if on_gpu else nullcontext():
+            states = torch.cat([self.forwards(sentences)[0], self.backwards(mirrored)[0]], -1)
         mean = (mask[:, None].to(states.dtype) @ states)[:, 0] / lengths
         return torch.cat([masked_max(states, mask), mean], -1)

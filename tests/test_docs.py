@@ -1,6 +1,7 @@
 """The docs' examples run, and their generated parts are current."""
 
 import configparser
+import json
 import re
 import runpy
 import shlex
@@ -82,6 +83,16 @@ def test_the_demo_prints_both_accuracies_and_names_its_reports(checkout, capsys)
     printed = capsys.readouterr().out
     assert re.search(r"before \d+\.\d% .*\n.*after +\d+\.\d%", printed)
     assert [Path(path).is_file() for path in re.findall("report: (.*)", printed)] == [True, True]
+
+
+def test_the_notebook_runs_to_its_predictions(checkout, tmp_path):
+    checkout.setattr("tempfile.tempdir", str(tmp_path))
+    names = {}
+    for cell in json.loads((ROOT / "examples/meta_training.ipynb").read_bytes())["cells"]:
+        if cell["cell_type"] == "code":
+            exec("".join(cell["source"]), names)
+    assert len(names["predictions"]) == 3
+    assert set(names["predictions"]) <= {"food", "service", "price"}
 
 
 def test_the_reference_is_current(capsys):

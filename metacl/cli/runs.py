@@ -59,6 +59,14 @@ def meta_test(
     descriptions: Annotated[
         bool, Option(help="Give the classes' descriptions to a learner that uses them.")
     ] = True,
+    none_rate: Annotated[
+        float | None,
+        Option(metavar="SHARE", help="The share of queries that fit none of the classes."),
+    ] = None,
+    device: Annotated[
+        str | None, Option(help="cpu, cuda, cuda:1 or mps; by default where the run was trained.")
+    ] = None,
+    data_dir: DataDir = None,
 ) -> None:
     """Give a run's accuracy on unseen classes, with its 95% interval."""
     from metacl.data import Corpus, read_corpus
@@ -75,8 +83,8 @@ def meta_test(
     from metacl.training.run import Run
     from metacl.training.task_scores import CollectionScore
 
-    opened = Run(run, trust_code, "last" if last else "best")
-    score = opened.test(corpus, ways, shots, episodes, descriptions)
+    opened = Run(run, trust_code, "last" if last else "best", device, data_dir=data_dir)
+    score = opened.test(corpus, ways, shots, episodes, descriptions, none_rate)
     setting: dict[str, Any]
     if isinstance(score, CollectionScore):
         setting = {"episodes": score.count, "shots": score.record()["shots"]}
@@ -88,6 +96,8 @@ def meta_test(
         ways, shots = size
         setting = {"ways": ways, "shots": shots, "episodes": score.count}
         unit = f"{score.count:,} episodes, {ways}-way {shots}-shot"
+        if rate := opened.config.test_none_rate if none_rate is None else none_rate:
+            setting["none_rate"], unit = rate, f"{unit}, {rate:.0%} none"
     else:
         setting, unit = {"rows": score.count}, f"{score.count:,} test rows"
     if as_json:
@@ -128,9 +138,17 @@ def sweep(
 
 
 def report(
-    folder: Annotated[Path, Argument(metavar="RUN_OR_MODEL", help="A run's or a model's folder.")],
+    folder: Annotated[
+        list[Path],
+        Argument(metavar="FOLDER...", help="A run, a model, a sweep's folder, or several runs."),
+    ],
     output: Annotated[
-        Path | None, Option("-o", "--output", help="By default report.html in the folder.")
+        Path | None,
+        Option(
+            "-o",
+            "--output",
+            help="By default report.html in the folder, or for several comparison.html here.",
+        ),
     ] = None,
     data: Annotated[
         Path | None, Option(help="For a model: a labelled file to judge it on.")
@@ -139,7 +157,7 @@ def report(
     label_column: LabelColumn = "label",
     encoding: Encoding = None,
 ) -> None:
-    """Write one self-contained HTML page about a run or a model."""
+    """Write one self-contained HTML page about a run, a model, or several runs together."""
     from metacl.data import read_corpus
 
     if output:

@@ -6,7 +6,9 @@ from metacl.data.corpus import Splits, draw_classes, split_classes
 from metacl.data.dbpedia import load_dbpedia
 from metacl.data.fewrel import load_fewrel
 from metacl.data.files import read_corpus
+from metacl.data.huffpost import load_huffpost
 from metacl.data.newsgroups import load_newsgroups
+from metacl.data.pubmed import load_pubmed
 from metacl.errors import InputError
 from metacl.storage import read_json
 
@@ -17,18 +19,24 @@ _LOADERS = {
     "fewrel64": load_fewrel,
     "fewrel80": load_fewrel,
     "20news": load_newsgroups,
+    "20news-bao": load_newsgroups,
+    "huffpost-bao": load_huffpost,
     "dbpedia": load_dbpedia,
 }
 
 
 def load_benchmark(name: str, data_dir: Path | None = None) -> Splits:
-    """`demo`, `20news`, `dbpedia`, `fewrel` or `fewrel64` (the official split), or `fewrel80`.
+    """One of the names of the config key `data.name`, other than the triplet sets.
 
     The MetaCLSLR paper does not publish its splits. Ours were drawn once with a seed, as were the
-    8 validation relations that `fewrel` holds out of the 64; splits.json has the names.
+    8 validation relations that `fewrel` holds out of the 64; splits.json has the names, and those
+    of Bao et al.'s splits, which are from their repository.
     """
     if name == "demo":
         return draw_classes(read_corpus(DEMO), validation=6, test=12)
+    if name == "fewrel-pubmed":
+        wikipedia = load_benchmark("fewrel64", data_dir)
+        return Splits(wikipedia.train, wikipedia.test, load_pubmed(data_dir))
     corpus = _LOADERS[name](data_dir)
     splits = read_json(_SPLITS)
     held_out = splits["fewrel"] | {"validation": []} if name == "fewrel64" else splits[name]

@@ -11,6 +11,7 @@ from metacl.data.corpus import Corpus
 from metacl.data.tasks import Task
 from metacl.episodes.curriculum import Stage
 from metacl.episodes.episode import Episode
+from metacl.episodes.none import none_count
 from metacl.episodes.pool import TextPool
 from metacl.episodes.samplers import Sampler
 from metacl.errors import InputError, warn
@@ -32,6 +33,8 @@ class CollectionSampler(Sampler):
         source_balance: at 1 each source is equally likely, at 0 each task. A task's `weight`
             multiplies its chance.
         make_pool: gives a corpus's pool of augmented texts.
+        none_rate: the share of queries from the task's other classes. One class is kept out for
+            them, unless the task has only two. They come on top of `max_texts`.
     """
 
     def __init__(
@@ -44,6 +47,7 @@ class CollectionSampler(Sampler):
         source_balance: float = 1.0,
         seed: int = 0,
         make_pool: Callable[[Corpus], TextPool] = TextPool,
+        none_rate: float = 0.0,
     ) -> None:
         super().__init__(Corpus([], []), seed)
         if max_texts and max_texts < (needed := 2 * (max(shots) + 1)):
@@ -52,6 +56,7 @@ class CollectionSampler(Sampler):
                 f"{max_texts}; raise episodes.max_texts"
             )
         self.queries, self.max_queries, self.max_texts = queries, max_queries, max_texts
+        self.none_rate = none_rate
         self.tasks = usable_tasks(tasks, shots)
         self.shots = [possible_shots(task, shots) for task in self.tasks]
         self.pools = [make_pool(task.corpus) for task in self.tasks]
@@ -70,6 +75,9 @@ class CollectionSampler(Sampler):
         task, shots = self.tasks[number], int(self.rng.choice(self.shots[number]))
         corpus, candidates = task.corpus, usable_classes(task.corpus, shots)
         ways, queries = min(stage.ways or len(candidates), len(candidates)), self.queries
+        has_none = bool(self.none_rate) and len(corpus.classes) > 2
+        if has_none:
+            ways = min(ways, len(corpus.classes) - 1)
         if self.max_texts:
             ways = max(2, min(ways, self.max_texts // (shots + queries)))
             queries = min(queries, self.max_texts // ways - shots)
@@ -82,9 +90,13 @@ class CollectionSampler(Sampler):
         if self.max_queries and self.max_queries < len(asked):
             asked = self.rng.choice(asked, self.max_queries, replace=False)
         rows = np.concatenate([by_class[:, :shots].ravel(), by_class[:, shots:].ravel()[asked]])
-        labels = torch.from_numpy(np.concatenate([np.arange(ways).repeat(shots), asked // queries]))
+        labels = np.concatenate([np.arange(ways).repeat(shots), asked // queries])
+        if extra := none_count(len(asked), self.none_rate if has_none else 0):
+            rows = np.concatenate([rows, self._outside_rows(corpus, class_ids[None], extra)[0]])
+            labels = np.concatenate([labels, np.full(extra, ways)])
         texts = self.pools[number].texts(rows, stage.temperature, self.rng)
-        return Episode(texts, labels, rows, class_ids, corpus, shots, task.name, task.definition)
+        about = task.name, task.definition, extra
+        return Episode(texts, torch.from_numpy(labels), rows, class_ids, corpus, shots, *about)
 
 
 def usable_classes(corpus: Corpus, shots: int) -> np.ndarray:

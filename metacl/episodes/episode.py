@@ -5,9 +5,11 @@ from typing import Any, Self
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from metacl.data.corpus import Corpus
+from metacl.episodes.none import loss_at_best_level
 
 
 @dataclass(slots=True)
@@ -46,6 +48,20 @@ class Batch:
         """[Q] the right column for each row of a learner's logits."""
         return self.labels
 
+    @property
+    def known(self) -> int:
+        """How many of the texts, which come first, belong to one of the C classes."""
+        return len(self.texts)
+
+    def loss(self, logits: Tensor) -> Tensor:
+        """The summed cross-entropy of logits [Q, C]."""
+        return F.cross_entropy(logits, self.targets, reduction="sum")
+
+    def accuracy(self, logits: Tensor) -> Tensor:
+        """Of logits [Q, C], over the queries that have a class."""
+        count = len(self.targets) - (len(self.texts) - self.known)
+        return (logits.argmax(1) == self.targets)[:count].float().mean()
+
     def to(self, device: torch.device) -> Self:
         if self.labels.device == device:
             return self
@@ -60,11 +76,18 @@ class Episode(Batch):
         shots: K. At 0 there is no support, and the classes are known by their descriptions.
         task: the name of the task that it was drawn from, in a collection.
         definition: what that task asks, in words, if the collection says.
+        none_queries: how many queries, the last ones, belong to none of the classes. Their
+            target is C.
     """
 
     shots: int
     task: str | None = None
     definition: str | None = None
+    none_queries: int = 0
+
+    @property
+    def known(self) -> int:
+        return len(self.texts) - self.none_queries
 
     @property
     def support(self) -> list[str]:
@@ -83,6 +106,11 @@ class Episode(Batch):
     def targets(self) -> Tensor:
         """[Q] the queries' classes."""
         return self.labels[self.ways * self.shots :]
+
+    def loss(self, logits: Tensor) -> Tensor:
+        if self.none_queries:
+            return loss_at_best_level(logits, self.targets)
+        return Batch.loss(self, logits)
 
     def split(self, values: Tensor) -> tuple[Tensor, Tensor]:
         """[C * K + Q, ...], one for each text -> support [C, K, ...] and queries [Q, ...]."""

@@ -9,6 +9,7 @@ import torch
 from metacl.data.corpus import Corpus
 from metacl.episodes.curriculum import Stage
 from metacl.episodes.episode import Batch, Episode, TripletEpisode
+from metacl.episodes.none import none_count
 from metacl.episodes.pool import TextPool
 from metacl.errors import InputError
 
@@ -49,9 +50,20 @@ class Sampler:
             np.copyto(picks[i], tops[i], where=(picks[:i] == picks[i]).any(0))
         return self.rng.permuted(np.moveaxis(picks, 0, -1), axis=-1)
 
+    def _outside_rows(self, corpus: Corpus, class_ids: np.ndarray, count: int) -> np.ndarray:
+        """[episodes, C] -> [episodes, count] rows, each of a random class outside its episode."""
+        episodes, ways = class_ids.shape
+        others = self.rng.integers(len(corpus.classes) - ways, size=(episodes, count))
+        for taken in np.sort(class_ids).T:
+            others += others >= taken[:, None]
+        return corpus.rows(others, self.rng.integers(corpus.sizes[others]))
+
 
 class EpisodeSampler(Sampler):
-    """C-way K-shot episodes with `queries` for each class, or a random `max_queries` of those."""
+    """C-way K-shot episodes with `queries` for each class, or a random `max_queries` of those.
+
+    With `none_rate`, queries from other classes are added until they make about that share.
+    """
 
     def __init__(
         self,
@@ -61,12 +73,17 @@ class EpisodeSampler(Sampler):
         max_queries: int | None = None,
         seed: int = 0,
         pool: TextPool | None = None,
+        none_rate: float = 0.0,
     ) -> None:
         super().__init__(corpus, seed, pool)
         self.shots, self.queries, self.max_queries = shots, queries, max_queries
+        self.none_rate = none_rate
 
     def check(self, stage: Stage, name: str) -> None:
         super().check(stage, name)
+        count = len(self.corpus.classes)
+        if self.none_rate and (stage.ways or count) >= count:
+            raise InputError(f'{name} uses all {count} classes, which leaves no other for "none"')
         smallest = int(self.corpus.sizes.argmin())
         if self.corpus.sizes[smallest] < self.shots + self.queries:
             raise InputError(
@@ -93,13 +110,17 @@ class EpisodeSampler(Sampler):
             queries = np.take_along_axis(queries, chosen, axis=1)
         support_labels = np.broadcast_to(np.arange(ways).repeat(self.shots), support.shape)
         labels = np.hstack([support_labels, chosen // self.queries])
+        if extra := none_count(queries.shape[1], self.none_rate):
+            queries = np.hstack([queries, self._outside_rows(self.corpus, class_ids, extra)])
+            labels = np.hstack([labels, np.full((count, extra), ways)])
         return class_ids, np.hstack([support, queries]), labels
 
     def draw(self, stage: Stage, count: int) -> list[Episode]:
         class_ids, rows, labels = self.draw_rows(stage, count)
         texts = self.pool.texts(rows, stage.temperature, self.rng)
         parts = zip(texts, torch.from_numpy(labels), rows, class_ids, strict=True)
-        return [Episode(*part, self.corpus, self.shots) for part in parts]
+        extra = int((labels[:1] == class_ids.shape[1]).sum())
+        return [Episode(*part, self.corpus, self.shots, none_queries=extra) for part in parts]
 
 
 class TripletSampler(Sampler):

@@ -10,12 +10,14 @@ from metacl.learners.l2l import L2LGradient, L2LPrototypical
 from metacl.learners.maml import MAML
 from metacl.learners.mlman import MLMAN
 from metacl.learners.proto import Prototypical
+from metacl.learners.ridge import RidgeRegression
 from metacl.learners.softmax import SoftmaxNetwork
 from metacl.learners.triplet import TripletNetwork
 
 LEARNERS: dict[str, type[Learner]] = {
     "proto": Prototypical,
     "described": DescribedPrototypes,
+    "ridge": RidgeRegression,
     "hatt": HybridAttention,
     "mlman": MLMAN,
     "maml": MAML,
@@ -40,6 +42,7 @@ __all__ = [
     "Outcome",
     "PrototypeBank",
     "Prototypical",
+    "RidgeRegression",
     "SoftmaxNetwork",
     "TripletNetwork",
     "check_learner",

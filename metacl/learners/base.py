@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
@@ -34,8 +33,8 @@ class Outcome(NamedTuple):
 
     @classmethod
     def of(cls, episode: Batch, logits: Tensor, embeddings: Tensor) -> "Outcome":
-        """With the usual loss: the queries' summed cross-entropy."""
-        return cls(F.cross_entropy(logits, episode.targets, reduction="sum"), logits, embeddings)
+        """With the usual loss: the queries' summed cross-entropy, "none" included."""
+        return cls(episode.loss(logits), logits, embeddings)
 
 
 def _keeping_arguments(init: Callable[..., None]) -> Callable[..., None]:
@@ -162,7 +161,7 @@ def check_shots(learner: nn.Module, shots: int) -> None:
     if not shots and not getattr(learner, "zero_shot", False):
         raise InputError(
             f"the learner {type(learner).__name__} needs examples and cannot take 0 shots; "
-            "`described` can, and `proto` with learner.descriptions=true"
+            "`described` can, and `proto` or `ridge` with learner.descriptions=true"
         )
     if isinstance(learner, Learner):
         learner.check_shots(shots)

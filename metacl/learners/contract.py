@@ -12,17 +12,21 @@ from metacl.episodes import Batch, Episode, EpisodeSampler, Stage
 from metacl.learners.base import Outcome, layer_groups
 
 
-def check_learner(build: Callable[[], nn.Module], corpus: Corpus, shots: int = 2) -> None:
+def check_learner(
+    build: Callable[[], nn.Module], corpus: Corpus, shots: int = 2, none_rate: float = 0.0
+) -> None:
     """Raise `AssertionError`, naming the broken rule, unless `build()` makes a proper learner.
 
-    `corpus` needs 3 classes of `shots + 2` texts.
+    `corpus` needs 3 classes of `shots + 2` texts. With a `none_rate`, the episodes also have
+    queries that belong to none of their classes, which takes a fourth class.
     """
     learner = build()
-    sampler = EpisodeSampler(corpus, shots, queries=2)
+    sampler = EpisodeSampler(corpus, shots, queries=2, none_rate=none_rate)
     _expect(bool(layer_groups(learner)), "have trainable parameters")
     for ways in (2, 3):
         (episode,) = sampler.draw(Stage(ways), 1)
         learner.zero_grad()
+        _expect((problem := none_problem(learner, episode)) is None, str(problem))
         outcome = learner(episode)
         problem = outcome_problem(outcome, episode)
         _expect(problem is None, str(problem))
@@ -34,7 +38,7 @@ def check_learner(build: Callable[[], nn.Module], corpus: Corpus, shots: int = 2
 
     weights = {name: value.clone() for name, value in learner.state_dict().items()}
     labels = episode.labels.clone()
-    labels[ways * shots :] = (episode.targets + 1) % ways
+    labels[ways * shots : episode.known] = (labels[ways * shots : episode.known] + 1) % ways
     twin = build()
     twin.load_state_dict(weights)
     with evaluating(learner), evaluating(twin):
@@ -44,10 +48,26 @@ def check_learner(build: Callable[[], nn.Module], corpus: Corpus, shots: int = 2
             "not read the queries' labels for its logits": learner(replace(episode, labels=labels)),
             "keep all that it has learned in its state_dict": twin(episode),
         }
+        if episode.none_queries:
+            labels = episode.labels.clamp(max=ways - 1)
+            blind = replace(episode, labels=labels, none_queries=0)
+            same['not read which queries are "none" for its logits'] = learner(blind)
     for rule, outcome in same.items():
         _expect(torch.allclose(outcome.logits, logits, atol=1e-5), rule)
     unchanged = all(value.equal(weights[name]) for name, value in learner.state_dict().items())
     _expect(unchanged, "leave its weights alone when it is tested")
+
+
+def none_problem(learner: nn.Module, episode: Batch) -> str | None:
+    """Whether a loss of the learner's own stumbles over the target C of a "none" query."""
+    if episode.known == len(episode.texts):
+        return None
+    try:
+        with evaluating(learner):
+            learner(episode)
+    except (IndexError, RuntimeError) as error:
+        return f'take "none" queries, whose target is C, as Outcome.of does ({error})'
+    return None
 
 
 def outcome_problem(outcome: object, episode: Batch) -> str | None:

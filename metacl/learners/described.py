@@ -58,7 +58,8 @@ class DescribedPrototypes(MetricLearner):
     def forward(self, episode: Episode) -> Outcome:
         if not episode.shots:
             return super().forward(episode)
-        embeddings, labels = self.embed(episode.texts), episode.labels
+        everything = self.embed(episode.texts)
+        embeddings, labels = everything[: episode.known], episode.labels[: episode.known]
         described = self.describe(episode.descriptions)
         prototypes = _joined(embeddings, None if described is None else described[labels], 1.0)
         logits = self.scale * embeddings @ prototypes.T  # [N, N]
@@ -72,7 +73,11 @@ class DescribedPrototypes(MetricLearner):
         losses = F.softplus(wrong.logsumexp(1, keepdim=True) - logits)
         pairs = same.clone().fill_diagonal_(False)
         loss = (losses * pairs).sum() / pairs.sum() * len(episode.targets)
-        return Outcome(loss, self.score(*episode.split(embeddings), described), embeddings)
+        logits = self.score(*episode.split(everything), described)
+        # That loss compares scores within a query only, and "none" needs them alike across queries.
+        return Outcome(
+            loss + episode.loss(logits) if episode.none_queries else loss, logits, everything
+        )
 
 
 def _joined(sums: Tensor, described: Tensor | None, weight: float) -> Tensor:

@@ -68,11 +68,16 @@ class TripletNetwork(MetricLearner):
         support, queries = episode.split(embeddings)
         distances = self.distance(queries, support.flatten(0, 1))
         by_class = distances.unflatten(1, support.shape[:2])
-        to_positive = by_class[torch.arange(len(queries)), episode.targets].flatten()
-        same = episode.targets[:, None] == episode.support_labels
+        known = len(queries) - episode.none_queries
+        targets = episode.targets[:known]
+        to_positive = by_class[torch.arange(known), targets].flatten()
+        candidates = distances[:known], targets[:, None] == episode.support_labels
         loss = self._mined_loss(
-            to_positive, *(part.repeat_interleave(episode.shots, 0) for part in (distances, same))
+            to_positive, *(part.repeat_interleave(episode.shots, 0) for part in candidates)
         )
+        if episode.none_queries:
+            # A "none" query should lie farther from every example than a query from its positives.
+            loss = loss + triplet_loss(to_positive[:, None], distances[known:].amin(1), self.margin)
         return Outcome(loss, -by_class.amin(2), embeddings)
 
     def _on_triplets(self, episode: TripletEpisode, embeddings: Tensor) -> Outcome:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from torch import nn
 
 from metacl.augment import Augmenter
@@ -38,7 +39,7 @@ from metacl.learners import Learner
 from metacl.learners.base import check_shots
 from metacl.rates import FixedRates, LearnedRates, TaskDifficulty
 from metacl.training.components import BUILT_IN, check_call, construct, find, resolve
-from metacl.training.devices import Processes
+from metacl.training.devices import Processes, pick_device
 from metacl.training.given_data import GivenData
 from metacl.training.loop import Trainer, check_stages
 from metacl.training.schema import Config, Data
@@ -59,6 +60,17 @@ def resolve_config(config: Config) -> Config:
     config.data.check()
     sections = {role: resolve(role, getattr(config, role)) for role in BUILT_IN}
     return config.model_copy(update=sections)
+
+
+def training_device(config: Config) -> torch.device:
+    """Apple GPUs have no second derivative of max-pooling or of an LSTM, so those use the CPU."""
+    device, learner = pick_device(config.device), config.learner.model_dump()
+    adapts = learner["kind"] in ("maml", "l2l") and not learner.get("head_only")
+    exact_rates = config.rates.kind == "metaclslr" and config.rates.gradient == "exact"
+    if device.type == "mps" and (exact_rates or (adapts and not learner.get("first_order"))):
+        warn("this run takes second derivatives, which an Apple GPU cannot; it trains on the CPU")
+        return torch.device("cpu")
+    return device
 
 
 def build_splits(
@@ -170,12 +182,13 @@ def build_sampler(config: Config, corpus: Labelled, stages: list[Stage]) -> Samp
         TextPool, augmenter=augmenter, variants=config.augment.variants, seed=config.seed
     )
     plan = config.episodes
-    if isinstance(corpus, TaskCollection) or plan.shot_choices or plan.max_texts:
-        if plan.kind != "classes":
-            raise InputError(
-                "data.tasks, episodes.shot_choices and episodes.max_texts need "
-                "episodes.kind=classes"
-            )
+    is_varied = plan.shot_choices or plan.max_texts
+    if plan.kind != "classes" and (is_varied or plan.none_rate or config.data.is_collection):
+        raise InputError(
+            "data.tasks and episodes.shot_choices, max_texts and none_rate need "
+            "episodes.kind=classes"
+        )
+    if is_varied or isinstance(corpus, TaskCollection):
         return CollectionSampler(
             corpus.tasks if isinstance(corpus, TaskCollection) else [Task("data", corpus, "data")],
             config.train_shot_choices,
@@ -185,10 +198,11 @@ def build_sampler(config: Config, corpus: Labelled, stages: list[Stage]) -> Samp
             config.data.source_balance,
             config.seed,
             make_pool,
+            plan.none_rate,
         )
     if plan.kind == "classes":
         sizes = plan.shots, plan.queries, plan.max_queries
-        return EpisodeSampler(corpus, *sizes, config.seed, make_pool(corpus))
+        return EpisodeSampler(corpus, *sizes, config.seed, make_pool(corpus), plan.none_rate)
     kind = TripletSampler if plan.kind == "triplets" else BatchSampler
     return kind(corpus, plan.size, config.seed, make_pool(corpus))
 
@@ -216,14 +230,22 @@ def build_rates(config: Config, learner: nn.Module) -> FixedRates:
 
 
 def episode_test(
-    config: Config, corpus: Labelled, name: str, ways: int, shots: int | None, episodes: int
-) -> Callable[[nn.Module], Score]:
+    config: Config,
+    corpus: Labelled,
+    name: str,
+    ways: int,
+    shots: int | None,
+    episodes: int,
+    none_rate: float = 0.0,
+) -> Callable[..., Score]:
     """A test on episodes, which is refused now if they cannot be drawn.
 
     With no `shots`, they are the config's.
     """
     sizes: dict[str, Any] = {"ways": ways, "episodes": episodes}
     if isinstance(corpus, TaskCollection):
+        if none_rate:
+            raise InputError('a level for "none" holds for one data set, not for many tasks')
         choices = config.test_shot_choices if shots is None else [shots]
         tasks = usable_tasks(corpus.tasks, choices)
         return partial(
@@ -231,7 +253,8 @@ def episode_test(
         )
     shots = config.test_shots if shots is None else shots
     queries = max(1, min(config.test.queries, int(corpus.sizes.min()) - shots))
-    EpisodeSampler(corpus, shots, queries).check(Stage(ways), name)
+    EpisodeSampler(corpus, shots, queries, none_rate=none_rate).check(Stage(ways), name)
+    sizes["none_rate"] = none_rate
     return partial(score_episodes, corpus=corpus, shots=shots, queries=queries, **sizes)
 
 
@@ -240,9 +263,12 @@ def build_validation(config: Config, splits: AnySplits) -> Callable[[nn.Module],
         return None
     if isinstance(splits, Splits) and splits.by_rows:
         return partial(score_rows, train=splits.train, test=splits.validation)
-    ways = max(2, min(config.test.ways, len(splits.validation.classes)))
+    none_rate = config.test_none_rate
+    ways = max(2, min(config.test.ways, len(splits.validation.classes) - bool(none_rate)))
     episodes = min(config.validation.episodes, _VALIDATION_EPISODES_PER_STEP * config.steps)
-    return episode_test(config, splits.validation, "a validation episode", ways, None, episodes)
+    return episode_test(
+        config, splits.validation, "a validation episode", ways, None, episodes, none_rate
+    )
 
 
 def build_watch(config: Config, splits: AnySplits) -> Callable[[nn.Module], Score] | None:
@@ -260,7 +286,9 @@ def plan_training(config: Config, splits: AnySplits) -> Callable[[nn.Module, Pro
     sampler = build_sampler(config, splits.train, stages)
     validate = build_validation(config, splits)
     if splits.test and not splits.by_rows:
-        episode_test(config, splits.test, "a test episode", config.test.ways, None, 1)
+        episode_test(
+            config, splits.test, "a test episode", config.test.ways, None, 1, config.test_none_rate
+        )
     on_plateau = config.curriculum.enabled and config.curriculum.advance == "plateau"
     curriculum = Curriculum(
         stages, config.steps, config.curriculum.patience if on_plateau else None

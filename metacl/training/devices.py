@@ -27,6 +27,14 @@ def pick_device(name: str = "auto") -> torch.device:
         raise InputError(f"the device {name!r} is not available here") from error
 
 
+def device_or_auto(name: str) -> torch.device:
+    """For a run that may have been trained on another machine."""
+    try:
+        return pick_device(name)
+    except InputError:
+        return pick_device("auto")
+
+
 def seed_torch(seed: int, device: torch.device) -> None:
     """Unlike `torch.manual_seed`, cheap enough for every step, and leaves other devices alone."""
     torch.default_generator.manual_seed(seed)
@@ -55,6 +63,12 @@ class Processes:
     def launched() -> int:
         return int(os.environ["WORLD_SIZE"]) if dist.is_torchelastic_launched() else 1
 
+    @staticmethod
+    def backend(device: torch.device) -> str:
+        """NCCL refuses two processes on one GPU, and Gloo takes them."""
+        here = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+        return "nccl" if device.type == "cuda" and here <= torch.cuda.device_count() else "gloo"
+
     @classmethod
     @contextmanager
     def join(cls, device: torch.device) -> Iterator["Processes"]:
@@ -63,7 +77,7 @@ class Processes:
             return
         if device.type == "cuda":
             torch.cuda.set_device(device)
-        dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
+        dist.init_process_group(cls.backend(device))
         try:
             yield cls(dist.get_rank(), dist.get_world_size())
         finally:
@@ -77,9 +91,10 @@ class Processes:
         """[n, ...] from each process -> [count * n, ...], in the order of the ranks."""
         if self.count == 1:
             return values
-        parts = [torch.empty_like(values) for _ in range(self.count)]
-        dist.all_gather(parts, values)
-        return torch.cat(parts)
+        sent = values.cpu() if dist.get_backend() == "gloo" else values
+        parts = [torch.empty_like(sent) for _ in range(self.count)]
+        dist.all_gather(parts, sent)
+        return torch.cat(parts).to(values.device)
 
     def add_gradients(self, weights: Sequence[nn.Parameter]) -> None:
         """Sum the gradients over the processes."""

@@ -11,14 +11,13 @@ from torch import Tensor, nn
 
 from metacl.encoders import FrozenEncoder
 from metacl.episodes import Batch, Curriculum, Sampler
-from metacl.errors import InputError, warn
+from metacl.errors import InputError
 from metacl.learners import Outcome
 from metacl.learners.contract import outcome_problem
 from metacl.rates import FixedRates, TaskDifficulty
 from metacl.training.devices import Processes, own_random_state, seed_torch
+from metacl.training.health import HealthCheck
 from metacl.training.testing import Score
-
-_COLLAPSED_SPREAD = 1e-3
 
 Observer = Callable[[dict[str, Any], "Trainer"], None]
 
@@ -67,7 +66,7 @@ class Trainer:
         self.tasks_per_step = tasks_per_step or self.processes.count
         self.device = rates.weights[0].device
         self.step = 0
-        self._has_collapsed = False
+        self._health = HealthCheck(learner, curriculum.steps)
         if self.tasks_per_step % self.processes.count:
             raise InputError(
                 f"episodes.per_step is {tasks_per_step}, which {self.processes.count} processes "
@@ -106,6 +105,7 @@ class Trainer:
         tasks = [task.to(self.device) for task in self.sampler.draw(stage, steps * share)]
         if isinstance(encoder := getattr(self.learner, "encoder", None), FrozenEncoder):
             encoder.expect(chain.from_iterable(task.texts for task in tasks))
+        self._health.before_window(tasks)
         undone_before = self.rates.undone
         range_before = self.difficulty.state_dict() if self.difficulty else {}
 
@@ -116,9 +116,9 @@ class Trainer:
         undone = self.rates.undone > undone_before
         if undone and self.difficulty:
             self.difficulty.load_state_dict(range_before)
-        if not undone:
-            self._warn_of_collapse()
         loss, accuracy, coefficient = torch.stack(figures).mean(0).tolist()
+        if not undone:
+            self._health.after_window(self.step, tasks, loss, self._embeddings)
         return {
             "step": self.step,
             "stage": self.curriculum.index + 1,
@@ -140,9 +140,10 @@ class Trainer:
         for number, task in enumerate(tasks[first : first + own_count], first):
             loss, logits, self._embeddings = self._attempt(task, self.step, number)
             (loss / len(tasks) if len(tasks) > 1 else loss).backward()
-            figures = [loss.detach().float(), (logits.argmax(1) == task.targets).float().mean()]
+            figures = [loss.detach().float(), task.accuracy(logits)]
             if self.difficulty:
-                figures.append(self.difficulty.ease(self._embeddings, task.labels, task.ways))
+                known = self._embeddings[: task.known], task.labels[: task.known]
+                figures.append(self.difficulty.ease(*known, task.ways))
             measured.append(torch.stack(figures))
         self.processes.add_gradients(self.rates.weights)
 
@@ -169,16 +170,6 @@ class Trainer:
         steps = self.curriculum.steps
         rising = max(1, steps // 10)
         return min((self.step + 1) / rising, (steps - self.step) / max(1, steps - rising))
-
-    def _warn_of_collapse(self) -> None:
-        points = self._embeddings.detach()
-        spread = (points - points.mean(0)).norm()
-        if not self._has_collapsed and spread <= _COLLAPSED_SPREAD * points.norm():
-            self._has_collapsed = True
-            warn(
-                f"the embeddings have collapsed to one point by step {self.step}; lower the rates "
-                "or, with triplets, mine semi-hard negatives instead of the hardest"
-            )
 
     def state_dict(self) -> dict[str, Any]:
         """All but the learner's weights."""

@@ -37,10 +37,11 @@ from metacl.training.build import (
     build_watch,
     plan_training,
     resolve_config,
+    training_device,
 )
 from metacl.training.components import BUILT_IN
 from metacl.training.config import FILE_KEYS, ConfigSource, flatten, load_config
-from metacl.training.devices import Processes, own_random_state, pick_device
+from metacl.training.devices import Processes, own_random_state
 from metacl.training.given_data import GivenData, as_data
 from metacl.training.given_learner import describe_learner, importable_kind, storable_encoder
 from metacl.training.loop import Observer, Trainer
@@ -85,7 +86,7 @@ def meta_train(
     earlier = _earlier_run(folder, resume)
     folder, data = folder.resolve(), None if data is None else as_data(data)
     config, own_learner, needs_learner = _full_config(config, data, learner)
-    device = pick_device(config.device)
+    device = training_device(config)
     if earlier:
         _refuse_changed_config(earlier, config, is_resolved=own_learner is None)
     splits = build_splits(config.data, config.seed, data_dir, data)
@@ -114,7 +115,7 @@ def meta_train(
         else:
             trainer.run()
         processes.wait()
-    return Run(folder, trust_code=True, learner=own_learner)
+    return Run(folder, trust_code=True, learner=own_learner, data_dir=data_dir)
 
 
 def _earlier_run(folder: Path, resume: bool) -> Run | None:
@@ -204,7 +205,10 @@ def _create(
     needs_learner: bool,
 ) -> None:
     parts = splits.parts()
-    stored = [name for name in parts if name == "test" or (name == "train" and splits.by_rows)]
+    # Validation classes, or else the training classes, give the level for "none".
+    needs_train = splits.by_rows or (config.test_none_rate and not splits.validation)
+    is_needed = {"train": needs_train, "validation": not config.data.is_collection, "test": True}
+    stored = [name for name in parts if is_needed[name]]
     libraries = {name: metadata.version(name) for name in ("torch", "transformers", "numpy")}
     manifest = {
         "format_version": FORMAT_VERSION,

@@ -9,6 +9,7 @@ from metacl.data import Corpus
 from metacl.data.corpus import plain
 from metacl.data.tasks import names_in_words
 from metacl.encoders.base import evaluating
+from metacl.episodes.none import with_level
 from metacl.errors import InputError
 from metacl.learners.base import check_shots
 from metacl.learners.support import condition, described_classes
@@ -31,16 +32,19 @@ def as_support(texts: Any, labels: Any, descriptions: Mapping[Any, str] | None) 
     return support
 
 
-def predict(learner: nn.Module, support: Corpus, queries: list[str]) -> list[Any]:
-    """Each query's label, and None for an empty one."""
+def predict(
+    learner: nn.Module, support: Corpus, queries: list[str], none_level: float | None = None
+) -> list[Any]:
+    """Each query's label; None if it is empty, or if its best logit is under `none_level`."""
     if not support:
         check_shots(learner, 0)
     asked = [text for text in dict.fromkeys(queries) if text.strip()]
+    labels = [*support.classes, None]
     answers: dict[str, Any] = {}
     with evaluating(learner):
         logits = condition(learner, support)
         for start in range(0, len(asked), QUERIES_AT_A_TIME):
             part = asked[start : start + QUERIES_AT_A_TIME]
-            columns = logits(part).argmax(1).tolist()
-            answers.update(zip(part, (support.classes[c] for c in columns), strict=True))
+            scores = logits(part) if none_level is None else with_level(logits(part), none_level)
+            answers.update(zip(part, (labels[c] for c in scores.argmax(1).tolist()), strict=True))
     return [answers.get(text) for text in queries]

@@ -9,7 +9,7 @@ from metacl.errors import InputError
 from metacl.storage import reading
 from metacl.training.build import build_encoder, build_learner
 from metacl.training.components import BUILT_IN
-from metacl.training.devices import own_random_state, pick_device
+from metacl.training.devices import device_or_auto, own_random_state, pick_device
 
 if TYPE_CHECKING:
     from metacl.training.run import Run
@@ -41,7 +41,7 @@ def trained_encoder(run: "Run", **changes: Any) -> Encoder:
 
 def trained_learner(run: "Run", blank: nn.Module | None = None) -> nn.Module:
     """The run's weights in `blank`, or in a learner that is built from the run's config."""
-    place = pick_device(run.device or ("cpu" if run.config.device == "cpu" else "auto"))
+    place = pick_device(run.device) if run.device else device_or_auto(run.config.device)
     if blank is None:
         with own_random_state(run.config.seed, place):
             blank = _new_learner(run)

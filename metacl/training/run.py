@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
 from torch import nn
 
 from metacl.data import Corpus
@@ -19,6 +20,7 @@ from metacl.training.build import Labelled
 from metacl.training.config import validate
 from metacl.training.devices import own_random_state
 from metacl.training.given_data import as_corpus
+from metacl.training.none_level import choose_level, level_corpus
 from metacl.training.schema import Config
 from metacl.training.testing import TEST_SEED, Score
 
@@ -38,6 +40,7 @@ class Run:
         which: the `best` weights on validation, or the `last`, which also serve if it had none.
         device: where the learner computes; by default where it was trained, if that is here.
         learner: an object like the one that was trained, to load the weights into.
+        data_dir: where public data lies, if the level for "none" needs some that is not held here.
     """
 
     def __init__(
@@ -47,9 +50,11 @@ class Run:
         which: Which = "best",
         device: str | None = None,
         learner: nn.Module | None = None,
+        data_dir: Path | None = None,
     ) -> None:
         self.folder, self.trust_code, self.which = Path(folder), trust_code, which
-        self.device = device
+        self.device, self.data_dir = device, data_dir
+        self._none_levels: dict[tuple[int, int, float, bool], float] = {}
         self.manifest = read_manifest(self.folder / MANIFEST, "run")
         with reading(self.folder / CONFIG):
             self.config = validate(Config, read_json(self.folder / CONFIG))
@@ -62,13 +67,18 @@ class Run:
             return list(map(json.loads, (self.folder / METRICS).read_text().split("\n")[:-1]))
 
     def corpus(self, part: str) -> Labelled | None:
-        """The `test` data or, for data split by rows, the `train` rows."""
+        """The `test` or `validation` data or the `train` rows, if the folder holds them."""
         path = self.folder / f"{part}.json"
-        if part not in self.manifest["data"]:
+        is_always_held = part == "test" or (part == "train" and self.config.data.by_rows)
+        if part not in self.manifest["data"] or not (is_always_held or path.exists()):
             return None
         kind = TaskCollection if "tasks" in self.manifest["data"][part] else Corpus
         with reading(path):
             return kind.from_json(read_json(path))
+
+    def fingerprints(self) -> dict[str, str]:
+        """The SHA-256 of each part of the data."""
+        return {name: facts["sha256"] for name, facts in self.manifest["data"].items()}
 
     def weights(self) -> dict[str, Any]:
         return load_tensors(self.folder / (BEST if self._uses_best() else LAST))[0]
@@ -102,17 +112,35 @@ class Run:
         support_labels: Any,
         queries: Any,
         descriptions: Mapping[Any, str] | None = None,
+        none_rate: float | None = None,
     ) -> list[Any]:
         """Each query's label among the support's classes, which may differ in size.
 
         Args:
             descriptions: words for each label, for a learner that uses them; by default the
                 labels that are words. With an empty support, they name the classes.
+            none_rate: the share of queries that you expect to fit no class; by default as in the
+                run's test. Above 0, such a query gives None.
         """
         support = predicting.as_support(support_texts, support_labels, descriptions)
         texts = as_texts(queries)
         run_tests.warn_of_missing_spans(self, texts)
-        return self._compute(lambda: predicting.predict(self.learner, support, texts))
+        rate = run_tests.none_rate_of(self, none_rate)
+
+        def work() -> list[Any]:
+            level = self._none_level(support, rate) if rate else None
+            return predicting.predict(self.learner, support, texts, level)
+
+        return self._compute(work)
+
+    def _none_level(self, support: Corpus, rate: float) -> float:
+        """For a support of this shape. It takes hundreds of episodes, so it is remembered."""
+        ways, shots = len(support.classes), int(np.median(support.sizes))
+        key = ways, shots, rate, bool(support.descriptions)
+        if key not in self._none_levels:
+            corpus = level_corpus(self, shots, bool(support.descriptions))
+            self._none_levels[key] = choose_level(self.learner, corpus, ways, shots, rate)
+        return self._none_levels[key]
 
     def test(
         self,
@@ -121,15 +149,17 @@ class Run:
         shots: int | None = None,
         episodes: int | None = None,
         descriptions: bool = True,
+        none_rate: float | None = None,
     ) -> Score:
         """Score on episodes from `corpus` or (texts, labels), or from the run's test data.
 
         A run whose data is split by rows is scored on each test row, unless `ways` is given.
-        Without `descriptions`, the learner is not told what the classes mean.
+        Without `descriptions`, the learner is not told what the classes mean. `none_rate` is the
+        share of queries that belong to none of their episode's classes.
         """
         if not isinstance(corpus, TaskCollection | None):
             corpus = as_corpus(corpus)
-        test = self.plan_test(self.learner, corpus, ways, shots, episodes, descriptions)
+        test = self.plan_test(self.learner, corpus, ways, shots, episodes, descriptions, none_rate)
         return self._compute(test)
 
     def plan_test(
@@ -140,9 +170,12 @@ class Run:
         shots: int | None = None,
         episodes: int | None = None,
         descriptions: bool = True,
+        none_rate: float | None = None,
     ) -> Callable[[], Score]:
         """What `test` would do, for any learner. An impossible test is refused now."""
-        return run_tests.plan_test(self, learner, corpus, ways, shots, episodes, descriptions)
+        return run_tests.plan_test(
+            self, learner, corpus, ways, shots, episodes, descriptions, none_rate
+        )
 
     def warn_of_seen_classes(self, test: Labelled) -> None:
         run_tests.warn_of_seen_classes(self, test)

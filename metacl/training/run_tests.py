@@ -12,6 +12,8 @@ from metacl.errors import InputError, warn
 from metacl.learners.base import check_shots
 from metacl.text import spans_of
 from metacl.training.build import Labelled, episode_test
+from metacl.training.none_level import choose_level, level_corpus
+from metacl.training.schema import MOST_NONE
 from metacl.training.testing import Score, score_rows
 
 if TYPE_CHECKING:
@@ -26,14 +28,15 @@ def plan_test(
     shots: int | None = None,
     episodes: int | None = None,
     descriptions: bool = True,
+    none_rate: float | None = None,
 ) -> Callable[[], Score]:
     """What `Run.test` would do with this learner."""
     config, corpus = run.config, _test_data(run, corpus)
     if not descriptions:
         corpus = corpus.undescribed()
-    size = config.test_size(ways, shots)
+    size, none_rate = config.test_size(ways, shots), none_rate_of(run, none_rate)
     if size is None:
-        if shots is not None or episodes or isinstance(corpus, TaskCollection):
+        if shots is not None or episodes or none_rate or isinstance(corpus, TaskCollection):
             raise InputError("this run is tested row by row; pass --ways to test on episodes")
         return _row_test(run, learner, corpus, descriptions)
 
@@ -46,10 +49,19 @@ def plan_test(
     for count in config.test_shot_choices if is_varied else [size[1]]:
         check_shots(learner, count)
     sizes = size[0], shots, episodes or config.test.episodes
-    test = episode_test(config, corpus, "a test episode", *sizes)
+    test = episode_test(config, corpus, "a test episode", *sizes, none_rate)
     if descriptions and getattr(learner, "uses_descriptions", False) and not corpus.descriptions:
         warn("this learner uses class descriptions, and this data has none")
-    return partial(test, learner)
+    if not none_rate:
+        return partial(test, learner)
+    held_out = level_corpus(run, size[1], bool(corpus.descriptions))
+    return lambda: test(learner, none_level=choose_level(learner, held_out, *size, none_rate))
+
+
+def none_rate_of(run: "Run", given: float | None) -> float:
+    if given is not None and not 0 <= given <= MOST_NONE:
+        raise InputError(f'the share of "none" queries must be 0 to {MOST_NONE}, not {given}')
+    return run.config.test_none_rate if given is None else given
 
 
 def warn_of_missing_spans(run: "Run", texts: list[str]) -> None:

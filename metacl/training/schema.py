@@ -28,6 +28,8 @@ Ways = Annotated[int, Field(ge=2)]
 Count = Annotated[int, Field(gt=0, le=100_000)]
 Length = Annotated[float, Field(gt=0, le=1e12)]
 Share = Annotated[float, Field(ge=0, le=1)]
+MOST_NONE = 0.95
+NoneRate = Annotated[float, Field(ge=0, le=MOST_NONE)]
 Seed = Annotated[int, Field(ge=0, lt=2**63)]
 Schedule = Literal["none", "standard", "two-stage", "gradual", "random", "anti"]
 Listed = BeforeValidator(_as_list)
@@ -69,7 +71,10 @@ class Data(Section):
             "fewrel",
             "fewrel64",
             "fewrel80",
+            "fewrel-pubmed",
             "20news",
+            "20news-bao",
+            "huffpost-bao",
             "dbpedia",
             "demo",
             "triplet-huff",
@@ -80,7 +85,8 @@ class Data(Section):
         | None
     ) = None
     """A data set that metacl knows. FewRel's relations are split 56/8/16 in `fewrel`, 64/0/16 in
-    `fewrel64` and 50/10/20 in `fewrel80`; the first two test on the official 16."""
+    `fewrel64` and 50/10/20 in `fewrel80`; the first two test on the official 16. `fewrel-pubmed`
+    tests on FewRel 2.0's biomedical relations, and `-bao` marks the splits of Bao et al. (2020)."""
     path: str | None = None
     """Your own table or FewRel-format file, which takes the place of `name`."""
     validation_path: str | None = None
@@ -186,6 +192,9 @@ class Episodes(Section):
     """Keep only so many of an episode's queries."""
     max_texts: Annotated[int, Field(ge=2)] | None = None
     """An episode that would have more texts loses classes and then, at two classes, queries."""
+    none_rate: NoneRate = 0.0
+    """Add queries from classes outside the episode, until they are this share of all. Their right
+    answer is "none of the above"."""
     size: Count = 64
     """Triplets or texts in a batch."""
     per_step: Count | None = None
@@ -261,6 +270,9 @@ class Test(Section):
     """Queries for each class, or as many as the smallest class can spare."""
     episodes: PositiveInt = 2000
     """Episodes in a test. A collection shares them among its tasks and shots."""
+    none_rate: NoneRate | None = None
+    """The share of "none" queries in validation and test; by default as in training. A collection
+    is scored without them."""
     watch_rows: PositiveInt | None = None
     """Record the accuracy on so many test rows after each window, to compare with papers that
     report its highest value. It never chooses the weights."""
@@ -290,6 +302,12 @@ class Config(Section):
     @property
     def test_shots(self) -> int:
         return self.episodes.shots if self.test.shots is None else self.test.shots
+
+    @property
+    def test_none_rate(self) -> float:
+        if self.test.none_rate is not None:
+            return self.test.none_rate
+        return 0.0 if self.data.is_collection or self.data.by_rows else self.episodes.none_rate
 
     @property
     def train_shot_choices(self) -> list[int]:

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from metacl.data import Corpus
 from metacl.encoders.base import evaluating
 from metacl.episodes import Episode, EpisodeSampler, Stage
+from metacl.episodes.none import most_accurate_level, query_weights, with_level
 from metacl.learners import MetricLearner
 from metacl.learners.support import condition
 
@@ -37,7 +38,7 @@ class Score:
 
     def record(self) -> dict[str, Any]:
         """What a run's metrics keep of a validation."""
-        return {"accuracy": self.accuracy, "loss": self.loss}
+        return {"accuracy": self.accuracy, "ci95": self.ci95, "loss": self.loss}
 
 
 def half_interval(values: Iterable[float]) -> float:
@@ -77,17 +78,63 @@ def score_episodes(
     episodes: int = 1000,
     queries: int = 5,
     seed: int = TEST_SEED,
+    none_rate: float = 0.0,
+    none_level: float | None = None,
 ) -> Score:
-    """Mean accuracy over episodes that depend only on the corpus and these arguments."""
-    sampler = EpisodeSampler(corpus, shots, queries, seed=seed)
+    """Mean accuracy over episodes that depend only on the corpus and these arguments.
+
+    Args:
+        none_rate: the share of the queries that belong to none of their episode's classes.
+        none_level: a query whose best logit is under it is answered "none". By default it is the
+            best for these very episodes, which is fair only in validation.
+    """
+    sampler = EpisodeSampler(corpus, shots, queries, seed=seed, none_rate=none_rate)
+    with evaluating(learner):
+        if not none_rate:
+            return _summarise(_answers(learner, sampler, ways, episodes))
+        logits, targets = _joined(_answers(learner, sampler, ways, episodes))
+    if none_level is None:
+        none_level = most_accurate_level(logits.flatten(0, 1), targets.flatten(), none_rate)
+    logits, weights = with_level(logits, none_level), query_weights(targets == ways, none_rate)
+    accuracies = (weights * (logits.argmax(2) == targets)).sum(1)
+    loss = (weights * F.cross_entropy(logits.mT, targets, reduction="none")).sum(1).mean()
+    return Score(
+        float(accuracies.mean()), half_interval(accuracies.tolist()), float(loss), episodes
+    )
+
+
+def choose_none_level(
+    learner: nn.Module,
+    corpus: Corpus,
+    ways: int,
+    shots: int,
+    episodes: int,
+    queries: int,
+    none_rate: float,
+) -> float:
+    """The level that is most accurate on this corpus's episodes."""
+    sampler = EpisodeSampler(corpus, shots, queries, seed=TEST_SEED, none_rate=none_rate)
+    with evaluating(learner):
+        logits, targets = _joined(_answers(learner, sampler, ways, episodes))
+    return most_accurate_level(logits.flatten(0, 1), targets.flatten(), none_rate)
+
+
+def _answers(
+    learner: nn.Module, sampler: EpisodeSampler, ways: int, episodes: int
+) -> Iterator[tuple[Tensor, Tensor]]:
+    """Logits [some episodes, Q, C] and their targets [some episodes, Q], until all are done."""
     sampler.check(Stage(ways), "a test episode")
     starts = range(0, episodes, _EPISODES_PER_DRAW)
     counts = [min(_EPISODES_PER_DRAW, episodes - start) for start in starts]
-    with evaluating(learner):
-        if isinstance(learner, MetricLearner):
-            return _summarise(_embedding_once(learner, sampler, ways, counts))
-        drawn = (episode for count in counts for episode in sampler.draw(Stage(ways), count))
-        return score_each(learner, drawn)
+    if isinstance(learner, MetricLearner):
+        return _embedding_once(learner, sampler, ways, counts)
+    drawn = (episode for count in counts for episode in sampler.draw(Stage(ways), count))
+    return ((_logits(learner, e)[None], e.targets[None]) for e in drawn)
+
+
+def _joined(answers: Iterable[tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor]:
+    parts = [(logits.detach().float().cpu(), targets) for logits, targets in answers]
+    return torch.cat([logits for logits, _ in parts]), torch.cat([targets for _, targets in parts])
 
 
 def score_each(learner: nn.Module, episodes: Iterable[Episode]) -> Score:

@@ -34,6 +34,14 @@ def test_every_learner_keeps_the_contract(request, bert, encoder, kind, settings
     check_learner(lambda: LEARNERS[kind](make(relations=True), **settings), CORPUS)
 
 
+@pytest.mark.parametrize("kind", [kind for kind in LEARNERS if kind != "cross-entropy"])
+def test_every_few_shot_learner_takes_none_queries(request, kind):
+    if kind.startswith("l2l"):
+        request.getfixturevalue("l2l")
+    settings = {"shots": 2} if kind == "hatt" else {}
+    check_learner(lambda: LEARNERS[kind](toys.glove(), **settings), CORPUS, none_rate=0.5)
+
+
 @pytest.mark.parametrize("kind", ["mlman", "triplet"])
 def test_learners_with_layers_of_their_own_take_a_frozen_encoder(bert, kind):
     check_learner(lambda: LEARNERS[kind](FrozenEncoder(TransformerEncoder(bert))), CORPUS)

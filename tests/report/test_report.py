@@ -1,5 +1,6 @@
 import base64
 from html.parser import HTMLParser
+from unittest.mock import ANY
 from xml.etree import ElementTree
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from metacl import FewShotClassifier, load_config, meta_train
 from metacl.data import Corpus
 from metacl.report import write_report
+from metacl.training.testing import half_interval
 
 
 class Page(HTMLParser):
@@ -39,6 +41,25 @@ def test_a_runs_page_shows_the_stages_and_each_layers_rate(toy_config, tmp_path,
     assert {"training", "validation"} <= accuracy
     assert {"words", "convolution"} <= rates
     assert {"1 to 20", "21 to 40"} <= set(page.texts)
+
+
+def test_runs_are_drawn_together_by_setting(toy_config, tmp_path, monkeypatch, cli):
+    monkeypatch.chdir(tmp_path)
+    changes = {"a0": {}, "a1": {"seed": 1}, "<b>": {"learner.scale": 3}}
+    runs = [meta_train(load_config(toy_config, c | {"steps": 20}), n) for n, c in changes.items()]
+    assert cli("report", *changes).out == "comparison.html\n"
+    page = Page(tmp_path / "comparison.html")
+    bests = [max(r["validation"]["accuracy"] for r in run.metrics()[1::2]) for run in runs]
+    half = 100 * half_interval(bests[:2])
+    assert [text for text in page.texts if text][-9:] == [
+        "learner.scale",
+        *("1", "a0, a1", f"{sum(bests[:2]) / 2:.1%} ± {half:.1f}", "1.0"),
+        *("2", "<b>", ANY, "3.0"),
+    ]
+    assert "seed" not in page.texts and "b" not in page.tags
+    assert [{"1: a0", "2: <b>"} <= words for words in page.plots] == [True, True]
+    (tmp_path / "empty").mkdir()
+    assert "empty holds no run" in cli("report", "a0", "empty").refusal()
 
 
 def test_an_untrained_run_has_a_page_too(toy_config, tmp_path):

@@ -43,7 +43,8 @@ def test_every_form_of_config_and_data_gives_the_run_that_files_give(toy_config,
     for number, (config, data) in enumerate(calls):
         run = meta_train(config, tmp_path / str(number), data=data)
         assert_same_run(run.folder, from_files.folder)
-    assert run.test(PAIR, episodes=5) == run.test(CORPUS, episodes=5)
+    test = run.corpus("test")
+    assert run.test((test.texts, test.labels)) == run.test()
     with pytest.raises(InputError, match="pass it again"):
         meta_train(tmp_path / "0/config.json", tmp_path / "again")
 
@@ -140,7 +141,18 @@ def test_a_class_from_the_running_script_is_warned_of_at_the_start(keys, tmp_pat
     assert Run(tmp_path / "run").config.learner.kind == "__main__:Own"
 
 
-KINDS = ["proto", "described", "hatt", "mlman", "maml", "bert", "triplet", "l2l", "l2l-proto"]
+KINDS = [
+    "proto",
+    "described",
+    "ridge",
+    "hatt",
+    "mlman",
+    "maml",
+    "bert",
+    "triplet",
+    "l2l",
+    "l2l-proto",
+]
 
 
 @pytest.mark.filterwarnings("ignore:this learner uses class descriptions")

@@ -9,10 +9,12 @@ from pathlib import Path
 import pytest
 
 from metacl import InputError, Run, load_config, meta_train
+from metacl.report import write_report
 from metacl.training.sweep import run_sweep
 from metacl.training.sweep.grid import unfold
 from metacl.training.sweep.table import results_table
 from metacl.training.sweep.workers import train_and_test
+from tests import toys
 from tests.conftest import optional
 
 
@@ -93,6 +95,38 @@ def test_a_runs_name_follows_its_settings_and_its_files_but_not_their_spelling(
         (tmp_path / file).write_text("changed")
         names.add(name())
     assert len(names) == 5
+
+
+def test_changed_tasks_are_run_anew_and_the_folder_has_a_report(toy_config, tmp_path, monkeypatch):
+    def in_this_process(jobs, data_dir, at_a_time):
+        started.extend(jobs)
+        return [(job, train_and_test(job, data_dir, None)) for job in jobs]
+
+    def sweep(seed):
+        for name in "ab":
+            toys.write_table(tmp_path / f"data/tasks/{name}.csv", toys.corpus(4, seed=seed))
+        table, _ = run_sweep(path, tmp_path / "out", tmp_path / "data", tell=told.append)
+        return table.read_text()
+
+    started, told = [], []
+    (tmp_path / "data/tasks").mkdir(parents=True)
+    monkeypatch.setattr("metacl.training.sweep.in_processes", in_this_process)
+    data = {"tasks": "tasks", "test_sources": 1, "validation_classes": 0, "test_classes": 0}
+    path = write_sweep(tmp_path, set={"data": data, "steps": 5})
+    first, again, changed, changed_again, back = map(sweep, [0, 0, 1, 1, 0])
+    assert first == again == back != changed == changed_again
+    assert len(started) == sum("has changed" in line for line in told) + 1 == 2
+    (row,) = csv.DictReader(back.splitlines())
+    page = write_report(tmp_path / "out").read_text(encoding="utf-8")
+    assert f"{float(row['accuracy']):.1%} ±" in page and "training data" in page
+
+
+@pytest.mark.parametrize(
+    "path", sorted(Path(__file__).parents[2].glob("benchmarks/sweeps/*.yaml")), ids=lambda p: p.name
+)
+def test_a_benchmarks_sweep_is_valid(tmp_path, path):
+    jobs = list(unfold(path, tmp_path))
+    assert len({job.result for job in jobs}) == len(jobs) > 0
 
 
 def test_a_repeated_value_is_no_further_seed(toy_config, tmp_path):

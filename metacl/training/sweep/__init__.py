@@ -6,7 +6,7 @@ from pathlib import Path
 
 from metacl.data.download import data_folder
 from metacl.storage import write_json, write_text
-from metacl.training.sweep.grid import Sweep, SweepTest, unfold
+from metacl.training.sweep.grid import Sweep, SweepTest, on_present_data, unfold
 from metacl.training.sweep.table import results_table
 from metacl.training.sweep.workers import in_processes, on_ray
 
@@ -24,7 +24,7 @@ def run_sweep(
     tell: Callable[[str], None] = print,
 ) -> tuple[Path, int]:
     """Run what is not finished, and write the table. Returns its path and the count of failures."""
-    grid = list(unfold(path, folder.resolve()))
+    grid = on_present_data(list(unfold(path, folder.resolve())), data_dir, tell)
     waiting = list({job.result: job for job in grid if not job.result.exists()}.values())
     tell(f"{sum(job.result.exists() for job in grid)} of {len(grid)} runs are finished")
     # A cluster's workers have neither our working folder nor our METACL_DATA.

@@ -4,19 +4,20 @@ import hashlib
 import json
 import math
 import re
+import warnings
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, reduce
 from itertools import product
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveInt
 
 from metacl.data.files import DESCRIPTIONS_FILE
 from metacl.errors import InputError
-from metacl.storage import sha256_of
-from metacl.training.build import resolve_config
+from metacl.storage import read_json, sha256_of
+from metacl.training.build import build_splits, resolve_config
 from metacl.training.config import (
     FILE_KEYS,
     MAX_VALUES,
@@ -29,16 +30,19 @@ from metacl.training.config import (
     validate,
     with_paths_beside,
 )
-from metacl.training.schema import Config, Section, Seed, Ways
+from metacl.training.run import MANIFEST, Run
+from metacl.training.schema import Config, Data, NoneRate, Section, Seed, Ways
 
 _NO_EFFECT = {"device", "tensorboard"}
 
 
 class SweepTest(Section):
     ways: Ways | None = None
-    shots: PositiveInt | None = None
+    shots: NonNegativeInt | None = None
     episodes: PositiveInt | None = None
     descriptions: bool = True
+    # Not in the repr, which names results, so that those of earlier releases keep their names.
+    none_rate: NoneRate | None = Field(default=None, repr=False)
 
 
 class Sweep(Section):
@@ -57,7 +61,8 @@ class Sweep(Section):
     seeds: Annotated[list[Seed], Field(min_length=1)] = [0]
     """The table's means and intervals are over these."""
     tests: Annotated[list[SweepTest], Field(min_length=1)] = [SweepTest()]
-    """Each with `ways`, `shots`, `episodes` and `descriptions`; by default the config's own."""
+    """Each with `ways`, `shots`, `episodes`, `descriptions` and `none_rate`; by default the
+    config's own."""
 
 
 @dataclass(frozen=True)
@@ -74,7 +79,15 @@ class Job:
 
     @property
     def result(self) -> Path:
-        return self.folder.with_name(f"{self.folder.name}.{_digest(repr(self.tests))}.json")
+        rates = [test.none_rate for test in self.tests]
+        tests = repr(self.tests) + (repr(rates) if set(rates) != {None} else "")
+        return self.folder.with_name(f"{self.folder.name}.{_digest(tests)}.json")
+
+    def recorded_data(self) -> dict[str, str] | None:
+        """The fingerprint of each part of the data that it was started on, if it was."""
+        if (self.folder / MANIFEST).is_file():
+            return Run(self.folder).fingerprints()
+        return read_json(self.result).get("data") if self.result.is_file() else None
 
 
 def read_sweep(path: Path) -> tuple[Sweep, Path]:
@@ -110,13 +123,47 @@ def unfold(path: Path, folder: Path) -> Iterator[Job]:
         config = load_config(locate(name, home), overrides | {"seed": seed})
         config.steps = round(config.steps * sweep.scale_steps)
         if any(
-            (t.shots or t.episodes) and not config.test_size(t.ways, t.shots) for t in sweep.tests
+            (t.shots is not None or t.episodes or t.none_rate)
+            and not config.test_size(t.ways, t.shots)
+            for t in sweep.tests
         ):
             raise InputError(f"{name} is tested row by row, so a test on episodes needs `ways`")
         setting = " ".join([variant, *(f"{key}={value}" for key, value in point.items())]).strip()
         words = re.sub(r"[^\w.=]+", "-", name).strip("-.")[-60:]
         run = f"{words}-seed{seed}-{_identity(config, fingerprint)}"
         yield Job((name, setting), resolve_config(config), sweep.tests, folder / run)
+
+
+def on_present_data(
+    jobs: list[Job], data_dir: Path | None, tell: Callable[[str], None]
+) -> list[Job]:
+    """The jobs, with a new folder for each that was started on data that has changed since.
+
+    A job's name covers the files that its config names, but not a public data set or the files
+    in a folder of tasks. The run on the old data is kept, and serves again if that comes back.
+    """
+
+    @cache
+    def present(data: str, seed: int) -> dict[str, str] | None:
+        try:
+            with warnings.catch_warnings(action="ignore"):  # the run itself gives them
+                parts = build_splits(Data.model_validate_json(data), seed, data_dir).parts()
+        except InputError as error:
+            tell(f"cannot check whether the data has changed: {error}")
+            return None
+        return {name: part.fingerprint() for name, part in parts.items()}
+
+    def moved(job: Job) -> Job:
+        data, recorded = job.config.data, job.recorded_data()
+        now = recorded and present(data.model_dump_json(), job.config.seed if data.by_rows else 0)
+        if not now or now == recorded:
+            return job
+        folder = job.folder.with_name(f"{job.folder.name}-{_digest(json.dumps(now))}")
+        if not folder.exists():
+            tell(f"{job}: its data has changed, so it is run anew")
+        return replace(job, folder=folder)
+
+    return [moved(job) for job in jobs]
 
 
 def _identity(config: Config, fingerprint: Callable[[Path], str]) -> str:

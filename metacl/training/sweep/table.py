@@ -31,10 +31,16 @@ def results_table(jobs: list[Job]) -> str:
             accuracies = [score["accuracy"] for score in scores]
             interval = scores[0]["ci95"] if len(scores) == 1 else half_interval(accuracies)
             remark = "" if test.descriptions else " without descriptions"
+            if none_rate := config.test_none_rate if test.none_rate is None else test.none_rate:
+                remark += f" with {none_rate:.0%} none"
+            ways, shots = config.test_size(test.ways, test.shots) or ("", "")
+            if config.data.is_collection and test.shots is None:
+                shots = " ".join(map(str, sorted(set(config.test_shot_choices))))
             table.writerow(
                 [
                     *map(spreadsheet_safe, (name, (setting + remark).strip())),
-                    *(config.test_size(test.ways, test.shots) or ("", "")),
+                    ways,
+                    shots,
                     len(results),
                     len(members) - len(results),
                     _mean(accuracies),

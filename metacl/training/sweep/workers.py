@@ -9,6 +9,7 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, as_compl
 from dataclasses import asdict
 from functools import cache, partial
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any
 
 import torch
@@ -27,7 +28,7 @@ Outcomes = Iterator[tuple[Job, Any]]
 def train_and_test(job: Job, data_dir: Path | None, threads: int | None) -> dict[str, Any]:
     if threads:
         torch.set_num_threads(threads)
-    checked = cache(partial(_check_tests, job))
+    checked = cache(partial(_check_tests, job, data_dir))
     run = meta_train(job.config, job.folder, data_dir, True, lambda _, on: checked(on.learner))
     records = run.metrics()
     validations = [record["validation"]["accuracy"] for record in records if "validation" in record]
@@ -35,18 +36,25 @@ def train_and_test(job: Job, data_dir: Path | None, threads: int | None) -> dict
         scores = [asdict(run.test(**test.model_dump())) for test in job.tests]
     return {
         "scores": scores,
+        "data": run.fingerprints(),
         "validation": max(validations, default=None),
         "watched": max((r["watched"] for r in records if "watched" in r), default=None),
         "seconds": records[-1]["seconds"] if records else 0.0,
     }
 
 
-def _check_tests(job: Job, learner: nn.Module) -> None:
+def _check_tests(job: Job, data_dir: Path | None, learner: nn.Module) -> None:
     """Refuse an impossible test after the first window, and not after the last."""
-    run = Run(job.folder)
+    run = Run(job.folder, data_dir=data_dir)
     with warnings.catch_warnings(action="ignore"):  # the tests themselves give them
         for test in job.tests:
             run.plan_test(learner, **test.model_dump())
+
+
+def _start_worker(slot: int) -> None:
+    """The device `auto` is the GPU of this number, as it is for torchrun's processes."""
+    os.environ["LOCAL_RANK"] = str(slot)
+    _end_with_the_parent()
 
 
 def _end_with_the_parent() -> None:
@@ -64,10 +72,17 @@ def in_processes(jobs: list[Job], data_dir: Path | None, at_a_time: int) -> Outc
     """A process for each run, so that one that is killed takes no other with it."""
     threads = max(1, torch.get_num_threads() // at_a_time)
     context = multiprocessing.get_context("spawn")
+    free_slots: SimpleQueue[int] = SimpleQueue()
+    for slot in range(at_a_time):
+        free_slots.put(slot)
 
     def in_a_process(job: Job) -> Any:
-        with ProcessPoolExecutor(1, context, _end_with_the_parent) as process:
-            return process.submit(train_and_test, job, data_dir, threads).result()
+        slot = free_slots.get()
+        try:
+            with ProcessPoolExecutor(1, context, _start_worker, (slot,)) as process:
+                return process.submit(train_and_test, job, data_dir, threads).result()
+        finally:
+            free_slots.put(slot)
 
     pool = ThreadPoolExecutor(at_a_time)
     try:

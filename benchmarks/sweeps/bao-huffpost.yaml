@@ -1,0 +1,7 @@
+# Bao et al.'s split of HuffPost, whose classes have no names.
+configs: [huffpost/bao]
+variants:
+  ridge: {}
+  untrained ridge: {steps: 0}
+seeds: [0, 1, 2]
+tests: [{shots: 1}, {shots: 5}]

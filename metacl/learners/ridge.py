@@ -1,0 +1,70 @@
+"""R2-D2: ridge regression on the support, in closed form (Bertinetto et al., 2019)."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from pydantic import PositiveFloat
+from torch import Tensor, nn
+
+from metacl.learners.base import MetricLearner
+
+
+class RidgeRegression(MetricLearner):
+    """Regresses the support's one-hot labels on its embeddings, and learns through the solution.
+
+    The paper's learned bias is left out, since a softmax cannot see it.
+
+    Args:
+        penalty: the ridge penalty to start from; it is learned.
+        scale: the factor on the logits to start from; it is learned.
+        normalize: bring the embeddings to length 1 first.
+        descriptions: count each class's description as one more example.
+    """
+
+    def __init__(
+        self,
+        encoder: Any,
+        penalty: PositiveFloat = 1.0,
+        scale: PositiveFloat = 10.0,
+        normalize: bool = True,
+        descriptions: bool = False,
+    ) -> None:
+        super().__init__(encoder)
+        self.log_penalty = nn.Parameter(torch.tensor(float(penalty)).log())
+        self.log_scale = nn.Parameter(torch.tensor(float(scale)).log())
+        self.normalize = normalize
+        self.uses_descriptions = self.zero_shot = descriptions
+
+    def embed(self, texts: Sequence[str]) -> Tensor:
+        embeddings = self.encoder(texts)
+        return F.normalize(embeddings, dim=-1) if self.normalize else embeddings
+
+    def score(self, support: Tensor, queries: Tensor, described: Tensor | None = None) -> Tensor:
+        if described is not None:
+            # A class with no description has a row of zeros, which changes nothing.
+            support = torch.cat([support, described[..., None, :]], -2)
+        ways, shots = support.shape[-3:-1]
+        labels = torch.eye(ways).to(queries).repeat_interleave(shots, 0)
+        return self._regress(support.flatten(-3, -2), labels, queries)
+
+    def score_unequal(
+        self, support: Sequence[Tensor], queries: Tensor, described: Tensor | None = None
+    ) -> Tensor:
+        if described is not None:
+            support = [torch.cat(pair) for pair in zip(support, described[:, None], strict=True)]
+        labels = torch.block_diag(*(examples.new_ones(len(examples), 1) for examples in support))
+        return self._regress(torch.cat(list(support)), labels, queries)
+
+    def _regress(self, examples: Tensor, labels: Tensor, queries: Tensor) -> Tensor:
+        """Examples [..., N, D], labels [N, C], queries [..., Q, D] -> [..., Q, C]."""
+        count, width = examples.shape[-2:]
+        ridge = self.log_penalty.exp() * torch.eye(min(count, width)).to(queries)
+        # The two forms are equal, by the Woodbury identity; each solves the smaller system.
+        if count <= width:
+            labels = labels.expand(*examples.shape[:-1], -1)
+            weights = examples.mT @ torch.linalg.solve_ex(examples @ examples.mT + ridge, labels)[0]
+        else:
+            weights = torch.linalg.solve_ex(examples.mT @ examples + ridge, examples.mT @ labels)[0]
+        return self.log_scale.exp() * queries @ weights

@@ -1,0 +1,49 @@
+"""Choosing the level under which a trained learner answers "none", never on test classes."""
+
+from typing import TYPE_CHECKING
+
+from torch import nn
+
+from metacl.data import Corpus
+from metacl.errors import InputError, warn
+from metacl.training.build import build_splits
+from metacl.training.testing import choose_none_level
+
+if TYPE_CHECKING:
+    from metacl.training.run import Run
+
+_EPISODES = 500
+
+
+def level_corpus(run: "Run", shots: int, descriptions: bool) -> Corpus:
+    """The validation classes that have rows enough or, with no validation, the training classes."""
+    if run.config.data.is_collection:
+        raise InputError('a level for "none" holds for one data set, and this run had many tasks')
+    part = "validation" if "validation" in run.manifest["data"] else "train"
+    corpus = run.corpus(part) or _read_again(run, part)
+    assert isinstance(corpus, Corpus)
+    if part == "train":
+        warn(
+            'the run has no validation classes, so the level for "none" comes from training '
+            "classes, and will be too high for new ones; train with data.validation_classes"
+        )
+    corpus = corpus.only(c for c, n in zip(corpus.classes, corpus.sizes, strict=True) if n > shots)
+    if len(corpus.classes) < 3:
+        raise InputError(f'the level for "none" needs 3 {part} classes of over {shots} rows each')
+    return corpus if descriptions else corpus.undescribed()
+
+
+def choose_level(learner: nn.Module, corpus: Corpus, ways: int, shots: int, rate: float) -> float:
+    """At the test's shots and share of "none", and at its ways if there are classes enough."""
+    ways, queries = min(ways, len(corpus.classes) - 1), min(5, int(corpus.sizes.min()) - shots)
+    return choose_none_level(learner, corpus, ways, shots, _EPISODES, queries, rate)
+
+
+def _read_again(run: "Run", part: str) -> object:
+    """A part that the run's folder does not hold, from where the config found it."""
+    if run.config.data.given:
+        raise InputError('the level for "none" needs validation classes, and the run has none')
+    corpus = build_splits(run.config.data, run.config.seed, run.data_dir).parts().get(part)
+    if not corpus or corpus.fingerprint() != run.manifest["data"][part]["sha256"]:
+        raise InputError(f'the level for "none" needs the run\'s {part} data, which has changed')
+    return corpus

@@ -11,7 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from metacl.encoders import Encoder, load_encoder, save_encoder
+from metacl.encoders import Encoder, TransformerEncoder, load_encoder, save_encoder
 from metacl.encoders.base import evaluating
 from metacl.encoders.joined import members_of
 from metacl.encoders.precision import uses_bf16
@@ -46,6 +46,11 @@ class TorchEmbedder:
     @property
     def max_length(self) -> int:
         return self.encoder.max_length
+
+    @property
+    def tokenizers(self) -> list[Any]:
+        members = members_of(self.encoder)
+        return [each.source.tokenizer for each in members if isinstance(each, TransformerEncoder)]
 
     @property
     def close_call(self) -> float:

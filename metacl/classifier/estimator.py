@@ -25,12 +25,14 @@ from metacl.classifier.model import Model, join
 from metacl.classifier.tuning import PRESETS, tune
 from metacl.data import Corpus
 from metacl.data.corpus import plain
+from metacl.data.tables import warn_of_similar_labels
 from metacl.encoders import Encoder, TransformerEncoder
 from metacl.encoders.precision import Precision
 from metacl.errors import InputError, unknown, warn
 from metacl.prediction import Evaluation, Examples, LabelSpace, Predictor
 from metacl.prediction.places import editing
 from metacl.prediction.predictor import warn_of_cut_texts
+from metacl.prediction.unreadable import UnreadableTexts
 from metacl.storage import reading
 from metacl.text import Source
 from metacl.training.devices import own_random_state, pick_device
@@ -117,6 +119,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         """
         self._check_settings()
         examples, sources = as_sourced_corpus(X, y, sources)
+        warn_of_similar_labels(examples.classes)
         label_space, evidence = self._labels(examples, as_descriptions(self.descriptions))
         corpus, seed = join(examples, evidence), self.random_state
         if not isinstance(seed, int | np.integer):
@@ -133,6 +136,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         embedder = TorchEmbedder(encoder)
         embeddings, was_cut = embedder.embed(corpus.texts)
         warn_of_cut_texts(int(was_cut.sum()), embedder)
+        UnreadableTexts(embedder).count(examples.texts).warn()
         if corpus.sizes.max() == 1:
             warn("with one example of each class, the confidence cannot be calibrated")
         predictor = build_predictor(
@@ -161,11 +165,13 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
             )
         known = old.require_examples("adding")
         new, sources = as_sourced_corpus(X, y, sources)
+        warn_of_similar_labels(new.classes, known=old.classes)
         described = {**old.label_space.descriptions, **as_descriptions(descriptions)}
         everything = join(Corpus(known.texts, known.labels), new)
         label_space, evidence = self._labels(everything, described)
         embeddings, was_cut = old.embedder.embed(new.texts + evidence.texts)
         warn_of_cut_texts(int(was_cut.sum()), old.embedder)
+        UnreadableTexts(old.embedder).count(new.texts).warn()
         predictor = build_predictor(
             old.embedder,
             label_space,
@@ -174,7 +180,9 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
             earlier=old,
         )
         settings = {**old.settings, "descriptions": list(described.items())}
-        self.predictor_ = replace(predictor, needs_spans=old.needs_spans, settings=settings)
+        self.predictor_ = replace(
+            predictor, needs_spans=old.needs_spans, settings=settings, text_columns=old.text_columns
+        )
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:

@@ -1,12 +1,22 @@
 """The commands that make or change a model."""
 
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
-from metacl.cli.options import Encoding, LabelColumn, LabelledFile, ModelPlace, TextColumn
+from metacl.cli.inputs import examples_for
+from metacl.cli.options import (
+    Device,
+    Encoding,
+    LabelColumn,
+    LabelledFile,
+    ModelPlace,
+    Sheet,
+    TextColumns,
+)
 from metacl.cli.terminal import tell, training_progress
 
 Descriptions = Annotated[
@@ -26,17 +36,21 @@ def fit(
     descriptions: Descriptions = None,
     prompt: Annotated[str | None, Option(help="Text to put before each input.")] = None,
     precision: Annotated[str, Option(help="auto, fp32 or bf16; `predict` keeps it.")] = "auto",
-    text_column: TextColumn = "text",
+    text_column: TextColumns = None,
     label_column: LabelColumn = "label",
     encoding: Encoding = None,
     seed: Annotated[int, Option(min=0, max=2**63 - 1, help="Decides all that is random.")] = 0,
+    sheet: Sheet = None,
+    device: Device = "auto",
 ) -> None:
     """Fit a classifier to a file with a few examples of each class."""
-    from metacl.data.files import read_corpus, read_descriptions
+    from metacl.data.files import read_descriptions, read_examples
+    from metacl.data.tables import column_names
     from metacl.storage import refuse_to_overwrite
 
     refuse_to_overwrite(output)
-    corpus = read_corpus(train, text_column, label_column, encoding)
+    columns = column_names(text_column or "text")
+    rows = read_examples(train, columns, label_column, encoding, sheet)
     described = read_descriptions(descriptions, encoding)
 
     from metacl.classifier import FewShotClassifier
@@ -49,10 +63,12 @@ def fit(
         descriptions=described or None,
         prompt=prompt,
         precision=precision,  # type: ignore[arg-type]
+        device=device,
         random_state=seed,
     )
     with training_progress() as observer:
-        classifier.fit(corpus.texts, corpus.labels, observer)
+        classifier.fit(rows.texts, rows.labels, observer, rows.sources)
+    classifier.predictor_ = replace(classifier.predictor_, text_columns=tuple(columns))
     classifier.save(output)
     _announce(classifier, output)
 
@@ -64,28 +80,32 @@ def add(
         Path | None, Option("-o", "--output", help="A new folder; by default MODEL is updated.")
     ] = None,
     descriptions: Descriptions = None,
-    text_column: TextColumn = "text",
+    text_column: TextColumns = None,
     label_column: LabelColumn = "label",
     encoding: Encoding = None,
+    sheet: Sheet = None,
+    device: Device = "auto",
 ) -> None:
     """Add examples and classes to a model, without training it again."""
-    from metacl.data.files import read_corpus, read_descriptions
+    from metacl.data.files import read_descriptions
     from metacl.storage import refuse_to_overwrite
 
     if output:
         refuse_to_overwrite(output)
-    corpus = read_corpus(file, text_column, label_column, encoding)
+    rows = examples_for(model, file, text_column, label_column, encoding, sheet)
     described = read_descriptions(descriptions, encoding)
 
     from metacl.classifier import FewShotClassifier
 
     opening = (
-        nullcontext(FewShotClassifier.load(model)) if output else FewShotClassifier.editing(model)
+        nullcontext(FewShotClassifier.load(model, device))
+        if output
+        else FewShotClassifier.editing(model, device)
     )
     with opening as classifier:
         own = classifier.predictor_.label_space.own_labels
         described = dict(zip(own(described), described.values(), strict=True))
-        classifier.add(corpus.texts, own(corpus.labels), described)
+        classifier.add(rows.texts, own(rows.labels), described, rows.sources)
     if output:
         classifier.save(output)
     _announce(classifier, output or model)

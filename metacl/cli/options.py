@@ -8,12 +8,20 @@ from typer import Argument, Option
 ModelPlace = Annotated[
     str, Argument(metavar="MODEL", help="A model's folder or zip file, or hf://OWNER/NAME.")
 ]
-LabelledFile = Annotated[Path, Argument(help="CSV, TSV, JSON lines, JSON or xlsx, with labels.")]
+LabelledFile = Annotated[
+    Path, Argument(help="A table with labels, a folder for each class, or - for standard input.")
+]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object.")]
 DataDir = Annotated[
     Path | None, Option(help="A folder of public data, to use before downloading [METACL_DATA].")
 ]
 TextColumn = Annotated[str, Option(help="The column that holds the texts.")]
+TextColumns = Annotated[
+    list[str] | None,
+    Option(help="The column of texts; repeat it to join several. By default the model's, or text."),
+]
+Sheet = Annotated[str | None, Option(help="A spreadsheet's sheet, by name or by number from 1.")]
+Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps; auto is a GPU if any.")]
 LabelColumn = Annotated[str, Option(help="The column that holds the labels.")]
 Encoding = Annotated[str | None, Option(help="The file's encoding, if it is guessed wrong.")]
 TrustCode = Annotated[

@@ -1,70 +1,95 @@
 """The commands that ask a model for its answers."""
 
-import csv
 import json
 import sys
 from dataclasses import asdict
+from functools import cache, partial
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from metacl.cli.options import AsJson, Encoding, LabelColumn, LabelledFile, ModelPlace, TextColumn
+from metacl.cli.inputs import examples_for, read_with_columns
+from metacl.cli.options import (
+    AsJson,
+    Device,
+    Encoding,
+    LabelColumn,
+    LabelledFile,
+    ModelPlace,
+    Sheet,
+    TextColumns,
+)
 from metacl.cli.terminal import inert
 from metacl.errors import InputError
 
 
 def predict(
     model: ModelPlace,
-    file: Annotated[Path, Argument(help="CSV, TSV, JSON lines, JSON or xlsx.")],
+    file: Annotated[
+        Path | None, Argument(help="A table, plain lines, a folder, or - for standard input.")
+    ] = None,
     output: Annotated[
-        Path | None, Option("-o", "--output", help="A CSV file; by default standard output.")
+        Path | None,
+        Option(
+            "-o",
+            "--output",
+            help="A file, in the format that its name ends in; by default CSV on standard output.",
+        ),
     ] = None,
     top_k: Annotated[int, Option(min=1, help="How many of the likeliest classes to give.")] = 1,
     threshold: Annotated[
         float, Option(min=0, max=1, help="Leave a prediction empty below this confidence.")
     ] = 0.0,
     explain: Annotated[int, Option(min=0, help="How many nearest examples to give.")] = 0,
-    text_column: TextColumn = "text",
+    text_column: TextColumns = None,
     encoding: Encoding = None,
+    sheet: Sheet = None,
+    text: Annotated[
+        list[str] | None, Option(help="A text to classify, in place of FILE; repeatable.")
+    ] = None,
+    device: Device = "auto",
 ) -> None:
-    """Write the file as CSV, with each row's prediction and confidence."""
+    """Write the file's rows, each with its prediction and confidence."""
     from metacl.data.files import open_texts
-    from metacl.storage import atomic, refuse_to_replace
-
-    table = open_texts(file, text_column, encoding)
-    if output:
-        refuse_to_replace(output, file)
-    if output and output.suffix.lower() in (".xlsx", ".xls", ".json", ".jsonl", ".tsv"):
-        raise InputError(f"predictions are written as CSV, so {output} should end in .csv")
-
+    from metacl.data.tables import Row, Table, check_output, write_table
+    from metacl.data.tables.writing import is_standard_output
     from metacl.prediction import Predictor
-    from metacl.prediction.streaming import predicted_rows
+    from metacl.prediction.inputs import as_texts
+    from metacl.prediction.streaming import answered_rows
 
-    rows = predicted_rows(Predictor.load(model), table, text_column, top_k, threshold, explain)
-    if output:
-        with atomic(output) as draft, draft.open("w", encoding="utf-8", newline="") as written:
-            csv.writer(written).writerows(rows)
-    elif sys.stdout.isatty():
-        csv.writer(sys.stdout).writerows(map(inert, row) for row in rows)
+    if (file is None) == (not text):
+        raise InputError("give either a file, or - for standard input, or --text")
+    check_output(output, file)
+    load = cache(lambda: Predictor.load(model, device))
+    if file is None:
+        given = [Row(number, [each]) for number, each in enumerate(as_texts(text), 1)]
+        table, columns = Table(Path("--text"), ["text"], lambda: iter(given)), ["text"]
     else:
-        csv.writer(sys.stdout).writerows(rows)
+        read = partial(open_texts, encoding=encoding, sheet=sheet)
+        table, columns = read_with_columns(read, file, text_column, model, load)
+    rows = answered_rows(load(), table, columns, top_k, threshold, explain)
+    if is_standard_output(output) and sys.stdout.isatty():
+        rows = (list(map(inert, row)) for row in rows)
+    write_table(output, rows)
 
 
 def evaluate(
     model: ModelPlace,
     file: LabelledFile,
     as_json: AsJson = False,
-    text_column: TextColumn = "text",
+    text_column: TextColumns = None,
     label_column: LabelColumn = "label",
     encoding: Encoding = None,
+    sheet: Sheet = None,
+    device: Device = "auto",
 ) -> None:
     """Give accuracy, macro-F1, each class's figures and the most confused pairs."""
-    from metacl.data import read_corpus
     from metacl.prediction import Predictor
 
-    corpus = read_corpus(file, text_column, label_column, encoding)
-    result = Predictor.load(model).evaluate(corpus.texts, corpus.labels)
+    load = cache(lambda: Predictor.load(model, device))
+    rows = examples_for(model, file, text_column, label_column, encoding, sheet, load)
+    result = load().evaluate(rows.texts, rows.labels)
     if as_json:
         print(json.dumps(asdict(result)))
         return

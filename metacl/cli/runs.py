@@ -2,12 +2,14 @@
 
 import json
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from metacl.cli.options import AsJson, DataDir, Encoding, LabelColumn, TextColumn, TrustCode
+from metacl.cli.inputs import read_with_columns
+from metacl.cli.options import AsJson, DataDir, Encoding, LabelColumn, Sheet, TextColumns, TrustCode
 from metacl.cli.terminal import inert, tell, training_progress
 from metacl.errors import InputError
 from metacl.storage import refuse_to_replace
@@ -52,7 +54,7 @@ def meta_test(
     episodes: Annotated[int | None, Option(min=1, help="Episodes to average over.")] = None,
     as_json: AsJson = False,
     last: Annotated[bool, Option("--last", help="Use the last weights, not the best.")] = False,
-    text_column: TextColumn = "text",
+    text_column: TextColumns = None,
     label_column: LabelColumn = "label",
     encoding: Encoding = None,
     trust_code: TrustCode = False,
@@ -67,18 +69,19 @@ def meta_test(
         str | None, Option(help="cpu, cuda, cuda:1 or mps; by default where the run was trained.")
     ] = None,
     data_dir: DataDir = None,
+    sheet: Sheet = None,
 ) -> None:
     """Give a run's accuracy on unseen classes, with its 95% interval."""
     from metacl.data import Corpus, read_corpus
-    from metacl.data.task_folder import list_tasks
+    from metacl.data.task_folder import holds_tasks, list_tasks
     from metacl.data.tasks import TaskCollection
 
     corpus: Corpus | TaskCollection | None = None
-    if data and data.is_dir():
-        entries = list_tasks(data, text_column, label_column, encoding)
+    if data and holds_tasks(data):
+        entries = list_tasks(data, text_column or "text", label_column, encoding)
         corpus = TaskCollection(entry.read() for entry in entries)
     elif data:
-        corpus = read_corpus(data, text_column, label_column, encoding)
+        corpus = read_corpus(data, text_column or "text", label_column, encoding, sheet)
 
     from metacl.training.run import Run
     from metacl.training.task_scores import CollectionScore
@@ -153,18 +156,22 @@ def report(
     data: Annotated[
         Path | None, Option(help="For a model: a labelled file to judge it on.")
     ] = None,
-    text_column: TextColumn = "text",
+    text_column: TextColumns = None,
     label_column: LabelColumn = "label",
     encoding: Encoding = None,
+    sheet: Sheet = None,
 ) -> None:
     """Write one self-contained HTML page about a run, a model, or several runs together."""
     from metacl.data import read_corpus
 
     if output:
-        refuse_to_replace(output, data)
+        refuse_to_replace(output, data if data and data.exists() else None)
         if output.exists() and output.suffix.lower() not in (".html", ".htm"):
             raise InputError(f"{output} already exists, and is not an HTML page")
-    corpus = read_corpus(data, text_column, label_column, encoding) if data else None
+    corpus = None
+    if data:
+        read = partial(read_corpus, label_column=label_column, encoding=encoding, sheet=sheet)
+        corpus = read_with_columns(read, data, text_column, folder)[0]
 
     from metacl.report import write_report
 

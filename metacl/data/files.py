@@ -1,13 +1,15 @@
-"""A user's own file of texts: a table, or JSON in FewRel's format."""
+"""A user's own file of texts: a table, or JSON in FewRel's format.
+
+Only `read_corpus` imports torch, so that a model can predict and be evaluated without it.
+"""
 
 import json
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
-from metacl.data.corpus import Corpus
-from metacl.data.fewrel import is_fewrel, parse_fewrel, read_relation_names
+from metacl.data.fewrel_format import fewrel_rows, is_fewrel
 from metacl.data.tables import (
     MissingColumns,
     Place,
@@ -19,8 +21,13 @@ from metacl.data.tables import (
     open_table,
     read_labelled,
 )
-from metacl.data.tables.source import Source
+from metacl.data.tables.labelled import LabelledRows, labelled_rows
+from metacl.data.tables.source import ByteSource
 from metacl.errors import InputError
+from metacl.text import Source
+
+if TYPE_CHECKING:
+    from metacl.data.corpus import Corpus
 
 Result = TypeVar("Result")
 
@@ -36,17 +43,39 @@ def read_corpus(
     label_column: str = "label",
     encoding: str | None = None,
     sheet: str | None = None,
-) -> Corpus:
+) -> "Corpus":
     """Labelled texts from a file in any format, from a folder for each class, or from "-".
 
     Several text columns are joined. Relations in FewRel's format take their descriptions from a
     pid2name.json beside the file, if there is one.
     """
     source = open_source(path)
+    fewrel = _as_fewrel(source)
+    rows = fewrel or read_labelled(
+        source, text_column, label_column, encoding=encoding, sheet=sheet
+    )
+
+    from metacl.data.corpus import Corpus
+    from metacl.data.fewrel import read_relation_names
+
+    names = source.path.parent / DESCRIPTIONS_FILE
+    corpus = Corpus(*rows)
+    return corpus.described(read_relation_names(names)) if fewrel and names.is_file() else corpus
+
+
+def read_examples(
+    path: Place,
+    text_column: TextColumns = "text",
+    label_column: str = "label",
+    encoding: str | None = None,
+    sheet: str | None = None,
+) -> LabelledRows:
+    """The same files as plain lists: the texts, their labels, and where each was read."""
+    source = open_source(path)
     if fewrel := _as_fewrel(source):
-        names = source.path.with_name(DESCRIPTIONS_FILE)
-        return fewrel.described(read_relation_names(names)) if names.is_file() else fewrel
-    return Corpus(*read_labelled(source, text_column, label_column, encoding=encoding, sheet=sheet))
+        sources = [Source(source.path.name, number) for number, _ in enumerate(fewrel[0], 1)]
+        return LabelledRows(*fewrel, sources)
+    return labelled_rows(source, text_column, label_column, encoding, sheet)
 
 
 def open_texts(
@@ -61,23 +90,23 @@ def open_texts(
     """
     source, columns = open_source(path), column_names(text_column)
     if fewrel := _as_fewrel(source):
-        rows = [Row(number, list(pair)) for number, pair in enumerate(fewrel, 1)]
+        rows = [Row(number, list(pair)) for number, pair in enumerate(zip(*fewrel, strict=True), 1)]
         return Table(source.path, [columns[0], "label"], lambda: iter(rows))
     plain_lines = columns == ["text"]
     return open_table(source, columns, encoding=encoding, sheet=sheet, plain_lines=plain_lines)
 
 
 def read_for_model(
-    read: Callable[[Source, list[str]], Result],
+    read: Callable[[ByteSource, list[str]], Result],
     path: Place,
-    given: Sequence[str] | None,
+    given: TextColumns | None,
     remembered: Sequence[str],
 ) -> tuple[Result, list[str]]:
     """What `read` makes of a file and its text columns, and which columns those were.
 
     They are the `given` ones, or else those that the model was fitted on, or else `text`.
     """
-    source, columns = open_source(path), list(given or remembered or ["text"])
+    source, columns = open_source(path), column_names(given or remembered or "text")
     try:
         return read(source, columns), columns
     except MissingColumns:
@@ -100,7 +129,7 @@ def read_descriptions(path: Place | None, encoding: str | None = None) -> dict[s
     return described
 
 
-def _as_fewrel(source: Source) -> Corpus | None:
+def _as_fewrel(source: ByteSource) -> tuple[list[str], list[str]] | None:
     content = None
     # Whatever is wrong with a file that does not parse, the table reader names it.
     with suppress(ValueError, RecursionError):
@@ -108,4 +137,4 @@ def _as_fewrel(source: Source) -> Corpus | None:
         start_text = start.decode(json.detect_encoding(start), "ignore")
         if _FEWREL_START.match(start_text) and not source.too_large_to_load():
             content = json.loads(source.read())
-    return parse_fewrel(content, source.path) if is_fewrel(content) else None
+    return fewrel_rows(content, source.path) if is_fewrel(content) else None

@@ -8,7 +8,7 @@ from pathlib import Path
 from metacl.data.corpus import Corpus
 from metacl.data.download import data_folder
 from metacl.data.files import DESCRIPTIONS_FILE, read_corpus
-from metacl.data.tables import open_table
+from metacl.data.tables import TextColumns, open_table
 from metacl.data.tasks import Task, described_by_names
 from metacl.errors import InputError
 
@@ -64,9 +64,14 @@ def find_task_folder(name: str | Path, data_dir: Path | None = None) -> Path:
     raise InputError(f"there is no folder of tasks {str(name)!r}, here or in --data-dir")
 
 
+def holds_tasks(place: Path) -> bool:
+    """Whether it is a folder of tasks, and not a file or a folder with a folder for each class."""
+    return place.is_dir() and any(map(_is_task, place.iterdir()))
+
+
 def list_tasks(
     folder: Path,
-    text_column: str = "text",
+    text_column: TextColumns = "text",
     label_column: str = "label",
     encoding: str | None = None,
 ) -> list[TaskEntry]:

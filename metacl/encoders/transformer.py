@@ -17,6 +17,7 @@ from metacl.encoders.precision import Precision
 from metacl.encoders.pretrained import MINILM, Pretrained
 from metacl.encoders.truncation import tokens_to_keep
 from metacl.errors import InputError, unknown
+from metacl.prediction.unreadable import unknown_token_id
 from metacl.text import Span, spans_of
 
 # Markers start as these tokens' vectors: the head's opening and closing one, then the tail's.
@@ -120,25 +121,11 @@ class TransformerEncoder(Encoder):
 
     def unknown_share(self, texts: list[str]) -> float:
         """The share of these texts' tokens that the tokenizer has no entry for."""
-        flags = [flag for flags in self._unknown_tokens(texts) for flag in flags]
-        return sum(flags) / max(1, len(flags))
-
-    def unreadable(self, texts: list[str]) -> list[str]:
-        """The texts of which the tokenizer knows no token, such as emoji. They all look alike."""
-        flags = self._unknown_tokens(texts)
-        return [text for text, unknown in zip(texts, flags, strict=True) if all(unknown)]
-
-    def _unknown_tokens(self, texts: list[str]) -> list[list[bool]]:
-        """For each text, whether each token is unknown. Bare spaces are skipped."""
         tokenizer = self.source.tokenizer
-        # Not every kind of tokenizer names its unknown token, but a very rare letter finds it.
-        (*_, stranger) = [None, *tokenizer.encode("\u16f8", add_special_tokens=False).ids]
-        is_unknown = stranger is not None and "unk" in tokenizer.id_to_token(stranger).lower()
-        unknown_id = stranger if is_unknown else None
-        space_id = tokenizer.token_to_id("\u2581")
         texts = [text.lower() for text in texts] if self.source.usage.lower_case else texts
         encodings = tokenizer.encode_batch_fast(texts, add_special_tokens=False)
-        return [[i == unknown_id for i in each.ids if i != space_id] for each in encodings]
+        ids = [token for encoding in encodings for token in encoding.ids]
+        return ids.count(unknown_token_id(tokenizer)) / max(1, len(ids))
 
     def _new_markers(self, words: nn.Embedding) -> nn.Embedding:
         """Row 0 is for plain tokens, and unused."""

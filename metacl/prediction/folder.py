@@ -55,6 +55,18 @@ def is_model(folder: Path) -> bool:
     return isinstance(manifest, dict) and "metacl_version" in manifest
 
 
+def text_columns_in(folder: Path) -> tuple[str, ...] | None:
+    """A model's text columns, without the time that it takes to open it. None if it is not one."""
+    if not is_model(folder):
+        return None
+    with reading(folder / MANIFEST):
+        return _text_columns(read_json(folder / MANIFEST))
+
+
+def _text_columns(manifest: dict[str, Any]) -> tuple[str, ...]:
+    return tuple(map(str, manifest.get("text_columns", ["text"])))
+
+
 def version_of(path: Path) -> tuple[int, ...] | None:
     """A value that changes whenever the model in this folder or zip file is saved anew."""
     try:
@@ -118,6 +130,7 @@ def _write_parts(predictor: Predictor, folder: Path, in_place: list[str]) -> dic
         "parts": parts,
         "needs_spans": predictor.needs_spans,
         "settings": dict(predictor.settings),
+        "text_columns": predictor.text_columns,
         "label_space": predictor.label_space.to_json(),
     }
 
@@ -198,4 +211,5 @@ def _read_parts(folder: Path, manifest: dict[str, Any], device: str) -> Predicto
         Examples.load(parts["evidence"]) if "evidence" in parts else None,
         manifest["needs_spans"],
         manifest["settings"],
+        text_columns=_text_columns(manifest),
     )

@@ -9,6 +9,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from metacl.data.tables.labels import as_seen
+
 _NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?", re.ASCII)
 
 
@@ -47,12 +49,13 @@ class LabelSpace:
     def own_labels(self, labels: Iterable[Any]) -> list[Any]:
         """A file's labels are text, while a model that was fitted from Python may have numbers."""
         known = {str(label): label for label in self.classes}
+        look_alike = {as_seen(name): label for name, label in known.items()}
         has_numbers = not isinstance(self.classes[0], str)
 
         def own(label: Any) -> Any:
             if has_numbers and _NUMBER.fullmatch(str(label)):
                 return json.loads(str(label))
-            return known.get(str(label), label)
+            return known.get(str(label), look_alike.get(as_seen(str(label)), label))
 
         return list(map(own, labels))
 

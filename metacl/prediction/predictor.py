@@ -16,6 +16,7 @@ from metacl.prediction.heads import Head
 from metacl.prediction.inputs import as_labelled, as_texts
 from metacl.prediction.labels import LabelSpace
 from metacl.prediction.prediction import Prediction
+from metacl.prediction.unreadable import UnreadableTexts
 from metacl.text import spans_of
 
 TEXTS_AT_A_TIME = 4096
@@ -34,6 +35,7 @@ class Predictor:
         evidence: the classes' names and descriptions, which the head took as further examples.
         needs_spans: whether it was fitted to read marked entities.
         settings: what it was fitted with, as JSON values.
+        text_columns: the columns of a table whose cells, joined, were its texts.
     """
 
     label_space: LabelSpace
@@ -44,6 +46,7 @@ class Predictor:
     evidence: Examples | None = None
     needs_spans: bool = False
     settings: Mapping[str, Any] = field(default_factory=dict)
+    text_columns: tuple[str, ...] = ("text",)
 
     def __repr__(self) -> str:
         return f"<Predictor of {len(self.classes):,} classes, on {self.embedder.kind}>"
@@ -101,14 +104,16 @@ class Predictor:
 
     def classify_each(self, batches: Iterable[Sequence[str]]) -> Iterator[Prediction]:
         """`classify` each batch as it comes, then warn once of the texts that were cut."""
-        cut = 0
+        cut, unreadable = 0, UnreadableTexts(self.embedder)
         for texts in batches:
             if self.needs_spans and texts and not any(map(spans_of, texts)):
                 warn("this model was fitted on marked entities, and these texts have none")
             prediction = self.classify(texts)
             cut += int(prediction.was_cut.sum())
+            unreadable.count(texts)
             yield prediction
         warn_of_cut_texts(cut, self.embedder)
+        unreadable.warn()
 
     def classify(self, texts: Sequence[str]) -> Prediction:
         """All that the model says of these strings. It gives no warnings.

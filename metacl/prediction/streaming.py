@@ -1,10 +1,11 @@
-"""Predictions for a table of any length, as rows of CSV."""
+"""Predictions for a table of any length, row by row."""
 
 from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
-from metacl.data.tables import Table, spreadsheet_safe
+from metacl.data.tables import Table, TextColumns, TypedCell, spreadsheet_safe
+from metacl.data.tables.cells import as_cell
 from metacl.prediction.prediction import Prediction
 from metacl.prediction.predictor import Predictor
 
@@ -14,7 +15,20 @@ _CHARACTERS_AT_A_TIME = 20_000_000
 def predicted_rows(
     predictor: Predictor,
     table: Table,
-    text_column: str = "text",
+    text_column: TextColumns = "text",
+    top_k: int = 1,
+    threshold: float = 0.0,
+    explain: int = 0,
+) -> Iterator[list[str]]:
+    """`answered_rows` for a plain CSV writer: a cell that looks like a formula is guarded."""
+    for row in answered_rows(predictor, table, text_column, top_k, threshold, explain):
+        yield [str(spreadsheet_safe(cell)) for cell in row]
+
+
+def answered_rows(
+    predictor: Predictor,
+    table: Table,
+    text_column: TextColumns = "text",
     top_k: int = 1,
     threshold: float = 0.0,
     explain: int = 0,
@@ -22,6 +36,7 @@ def predicted_rows(
     """The header, then each input row with its predictions; these are empty if it has no text.
 
     A prediction whose confidence is below `threshold` is left empty too: none of these.
+    The rows are for `write_table`, which keeps numbers as numbers where the format can.
     """
     top_k = min(top_k, len(predictor.classes))
     if explain:
@@ -34,14 +49,14 @@ def predicted_rows(
         ),
         *(f"example{suffix}{end}" for suffix in _suffixes(explain) for end in ("", "_label")),
     ]
-    column = table.index(text_column)
-    yield _as_text([*_renamed(table.columns, added), *added])
+    text_of = table.text_reader(text_column)
+    yield [*_renamed(table.columns, added), *added]
     waiting: deque[list[str]] = deque()
 
     def batches() -> Iterator[list[str]]:
         for part in _parts(table, predictor.texts_at_a_time):
             waiting.extend(part)
-            yield [cells[column] for cells in part]
+            yield list(map(text_of, part))
 
     for prediction in predictor.classify_each(batches()):
         answers = _answers(prediction, top_k, threshold)
@@ -50,15 +65,15 @@ def predicted_rows(
             for answer, examples in zip(answers, nearest, strict=True):
                 answer += [cell for text, label, _ in examples for cell in (text, label)]
         for answer, is_empty in zip(answers, prediction.is_empty, strict=True):
-            yield _as_text(waiting.popleft() + ([""] * len(added) if is_empty else answer))
+            yield [*waiting.popleft(), *map(as_cell, [None] * len(added) if is_empty else answer)]
 
 
 def _answers(prediction: Prediction, top_k: int, threshold: float) -> list[list[Any]]:
     """For each text: its label and confidence, then those of the runners-up."""
     answers = []
     for label, ranking in zip(prediction.labels(threshold), prediction.top_k(top_k), strict=True):
-        cells = [cell for rival, chance in ranking for cell in (rival, f"{chance:.4f}")]
-        answers.append(["" if label is None else label, *cells[1:]])
+        cells = [cell for rival, chance in ranking for cell in (rival, _confidence(chance))]
+        answers.append([label, *cells[1:]])
     return answers
 
 
@@ -89,5 +104,5 @@ def _renamed(columns: list[str], added: list[str]) -> list[str]:
     return names
 
 
-def _as_text(cells: list[Any]) -> list[str]:
-    return [spreadsheet_safe(str(cell)) for cell in cells]
+def _confidence(chance: float) -> str:
+    return TypedCell(f"{chance:.4f}", round(chance, 4))

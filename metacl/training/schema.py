@@ -104,7 +104,7 @@ class Data(Section):
     """Training classes to hold out for testing, where the data has none."""
     rows_per_class: PositiveInt | None = None
     """Split by rows, not classes: the seed draws so many to train on, and spare ones validate."""
-    text_column: str = "text"
+    text_column: str | list[str] = "text"
     """The texts' column in your tables."""
     label_column: str = "label"
     """The labels' column in your tables."""

@@ -143,9 +143,8 @@ def test_packing_keeps_robertas_positions_whatever_its_padding_token(bert, tmp_p
     torch.testing.assert_close(encoder(texts), torch.cat([encoder([text]) for text in texts]))
 
 
-def test_texts_with_no_known_token_are_found_whatever_the_prompt(bert):
+def test_the_share_of_unknown_tokens_leaves_the_prompt_out(bert):
     encoder = transformer(bert, prompt="w1: ")
-    assert encoder.unreadable(["👍", "w1 👎", "👎 👎", "w2"]) == ["👍", "👎 👎"]
     assert encoder.unknown_share(["w1 👎"]) == 0.5
 
 

@@ -3,7 +3,7 @@
 from metacl.data.tables.cells import TypedCell
 from metacl.data.tables.formulas import spreadsheet_safe
 from metacl.data.tables.labelled import read_labelled
-from metacl.data.tables.labels import merge_spellings, warn_of_similar_labels
+from metacl.data.tables.labels import warn_of_similar_labels
 from metacl.data.tables.opening import open_table
 from metacl.data.tables.source import Place, open_source
 from metacl.data.tables.table import MissingColumns, Row, Table, TextColumns, column_names
@@ -18,7 +18,6 @@ __all__ = [
     "TypedCell",
     "check_output",
     "column_names",
-    "merge_spellings",
     "open_source",
     "open_table",
     "read_labelled",

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable
 
 from metacl.data.tables.table import quoted
 from metacl.errors import warn
@@ -18,21 +18,12 @@ def as_seen(label: str) -> str:
     return " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", label)).split())
 
 
-def merge_spellings(labels: Sequence[str], known: Iterable[Hashable] = ()) -> list[str]:
-    """One spelling for labels that look the same: a `known` class's, or else the plain one."""
-    classes = [label for label in known if isinstance(label, str)]
-    spelling = {as_seen(label): label for label in classes}
-    merged = {label: spelling.get(as_seen(label), as_seen(label)) for label in set(labels)}
-    merged |= {label: label for label in classes}
-    return [merged[label] for label in labels]
-
-
 def warn_of_similar_labels(
     labels: Iterable[Hashable], known: Iterable[Hashable] = (), place: object = None
 ) -> None:
     """Name the labels that differ only in case, spacing or a final ".0".
 
-    Given `known` classes, it names only the labels that resemble one of those.
+    Given `known` classes, it names only the groups that have a new label.
     """
     classes = dict.fromkeys(known)
     groups = defaultdict(list)
@@ -42,7 +33,7 @@ def warn_of_similar_labels(
     similar = [
         label
         for group in groups.values()
-        if len(group) > 1 and (not classes or (group[0] in classes and group[-1] not in classes))
+        if len(group) > 1 and group[-1] not in classes
         for label in group
     ]
     if similar:

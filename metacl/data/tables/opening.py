@@ -7,7 +7,7 @@ from metacl.data.tables.delimited import open_delimited
 from metacl.data.tables.folder import open_folder
 from metacl.data.tables.parquet import is_parquet, open_parquet
 from metacl.data.tables.records import is_json, open_json
-from metacl.data.tables.source import Place, Source, open_source
+from metacl.data.tables.source import ByteSource, Place, open_source
 from metacl.data.tables.table import Table
 from metacl.data.tables.textfile import TextFile, detect_encoding
 from metacl.data.tables.workbook import is_workbook, open_workbook
@@ -50,7 +50,7 @@ def open_table(
 
 
 def _open(
-    source: Source,
+    source: ByteSource,
     required: Sequence[str],
     encoding: str | None,
     sheet: str | None,

@@ -11,7 +11,7 @@ from typing import IO, Any
 
 from metacl.data.tables import limits
 from metacl.data.tables.cells import MISSING, TypedCell, value_of
-from metacl.data.tables.source import Source
+from metacl.data.tables.source import ByteSource
 from metacl.data.tables.table import Row, Table, check_row_size
 from metacl.errors import InputError
 
@@ -19,11 +19,11 @@ _ROWS_READ_AT_A_TIME = 256
 _ROWS_IN_A_GROUP = 10_000
 
 
-def is_parquet(source: Source) -> bool:
+def is_parquet(source: ByteSource) -> bool:
     return source.head(5) == b"PAR1\x15"  # the signature, and the first byte of what follows it
 
 
-def open_parquet(source: Source) -> Table:
+def open_parquet(source: ByteSource) -> Table:
     """A `ClassLabel` column of a Hugging Face data set gives its classes' names."""
     if source.compressed and source.too_large_to_load():
         raise _too_large(source, "a Parquet file inside a compressed file")
@@ -47,13 +47,13 @@ def open_parquet(source: Source) -> Table:
     return Table(source.path, columns, read_rows, "row")
 
 
-def _too_large(source: Source, what: str) -> InputError:
+def _too_large(source: ByteSource, what: str) -> InputError:
     limit = f"{limits.MAX_LOADED_BYTES:,} bytes"
     return InputError(f"{source.path}: {what} must be under {limit} when unpacked")
 
 
 @contextmanager
-def _parquet_file(source: Source) -> Iterator[Any]:
+def _parquet_file(source: ByteSource) -> Iterator[Any]:
     import pyarrow.parquet
 
     with source.open() as stream:

@@ -27,7 +27,7 @@ _BLOCK_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
-class Source:
+class ByteSource:
     """Bytes that can be read any number of times."""
 
     path: Path
@@ -60,31 +60,31 @@ class Source:
         return size >= limits.MAX_LOADED_BYTES
 
 
-Place = str | PathLike[str] | Source
+Place = str | PathLike[str] | ByteSource
 """A file, a folder, a pipe, "-" for standard input, or one of them that is already open."""
 
 
-def open_source(place: Place) -> Source:
+def open_source(place: Place) -> ByteSource:
     """A pipe can be opened only once, so pass the result on to whatever else must read it."""
-    if isinstance(place, Source):
+    if isinstance(place, ByteSource):
         return place
     if not isinstance(place, str | PathLike):
         raise InputError(f"give the path of a file, not a {type(place).__name__}")
     path = Path(place)
-    source = Source(path, partial(path.open, "rb"))
+    source = ByteSource(path, partial(path.open, "rb"))
     if str(place) == STANDARD_STREAM:
-        source = Source(Path("standard input"), _Copy(sys.stdin.buffer).open)
+        source = ByteSource(Path("standard input"), _Copy(sys.stdin.buffer).open)
     elif path.is_dir():
         return source
     elif path.is_fifo():
         with source.open() as pipe:
-            source = Source(path, _Copy(pipe).open)
+            source = ByteSource(path, _Copy(pipe).open)
     elif path.exists() and not path.is_file():
         raise InputError(f"{path}: a device, not a file; for standard input, pass -")
     return _unpacked(source)
 
 
-def _unpacked(packed: Source) -> Source:
+def _unpacked(packed: ByteSource) -> ByteSource:
     head = packed.head(10)
     unpack = next((c.read for c in COMPRESSIONS.values() if head.startswith(c.signature)), None)
     if head.startswith(ZIP_SIGNATURE) and (member := _zipped_table(packed)):
@@ -97,14 +97,14 @@ def _unpacked(packed: Source) -> Source:
         with packed.opener() as outer, unpack(outer) as inner:
             yield inner
 
-    return Source(packed.path, open_unpacked, compressed=True)
+    return ByteSource(packed.path, open_unpacked, compressed=True)
 
 
 def _open_member(name: str, archive: IO[bytes]) -> IO[bytes]:
     return zipfile.ZipFile(archive).open(name)
 
 
-def _zipped_table(source: Source) -> str | None:
+def _zipped_table(source: ByteSource) -> str | None:
     """The name of an archive's one file. None for a spreadsheet, which is a zip archive too."""
     with source.open() as stream, zipfile.ZipFile(stream) as archive:
         names = archive.namelist()

@@ -9,7 +9,7 @@ from pathlib import Path
 import chardet
 
 from metacl.data.tables import limits
-from metacl.data.tables.source import Source
+from metacl.data.tables.source import ByteSource
 from metacl.errors import InputError, warn
 
 SURROGATE = re.compile("[\ud800-\udfff]")
@@ -19,7 +19,7 @@ _SAMPLE_BYTES = 100_000
 
 @dataclass(frozen=True)
 class TextFile:
-    source: Source
+    source: ByteSource
     encoding: str
 
     @property
@@ -62,7 +62,7 @@ class TextFile:
             ) from None
 
 
-def detect_encoding(source: Source) -> str:
+def detect_encoding(source: ByteSource) -> str:
     """The file's encoding, with a warning where it can only be a guess."""
     if is_legacy(encoding := guess_encoding(source)):
         warn(
@@ -72,7 +72,7 @@ def detect_encoding(source: Source) -> str:
     return encoding
 
 
-def guess_encoding(source: Source) -> str:
+def guess_encoding(source: ByteSource) -> str:
     with source.open() as file:
         sample = bytearray(file.read(_HEAD_BYTES) + file.readline(_SAMPLE_BYTES))
         # ASCII lines tell nothing, and the first line that does may be the file's last.

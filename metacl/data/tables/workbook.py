@@ -24,7 +24,7 @@ from metacl.data.tables.cells import TypedCell
 from metacl.data.tables.compression import ZIP_SIGNATURE
 from metacl.data.tables.grid import find_header, grid_table
 from metacl.data.tables.number_formats import as_shown, read_number_formats
-from metacl.data.tables.source import Source
+from metacl.data.tables.source import ByteSource
 from metacl.data.tables.table import Row, Table, absent, check_row_size, fold, quoted
 from metacl.errors import InputError, warn
 
@@ -34,11 +34,13 @@ _CELL_ADDRESS = re.compile(rb"""[<:]c\s[^<>]*?\br=["']([A-Z]{1,7})(\d{1,10})["']
 _BLOCK_BYTES = 1 << 20
 
 
-def is_workbook(source: Source) -> bool:
+def is_workbook(source: ByteSource) -> bool:
     return source.head(4) in _SIGNATURES
 
 
-def open_workbook(source: Source, required: Sequence[str], sheet_name: str | None = None) -> Table:
+def open_workbook(
+    source: ByteSource, required: Sequence[str], sheet_name: str | None = None
+) -> Table:
     """The named sheet, or else the first visible one that has the required columns."""
     path = source.path
     try:
@@ -171,7 +173,7 @@ def _formatted_cells(
     return shown
 
 
-def _load(source: Source) -> IO[bytes]:
+def _load(source: ByteSource) -> IO[bytes]:
     too_large = InputError(
         f"{source.path}: a spreadsheet must be under {limits.MAX_LOADED_BYTES:,} bytes when "
         f"unpacked, and span under {limits.MAX_SHEET_CELLS:,} cells; "

@@ -171,7 +171,7 @@ def report(
     corpus = None
     if data:
         read = partial(read_corpus, label_column=label_column, encoding=encoding, sheet=sheet)
-        corpus = read_with_columns(read, data, text_column, folder)[0]
+        corpus = read_with_columns(read, data, text_column, folder[0])[0]
 
     from metacl.report import write_report
 

@@ -51,8 +51,15 @@ def _reader() -> Any:
     reader = require_wordnet()
     if hasattr(os, "register_at_fork"):
         # Forked workers would share the positions of the open files, and read each other's lines.
-        os.register_at_fork(after_in_child=lambda: reader._data_file_map.clear())
+        os.register_at_fork(after_in_child=lambda: _reopen_files(reader))
     return reader
+
+
+def _reopen_files(reader: Any) -> None:
+    if hasattr(reader, "_data_file_map"):  # private to NLTK, but it saves reading WordNet again
+        reader._data_file_map.clear()
+    else:
+        reader.__init__(reader.root, None)
 
 
 def _capitalised_like(model: str, word: str) -> str:

@@ -6,10 +6,24 @@ from typing import NamedTuple
 
 from metacl.text import SpannedText, spans_of
 
-# Kana and Han are written without spaces, so each character counts as a word.
-_UNSPACED = "\u3041-\u3096\u30a1-\u30fa\u3400-\u9fff\U00020000-\U0003ffff"
+# Some scripts put no spaces between words, and finding their words would take a dictionary.
+# A character of Kana or Han counts as a word, and so does roughly a syllable of the others.
+_KANA_AND_HAN = "\u3041-\u3096\u30a1-\u30fa\uff66-\uff9d\u3400-\u9fff\U00020000-\U0003ffff"
+_THAI_AND_LAO = "\u0e01-\u0e30\u0e32\u0e33\u0e40-\u0e46\u0e81-\u0eb0\u0eb2\u0eb3\u0ebd-\u0ec6"
+_VOWELS_BEFORE = "\u0e40-\u0e44\u0ec0-\u0ec4"
+_VOWELS_AFTER = "\u0e30\u0e32\u0e33\u0eb0\u0eb2\u0eb3"
+_KHMER_AND_MYANMAR = "\u1780-\u17b3\u1000-\u102a"
+_STACKERS = "\u17d2\u1039"  # each puts the next consonant under the one before it
+_TIBETAN = "\u0f40-\u0fbc"
+_UNSPACED = _KANA_AND_HAN + _THAI_AND_LAO + _KHMER_AND_MYANMAR + _TIBETAN
 _UNSPACED_CHARACTER = re.compile(f"[{_UNSPACED}]")
-_WORD = re.compile(rf"[{_UNSPACED}][^\w\s]*|[^\s{_UNSPACED}]+")
+_MARK = r"[^\w\s]"  # an accent, a vowel sign or punctuation
+_WORD = re.compile(
+    rf"[{_TIBETAN}]+(?:(?![{_TIBETAN}]){_MARK})*"
+    rf"|[{_VOWELS_BEFORE}]?[{_UNSPACED}]"
+    rf"(?:[{_STACKERS}][{_KHMER_AND_MYANMAR}]|[{_VOWELS_AFTER}]|{_MARK})*"
+    rf"|[^\s{_UNSPACED}]+"
+)
 
 
 class Word(NamedTuple):

@@ -154,7 +154,7 @@ class GloveCNN(Encoder):
 
     def encode(self, tokens: Tokens) -> Tensor:
         # The fast path has no rules for torch.func's vmap and jvp.
-        if torch._C._are_functorch_transforms_active() or not has_readable_lengths(tokens.mask):
+        if _under_torch_func() or not has_readable_lengths(tokens.mask):
             return masked_max(self.encode_tokens(tokens), tokens.mask).relu()
         inputs, lengths = self._inputs(tokens.features[tokens.mask]), tokens.mask.sum(1)
         return self.convolution(inputs, lengths).relu()
@@ -188,3 +188,8 @@ class GloveCNN(Encoder):
     def read_assets(folder: Path) -> WordVectors:
         content = read_json(folder / "vocabulary.json")
         return WordVectors(content["words"], torch.zeros(len(content["words"]), content["size"]))
+
+
+def _under_torch_func() -> bool:
+    """PyTorch has only a private way to tell. Without it, the plain path is always right."""
+    return getattr(torch._C, "_are_functorch_transforms_active", lambda: True)()

@@ -16,6 +16,12 @@ def test_the_last_word_left_is_not_punctuation():
     assert results == {"Où", "est"}
 
 
+def test_a_script_with_no_spaces_loses_some_syllables_and_gains_no_spaces():
+    result = PervasiveDropout()("น้ำไม่มา" * 100, 0.3, 0)
+    assert sum(map(result.count, ["น้ำ", "ไม่", "มา"])) == pytest.approx(210, abs=25)
+    assert " " not in result
+
+
 def test_only_entities_outlast_the_top_temperature():
     text = SpannedText("so Ada Lovelace lived in London then", [(25, 31), (3, 15)])
     assert PervasiveDropout()(text, 1, 0) == SpannedText("Ada Lovelace London", [(13, 19), (0, 12)])

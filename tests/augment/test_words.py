@@ -12,6 +12,11 @@ from metacl.text import SpannedText
         ('("Don\'t") stop, ?!', ["Don't", "stop", ""]),
         ("Où est ma carte ?", ["Où", "est", "ma", "carte", ""]),
         ("我的SIM卡。", ["我", "的", "SIM", "卡"]),
+        ("น้ำไม่มา", ["น้ำ", "ไม่", "มา"]),
+        ("ບໍ່ມີເງິນ", ["ບໍ່", "ມີ", "ເງິ", "ນ"]),
+        ("ខ្ញុំទៅ", ["ខ្ញុំ", "ទៅ"]),
+        ("မြို့မှာ", ["မြို့", "မှာ"]),
+        ("བོད་སྐད།", ["བོད", "སྐད"]),
         ("मेरा कार्ड कहाँ है?", ["मेरा", "कार्ड", "कहाँ", "है"]),
     ],
 )
@@ -35,7 +40,7 @@ def test_spans_follow_their_own_mention_of_a_repeated_name():
 
 
 @settings(derandomize=True, deadline=None, database=None)
-@given(content=st.text("ab \n.(卡é", min_size=1) | st.text(min_size=1), data=st.data())
+@given(content=st.text("ab \n.(卡éเก่าខ្ཀ་", min_size=1) | st.text(min_size=1), data=st.data())
 def test_joining_undoes_splitting(content, data):
     start = data.draw(st.integers(0, len(content) - 1))
     end = data.draw(st.integers(start + 1, len(content)))

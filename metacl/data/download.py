@@ -1,13 +1,21 @@
 """Public files: from the user's data folder if it has them, else from their publishers."""
 
 import os
+import re
+import time
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 
 from metacl.errors import InputError
 from metacl.storage import cache_dir, sha256_of, write_text
+
+_ATTEMPTS = 4
+_BUSY = {408, 429, 500, 502, 503, 504}
+# How each kind of file starts. Any other kind may start with anything but a web page's "<".
+_STARTS = {".json": rb"\s*[\[{]", ".zip": rb"PK", ".gz": rb"\x1f\x8b", ".tgz": rb"\x1f\x8b"}
 
 
 @dataclass(frozen=True)
@@ -46,15 +54,50 @@ def fetch(file: PublicFile, data_dir: Path | None, *local_names: str) -> Path:
         with FileLock(f"{target}.lock"):
             # Without a published checksum, the first download's serves to notice later damage.
             first = Path(f"{target}.sha256")
-            if first.exists() and target.exists() and first.read_text() != sha256_of(target):
+            if target.exists() and (
+                not _starts_right(target, file.url)
+                or (first.exists() and not file.checksum and first.read_text() != sha256_of(target))
+            ):
                 target.unlink()
             is_new = not target.exists()
-            pooch.retrieve(file.url, file.checksum, target.name, target.parent, progressbar=True)
+            pooch.retrieve(
+                file.url, file.checksum, target.name, target.parent, downloader=_download
+            )
             if is_new and not file.checksum:
                 write_text(first, sha256_of(target))
+    except InputError as error:
+        raise InputError(f"{error}; {advice}") from error
+    except OSError as error:
+        status = _status(error)
+        reason = f"status {status}" if status else type(error).__name__
+        raise InputError(f"cannot download {file.url} ({reason}); {advice}") from error
     except ValueError as error:
         raise InputError(f"{file.url} does not match its checksum; {advice}") from error
-    except OSError as error:
-        reason = type(error).__name__
-        raise InputError(f"cannot download {file.url} ({reason}); {advice}") from error
     return target
+
+
+def _download(url: str, draft: str, _: Any) -> None:
+    """Into pooch's draft, which enters the cache only if this returns and the checksum fits."""
+    import pooch
+
+    for attempt in range(1, _ATTEMPTS + 1):
+        try:
+            pooch.HTTPDownloader(progressbar=True)(url, draft, None)
+            break
+        except OSError as error:
+            # An error with a number is the local disk's, and trying again would not help.
+            if attempt == _ATTEMPTS or error.errno or _status(error) not in {None, *_BUSY}:
+                raise
+            time.sleep(2 ** (attempt - 1))
+    if not _starts_right(Path(draft), url):
+        raise InputError(f"{url} sent something else than the file, such as a proxy's web page")
+
+
+def _status(error: OSError) -> int | None:
+    return getattr(getattr(error, "response", None), "status_code", None)
+
+
+def _starts_right(path: Path, url: str) -> bool:
+    with path.open("rb") as file:
+        start = file.read(1000).removeprefix(b"\xef\xbb\xbf")
+    return bool(re.match(_STARTS.get(Path(url).suffix, rb"\s*[^<\s]"), start))

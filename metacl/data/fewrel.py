@@ -14,9 +14,14 @@ from metacl.storage import read_json
 __all__ = ["is_fewrel", "load_fewrel", "parse_fewrel", "read_relation_names"]
 
 _HOME = "https://raw.githubusercontent.com/thunlp/FewRel/master/data"
+_CHECKSUMS = {
+    "train_wiki": None,  # not known, so the first download's is kept
+    "val_wiki": "sha256:76bb44c2485b6faed358a3ce040eadafcc8a8835245cd7e6afc1bef672d4a0bf",
+    "pid2name": "sha256:eeedd25512a8e4c2bc06b78009836d27de81807bcba6ed929debd5cd713c07ea",
+}
 TRAIN, VALIDATION, NAMES = (
-    PublicFile(f"fewrel/{name}.json", f"{_HOME}/{name}.json")
-    for name in ("train_wiki", "val_wiki", "pid2name")
+    PublicFile(f"fewrel/{name}.json", f"{_HOME}/{name}.json", checksum)
+    for name, checksum in _CHECKSUMS.items()
 )
 
 

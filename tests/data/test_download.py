@@ -6,7 +6,7 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
-from metacl.data import dbpedia, load_vectors, vectors
+from metacl.data import dbpedia, load_vectors, triplet, vectors
 from metacl.data.download import PublicFile, fetch
 from metacl.errors import InputError
 
@@ -21,6 +21,12 @@ def publisher(tmp_path, monkeypatch):
     (folder / "a.txt").write_text("content")
 
     class Handler(SimpleHTTPRequestHandler):
+        def copyfile(self, source, destination):
+            """The connection drops once for each file named `drop...` in the folder."""
+            if drop := next(folder.glob("drop*"), None):
+                drop.unlink()
+            destination.write(source.read(3 if drop else -1))
+
         def log_message(self, *_):
             asked.append(self.path)
 
@@ -65,6 +71,37 @@ def test_a_failed_download_says_what_to_do_and_leaves_nothing(publisher, tmp_pat
     assert not list((tmp_path / "cache").rglob("a.txt"))
 
 
+def test_a_dropped_connection_is_retried_and_a_missing_file_is_not(publisher, monkeypatch):
+    folder, address, asked = publisher
+    monkeypatch.setattr("time.sleep", lambda _: None)
+    for number in range(6):
+        (folder / f"drop{number}").touch()
+    with pytest.raises(InputError, match="cannot download"):
+        fetch(PublicFile("set/a.txt", f"{address}/a.txt"), None)
+    assert fetch(PublicFile("set/a.txt", f"{address}/a.txt"), None).read_text() == "content"
+    assert len(asked) == 7
+    monkeypatch.setattr("time.sleep", pytest.fail)
+    with pytest.raises(InputError, match="status 404"):
+        fetch(PublicFile("set/b.txt", f"{address}/gone"), None)
+
+
+@pytest.mark.parametrize("page", ["\n<!DOCTYPE html><html>Sign in</html>", "Access denied", ""])
+def test_a_proxys_page_is_not_cached(publisher, tmp_path, page):
+    folder, address, _ = publisher
+    file = PublicFile("set/a.json", f"{address}/a.json")
+    (folder / "a.json").write_text(page)
+    with pytest.raises(InputError, match="a proxy's web page"):
+        fetch(file, None)
+    (folder / "a.json").write_text("{}")
+    assert fetch(file, None).read_text() == "{}"
+
+    # The first release would have kept the page, with its checksum.
+    (tmp_path / "cache/downloads/set/a.json").write_bytes(page.encode())
+    checksum = hashlib.sha256(page.encode()).hexdigest()
+    (tmp_path / "cache/downloads/set/a.json.sha256").write_text(checksum)
+    assert fetch(file, None).read_text() == "{}"
+
+
 def test_the_publishers_archives_are_read_without_unpacking(publisher, tmp_path, monkeypatch):
     folder, address, _ = publisher
     source = tmp_path / "source"
@@ -72,10 +109,14 @@ def test_the_publishers_archives_are_read_without_unpacking(publisher, tmp_path,
     (source / "glove.6B.50d.txt").write_text("the 1 2\n")
     (source / "dbpedia_csv/classes.txt").write_text("Company\nNaturalPlace\n")
     (source / "dbpedia_csv/train.csv").write_text('2,"Wye"," A ""long"" river."\n')
+    (source / "data/covidclu").mkdir(parents=True)
+    (source / "data/covidclu/test.txt").write_text("7\tis it airborne\n")
     for kind in ("zip", "gztar"):
         shutil.make_archive(folder / "all", kind, source, "dbpedia_csv" if kind == "gztar" else ".")
     monkeypatch.setattr(vectors, "ARCHIVE", PublicFile("g.zip", f"{address}/all.zip"))
     monkeypatch.setattr(dbpedia, "ARCHIVE", PublicFile("d.tgz", f"{address}/all.tar.gz"))
+    monkeypatch.setattr(triplet, "ARCHIVE", PublicFile("t.zip", f"{address}/all.zip"))
+    assert list(triplet.load_triplet_set("covid", "test")) == [("is it airborne", "7")]
     assert load_vectors().itos == ["the"]
     corpus = dbpedia.load_dbpedia()
     assert list(corpus) == [('Wye  A "long" river.', "NaturalPlace")]

@@ -2,6 +2,7 @@
 
 import datetime
 import re
+import warnings
 from decimal import ROUND_HALF_UP, Context, Decimal
 from typing import IO
 
@@ -17,8 +18,6 @@ def read_number_formats(
 
     None if they cannot be read, as in xls and ods files. calamine reads only values.
     """
-    import warnings
-
     import openpyxl
 
     try:

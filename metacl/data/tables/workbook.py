@@ -87,8 +87,8 @@ def _choose_sheet(
     heads = {name: head(name) for name in candidates}
     fitting = [name for name in candidates if fits(heads[name])]
     hidden = (name for name in names if name not in visible and fits(head(name)))
-    if not fitting and wanted is None and (name := next(hidden, None)):
-        raise InputError(f"{path}: only the hidden sheet {name!r} has the columns; see --sheet")
+    if not fitting and wanted is None and (unseen := next(hidden, None)):
+        raise InputError(f"{path}: only the hidden sheet {unseen!r} has the columns; see --sheet")
     if len(fitting) > 1:
         warn(
             f"{path}: read only the sheet {fitting[0]!r}, and not {quoted(fitting[1:])}; "
@@ -158,7 +158,8 @@ def _formatted_cells(
     assert sheet.start is not None
     left = sheet.start[1]
     formats = read_number_formats(file, sheet.name, [left + c for c in columns], max(numbers)[0])
-    shown, unsure = {}, {}
+    shown = {}
+    unsure: dict[int, tuple[int, str]] = {}
     for (line, column), cell in numbers.items():
         code = "unknown" if formats is None else formats.get((line, left + column))
         if code and (text := as_shown(cell.value, code)):

@@ -87,12 +87,13 @@ def test_a_class_label_column_keeps_its_names(tmp_path):
     ],
 )
 def test_plain_lines_are_a_text_each(piped, lines):
-    assert texts(open_texts(piped("\r\n".join(lines).encode()))) == lines
+    assert texts(open_texts(piped("\r\n".join([*lines, "", " "]).encode()))) == lines
 
 
 def test_a_table_with_other_columns_is_not_taken_for_lines(piped, tmp_path):
     assert texts(open_texts(piped(b"text\na\n"))) == ["a"]
-    for content in (b"id,body\n1,a\n2,b\n", b"Ticket id\tBody\n1\ta, b\n"):
+    tables = [b"id, body\n1, a\n", b"id,What went wrong\n1,a\n", b"x\tno header here\ny\ta, b\n"]
+    for content in tables:
         with pytest.raises(InputError, match="no column 'text'"):
             open_texts(piped(content))
     with pytest.raises(InputError, match="no column 'body'"):

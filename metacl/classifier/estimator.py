@@ -261,6 +261,9 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
             value = getattr(self, name)
             if value is not None and not (isinstance(value, int | np.integer) and value >= least):
                 raise InputError(f"{name} must be a whole number from {least} up, not {value!r}")
+        for name, value in {"device": self.device, "prompt": self.prompt or ""}.items():
+            if not isinstance(value, str):
+                raise InputError(f"{name} must be a string, not {value!r}")
 
     def _labels(
         self, examples: Corpus, descriptions: Mapping[Any, str]

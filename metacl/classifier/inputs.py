@@ -32,7 +32,15 @@ def as_sourced_corpus(
 
 def as_descriptions(descriptions: Any) -> dict[Any, str]:
     """From None, a mapping or a pandas series, without the missing ones."""
-    given = {} if descriptions is None else dict(descriptions)
+    try:
+        given = {} if descriptions is None else dict(descriptions)
+        if getattr(descriptions, "ndim", 1) == 2 and hasattr(descriptions, "columns"):
+            raise TypeError("a data frame would give its columns as the labels")
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"descriptions must map labels to words, and not be a {type(descriptions).__name__}; "
+            "metacl.data.files.read_descriptions reads them from a file"
+        ) from error
     pairs = zip(map(plain, given), as_texts(list(given.values())), strict=True)
     return {label: words for label, words in pairs if words.strip()}
 

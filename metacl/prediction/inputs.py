@@ -1,5 +1,6 @@
 """Texts and labels as Python users pass them."""
 
+import math
 from collections.abc import Hashable
 from typing import Any
 
@@ -32,6 +33,11 @@ def as_labelled(texts: Any, labels: Any) -> tuple[list[str], list[Any], list[int
     return [texts[row] for row in rows], [labels[row] for row in rows], rows
 
 
+def check_count(name: str, count: Any) -> None:
+    if not (isinstance(count, int | np.integer) and count >= 0):
+        raise InputError(f"{name} must be a whole number from 0 up, not {count!r}")
+
+
 def _as_list(values: Any, what: str) -> list[Any]:
     if isinstance(values, str | bytes) or not hasattr(values, "__iter__"):
         raise InputError(f"pass a list of {what}, not one {type(values).__name__}")
@@ -51,8 +57,12 @@ def _refuse_broken_unicode(text: str) -> None:
 
 def _plain(label: Any) -> Any:
     """A NumPy scalar, or a tensor of one number, as a Python value."""
+    if hasattr(label, "shape") and math.prod(label.shape) != 1:
+        return list(label)  # several labels, which the caller refuses
     return label.item() if hasattr(label, "item") else label
 
 
 def _is_missing(value: Any) -> bool:
+    if isinstance(value, str):
+        return not value.strip()
     return value is None or type(value).__name__ == "NAType" or value != value

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from metacl.prediction.embedders import Embedder
 from metacl.prediction.evaluation import Evaluation
 from metacl.prediction.examples import Examples
 from metacl.prediction.heads import Head
-from metacl.prediction.inputs import as_labelled, as_texts
+from metacl.prediction.inputs import as_labelled, as_texts, check_count
 from metacl.prediction.labels import LabelSpace
 from metacl.prediction.prediction import Prediction
 from metacl.prediction.unreadable import UnreadableTexts
@@ -58,6 +59,8 @@ class Predictor:
 
     def predict(self, texts: Any, threshold: float | None = None) -> list[Any]:
         """Each text's label; None for an empty text, or for a confidence below `threshold`."""
+        if threshold is not None and not (isinstance(threshold, Real) and threshold == threshold):
+            raise InputError(f"threshold must be a number from 0 to 1, not {threshold!r}")
         return [label for part in self.stream(texts) for label in part.labels(threshold)]
 
     def predict_proba(self, texts: Any) -> np.ndarray:
@@ -67,10 +70,12 @@ class Predictor:
 
     def top_k(self, texts: Any, k: int = 3) -> list[list[tuple[Any, float]]]:
         """For each text, its k likeliest (label, probability)."""
+        check_count("k", k)
         return [ranking for part in self.stream(texts) for ranking in part.top_k(k)]
 
     def explain(self, texts: Any, count: int = 3) -> list[list[tuple[str, Any, float]]]:
         """For each text, the nearest training examples as (text, label, cosine)."""
+        check_count("count", count)
         examples = self.require_examples("explaining")
         parts = self.stream(texts)
         return [row for part in parts for row in examples.nearest(part.embeddings, count)]

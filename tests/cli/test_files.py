@@ -4,12 +4,14 @@ import io
 import json
 import sys
 
+import numpy as np
 import openpyxl
+import pandas
 import pyarrow.parquet
 import pytest
 
 from metacl import FewShotClassifier, Predictor
-from metacl.errors import MetaclWarning
+from metacl.errors import InputError, MetaclWarning
 from tests import toys
 
 MAIL = [("w1", "w2", "+"), ("w1 w3", "", "+"), ("", "w40 w41", "-"), ("w40", "w42", "-")]
@@ -90,3 +92,22 @@ def test_texts_that_the_encoder_cannot_read_are_named(cli, bert, model):
         FewShotClassifier(bert, preset="instant").fit(texts, ["x", "y"] * 11)
     assert "no word or symbol of 1 text" in cli("predict", model, "--text", "👍").err
     assert not cli("predict", model, "--text", "w1 👍", "--text", ":").err
+
+
+def test_python_leaves_out_and_refuses_what_the_commands_do(bert):
+    texts, labels = ["w1", "w2", "w3", "w4", "w5"], ["x", "x", "y", "y", " "]
+    with pytest.warns(MetaclWarning, match="left out 1 row"):
+        fitted = FewShotClassifier(bert, preset="instant").fit(texts, labels)
+    assert list(fitted.classes_) == ["x", "y"]
+    frame = pandas.DataFrame({"label": ["x"], "description": ["w1"]})
+    for cause, call in [
+        ("one label", lambda: fitted.add(["w1"], [np.array(["x", "y"])])),
+        ("descriptions must map", lambda: fitted.add(["w1"], ["x"], "descriptions.csv")),
+        ("descriptions must map", lambda: fitted.add(["w1"], ["x"], frame)),
+        ("k must be", lambda: fitted.top_k(texts, -1)),
+        ("count must be", lambda: fitted.explain(texts, -1)),
+        ("threshold must be", lambda: fitted.predict(texts, "0.5")),
+        ("device must be", lambda: FewShotClassifier(bert, device=0).fit(texts, labels)),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            call()

@@ -73,10 +73,10 @@ class Table:
 
 
 def column_names(columns: TextColumns) -> list[str]:
-    names = [columns] if isinstance(columns, str) else list(columns)
-    if not names:
-        raise InputError("name at least one text column")
-    return names
+    names = list(columns) if isinstance(columns, list | tuple) else [columns]
+    if not names or not all(isinstance(name, str) for name in names):
+        raise InputError(f"give a text column's name, or a list of names, not {columns!r}")
+    return list(map(str, names))
 
 
 def check_row_size(place: str, cells: Sequence[str]) -> None:

@@ -5,6 +5,7 @@ library's own embeddings of a few texts, so that it can be checked before it is 
 """
 
 import logging
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -104,6 +105,7 @@ def _copy_chat_template(transformer: Any, backend: Any, usage: Usage) -> None:
 
     That way the end survives when a long text is cut, and a saved model holds no template to run.
     """
+    from jinja2 import TemplateError
     from tokenizers.processors import TemplateProcessing
 
     def rendered(prompt: str) -> list[str]:
@@ -115,7 +117,9 @@ def _copy_chat_template(transformer: Any, backend: Any, usage: Usage) -> None:
         return transformer.tokenizer.apply_chat_template(messages[0], **options).split(_TEXT_SLOT)
 
     start, end = rendered(usage.prompt)
-    usage.chat_starts, usage.pool_prompt = [rendered("")[0], rendered(PROMPT_SLOT)[0]], True
+    usage.chat_starts, usage.pool_prompt = [rendered("")[0]], True
+    with suppress(TemplateError):  # the prompt is a system message, which some templates refuse
+        usage.chat_starts.append(rendered(PROMPT_SLOT)[0])
     if usage.before_text(usage.prompt) != start:  # as when the template trims the prompt
         usage.prompt = usage.prompt.strip()
     backend.no_padding()

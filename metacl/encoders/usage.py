@@ -23,7 +23,8 @@ class Usage:
         pool_prompt: whether the prompt's tokens count in the pooling.
         dense: the layers after the pooling; see `final_layer`.
         chat_starts: what a chat template puts before a text: without a prompt, and with one in
-            `PROMPT_SLOT`. What it puts after a text is among the tokenizer's special tokens.
+            `PROMPT_SLOT` if it takes one. What it puts after a text is among the tokenizer's
+            special tokens.
     """
 
     max_length: int
@@ -38,6 +39,8 @@ class Usage:
         """All that is put before each text, given the prompt in use."""
         if self.chat_starts is None:
             return prompt
+        if prompt and len(self.chat_starts) == 1:
+            raise InputError("this encoder's chat template takes no prompt")
         return self.chat_starts[bool(prompt)].replace(PROMPT_SLOT, prompt)
 
     def to_json(self) -> dict[str, Any]:

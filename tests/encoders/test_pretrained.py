@@ -113,6 +113,15 @@ def test_a_chat_template(bert, tmp_path, prompt):
     assert_same_as_the_library(folder, plain=False, prompt=prompt)
 
 
+def test_a_chat_template_that_takes_no_prompt(bert, tmp_path):
+    network = shutil.copytree(bert, tmp_path / "network")
+    refusal = "{% if messages[0].role == 'system' %}{{ raise_exception('no') }}{% endif %}"
+    (network / "chat_template.jinja").write_text(refusal + CHAT)
+    assert_same_as_the_library(folder := saved(tmp_path, str(network)), plain=False)
+    with pytest.raises(InputError, match="takes no prompt"):
+        TransformerEncoder(folder, prompt="w1")
+
+
 def test_what_cannot_be_reproduced_is_refused(bert, tmp_path):
     folder = saved(tmp_path, bert)
     edit(

@@ -24,6 +24,14 @@ from metacl.errors import InputError
 STANDARD_STREAM = "-"
 _SPREADSHEET_MEMBERS = {"[Content_Types].xml", "mimetype"}  # in every xlsx and every ods
 _BLOCK_BYTES = 1 << 20
+_READ_ERRORS = (
+    OSError,
+    EOFError,
+    NotImplementedError,
+    zlib.error,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+)
 
 
 @dataclass(frozen=True)
@@ -40,7 +48,7 @@ class ByteSource:
         try:
             with self.opener() as stream:
                 yield stream
-        except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+        except _READ_ERRORS as error:
             cause = getattr(error, "strerror", None) or f"damaged or cut short: {str(error)!r:.200}"
             raise InputError(f"{self.path}: {cause}") from None
 

@@ -1,6 +1,7 @@
 """A folder with one labelled file a task, and an optional index that says more about each."""
 
 import math
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,7 +24,7 @@ class TaskEntry:
     """A task that is not read yet, so that tasks can be chosen before the slow work.
 
     Attributes:
-        columns: its row of the index, by column names in lower case.
+        columns: its row of the index, by `column_key`.
     """
 
     name: str
@@ -53,6 +54,11 @@ class TaskEntry:
             corpus = described_by_names(corpus)
         definition = self.columns.get("definition") or None
         return Task(self.name, corpus, self.source, self.weight, definition)
+
+
+def column_key(name: str) -> str:
+    """`Labels are words` -> `labels_are_words`"""
+    return re.sub(r"[\s-]+", "_", name.strip().lower())
 
 
 def find_task_folder(name: str | Path, data_dir: Path | None = None) -> Path:
@@ -107,14 +113,18 @@ def _read_index(path: Path, files: Mapping[str, Path]) -> dict[str, dict[str, st
         # The reader's advice names flags that are for the tasks' files.
         raise InputError(str(error).partition("; name the columns")[0]) from error
     names = {file.name: name for name, file in files.items()} | {name: name for name in files}
-    header = [column.strip().lower() for column in table.columns]
+    header = list(map(column_key, table.columns))
     index: dict[str, dict[str, str]] = {}
+    spellings: dict[str, str] = {}
     for line, cells in table:
         row = dict(zip(header, map(str.strip, cells), strict=True))
         if not any(row.values()):
             continue
         if row["name"] not in names:
             raise InputError(f"{path}, line {line}: the task {row['name']!r} has no file")
+        if source := row.get("source"):
+            # Two spellings of a source would let its texts be both trained and tested on.
+            row["source"] = spellings.setdefault(source.casefold(), source)
         if index.setdefault(names[row["name"]], row) is not row:
             raise InputError(f"{path}, line {line}: the task {row['name']!r} is listed twice")
     return index

@@ -6,7 +6,7 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import Any
 
-from metacl.data.task_folder import TaskEntry
+from metacl.data.task_folder import TaskEntry, column_key
 from metacl.data.tasks import TaskCollection, TaskSplits, balanced_sample
 from metacl.errors import InputError, unknown
 from metacl.training.schema import Data
@@ -90,10 +90,10 @@ def _matching(entries: list[TaskEntry], where: Mapping[str, Any], key: str) -> l
     for column, wanted in where.items():
         if wanted is None:
             continue
-        if column.lower() not in columns:
+        if column_key(column) not in columns:
             raise unknown("column of the tasks' index", column, columns)
         values = {str(value).lower() for value in (wanted if type(wanted) is list else [wanted])}
-        entries = [e for e in entries if e.columns.get(column.lower(), "").lower() in values]
+        entries = [e for e in entries if e.columns.get(column_key(column), "").lower() in values]
         if not entries:
             raise InputError(f"{key}: no task is left whose {column} is {wanted!r}")
     return entries

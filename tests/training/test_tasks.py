@@ -21,10 +21,10 @@ from tests import toys
 from tests.training.test_resume import NOISY, assert_same_run, interrupt
 
 NAMES = ["red_fox", "blueJay", "newt", "owl", "ox", "elk"]
-HEADER = ("name", "source", "open", "labels_are_words", "weight", "definition")
+HEADER = ("name", "source", "open", "Labels are words", "weight", "definition")
 INDEX = [
     ("a1", "a", "true", "true", "", "Which animal?"),
-    ("a2", "a", "TRUE", "false", "2", ""),
+    ("a2", "A", "TRUE", "false", "2", ""),
     ("b1", "b", "true", "true", "", ""),
     ("c1", "c", "false", "true", "", ""),
     ("d1", "d", "true", "true", "", ""),

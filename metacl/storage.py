@@ -38,7 +38,7 @@ def locked(path: Path) -> Iterator[None]:
 
 @contextmanager
 def scratch(path: Path) -> Iterator[Path]:
-    """Yield an unused, hidden place beside `path`, and remove what is there after the block."""
+    """Yield an unused place in a hidden folder beside `path`, which is removed after the block."""
     from filelock import FileLock
 
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -46,7 +46,9 @@ def scratch(path: Path) -> Iterator[Path]:
     lock = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.lock")
     try:
         with FileLock(lock):
-            yield lock.with_suffix(".part")
+            # Inside a folder, so that the scratch places of this place go away with it.
+            lock.with_suffix(".part").mkdir()
+            yield lock.with_suffix(".part") / path.name
     finally:
         remove(lock.with_suffix(".part"))
         remove(lock)

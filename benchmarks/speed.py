@@ -8,18 +8,15 @@ they include drawing the episodes and the records.
 import statistics
 import tempfile
 from collections.abc import Callable
-from contextlib import nullcontext
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
-import torch
 from torch import nn
 
-from benchmarks import classifier, peers
+from benchmarks import peers
 from benchmarks.common import measure, peak_gigabytes, timed
-from metacl import FewShotClassifier, LearnedRates, TaskDifficulty, load_config, meta_train
+from metacl import LearnedRates, TaskDifficulty, load_config, meta_train
 from metacl.data import load_benchmark, load_vectors
 from metacl.encoders import GloveCNN
 from metacl.episodes import Curriculum, EpisodeSampler, Stage
@@ -143,33 +140,6 @@ def meta_testing() -> dict[str, Any]:
     return {"ms": times}
 
 
-def predicting() -> dict[str, Any]:
-    from sentence_transformers import SentenceTransformer
-
-    pool, test = classifier.load("banking77")
-    train, peer = pool.draw(5, 0)[0], SentenceTransformer(classifier.MINILM, device="cpu")
-    fitted = FewShotClassifier(device="cpu").fit(train.texts, train.labels)
-    model, accuracies = fitted.model_.encoder, {}
-
-    def predict(name: str) -> None:
-        model.precision = PRECISIONS.get(name, "auto")
-        without_bf16 = patch("metacl.encoders.precision.has_fast_bf16", lambda _: False)
-        with without_bf16 if name == "int8" else nullcontext():
-            accuracies[name] = fitted.score(test.texts, test.labels)
-
-    ours = {name: partial(predict, name) for name in [*PRECISIONS, "int8"]}
-    result = race(ours | {"sentence-transformers": lambda: peer.encode(test.texts)}, 2)
-
-    weights = sum(m.weight.numel() for m in model.modules() if isinstance(m, nn.Linear))
-    operations = 2 * weights * int(model.tokenise(test.texts).mask.sum())
-    shares = {}
-    for name, dtype in {"metacl": torch.bfloat16, "fp32": torch.float32}.items():
-        square = torch.randn(2048, 2048, dtype=dtype)
-        peak = 2 * 2048**3 / min(timed(lambda: square @ square)[1] for _ in range(6))  # noqa: B023
-        shares[name] = [round(operations / (result["ms"][name] / 1e3) / peak, 2), round(peak / 1e9)]
-    return result | {"accuracy": accuracies, "share of peak, and its GFLOPS": shares}
-
-
 def triplet_update() -> dict[str, Any]:
     config = load_config("triplet/covid-none", {"steps": 10**9})
     with tempfile.TemporaryDirectory() as folder:
@@ -190,7 +160,6 @@ if __name__ == "__main__":
         learned_rates,
         hypergradient,
         meta_testing,
-        predicting,
         triplet_update,
     ):
         measure("speed", study.__name__, study)

@@ -13,15 +13,16 @@ from tokenizers import Tokenizer
 
 folder, texts = Path(sys.argv[1]), sys.argv[2:]
 classifier = json.loads((folder / "classifier.json").read_text())
-texts = [classifier["prompt"] + text for text in texts]
-if classifier["lower_case"]:
-    texts = [text.lower() for text in texts]
+inputs = {}
+for number, encoder in enumerate([classifier, *classifier.get("more_encoders", [])]):
+    suffix = f"_{number}" if number else ""
+    prompted = [encoder["prompt"] + text for text in texts]
+    if encoder["lower_case"]:
+        prompted = [text.lower() for text in prompted]
+    encodings = Tokenizer.from_file(str(folder / f"tokenizer{suffix}.json")).encode_batch(prompted)
+    inputs[f"input_ids{suffix}"] = np.array([each.ids for each in encodings])
+    inputs[f"attention_mask{suffix}"] = np.array([each.attention_mask for each in encodings])
 
-encodings = Tokenizer.from_file(str(folder / "tokenizer.json")).encode_batch(texts)
-inputs = {
-    "input_ids": np.array([each.ids for each in encodings]),
-    "attention_mask": np.array([each.attention_mask for each in encodings]),
-}
 (probabilities,) = onnxruntime.InferenceSession(folder / "model.onnx").run(None, inputs)
 for row in probabilities:
     print(json.dumps([classifier["classes"][row.argmax()], float(row.max())]))

@@ -97,3 +97,22 @@ def write_architecture(folder, bert, model_type, **settings):
     AutoModel.from_config(config).save_pretrained(folder)
     AutoTokenizer.from_pretrained(bert).save_pretrained(folder)
     return str(folder)
+
+
+def table_predictor(classes=("low", "high")):
+    """A model that loads at once. The words w0 to w39 stand for the first class."""
+    from tokenizers import Tokenizer, models, pre_tokenizers
+
+    from metacl.prediction import LabelSpace, Predictor, PrototypeHead, Temperature
+    from metacl.prediction.distilled import TableEmbedder
+    from metacl.prediction.tokens import TextReader
+
+    tokenizer = Tokenizer(models.WordLevel({w: n for n, w in enumerate([*WORDS, "?"])}, "?"))
+    tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
+    table = np.repeat([[1.0, 0], [0, 1], [0, 0]], [40, 40, 1], axis=0)
+    return Predictor(
+        LabelSpace(tuple(classes)),
+        TableEmbedder(TextReader(tokenizer, max_length=16), table),
+        PrototypeHead(np.eye(2), np.ones(2)),
+        Temperature(0.5),
+    )

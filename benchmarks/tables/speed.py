@@ -3,7 +3,7 @@
 from benchmarks.common import stored
 from benchmarks.tables.cells import Rows
 
-OURS = ("metacl", "fp32", "int8")
+OURS = ("metacl", "fp32")
 
 
 def ratios() -> Rows:
@@ -20,7 +20,6 @@ def ratios() -> Rows:
         ),
         ("hypergradient", "10 steps and their hypergradient", "unrolling with higher", 3),
         ("meta_testing", "meta-testing PN on 10,000 episodes", "encoding each episode anew", 30),
-        ("predicting", "`predict` on BANKING77's test rows", "sentence-transformers' `encode`", 2),
         ("learned_rates", "a step with learned rates and difficulty", "our own SGD step", -1.25),
         ("triplet_update", "a mined triplet update", "a bare PyTorch update", -1.5),
     ]:
@@ -42,16 +41,6 @@ def ratios() -> Rows:
             *cells,
             *(f"{ms:.3g}" if ms < 100 else f"{ms:,.0f}" for ms in (times["metacl"], peers[0])),
         ]
-
-
-def encoder() -> Rows:
-    result = stored("speed")["predicting"]
-    times, shares = result["ms"], result["share of peak, and its GFLOPS"]
-    yield ["precision", "times as fast", "accuracy", "share of the peak", "peak, GFLOPS"]
-    for key, name in {"metacl": "bf16", "int8": "int8", "fp32": "fp32"}.items():
-        ratio, accuracy = times["sentence-transformers"] / times[key], result["accuracy"][key]
-        peak = [f"{shares[key][0]:.0%}", shares[key][1]] if key in shares else ["", ""]
-        yield [name, f"{ratio:.1f}", f"{100 * accuracy:.2f}", *peak]
 
 
 def window_memory() -> Rows:

@@ -1,11 +1,16 @@
 """The commands that take a model elsewhere."""
 
+import os
+from functools import cache, partial
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
-from metacl.cli.options import ModelPlace
+from metacl.cli.inputs import read_with_columns
+from metacl.cli.options import Device, Encoding, ModelPlace, Sheet, TextColumns
+from metacl.cli.terminal import tell, training_progress
+from metacl.errors import InputError, require
 
 
 def export(
@@ -13,14 +18,58 @@ def export(
     output: Annotated[
         Path | None, Option("-o", "--output", help="A folder; by default MODEL/onnx.")
     ] = None,
+    precision: Annotated[
+        str, Option(help="int8, which does close calls again in fp32, or fp32 throughout.")
+    ] = "int8",
+    texts: Annotated[bool, Option(help="Include the training texts, for --explain.")] = True,
 ) -> None:
     """Write a model as ONNX, which predicts without PyTorch."""
-    from metacl.classifier import FewShotClassifier
+    from metacl.prediction import Predictor
+    from metacl.prediction.origin import Origin
+
+    origin, predictor = Origin.of(model), Predictor.load(model, "cpu")
+    if not (output or origin):
+        raise InputError(f"{model} is not a folder, so name one for the export with -o")
+    folder = output or Path(model, "onnx")
+
     from metacl.classifier.export import export_onnx
 
-    folder = output or Path(model, "onnx")
-    export_onnx(FewShotClassifier.load(model).model_, folder)
+    export_onnx(predictor, folder, precision, origin, texts)  # type: ignore[arg-type]
     print(folder)
+
+
+def distil(
+    model: ModelPlace,
+    file: Annotated[Path, Argument(help="Unlabelled texts, in any form that `predict` reads.")],
+    output: Annotated[Path, Option("-o", "--output", help="The distilled model's folder.")],
+    texts: Annotated[bool, Option(help="Include the training texts, for --explain.")] = True,
+    text_column: TextColumns = None,
+    encoding: Encoding = None,
+    sheet: Sheet = None,
+    device: Device = "auto",
+    seed: Annotated[int, Option(min=0, max=2**63 - 1, help="Decides all that is random.")] = 0,
+) -> None:
+    """Train a much faster model, which needs only NumPy and a tokenizer, on a model's answers."""
+    from metacl.data.files import open_texts
+    from metacl.prediction import Predictor
+    from metacl.prediction.distilled import TableEmbedder
+    from metacl.prediction.folder import refuse_unless_replaceable, write_folder
+    from metacl.prediction.origin import Origin
+
+    refuse_unless_replaceable(output, TableEmbedder.kind)
+    origin, load = Origin.of(model), cache(lambda: Predictor.load(model, device))
+    read = partial(open_texts, encoding=encoding, sheet=sheet)
+    table, columns = read_with_columns(read, file, text_column, model, load)
+    unlabelled = list(map(table.text_reader(columns), (row.cells for row in table)))
+
+    from metacl.classifier import distilling
+
+    with training_progress() as observer:
+        student, agreement, rows = distilling.distil(load(), unlabelled, seed, observer)
+    kept = student if texts else student.without_texts()
+    write_folder(kept, output, origin and origin.to_json(output))
+    tell(f"saved in {output}")
+    print(f"it agrees with {model} on {agreement:.1%} of {rows:,} held-out rows")
 
 
 def share(
@@ -31,10 +80,49 @@ def share(
     texts: Annotated[bool, Option(help="Include the training texts.")] = False,
 ) -> None:
     """Copy a model, by default without its training texts."""
-    from metacl.errors import InputError
     from metacl.prediction import Predictor
 
     if Path(output).exists() and Path(model).exists() and Path(output).samefile(model):
         raise InputError(f"{output} is the model itself; choose another place for the copy")
     Predictor.load(model).save(output, texts)
     print(output)
+
+
+def serve(
+    model: ModelPlace,
+    host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65535, help="0 takes a free one.")] = 8000,
+    token: Annotated[
+        str | None,
+        Option(
+            envvar="METACL_TOKEN", show_envvar=False, help="What clients must send [METACL_TOKEN]."
+        ),
+    ] = None,
+    allow_anyone: Annotated[
+        bool, Option("--allow-anyone", help="Serve other machines without a token.")
+    ] = False,
+    max_body: Annotated[int, Option(min=1, help="The most bytes in a request.")] = 2_000_000,
+    max_batch: Annotated[int, Option(min=1, help="The most texts in a request.")] = 256,
+    max_queue: Annotated[int, Option(min=1, help="The most texts that may wait.")] = 2048,
+    device: Device = "auto",
+) -> None:
+    """Answer POST /predict as Hugging Face's text classification does."""
+    # The head's products are small, and NumPy's idle threads would spin beside the encoder's.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    for module in ("fastapi", "prometheus_client", "uvicorn"):
+        require(module, "serve")
+
+    from metacl import serving
+
+    if not (token or allow_anyone or serving.is_loopback(host)):
+        raise InputError(
+            f"other machines can reach {host!r}, so set METACL_TOKEN or --token, "
+            "or pass --allow-anyone"
+        )
+    if token and not (token.isascii() and token.isprintable() and " " not in token):
+        raise InputError("a token must be printable ASCII without spaces, as in an HTTP header")
+    limits = serving.Limits(max_body, max_batch, max_queue)
+    with serving.listen(host, port) as listener:
+        app = serving.create_app(serving.LiveModel(model, device), token, limits)
+        print(serving.url_of(listener), flush=True)
+        serving.run(app, listener)

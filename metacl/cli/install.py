@@ -21,7 +21,7 @@ LEARN2LEARN = (
 
 def install(
     extra: Annotated[
-        str, Argument(help="learn2learn, onnx, ray, tensorboard, torchtext or translation.")
+        str, Argument(help="learn2learn, onnx, ray, serve, tensorboard, torchtext or translation.")
     ],
 ) -> None:
     """Install an optional dependency into this environment."""

@@ -42,6 +42,10 @@ def plain_failures() -> Iterator[None]:
     except (InputError, OSError) as error:
         tell("error: " + " ".join(str(error).split()))
         raise SystemExit(BAD_INPUT) from None
+    except ModuleNotFoundError as error:
+        # The install without PyTorch has only what prediction needs.
+        tell(f"error: this needs {error.name or error}, which is not installed")
+        raise SystemExit(BAD_INPUT) from None
     except Exception as error:
         # Typer's usage errors, whose class is public in none of its releases.
         if not hasattr(error, "format_message"):

@@ -12,12 +12,10 @@ from torch import Tensor, nn
 from metacl.encoders.base import Encoder
 from metacl.encoders.cache import EmbeddingCache
 from metacl.encoders.precision import uses_bf16
-from metacl.encoders.prepacked import Bf16Linear, prepacked, prepacked_layer
 from metacl.encoders.transformer import TransformerEncoder
 from metacl.storage import cache_dir
 
 _TEXTS_PER_WRITE = 1024
-_FEWEST_WORTH_PREPACKING = 128
 
 
 class FrozenEncoder(nn.Module):
@@ -82,12 +80,8 @@ class FrozenEncoder(nn.Module):
 
     def _compute(self, texts: list[str]) -> np.ndarray:
         encoder: Encoder = self.encoder.to(self.table.device)
-        # Never int8: these embeddings are trained on, and kept.
-        if len(texts) >= _FEWEST_WORTH_PREPACKING and prepacked_layer(encoder) is Bf16Linear:
-            encoder = prepacked(encoder, Bf16Linear)
         vectors = encoder(texts).cpu().numpy()
         encoder.forget()
-        self.encoder.cut_texts = encoder.cut_texts
         return vectors
 
     def token_states(self, texts: Sequence[str]) -> tuple[Tensor, Tensor]:

@@ -13,6 +13,8 @@ from metacl.errors import InputError
 # run on. A model's folder can name one of these keys, and never a module.
 EMBEDDERS = {
     "torch": ("metacl.classifier.embedding", "TorchEmbedder"),
+    "onnx": ("metacl.prediction.exported", "OnnxEmbedder"),
+    "table": ("metacl.prediction.distilled", "TableEmbedder"),
 }
 
 

@@ -23,8 +23,10 @@ from metacl.prediction.arrays import load_arrays, save_arrays
 from metacl.prediction.calibrators import CALIBRATORS
 from metacl.prediction.embedders import EMBEDDERS, Embedder, embedder_class
 from metacl.prediction.examples import Examples
+from metacl.prediction.first_export import is_first_export, read_first_export
 from metacl.prediction.heads import HEADS
 from metacl.prediction.labels import LabelSpace
+from metacl.prediction.origin import warn_if_stale
 from metacl.prediction.predictor import Predictor
 from metacl.storage import (
     atomic,
@@ -85,18 +87,31 @@ def exclusively(folder: Path) -> Iterator[None]:
         yield
 
 
-def write_folder(predictor: Predictor, folder: Path) -> None:
-    """Into an empty place, or over an earlier model. Files that are not the model's stay."""
+def refuse_unless_replaceable(folder: Path, kind: str) -> None:
+    """A model replaces only one with its kind of embedder, so an export never takes the place of
+    the fitted model."""
     if not is_model(folder):
         refuse_to_overwrite(folder)
+    elif read_json(folder / MANIFEST).get("embedder", "torch") != kind:
+        raise InputError(f"{folder} holds a model of another kind; choose another folder")
+
+
+def write_folder(predictor: Predictor, folder: Path, origin: dict[str, str] | None = None) -> None:
+    """Into an empty place, or over an earlier model. Files that are not the model's stay.
+
+    Args:
+        origin: for an exported or distilled model, the `Origin` that it was made from, as JSON.
+    """
+    refuse_unless_replaceable(folder, predictor.embedder.kind)
+    if not is_model(folder):
         with atomic(folder) as draft:
             draft.mkdir()
-            write_json(draft / MANIFEST, _write_parts(predictor, draft, in_place=[]))
+            write_json(draft / MANIFEST, _write_parts(predictor, draft, []) | {"origin": origin})
         return
     with exclusively(folder):
         earlier = read_manifest(folder / MANIFEST, "model", MODEL_FORMAT)
         manifest = _write_parts(predictor, folder, list(earlier.get("parts", {}).values()))
-        write_json(folder / MANIFEST, manifest)
+        write_json(folder / MANIFEST, manifest | {"origin": origin})
         unused = set(filter(_PART.fullmatch, (entry.name for entry in folder.iterdir())))
         unused -= set(manifest["parts"].values())
         if earlier["format_version"] == 1:
@@ -109,7 +124,7 @@ def write_folder(predictor: Predictor, folder: Path) -> None:
 
 
 def _write_parts(predictor: Predictor, folder: Path, in_place: list[str]) -> dict[str, Any]:
-    """Returns the manifest that names them."""
+    """Returns the manifest that names them. `in_place` are the parts that the folder has."""
     embedder_part = _embedder_parts.get(predictor.embedder, "")
     if not (embedder_part in in_place and (folder / embedder_part).is_dir()):
         embedder_part = _write_part(folder, "embedder", predictor.embedder.save)
@@ -155,6 +170,8 @@ def _write_part(folder: Path, role: str, write: Callable[[Path], None]) -> str:
 
 def read_folder(folder: Path, device: str = "auto") -> Predictor:
     """The model that is there now or, if a save replaces it meanwhile, the new one."""
+    if is_first_export(folder):
+        return read_first_export(folder)
     while True:
         version = version_of(folder)
         try:
@@ -175,6 +192,7 @@ def _read(folder: Path, device: str) -> Predictor:
     else:
         with reading(folder / MANIFEST):
             predictor = _read_parts(folder, manifest, device)
+            warn_if_stale(folder, manifest.get("origin"))
     with reading(folder):
         probe = predictor.classify(["Do the parts fit together?"]).probabilities
         if probe.shape != (1, len(predictor.label_space)):

@@ -121,7 +121,23 @@ class PrototypeHead(NamedArrays):
         return order, *np.unique(self.example_classes[order], return_index=True)
 
 
-HEADS: dict[str, type[Head]] = {head.kind: head for head in (PrototypeHead,)}
+@dataclass(frozen=True, eq=False)
+class TwoLayerHead(NamedArrays):
+    """A distilled model's network. Its weights are [D, H] and [H, C], and its scores are logits."""
+
+    kind: ClassVar[str] = "two-layer"
+
+    hidden_weights: np.ndarray
+    hidden_biases: np.ndarray
+    output_weights: np.ndarray
+    output_biases: np.ndarray
+
+    def scores(self, embeddings: np.ndarray) -> np.ndarray:
+        hidden = np.maximum(embeddings @ self.hidden_weights + self.hidden_biases, 0)
+        return hidden @ self.output_weights + self.output_biases
+
+
+HEADS: dict[str, type[Head]] = {head.kind: head for head in (PrototypeHead, TwoLayerHead)}
 
 
 def class_sums(embeddings: np.ndarray, class_ids: np.ndarray, classes: int) -> np.ndarray:

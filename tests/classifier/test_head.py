@@ -66,7 +66,7 @@ def test_confidence_matches_accuracy_on_new_rows(noise):
 def test_the_exported_form_of_the_head_and_the_calibrator_equals_their_own(per_class):
     (points, labels), calibrator = clouds(4, per_class, 1.0), Temperature(0.1)
     heads = [PrototypeHead.fit(points, labels)]
-    assert {head.kind for head in heads} == set(HEADS)
+    assert {head.kind for head in heads} == set(HEADS) - {"two-layer"}  # which is never exported
     for head in heads:
         exported = traced(calibrator, traced(head, torch.from_numpy(points)))
         np.testing.assert_allclose(

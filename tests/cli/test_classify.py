@@ -1,8 +1,6 @@
 import csv
 import io
 import json
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -11,7 +9,6 @@ from metacl import FewShotClassifier, load_config, meta_train
 from metacl.classifier.streaming import predicted_rows
 from metacl.data.tables import Row, Table
 from tests import toys
-from tests.conftest import optional
 
 LABELS = ["NA", "None", "null", "007", "1.0"]
 ROWS = [(f"w{10 * n} w{10 * n + k}", label) for n, label in enumerate(LABELS) for k in (1, 2)]
@@ -126,23 +123,6 @@ def test_bad_input_is_one_line(cli, model, train, tmp_path):
     assert "--top-k" in cli("predict", model, train, "--top-k", 0).refusal()
     assert "not an HTML page" in cli("report", model, "-o", train).refusal()
     assert not out.exists()
-
-
-@pytest.mark.parametrize("per_class", [1, 10])
-@pytest.mark.filterwarnings("ignore:with one example")
-def test_the_onnx_example_gives_the_same_predictions_without_torch(cli, bert, tmp_path, per_class):
-    optional("onnxruntime")
-    corpus, texts = toys.corpus(per_class=per_class), ["w20 w21", "w1", "W23 w5 " * 100]
-    fitted = FewShotClassifier(bert, prompt="w9: ", precision="fp32", steps=2)
-    fitted.fit(corpus.texts, corpus.labels).save(tmp_path / "model")
-    assert (fitted.model_.head.examples is None) == (per_class == 10)
-    assert cli("export", tmp_path / "model").code == 0
-    script = Path(__file__).parents[2] / "examples/onnx_predict.py"
-    code = f"import sys; sys.modules['torch'] = None; exec(open({str(script)!r}).read())"
-    output = subprocess.check_output([sys.executable, "-c", code, tmp_path / "model/onnx", *texts])
-    with pytest.warns(match="cut"):
-        expected = [[label, pytest.approx(p, abs=1e-4)] for [(label, p)] in fitted.top_k(texts, 1)]
-    assert list(map(json.loads, output.splitlines())) == expected
 
 
 def test_a_model_of_relations_says_that_it_needs_entities(cli, bert, toy_config, tmp_path):

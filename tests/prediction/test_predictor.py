@@ -3,6 +3,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -118,3 +119,10 @@ def test_rows_keep_their_ids_and_sources(bert, tmp_path):
     examples = FewShotClassifier.load(tmp_path / "model").add(["w7"], ["b"]).predictor_.examples
     assert examples.ids == (0, 1, 2, 4)
     assert examples.sources == (sources[0], sources[2], sources[3], None)
+
+
+def test_the_runtime_requirements_are_among_the_packages_own():
+    root = Path(__file__).parents[2]
+    lines = (root / "requirements-runtime.txt").read_text().splitlines()
+    required = {line for line in lines if not line.startswith("#")}
+    assert required <= set((root / "setup.cfg").read_text().split())

@@ -1,0 +1,73 @@
+"""The table of docs/serving.md."""
+
+from typing import Any
+
+from benchmarks.common import stored
+from benchmarks.tables.cells import Rows, interval
+
+
+def ratios() -> Rows:
+    results = stored("serving")
+    yield ["work", "peer", "target", "times as fast", "metacl", "the peer"]
+    for study, work, peer, target, describe in [
+        (
+            "starting",
+            "from the command to the first prediction",
+            "importing sentence-transformers and encoding one text",
+            "5×, under 400 MB",
+            _start,
+        ),
+        ("latency", "one short text", "SetFit's `predict`", "3×", _latency),
+        ("serving", "`serve` with 32 clients", "SetFit behind FastAPI", "5×, none failed", _load),
+        (
+            "predicting",
+            "`predict` on the test rows",
+            "sentence-transformers' `encode`",
+            "2×",
+            _bulk,
+        ),
+        (
+            "distilling",
+            "a distilled model on the test rows",
+            "its teacher",
+            "30×, within 1 point",
+            _student,
+        ),
+    ]:
+        cells = ["not measured", "", ""]
+        if result := results.get(study):
+            cells = [f"{_ratio(result):.1f}", describe(result, "metacl"), describe(result, "peer")]
+        yield [work, peer, target, *cells]
+
+
+def _ratio(result: dict[str, Any]) -> float:
+    if "ms" in result:
+        return result["ms"]["peer"] / result["ms"]["metacl"]
+    return result["metacl"]["per second"] / result["peer"]["per second"]
+
+
+def _start(result: dict[str, Any], side: str) -> str:
+    return f"{result['ms'][side] / 1e3:.1f} s, {result['megabytes'][side]:,} MB"
+
+
+def _latency(result: dict[str, Any], side: str) -> str:
+    return f"{result['ms'][side]:.1f} ms"
+
+
+def _load(result: dict[str, Any], side: str) -> str:
+    figures = "{per second:.0f} a second, {failed} failed; p50 {p50:,.0f} ms, p99 {p99:,.0f} ms"
+    return figures.format_map(result[side])
+
+
+def _bulk(result: dict[str, Any], side: str) -> str:
+    seconds = f"{result['ms'][side] / 1e3:.1f} s"
+    if side == "peer":
+        return seconds
+    return (
+        f"{seconds}; the fitted folder takes {result['ms']['fitted'] / 1e3:.1f} s, and "
+        f"{result['changed labels']} of {result['rows']:,} labels differ"
+    )
+
+
+def _student(result: dict[str, Any], side: str) -> str:
+    return f"{result['ms'][side] / 1e3:.2f} s, accuracy {interval(*result['accuracy'][side])}"

@@ -1,0 +1,146 @@
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from metacl import FewShotClassifier, InputError, Predictor
+from metacl.cli import main
+from metacl.errors import MetaclWarning
+from tests import toys
+from tests.conftest import optional
+
+ROOT = Path(__file__).parents[2]
+TEXTS = toys.corpus(classes=4, per_class=100, seed=1).texts
+ODD_TEXTS = ["w20 w21", "w1", "W23 w5 " * 20, "w24 " * 200, "猫"]
+pytestmark = pytest.mark.filterwarnings("ignore:.*were cut", "ignore:the encoder knows no word")
+
+
+def without_torch(code, *arguments):
+    blocked = "import sys; sys.modules.update(dict.fromkeys(['torch', 'sklearn', 'scipy', 'onnx']))"
+    command = [sys.executable, "-c", f"{blocked}\n{code}", *map(str, arguments)]
+    return subprocess.check_output(command, text=True)
+
+
+def answers_of_the_example(folder, texts):
+    script = ROOT / "examples/onnx_predict.py"
+    output = without_torch(f"exec(open({str(script)!r}).read())", folder, *texts)
+    return list(map(json.loads, output.splitlines()))
+
+
+def best(predictor, texts):
+    return [[label, pytest.approx(p, abs=1e-4)] for [(label, p)] in predictor.top_k(texts, 1)]
+
+
+@pytest.fixture(scope="module")
+def model(pair, tmp_path_factory):
+    """The folder of a model with two encoders, with its export inside."""
+    optional("onnxruntime")
+    folder = tmp_path_factory.mktemp("exported") / "model"
+    pair.save(folder)
+    with pytest.raises(SystemExit, match="None"):
+        main(["export", str(folder)])
+    return folder
+
+
+def test_an_export_has_the_fitted_models_embeddings_and_labels(model, pair):
+    exported = Predictor.load(model / "onnx")
+    exact, fitted = (each.embedder.embed(ODD_TEXTS, exact=True) for each in (exported, pair))
+    np.testing.assert_allclose(exact.vectors, fitted.vectors, atol=1e-5)
+    assert exact.was_cut.tolist() == fitted.was_cut.tolist() == [False, False, True, True, False]
+    rounded = exported.embedder.embed(ODD_TEXTS).vectors
+    assert 1e-5 < np.abs(rounded - fitted.vectors).max() < 0.01
+    assert exported.embedder.close_call > 0
+    assert exported.predict(TEXTS) == pair.predict(TEXTS)
+
+
+def test_a_text_gets_the_same_probabilities_alone_and_in_a_batch(model, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "3")
+    exported, texts = Predictor.load(model / "onnx"), TEXTS[::4] + ODD_TEXTS
+    alone = np.concatenate([exported.predict_proba([text]) for text in texts])
+    np.testing.assert_allclose(exported.predict_proba(texts), alone, atol=1e-5)
+
+
+def test_the_commands_run_an_export_without_torch(cli, model, tmp_path):
+    file = toys.write_table(tmp_path / "rows.csv", toys.corpus(classes=4, per_class=2, seed=2))
+    run = "from metacl.cli import main; main(sys.argv[1:])"
+    options = "--top-k", 2, "--explain", 1
+    ours = without_torch(run, "predict", model / "onnx", file, *options).splitlines()
+    theirs = cli("predict", model, file, *options).out.splitlines()
+    assert ours[0] == theirs[0]
+    assert [line.split(",")[:3] for line in ours] == [line.split(",")[:3] for line in theirs]
+    ours = json.loads(without_torch(run, "evaluate", model / "onnx", file, "--json"))
+    assert ours["classes"] == json.loads(cli("evaluate", model, file, "--json").out)["classes"]
+
+
+def test_the_example_runs_an_export_of_two_encoders_from_its_own_files(model, pair, tmp_path):
+    for file in ("model.onnx", "classifier.json", "tokenizer.json", "tokenizer_1.json"):
+        shutil.copy(model / "onnx" / file, tmp_path)
+    assert answers_of_the_example(tmp_path, ODD_TEXTS) == best(pair, ODD_TEXTS)
+
+
+def test_a_graph_too_large_for_one_file_shares_its_weights(model, pair, tmp_path, monkeypatch):
+    from metacl.classifier.graphs import write_whole_graph
+
+    monkeypatch.setattr("metacl.classifier.graphs._LARGEST_SINGLE_FILE", 1000)
+    folder = shutil.copytree(model / "onnx", tmp_path / "onnx")
+    exported, before = Predictor.load(folder), (folder / "model.onnx").stat().st_size
+    write_whole_graph(exported, exported.embedder.members, folder / "model.onnx")
+    assert (folder / "model.onnx").stat().st_size < before
+    assert answers_of_the_example(folder, ODD_TEXTS) == best(pair, ODD_TEXTS)
+
+
+def test_an_export_opens_from_the_links_of_the_hubs_cache(model, pair, tmp_path):
+    repository, export = tmp_path / "models--team--model", model / "onnx"
+    (repository / "blobs").mkdir(parents=True)
+    for number, file in enumerate(filter(Path.is_file, export.rglob("*"))):
+        link = repository / "snapshots/abc" / file.relative_to(export)
+        link.parent.mkdir(parents=True, exist_ok=True)
+        link.symlink_to(shutil.copy(file, repository / "blobs" / str(number)))
+    assert Predictor.load(repository / "snapshots/abc").predict(TEXTS) == pair.predict(TEXTS)
+
+
+def test_an_export_says_that_it_is_stale_after_add(cli, model, tmp_path):
+    copy = shutil.copytree(model, tmp_path / "moved")
+    file = toys.write_table(tmp_path / "more.csv", [("w70", "new")])
+    assert "stale" not in cli("predict", copy / "onnx", file).err
+    assert "onnx" in cli("add", copy, file).err
+    with pytest.warns(MetaclWarning, match="is stale"):
+        Predictor.load(copy / "onnx")
+
+
+def test_an_export_can_be_shared_but_not_changed_or_mixed_up(cli, model, pair, tmp_path):
+    assert cli("share", model / "onnx", "-o", tmp_path / "model.zip").code == 0
+    assert Predictor.load(tmp_path / "model.zip").predict(TEXTS[:9]) == pair.predict(TEXTS[:9])
+    file = toys.write_table(tmp_path / "more.csv", [("w70", "new")])
+    assert "exported or distilled" in cli("add", model / "onnx", file).refusal()
+    assert "already" in cli("export", model / "onnx").refusal()
+    assert "another kind" in cli("export", model, "-o", model).refusal()
+    assert "'fp32'" in cli("export", model, "--precision", "fp16").refusal()
+
+
+def test_an_export_by_the_first_release_opens_and_is_replaced_in_its_own_layout(cli, tmp_path):
+    optional("onnxruntime")
+    saved = shutil.copytree(ROOT / "tests/formats/v1", tmp_path / "v1")
+    expected, folder = json.loads((saved / "whitened.json").read_text()), saved / "exported"
+    texts, usage = expected["texts"], (folder / "classifier.json").read_text()
+    old = Predictor.load(folder)
+    np.testing.assert_allclose(old.predict_proba(texts), expected["probabilities"], atol=1e-4)
+    with pytest.raises(InputError, match="export it again"):
+        old.save(tmp_path / "copy")
+
+    options = "-o", folder, "--precision", "fp32", "--no-texts"
+    assert cli("export", saved / "whitened", *options).code == 0
+    new = Predictor.load(folder)
+    np.testing.assert_allclose(new.predict_proba(texts), expected["probabilities"], atol=1e-4)
+    assert (new.examples, (folder / "classifier.json").read_text()) == (None, usage)
+    assert answers_of_the_example(folder, ODD_TEXTS) == best(old, ODD_TEXTS)
+
+    with FewShotClassifier.editing(saved / "whitened") as classifier:
+        classifier.add(["w70"], ["new"])
+    assert cli("export", saved / "whitened", *options).code == 0
+    assert answers_of_the_example(folder, ODD_TEXTS) == best(classifier, ODD_TEXTS)
+    assert Predictor.load(folder).classes[-1] == "new"

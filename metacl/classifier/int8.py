@@ -60,7 +60,8 @@ def _choose_roundings(
     source: Path, matrices: dict[str, list[np.ndarray]], samples: Sequence[list[int]]
 ) -> dict[str, _Rounding]:
     """For each tensor, given the matrices [D, outputs] that it is multiplied by."""
-    highs, lows, sums, peaks = (defaultdict(list) for _ in range(4))
+    highs, lows, sums = (defaultdict(list) for _ in range(3))
+    peaks: dict[str, list[float]] = defaultdict(list)
     for name, tokens in _activations(source, list(matrices), samples):
         highs[name].append(tokens.max(0))
         lows[name].append(tokens.min(0))

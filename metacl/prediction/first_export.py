@@ -38,6 +38,7 @@ class _Probabilities:
 
     def __init__(self, folder: Path) -> None:
         usage, tokenizer = read_json(folder / "classifier.json"), read_tokenizer(folder)
+        assert tokenizer.truncation, "that release always set a length limit"
         self.max_length: int = tokenizer.truncation["max_length"]
         tokenizer.no_truncation()
         tokenizer.no_padding()

@@ -53,6 +53,11 @@ class Encoder(nn.Module):
     def device(self) -> torch.device:
         return next(self.parameters()).device
 
+    @property
+    def part_sizes(self) -> list[int]:
+        """The widths of the embedding's parts, each from one layer of one model."""
+        return [self.size]
+
     def featurise(self, texts: list[str]) -> list[np.ndarray]:
         """For each text, [L, F] integers with L at least 1."""
         raise NotImplementedError

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,6 +12,7 @@ from torch import Tensor, nn
 
 from metacl.encoders.base import Encoder
 from metacl.encoders.cache import EmbeddingCache
+from metacl.encoders.joined import JoinedEncoder, join_embeddings
 from metacl.encoders.precision import uses_bf16
 from metacl.encoders.transformer import TransformerEncoder
 from metacl.storage import cache_dir
@@ -22,18 +24,27 @@ class FrozenEncoder(nn.Module):
     """Looks embeddings up in memory, then on disk, and only then computes them.
 
     The disk cache is keyed by the model's weights and tokenizer, its pooling and the text. The
-    transformer is no part of this module's state, so checkpoints do not repeat it.
+    transformer is no part of this module's state, so checkpoints do not repeat it. Each member of
+    a joined encoder has its own cache, which other runs can share.
     """
 
-    encoder: TransformerEncoder
+    encoder: Any
     table: Tensor
 
-    def __init__(self, encoder: TransformerEncoder, folder: Path | None = None) -> None:
+    def __init__(
+        self, encoder: TransformerEncoder | JoinedEncoder, folder: Path | None = None
+    ) -> None:
         super().__init__()
         object.__setattr__(self, "encoder", encoder.requires_grad_(False).eval())
         self.size, self.state_size = encoder.size, encoder.state_size
         self.folder = folder or cache_dir() / "embeddings"
-        self.fingerprint = _fingerprint(encoder)
+        self.part_sizes = encoder.part_sizes
+        self.members: list[FrozenEncoder] = []
+        if isinstance(encoder, JoinedEncoder):
+            self.members = [FrozenEncoder(member, folder) for member in encoder.members]
+            self.fingerprint = "+".join(member.fingerprint for member in self.members)
+        else:
+            self.fingerprint = _fingerprint(encoder)
         self.register_buffer("table", torch.empty(0, self.size), persistent=False)
         self._rows: dict[str, int] = {}
         self._gave_embeddings = self._gave_states = False
@@ -63,6 +74,18 @@ class FrozenEncoder(nn.Module):
         new = [text for text in dict.fromkeys(texts) if text not in self._rows]
         if not new:
             return
+        start, end = len(self._rows), len(self._rows) + len(new)
+        if end > len(self.table):
+            self.table = torch.cat([self.table, self.table.new_empty(end, self.size)])
+        if self.members:
+            parts = [member.to(self.table.device)._fetch(new) for member in self.members]
+            self.table[start:end] = join_embeddings(parts)
+        else:
+            self.table[start:end] = self._fetch(new)
+        self._rows.update(zip(new, range(start, end), strict=True))
+
+    def _fetch(self, new: list[str]) -> Tensor:
+        """[N, size] from the disk cache, after computing those that it lacks."""
         precision = "bf16" if uses_bf16(self.encoder.precision, self.table.device) else "fp32"
         cache = EmbeddingCache(self.folder / f"{self.fingerprint}-{precision}.sqlite")
         found = cache.read(new)
@@ -72,11 +95,7 @@ class FrozenEncoder(nn.Module):
             computed = dict(zip(part, self._compute(part), strict=True))
             cache.write(computed)
             found |= computed
-        start, end = len(self._rows), len(self._rows) + len(found)
-        if end > len(self.table):
-            self.table = torch.cat([self.table, self.table.new_empty(end, self.size)])
-        self.table[start:end] = torch.from_numpy(np.reshape([*found.values()], (-1, self.size)))
-        self._rows.update(zip(found, range(start, end), strict=True))
+        return torch.from_numpy(np.stack([found[text] for text in new]))
 
     def _compute(self, texts: list[str]) -> np.ndarray:
         encoder: Encoder = self.encoder.to(self.table.device)
@@ -91,7 +110,11 @@ class FrozenEncoder(nn.Module):
 
 def _fingerprint(encoder: TransformerEncoder) -> str:
     relevant = ("pooling", "prompt", "max_length", "normalize", "relations")
-    settings = [encoder.settings[name] for name in relevant], encoder.source.usage.to_json()
+    inner_layer = [encoder.inner_layer] if encoder.inner_layer else []
+    settings = (
+        [encoder.settings[name] for name in relevant] + inner_layer,
+        encoder.source.usage.to_json(),
+    )
     digest = hashlib.sha256((json.dumps(settings) + encoder.source.tokenizer.to_str()).encode())
     for weight in encoder.parameters():
         digest.update(weight.detach().cpu().contiguous().numpy().data)

@@ -1,7 +1,9 @@
 """Several encoders side by side, as one."""
 
-from collections.abc import Iterator, Sequence
+import inspect
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -9,6 +11,7 @@ from torch import Tensor, nn
 
 from metacl.encoders.base import Encoder, Tokens
 from metacl.encoders.transformer import TransformerEncoder
+from metacl.errors import InputError
 
 
 class JoinedEncoder(Encoder):
@@ -18,12 +21,18 @@ class JoinedEncoder(Encoder):
     Each member keeps its own tokenizer, prompt, length limit and precision. They share no tokens,
     so there are no token states.
 
+    Args:
+        members: transformers, each as the settings of `transformer`, such as `{model: NAME}`.
+
     Attributes:
         sizes: the width of each member's share of an embedding, in order.
     """
 
-    def __init__(self, members: Sequence[TransformerEncoder]) -> None:
+    def __init__(self, members: Sequence[Any] = ()) -> None:
         super().__init__()
+        if not members:
+            raise InputError("a joined encoder needs members, such as [{model: A}, {model: B}]")
+        members = [_built(member) for member in members]
         self._members = nn.ModuleList(members)
         self.sizes = [member.size for member in members]
         self.size = sum(self.sizes)
@@ -35,15 +44,19 @@ class JoinedEncoder(Encoder):
     def members(self) -> list[TransformerEncoder]:
         return list(self._members)  # type: ignore[arg-type]
 
+    @property
+    def part_sizes(self) -> list[int]:
+        return [size for member in self.members for size in member.part_sizes]
+
     def forward(self, texts: Sequence[str] | Tokens) -> Tensor:
         """[N, size]"""
         if isinstance(texts, Tokens):
             raise TypeError("a joined encoder takes texts, since each member has its own tokens")
-        parts = [F.normalize(member(texts), dim=1) for member in self.members]
+        parts = [member(texts) for member in self.members]
         for text in texts:
             if any(member.was_cut(text) for member in self.members):
                 self.note_cut(text)
-        return torch.cat(parts, 1) / len(parts) ** 0.5
+        return join_embeddings(parts)
 
     def forget(self) -> None:
         super().forget()
@@ -57,6 +70,23 @@ class JoinedEncoder(Encoder):
             for member in self.members:
                 stack.enter_context(member.shortened(max_length))
             yield
+
+
+def join_embeddings(parts: Sequence[Tensor]) -> Tensor:
+    """Each member's [N, D_m] -> [N, sum of D_m] at length 1."""
+    return torch.cat([F.normalize(part, dim=1) for part in parts], 1) / len(parts) ** 0.5
+
+
+def _built(member: Any) -> TransformerEncoder:
+    if isinstance(member, TransformerEncoder):
+        return member
+    if not isinstance(member, Mapping):
+        raise InputError(f"a member of a joined encoder is {{model: NAME}}, not {member!r:.60}")
+    try:
+        inspect.signature(TransformerEncoder).bind(**member)
+    except TypeError as error:
+        raise InputError(f"a member of the joined encoder {error}") from error
+    return TransformerEncoder(**member)
 
 
 def members_of(encoder: Encoder) -> Sequence[Encoder]:

@@ -21,8 +21,22 @@ def worth_packing(mask: Tensor) -> bool:
     return has_readable_lengths(mask) and bool(mask.float().mean() < 0.85)
 
 
-def packed_states(network: Any, inputs: Tensor, mask: Tensor, ids: Tensor | None = None) -> Tensor:
-    """Token vectors [N, L, D] and their mask [N, L] -> the states [N, L, D] of a padded pass.
+def token_states(network: Any, inner_layer: int | None = None, **inputs: Tensor) -> Tensor:
+    """The last layer's states [N, L, D], or [N, L, 2D] with an inner layer's after them."""
+    if inner_layer is None:
+        return network(**inputs).last_hidden_state
+    output = network(**inputs, output_hidden_states=True)
+    return torch.cat([output.last_hidden_state, output.hidden_states[inner_layer]], -1)
+
+
+def packed_states(
+    network: Any,
+    inputs: Tensor,
+    mask: Tensor,
+    ids: Tensor | None = None,
+    inner_layer: int | None = None,
+) -> Tensor:
+    """Token vectors [N, L, D] and their mask [N, L] -> the `token_states` of a padded pass.
 
     Each text keeps its own positions and attends only to itself. `ids` [N, L] are the tokens, if
     the padded pass would be given those and not their vectors.
@@ -37,12 +51,14 @@ def packed_states(network: Any, inputs: Tensor, mask: Tensor, ids: Tensor | None
     owners = (sources // longest).view(rows, 1, width)
     sources = sources.clamp(min=0).view(rows, width)
     apart = owners[..., None] != owners[..., None, :]
-    states = network(
+    states = token_states(
+        network,
+        inner_layer,
         inputs_embeds=F.embedding(sources, inputs.flatten(0, 1)),
         position_ids=_position_ids(network, mask, ids).flatten()[sources],
         token_type_ids=torch.zeros_like(sources),
         attention_mask=apart.to(inputs.dtype) * -1e9,
-    ).last_hidden_state
+    )
     return states.flatten(0, 1).index_select(0, (places * mask).flatten()).view(count, longest, -1)
 
 

@@ -14,7 +14,11 @@ from metacl.encoders.transformer import TransformerEncoder
 from metacl.errors import InputError, warn
 from metacl.storage import load_tensors, read_json, reading, save_tensors, write_json
 
-ENCODERS: dict[str, Any] = {"glove-cnn": GloveCNN, "transformer": TransformerEncoder}
+ENCODERS: dict[str, Any] = {
+    "glove-cnn": GloveCNN,
+    "transformer": TransformerEncoder,
+    "joined": JoinedEncoder,
+}
 
 
 def save_encoder(encoder: Encoder | FrozenEncoder, folder: Path) -> None:
@@ -22,7 +26,7 @@ def save_encoder(encoder: Encoder | FrozenEncoder, folder: Path) -> None:
 
     A frozen model from the hub is saved by name, since many runs share it; any other is copied.
     """
-    if isinstance(encoder, JoinedEncoder):
+    if isinstance(encoder, JoinedEncoder | FrozenEncoder) and encoder.members:
         write_json(folder / "encoder.json", {"kind": "joined", "members": len(encoder.members)})
         for number, member in enumerate(encoder.members):
             save_encoder(member, folder / str(number))
@@ -48,6 +52,8 @@ def load_encoder(folder: Path, **changes: Any) -> nn.Module:
         if manifest["kind"] == "joined":
             folders = (folder / str(number) for number in range(manifest["members"]))
             members: list[Any] = [load_encoder(each, **changes) for each in folders]
+            if isinstance(members[0], FrozenEncoder):
+                return FrozenEncoder(JoinedEncoder([member.encoder for member in members]))
             return JoinedEncoder(members)
         kind, name = ENCODERS[manifest["kind"]], manifest.get("hub_name")
         if name and (kind is not TransformerEncoder or Path(name).exists()):

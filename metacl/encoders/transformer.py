@@ -6,12 +6,13 @@ from typing import Annotated, Any
 import numpy as np
 import torch
 import torch.nn.functional as F
-from pydantic import Field, NonNegativeInt
+from pydantic import Field, NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 
+from metacl.encoders.adapter import add_adapter
 from metacl.encoders.base import Dropout, Encoder, Tokens
 from metacl.encoders.networks import positions
-from metacl.encoders.packing import PACKABLE, packed_states, worth_packing
+from metacl.encoders.packing import PACKABLE, packed_states, token_states, worth_packing
 from metacl.encoders.pooling import POOLINGS, states_at
 from metacl.encoders.precision import Precision
 from metacl.encoders.pretrained import MINILM, Pretrained
@@ -41,6 +42,9 @@ class TransformerEncoder(Encoder):
         precision: `auto` is bf16 where the hardware has it.
         alike_markers: give the head and the tail the same markers, so that swapping the halves of
             an embedding swaps the entities.
+        inner_layer: also average this layer's states, counting from 1, as a second part of the
+            embedding. Inner layers keep more of a text's style and syntax than the last.
+        adapter_rank: train only a low-rank adapter of this rank, in the layers that are not frozen.
         relations: enclose the head and the tail in marker tokens, and join the states at the two
             opening markers. A text without entities gives its pooled state twice.
     """
@@ -57,6 +61,8 @@ class TransformerEncoder(Encoder):
         frozen_layers: NonNegativeInt = 0,
         precision: Precision = "auto",
         alike_markers: bool = False,
+        inner_layer: PositiveInt | None = None,
+        adapter_rank: PositiveInt | None = None,
         *,
         relations: bool = False,
     ) -> None:
@@ -73,6 +79,8 @@ class TransformerEncoder(Encoder):
             "frozen_layers": frozen_layers,
             "precision": precision,
             "alike_markers": alike_markers,
+            "inner_layer": inner_layer,
+            "adapter_rank": adapter_rank,
             "relations": relations,
         }
         self.source = model if isinstance(model, Pretrained) else _open_checked(str(model))
@@ -95,15 +103,29 @@ class TransformerEncoder(Encoder):
         self.size = self.state_size * (2 if relations else len(self.poolings))
         if len(self.dense):
             self.size = usage.dense[-1]["out_features"]
+        self.inner_layer = inner_layer
+        if inner_layer:
+            if inner_layer > (layers := len(self._blocks())):
+                raise InputError(f"inner_layer is {inner_layer}, and the encoder has {layers}")
+            self.size += self.state_size
 
         words.requires_grad_(train_words)
-        if frozen_layers:
+        if adapter_rank:
+            self.network.requires_grad_(False)
+            add_adapter(self._blocks()[frozen_layers:], adapter_rank)
+        elif frozen_layers:
             self.network.requires_grad_(False)
             self._blocks()[frozen_layers:].requires_grad_(True)
         for module in self.network.modules():
             if dropout is not None and isinstance(module, nn.Dropout):
                 module.p = dropout
         self.train()
+
+    @property
+    def part_sizes(self) -> list[int]:
+        if self.inner_layer:
+            return [self.size - self.state_size, self.state_size]
+        return [self.size]
 
     @property
     def _room(self) -> int:
@@ -197,21 +219,25 @@ class TransformerEncoder(Encoder):
         return super()._passes(lengths)
 
     def encode_tokens(self, tokens: Tokens) -> Tensor:
+        return self._states(tokens)
+
+    def _states(self, tokens: Tokens, inner_layer: int | None = None) -> Tensor:
         ids, markers = tokens.features.unbind(-1)
         inputs = self.network.get_input_embeddings()(ids)
         if self.markers is not None:
             rows = (markers - 1) % (self.markers.num_embeddings - 1) + 1
             inputs = torch.where(markers[..., None] > 0, self.markers(rows), inputs)
         if self.packs and worth_packing(tokens.mask):
-            return packed_states(
-                self.network, inputs, tokens.mask, ids if self.markers is None else None
-            )
+            plain_ids = ids if self.markers is None else None
+            return packed_states(self.network, inputs, tokens.mask, plain_ids, inner_layer)
         given = {"input_ids": ids} if self.markers is None else {"inputs_embeds": inputs}
-        return self.network(**given, attention_mask=tokens.mask.long()).last_hidden_state
+        return token_states(self.network, inner_layer, **given, attention_mask=tokens.mask.long())
 
     def encode(self, tokens: Tokens) -> Tensor:
-        states = self._at_least_fp32(self.encode_tokens(tokens))
+        states = self._at_least_fp32(self._states(tokens, self.inner_layer))
         mask = tokens.mask
+        if self.inner_layer:
+            states, inner_states = states.chunk(2, -1)
         if self._unpooled:
             mask = mask & (mask.cumsum(1) > self._unpooled)
         parts = [POOLINGS[mode](states, mask) for mode in self.poolings]
@@ -222,6 +248,9 @@ class TransformerEncoder(Encoder):
                 for at in openings
             ]
         embeddings = self._at_least_fp32(self.dense(torch.cat(parts, -1)))
+        if self.inner_layer:
+            parts = [embeddings, POOLINGS["mean"](inner_states, mask)]
+            return torch.cat([F.normalize(part, dim=-1) for part in parts], -1) / 2**0.5
         return F.normalize(embeddings, dim=-1) if self.normalize else embeddings
 
     def save_assets(self, folder: Path) -> None:

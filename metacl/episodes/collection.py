@@ -35,6 +35,7 @@ class CollectionSampler(Sampler):
         make_pool: gives a corpus's pool of augmented texts.
         none_rate: the share of queries from the task's other classes. One class is kept out for
             them, unless the task has only two. They come on top of `max_texts`.
+        fill: give an episode of few classes more queries, until it has `max_texts`.
     """
 
     def __init__(
@@ -48,6 +49,7 @@ class CollectionSampler(Sampler):
         seed: int = 0,
         make_pool: Callable[[Corpus], TextPool] = TextPool,
         none_rate: float = 0.0,
+        fill: bool = False,
     ) -> None:
         super().__init__(Corpus([], []), seed)
         if max_texts and max_texts < (needed := 2 * (max(shots) + 1)):
@@ -56,7 +58,7 @@ class CollectionSampler(Sampler):
                 f"{max_texts}; raise episodes.max_texts"
             )
         self.queries, self.max_queries, self.max_texts = queries, max_queries, max_texts
-        self.none_rate = none_rate
+        self.none_rate, self.fill = none_rate, fill
         self.tasks = usable_tasks(tasks, shots)
         self.shots = [possible_shots(task, shots) for task in self.tasks]
         self.pools = [make_pool(task.corpus) for task in self.tasks]
@@ -80,7 +82,8 @@ class CollectionSampler(Sampler):
             ways = min(ways, len(corpus.classes) - 1)
         if self.max_texts:
             ways = max(2, min(ways, self.max_texts // (shots + queries)))
-            queries = min(queries, self.max_texts // ways - shots)
+            room = self.max_texts // ways - shots
+            queries = room if self.fill else min(queries, room)
         class_ids = self.rng.choice(candidates, ways, replace=False)
         queries = min(queries, int(corpus.sizes[class_ids].min()) - shots)
 

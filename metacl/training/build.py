@@ -18,6 +18,7 @@ from metacl.data.task_folder import find_task_folder, list_tasks
 from metacl.data.tasks import Task, TaskCollection, TaskSplits, described_by_names
 from metacl.data.triplet import load_triplet_set
 from metacl.encoders import FrozenEncoder, TransformerEncoder
+from metacl.encoders.joined import JoinedEncoder
 from metacl.episodes import (
     Batch,
     BatchSampler,
@@ -131,7 +132,7 @@ def build_encoder(config: Config, relations: bool, data_dir: Path | None = None)
     )
     if not config.encoder.frozen:
         return encoder
-    if not isinstance(encoder, TransformerEncoder):
+    if not isinstance(encoder, TransformerEncoder | JoinedEncoder):
         raise InputError("encoder.frozen is for transformers; glove-cnn has encoder.train_words")
     return FrozenEncoder(encoder)
 
@@ -199,6 +200,7 @@ def build_sampler(config: Config, corpus: Labelled, stages: list[Stage]) -> Samp
             config.seed,
             make_pool,
             plan.none_rate,
+            plan.fill,
         )
     if plan.kind == "classes":
         sizes = plan.shots, plan.queries, plan.max_queries

@@ -7,6 +7,7 @@ from typing import Any
 from torch import nn
 
 from metacl.encoders import ENCODERS, FrozenEncoder
+from metacl.encoders.joined import JoinedEncoder
 from metacl.errors import InputError
 from metacl.training.components import BUILT_IN, SUPPLIED, options
 from metacl.training.schema import Config, Encoder, Learner
@@ -57,6 +58,8 @@ def _encoder_section(learner: nn.Module) -> Encoder:
     frozen = isinstance(encoder, FrozenEncoder)
     inner = encoder.encoder if frozen else encoder
     settings = inner.settings | {"model": getattr(inner, "name", None)}
+    if isinstance(inner, JoinedEncoder):
+        settings["members"] = [each.settings | {"model": each.name} for each in inner.members]
     known = {name: settings[name] for name in options(type(inner)) if name in settings}
     return Encoder(kind=kind_of("encoder", type(inner)), frozen=frozen, **known)
 

@@ -37,7 +37,15 @@ ShotChoices = Annotated[list[NonNegativeInt], Field(min_length=1), Listed]
 Names = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 Where = dict[str, str | bool | int | list[str | bool | int] | None]
 _COLLECTION_KEYS = (
-    *("where", "train_where", "leave_out", "same_source", "rows_per_task"),
+    *(
+        "where",
+        "train_where",
+        "leave_out",
+        "same_source",
+        "rows_per_task",
+        "rows_per_label",
+        "weights",
+    ),
     *("train_sources", "validation_sources", "test_sources"),
 )
 _SINGLE_TASK_KEYS = (
@@ -130,6 +138,11 @@ class Data(Section):
     """Train on these sources only, or on the first so many in a fixed, shuffled order."""
     rows_per_task: Annotated[int, Field(ge=4)] | None = None
     """Keep a fixed sample of so many rows of each task, taken from each class in turn."""
+    rows_per_label: Annotated[int, Field(ge=2)] | None = None
+    """Keep a fixed sample of so many rows of each class of each task."""
+    weights: dict[str, PositiveFloat] = {}
+    """Factors on the chances of the tasks whose name or source matches a pattern, which may have
+    wildcards."""
     source_balance: Share = 1.0
     """At 1 each source is drawn equally often, and at 0 each task."""
     given: Literal["corpus", "tasks"] | None = None
@@ -161,7 +174,7 @@ class Data(Section):
 
 class Encoder(Component):
     kind: str = "transformer"
-    """`transformer`, `glove-cnn`, or `module:Class`."""
+    """`transformer`, `joined`, `glove-cnn`, or `module:Class`."""
     frozen: bool = False
     """Do not train the transformer, and cache its embeddings on disk."""
 
@@ -192,6 +205,8 @@ class Episodes(Section):
     """Keep only so many of an episode's queries."""
     max_texts: Annotated[int, Field(ge=2)] | None = None
     """An episode that would have more texts loses classes and then, at two classes, queries."""
+    fill: bool = False
+    """An episode of few classes gets more queries, until it has `max_texts`."""
     none_rate: NoneRate = 0.0
     """Add queries from classes outside the episode, until they are this share of all. Their right
     answer is "none of the above"."""

@@ -54,8 +54,17 @@ def split_tasks(entries: Sequence[TaskEntry], data: Data) -> TaskSplits:
         raise InputError("no task is left to train on, once the others are held out")
     train = choose("train_sources", _matching(kept, data.train_where, "data.train_where"))
 
+    weighted = [(_named_by(entries, pattern), factor) for pattern, factor in data.weights.items()]
+
     def read(part: list[TaskEntry]) -> TaskCollection:
         tasks = [entry.read() for entry in part]
+        for names, factor in weighted:
+            tasks = [
+                replace(task, weight=task.weight * factor) if task.name in names else task
+                for task in tasks
+            ]
+        if cap := data.rows_per_label:
+            tasks = [replace(task, corpus=task.corpus.draw(cap, seed=0)[0]) for task in tasks]
         if cap := data.rows_per_task:
             tasks = [replace(task, corpus=balanced_sample(task.corpus, cap)) for task in tasks]
         return TaskCollection(tasks)
@@ -75,14 +84,17 @@ def _source_groups(entries: Sequence[TaskEntry], groups: list[list[str]]) -> dic
 
 
 def _without(entries: Sequence[TaskEntry], patterns: list[str]) -> list[TaskEntry]:
+    unwanted = {name for pattern in patterns for name in _named_by(entries, pattern)}
+    return [entry for entry in entries if entry.name not in unwanted]
+
+
+def _named_by(entries: Sequence[TaskEntry], pattern: str) -> set[str]:
+    """The tasks whose own name or whose source matches the pattern."""
     names = {name for entry in entries for name in (entry.name, entry.source)}
-    unwanted: set[str] = set()
-    for pattern in patterns:
-        matches = {name for name in names if name == pattern or fnmatchcase(name, pattern)}
-        if not matches:
-            raise unknown("task or source", pattern, names)
-        unwanted |= matches
-    return [entry for entry in entries if not unwanted & {entry.name, entry.source}]
+    matches = {name for name in names if name == pattern or fnmatchcase(name, pattern)}
+    if not matches:
+        raise unknown("task or source", pattern, names)
+    return {entry.name for entry in entries if matches & {entry.name, entry.source}}
 
 
 def _matching(entries: list[TaskEntry], where: Mapping[str, Any], key: str) -> list[TaskEntry]:

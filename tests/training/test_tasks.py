@@ -266,3 +266,19 @@ def test_a_run_on_tasks_resumes_exactly(toy_config, settings, folder, tmp_path, 
     toys.write_table(folder / "b1.csv", named(4, seed=77))
     with pytest.raises(InputError, match="the train data changed"):
         meta_train(config, tmp_path / "broken", resume=True)
+
+
+def test_patterns_weigh_tasks_and_a_cap_limits_each_class(folder):
+    usual = split(folder)["train"]
+    chosen = min(usual)
+    keys = {"weights": {f"{chosen}*": 3}, "rows_per_label": 2}
+    for task in split(folder, **keys)["train"].values():
+        assert task.weight == usual[task.name].weight * (3 if task.name.startswith(chosen) else 1)
+        assert task.corpus.sizes.max() == 2
+
+
+@pytest.mark.parametrize(("classes", "ways", "texts"), [(2, 2, 16), (3, 3, 15), (9, 4, 16)])
+def test_a_filled_episode_has_as_many_queries_as_fit(classes, ways, texts):
+    tasks = [Task("task", toys.corpus(classes), "source")]
+    (episode,) = CollectionSampler(tasks, [2], 2, max_texts=16, fill=True).draw(Stage(8), 1)
+    assert (episode.ways, len(episode.texts)) == (ways, texts)

@@ -16,6 +16,8 @@ from metacl.data.corpus import Corpus
 _WORD = re.compile(r"[^\W\d]{2}|[\u0900-\u0dff\u3040-\u9fff\uac00-\ud7af]")
 _BARE_ANSWERS = {"yes", "no", "true", "false"}
 _ROWS_SEED = 0
+# A sentence encoder understands a class's name better inside a sentence than by itself.
+NAME_TEMPLATES = ("{}", "This text is about {}.", "This is {}.")
 
 
 @dataclass(frozen=True)
@@ -101,11 +103,11 @@ class TaskSplits:
         return {name: part for name, part in named.items() if part}
 
 
-def names_in_words(classes: Sequence[Any]) -> dict[Any, str]:
+def names_in_words(classes: Sequence[Any], bare_answers: bool = False) -> dict[Any, str]:
     """The class names that say something by themselves, spelled out: `card_lost` -> `card lost`.
 
     Left out are codes (`P17`, `3`), names that differ only in digits (`label_1`, `label_2`), and
-    bare answers (`Yes.`), which mean nothing without their question.
+    bare answers (`Yes.`), which mean nothing without their question, unless `bare_answers`.
     """
     spelled = {
         label: re.sub(r"[_./\-\s]+|(?<=[a-z])(?=[A-Z])", " ", label).strip()
@@ -114,10 +116,11 @@ def names_in_words(classes: Sequence[Any]) -> dict[Any, str]:
     }
     letters = {label: re.sub(r"[\d\s]", "", name) for label, name in spelled.items()}
     uses = Counter(letters.values())
+    unwanted = set() if bare_answers else _BARE_ANSWERS
     return {
         label: name
         for label, name in spelled.items()
-        if uses[letters[label]] == 1 and _WORD.search(name) and name.lower() not in _BARE_ANSWERS
+        if uses[letters[label]] == 1 and _WORD.search(name) and name.lower() not in unwanted
     }
 
 

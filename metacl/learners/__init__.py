@@ -5,8 +5,10 @@ from metacl.learners.base import Learner, MetricLearner, Outcome, layer_groups
 from metacl.learners.bert import FineTuner
 from metacl.learners.contract import check_learner
 from metacl.learners.described import DescribedPrototypes
+from metacl.learners.gated import GatedBlend
 from metacl.learners.hatt import HybridAttention
 from metacl.learners.l2l import L2LGradient, L2LPrototypical
+from metacl.learners.leave_one_out import LeaveOneOutRidge
 from metacl.learners.maml import MAML
 from metacl.learners.mlman import MLMAN
 from metacl.learners.proto import Prototypical
@@ -18,6 +20,8 @@ LEARNERS: dict[str, type[Learner]] = {
     "proto": Prototypical,
     "described": DescribedPrototypes,
     "ridge": RidgeRegression,
+    "leave-one-out": LeaveOneOutRidge,
+    "gated": GatedBlend,
     "hatt": HybridAttention,
     "mlman": MLMAN,
     "maml": MAML,
@@ -34,10 +38,12 @@ __all__ = [
     "MLMAN",
     "DescribedPrototypes",
     "FineTuner",
+    "GatedBlend",
     "HybridAttention",
     "L2LGradient",
     "L2LPrototypical",
     "Learner",
+    "LeaveOneOutRidge",
     "MetricLearner",
     "Outcome",
     "PrototypeBank",

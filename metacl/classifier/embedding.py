@@ -1,7 +1,7 @@
 """A PyTorch encoder as a predictor's embedder."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -107,6 +107,20 @@ def embed(encoder: Encoder, texts: Sequence[str]) -> Tensor:
             parts.append(F.normalize(encoder(texts[start : start + TEXTS_AT_A_TIME]), dim=1).cpu())
         encoder.forget()
     return torch.cat(parts)
+
+
+def remembering(
+    embed_texts: Callable[[list[str]], np.ndarray], size: int
+) -> Callable[[list[str]], np.ndarray]:
+    """The same function from texts to [N, size], which embeds each distinct text only once."""
+    known: dict[str, np.ndarray] = {}
+
+    def look_up(texts: list[str]) -> np.ndarray:
+        new = [text for text in dict.fromkeys(texts) if text not in known]
+        known.update(zip(new, embed_texts(new), strict=True))
+        return np.array([known[text] for text in texts], dtype=np.float32).reshape(-1, size)
+
+    return look_up
 
 
 def embed_to_classify(encoder: Encoder, head: object, texts: Sequence[str]) -> Tensor:

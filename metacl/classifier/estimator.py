@@ -11,42 +11,47 @@ import torch
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, check_random_state
 
-from metacl.classifier.embedding import TorchEmbedder, embed
+from metacl.classifier.embedding import TorchEmbedder, embed, remembering
+from metacl.classifier.evidence import class_evidence, embed_evidence, embed_rows
 from metacl.classifier.head import build_predictor
 from metacl.classifier.inputs import (
     as_descriptions,
     as_sourced_corpus,
-    class_evidence,
     sorted_classes,
     warn_of_conflicts,
     warn_of_unknown_script,
 )
 from metacl.classifier.model import Model, join
-from metacl.classifier.tuning import PRESETS, tune
+from metacl.classifier.start import Start
+from metacl.classifier.tuning import FEWEST_ROWS_TO_TUNE, PRESETS, tune
 from metacl.data import Corpus
 from metacl.data.corpus import plain
 from metacl.data.tables import warn_of_similar_labels
 from metacl.encoders import Encoder, TransformerEncoder
+from metacl.encoders.joined import JoinedEncoder, members_of
 from metacl.encoders.precision import Precision
 from metacl.errors import InputError, unknown, warn
-from metacl.prediction import Evaluation, Examples, LabelSpace, Predictor
+from metacl.prediction import BlendHead, Evaluation, Examples, LabelSpace, Predictor
 from metacl.prediction.places import editing
-from metacl.prediction.predictor import warn_of_cut_texts
-from metacl.prediction.unreadable import UnreadableTexts
 from metacl.storage import reading
 from metacl.text import Source
 from metacl.training.devices import own_random_state, pick_device
 from metacl.training.loop import Observer
 from metacl.training.run import Run
 
+HEADS = ("blend", "prototypes")
+
 
 class FewShotClassifier(ClassifierMixin, BaseEstimator):
-    """Fine-tunes a sentence encoder on a few examples a class, and predicts by prototypes.
+    """Classifies texts from a few examples a class, beginning from a meta-learned start.
 
     Args:
-        encoder: a Hugging Face name or a folder; by default the preset's.
-        preset: `instant` trains nothing, `fast` takes up to a minute, and `best` takes a larger
-            encoder and more steps.
+        encoder: a Hugging Face name or a folder, in place of the preset's encoders.
+        preset: `instant` trains nothing, `fast` takes up to a minute, and `best` takes larger
+            encoders and more steps.
+        start: `general`, `plain` for nothing meta-learned, or a file from `metacl make-start`.
+            The default is `general`, with no warning if its adapter is for another encoder.
+        head: `blend`, or `prototypes` for release 0.1's recipe, with one encoder and no start.
         from_run: a meta-trained run, whose encoder to start from.
         class_names: count the labels that are words as examples of their classes.
         descriptions: {label: words}, which count as examples too.
@@ -67,6 +72,8 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         encoder: str | Path | None = None,
         *,
         preset: str = "fast",
+        start: str | Path | None = None,
+        head: str = "blend",
         from_run: str | Path | None = None,
         class_names: bool = True,
         descriptions: Mapping[Any, str] | None = None,
@@ -79,6 +86,8 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
     ) -> None:
         self.encoder = encoder
         self.preset = preset
+        self.start = start
+        self.head = head
         self.from_run = from_run
         self.class_names = class_names
         self.descriptions = descriptions
@@ -120,31 +129,43 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         self._check_settings()
         examples, sources = as_sourced_corpus(X, y, sources)
         warn_of_similar_labels(examples.classes)
-        label_space, evidence = self._labels(examples, as_descriptions(self.descriptions))
+        start = Start.open(self.start or "general") if self.head == "blend" else None
+        described = as_descriptions(self.descriptions)
+        label_space, evidence = self._labels(examples, described, blends=bool(start))
         corpus, seed = join(examples, evidence), self.random_state
+        if start:
+            corpus = Corpus(*zip(*dict.fromkeys(corpus), strict=True))
         if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(2**31)
-        steps = PRESETS[self.preset].steps(len(corpus)) if self.steps is None else self.steps
-        device = pick_device(self.device)
+        steps, device = self._steps(len(corpus)), pick_device(self.device)
         with own_random_state(int(seed), device):
             encoder = self._new_encoder().to(device)
+            if start:
+                start.adapt(members_of(encoder), expected=self.start is not None)
             warn_of_unknown_script(encoder, examples)
-            untuned = embed(encoder, corpus.texts) if steps else None
-            if untuned is not None:
+            tuned, untuned = members_of(encoder)[0], None
+            if steps:
+                stock = remembering(lambda texts: embed(tuned, texts).numpy(), tuned.size)
+                names = embed_evidence(stock, evidence, described, bool(start))
+                untuned = np.concatenate([stock(examples.texts), names])
+                bank = torch.from_numpy(stock(corpus.texts))
                 with torch.enable_grad():
-                    tune(encoder, corpus, untuned, steps, int(seed), observer)
+                    tune(tuned, corpus, bank, steps, int(seed), observer)
         embedder = TorchEmbedder(encoder)
-        embeddings, was_cut = embedder.embed(corpus.texts)
-        warn_of_cut_texts(int(was_cut.sum()), embedder)
-        UnreadableTexts(embedder).count(examples.texts).warn()
-        if corpus.sizes.max() == 1:
+        rows, names = embed_rows(embedder, examples, evidence, described, bool(start))
+        if untuned is not None and tuned is not encoder:
+            # The other members have not changed, so they need not embed the texts twice.
+            others = np.concatenate([rows, names])[:, tuned.size :]
+            untuned = np.hstack([untuned / len(members_of(encoder)) ** 0.5, others])
+        if corpus.sizes.max() == 1 and not start:
             warn("with one example of each class, the confidence cannot be calibrated")
         predictor = build_predictor(
             embedder,
             label_space,
-            Examples.of(examples.texts, examples.labels, embeddings[: len(examples)], sources),
-            Examples.of(evidence.texts, evidence.labels, embeddings[len(examples) :]),
-            untuned=None if untuned is None else untuned.numpy(),
+            Examples.of(examples.texts, examples.labels, rows, sources),
+            Examples.of(evidence.texts, evidence.labels, names),
+            untuned,
+            gate=start and start.gate,
         )
         needs_spans = bool(encoder.settings.get("relations")) and examples.has_spans
         self.predictor_ = replace(predictor, needs_spans=needs_spans, settings=self._settings())
@@ -168,15 +189,14 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         warn_of_similar_labels(new.classes, known=old.classes)
         described = {**old.label_space.descriptions, **as_descriptions(descriptions)}
         everything = join(Corpus(known.texts, known.labels), new)
-        label_space, evidence = self._labels(everything, described)
-        embeddings, was_cut = old.embedder.embed(new.texts + evidence.texts)
-        warn_of_cut_texts(int(was_cut.sum()), old.embedder)
-        UnreadableTexts(old.embedder).count(new.texts).warn()
+        blends = isinstance(old.head, BlendHead)
+        label_space, evidence = self._labels(everything, described, blends)
+        rows, names = embed_rows(old.embedder, new, evidence, described, blends)
         predictor = build_predictor(
             old.embedder,
             label_space,
-            known.extended(Examples.of(new.texts, new.labels, embeddings[: len(new)], sources)),
-            Examples.of(evidence.texts, evidence.labels, embeddings[len(new) :]),
+            known.extended(Examples.of(new.texts, new.labels, rows, sources)),
+            Examples.of(evidence.texts, evidence.labels, names),
             earlier=old,
         )
         settings = {**old.settings, "descriptions": list(described.items())}
@@ -254,7 +274,8 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         return settings
 
     def _check_settings(self) -> None:
-        for name, known in {"preset": PRESETS, "precision": get_args(Precision)}.items():
+        choices = {"preset": PRESETS, "head": HEADS, "precision": get_args(Precision)}
+        for name, known in choices.items():
             if getattr(self, name) not in known:
                 raise unknown(name, getattr(self, name), known)
         for name, least in {"steps": 0, "max_length": 8}.items():
@@ -264,16 +285,31 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         for name, value in {"device": self.device, "prompt": self.prompt or ""}.items():
             if not isinstance(value, str):
                 raise InputError(f"{name} must be a string, not {value!r}")
+        if not isinstance(self.start, str | Path | None):
+            raise InputError(f"start must be general, plain or a file, not {self.start!r}")
+        if self.head == "prototypes" and self.start not in (None, "plain"):
+            raise InputError("the prototypes head takes no start")
+
+    def _steps(self, rows: int) -> int:
+        if self.steps is not None:
+            return self.steps
+        if self._joins_encoders and rows < FEWEST_ROWS_TO_TUNE:
+            return 0
+        return PRESETS[self.preset].steps(rows)
+
+    @property
+    def _joins_encoders(self) -> bool:
+        return self.head == "blend" and not self.encoder and self.from_run is None
 
     def _labels(
-        self, examples: Corpus, descriptions: Mapping[Any, str]
+        self, examples: Corpus, descriptions: Mapping[Any, str], blends: bool
     ) -> tuple[LabelSpace, Corpus]:
         """The label space, and its names and descriptions as further examples."""
         classes = sorted_classes(examples)
         for label in descriptions.keys() - set(classes):
             warn(f"there is a description of {label!r}, which has no examples; it is unused")
         warn_of_conflicts(examples)
-        evidence = class_evidence(classes, self.class_names, descriptions)
+        evidence = class_evidence(classes, self.class_names, descriptions, not blends)
         return LabelSpace(tuple(classes), descriptions), evidence
 
     def _new_encoder(self) -> Encoder:
@@ -281,8 +317,17 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         settings: dict[str, Any] = {name: v for name, v in given.items() if v is not None}
         # The model's own dropout costs time on a CPU, and adds nothing to dropping words.
         settings |= {"dropout": 0.0, "precision": self.precision}
-        if self.from_run is None:
-            return TransformerEncoder(self.encoder or PRESETS[self.preset].encoder, **settings)
-        if self.encoder:
-            raise InputError("give an encoder or a run to start from, not both")
-        return Run(self.from_run).trained_encoder(**settings)
+        if self.from_run is not None:
+            if self.encoder:
+                raise InputError("give an encoder or a run to start from, not both")
+            return Run(self.from_run).trained_encoder(**settings)
+        preset = PRESETS[self.preset]
+        first = TransformerEncoder(self.encoder or preset.encoder, **settings)
+        if not self._joins_encoders:
+            return first
+        settings["max_length"] = first.max_length
+        second, *others = (TransformerEncoder(name, **settings) for name in preset.companions)
+        # Two thirds of the way up, a layer knows most about a text's style.
+        inner_layer = 2 * second.network.config.num_hidden_layers // 3
+        second = TransformerEncoder(second.source, inner_layer=inner_layer, **settings)
+        return JoinedEncoder([first, second, *others])

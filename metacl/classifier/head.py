@@ -5,10 +5,13 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import brentq
 
+from metacl.classifier.blending import fit_blend
+from metacl.classifier.calibration import blend, temperature_for
+from metacl.classifier.embedding import TorchEmbedder
+from metacl.learners.gate import Gate, parts_of
 from metacl.prediction import (
-    Embedder,
+    BlendHead,
     Examples,
     HeldOutPrediction,
     LabelSpace,
@@ -20,7 +23,7 @@ from metacl.prediction.arrays import softmax
 
 USUAL_TEMPERATURE = 0.07
 _USUAL_COUNTS_AS_ROWS = 10
-_LOG_TEMPERATURES = math.log(2e-3), math.log(0.5)
+_TEMPERATURES = 2e-3, 0.5
 _MOST_CALIBRATION_ROWS = 4000
 _ROWS_AT_A_TIME = 2000
 
@@ -28,25 +31,49 @@ Head = PrototypeHead  # its name in release 0.1
 
 
 def build_predictor(
-    embedder: Embedder,
+    embedder: TorchEmbedder,
     label_space: LabelSpace,
     examples: Examples,
     evidence: Examples,
     untuned: np.ndarray | None = None,
     earlier: Predictor | None = None,
+    gate: Gate | None = None,
 ) -> Predictor:
     """Fit the head, the calibrator and the held-out predictions. `fit` and `add` both end here.
 
     Args:
         evidence: the classes' names and descriptions, which count as further examples.
         untuned: [examples + evidence, D] the embeddings before fine-tuning, if there was any.
-        earlier: for `add`, the predictor whose examples are the first of `examples`. The encoder
-            may have been tuned on those, so only the others are judged anew.
+        earlier: the predictor that these examples are a change of. It decides the kind of head.
+            Its encoder may have been tuned on its own examples, so only the others are judged.
+        gate: sets up the blend head. Without one, or an earlier blend head, the head is prototypes.
     """
+    head: BlendHead | PrototypeHead
+    if gate is not None or (earlier and isinstance(earlier.head, BlendHead)):
+        parts = parts_of(embedder.encoder)
+        head, calibrator, held_out = fit_blend(
+            label_space, examples, evidence, parts, gate, untuned, earlier
+        )
+    else:
+        head, calibrator, held_out = _fit_prototypes(
+            label_space, examples, evidence, untuned, earlier
+        )
+    examples = replace(examples, held_out=held_out)
+    return Predictor(label_space, embedder, head, calibrator, examples, evidence)
+
+
+def _fit_prototypes(
+    label_space: LabelSpace,
+    examples: Examples,
+    evidence: Examples,
+    untuned: np.ndarray | None,
+    earlier: Predictor | None,
+) -> tuple[PrototypeHead, Temperature, tuple[HeldOutPrediction | None, ...]]:
     embeddings = np.concatenate([examples.embeddings, evidence.embeddings])
     untuned = embeddings if untuned is None else untuned
     class_ids = label_space.columns(examples.labels + evidence.labels)
-    known = len(earlier.require_examples("adding")) if earlier else 0
+    first_new_id = earlier.require_examples("adding").next_id if earlier else 0
+    known = sum(row_id < first_new_id for row_id in examples.ids)
     new_rows = range(known, len(examples))
 
     temperature = calibrate(untuned, embeddings, class_ids, new_rows)
@@ -56,19 +83,7 @@ def build_predictor(
         each and HeldOutPrediction(label_space.classes[each.class_id], *each[1:])
         for each in second_opinions(untuned, class_ids, new_rows)
     )
-    return Predictor(
-        label_space,
-        embedder,
-        PrototypeHead.fit(embeddings, class_ids),
-        Temperature(temperature),
-        replace(examples, held_out=held_out),
-        evidence,
-    )
-
-
-def blend(temperatures: tuple[float, float], rows: tuple[int, int]) -> float:
-    """The geometric mean of two temperatures, each weighed by the rows behind it."""
-    return math.prod(t ** (n / sum(rows)) for t, n in zip(temperatures, rows, strict=True))
+    return PrototypeHead.fit(embeddings, class_ids), Temperature(temperature), held_out
 
 
 def calibrate(
@@ -91,18 +106,10 @@ def calibrate(
         for points in (untuned, tuned)
     )
     accuracy = (int((before.argmax(1) == class_ids[rows]).sum()) + 1) / (len(rows) + 2)
-    found = math.sqrt(_temperature_for(before, accuracy) * _temperature_for(after, accuracy))
+    found = math.sqrt(
+        math.prod(temperature_for(s, accuracy, _TEMPERATURES) for s in (before, after))
+    )
     return blend((found, USUAL_TEMPERATURE), (len(rows), _USUAL_COUNTS_AS_ROWS))
-
-
-def _temperature_for(scores: np.ndarray, confidence: float) -> float:
-    def excess(log_temperature: float) -> float:
-        return float(softmax(scores / math.exp(log_temperature)).max(1).mean()) - confidence
-
-    lowest, highest = _LOG_TEMPERATURES
-    if excess(lowest) <= 0 or excess(highest) >= 0:
-        return math.exp(lowest if excess(lowest) <= 0 else highest)
-    return math.exp(brentq(excess, lowest, highest, xtol=1e-4))
 
 
 class SecondOpinion(NamedTuple):

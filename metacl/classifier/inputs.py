@@ -1,10 +1,10 @@
-"""Texts and labels as Python users pass them, and what a class's name can add."""
+"""Texts and labels as Python users pass them."""
 
-import re
-from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
+from metacl.classifier.evidence import class_evidence as class_evidence  # its place in release 0.1
 from metacl.data import Corpus
 from metacl.data.corpus import plain
 from metacl.encoders import Encoder, TransformerEncoder
@@ -73,31 +73,3 @@ def warn_of_conflicts(corpus: Corpus) -> None:
             f"{len(conflicts)} text(s) appear with conflicting labels, such as {text[:60]!r} with "
             + " and ".join(map(repr, sorted(labels)[:5]))
         )
-
-
-def class_evidence(
-    classes: Sequence[Any], use_names: bool, descriptions: Mapping[Any, str]
-) -> Corpus:
-    """The names that are words, and the descriptions, each as one more example of its class.
-
-    A name is not words if it has no two letters in a row (P17, 3) or differs from another only in
-    its digits (label_1, label_2).
-    """
-    names = {label: _spelled_out(label) for label in classes if isinstance(label, str)}
-    letters = {label: re.sub(r"[\d\s]", "", name) for label, name in names.items()}
-    shared = Counter(letters.values())
-    pairs = [
-        (name, label)
-        for label, name in names.items()
-        if use_names and shared[letters[label]] == 1 and _WORD.search(name)
-    ]
-    pairs += [(descriptions[c], c) for c in classes if c in descriptions]
-    return Corpus([text for text, _ in pairs], [label for _, label in pairs])
-
-
-# Two letters, or one of a script in which that is a word.
-_WORD = re.compile(r"[^\W\d]{2}|[\u0900-\u0dff\u3040-\u9fff\uac00-\ud7af]")
-
-
-def _spelled_out(label: str) -> str:
-    return re.sub(r"[_./\-\s]+|(?<=[a-z])(?=[A-Z])", " ", label).strip()

@@ -11,7 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from metacl.prediction import PrototypeHead, Temperature
+from metacl.prediction import BlendHead, PrototypeHead, Temperature
 from metacl.prediction.heads import NEAREST_SHARE
 
 
@@ -27,11 +27,27 @@ def _prototypes(head: PrototypeHead, points: Tensor) -> Tensor:
         points = F.normalize(points @ torch.tensor(head.whitening), dim=1)
     cosines = points @ torch.tensor(head.prototypes).T
     if head.examples is not None:
-        to_examples = points @ torch.tensor(head.examples).T
-        classes = torch.tensor(head.example_classes).expand_as(to_examples)
-        nearest = torch.full_like(cosines, -1).scatter_reduce(1, classes, to_examples, "amax")
+        nearest = _nearest(head, points, cosines)
         cosines = cosines + NEAREST_SHARE * (nearest - cosines)
     return cosines * torch.tensor(head.class_weights)
+
+
+@traced.register
+def _blend(head: BlendHead, embeddings: Tensor) -> Tensor:
+    points = (embeddings - torch.tensor(head.centre)) * torch.tensor(head.column_scales)
+    directions = F.normalize(points, dim=1)
+    to_prototypes = to_nearest = directions @ torch.tensor(head.prototypes).T
+    if head.examples is not None:
+        to_nearest = _nearest(head, directions, to_prototypes)
+    scores = [points @ torch.tensor(head.coefficients), to_prototypes, to_nearest]
+    return (torch.stack(scores, -1) * torch.tensor(head.score_weights)).sum(-1)
+
+
+def _nearest(head: BlendHead | PrototypeHead, points: Tensor, like: Tensor) -> Tensor:
+    """Each point's cosine to each class's nearest example, in the shape [N, C] of `like`."""
+    to_examples = points @ torch.tensor(head.examples).T
+    classes = torch.tensor(head.example_classes).expand_as(to_examples)
+    return torch.full_like(like, -1).scatter_reduce(1, classes, to_examples, "amax")
 
 
 @traced.register

@@ -20,14 +20,22 @@ _RATE, _WIDTH = 1.5e-4, 384  # AdamW's peak rate for a model of that width
 _TRAINING_LENGTH = 64
 _MOST_WORD_DROPOUT = 0.3
 _ROWS_PER_STEP = 5  # more steps than this overfit a small file
+# With fewer rows, fine-tuning a preset's encoder loses on some tasks what it gains on others.
+FEWEST_ROWS_TO_TUNE = 100
 
 
 class Preset(NamedTuple):
-    """The encoder unless one is named, and the usual and the most steps."""
+    """The encoders unless one is named, and the usual and the most steps.
+
+    Attributes:
+        encoder: the one that is fine-tuned.
+        companions: those that stay frozen beside it.
+    """
 
     encoder: str
     usual_steps: int
     most_steps: int
+    companions: tuple[str, ...] = ()
 
     def steps(self, rows: int) -> int:
         """Fewer than usual for a small file, and up to two passes over a large one."""
@@ -35,10 +43,11 @@ class Preset(NamedTuple):
         return max(min(self.usual_steps, math.ceil(rows / _ROWS_PER_STEP)), two_passes)
 
 
+E5_SMALL, E5_BASE = "intfloat/e5-small-v2", "intfloat/e5-base-v2"
 PRESETS = {
-    "instant": Preset(MINILM, 0, 0),
-    "fast": Preset(MINILM, 60, 300),
-    "best": Preset("sentence-transformers/all-mpnet-base-v2", 80, 2000),
+    "instant": Preset(MINILM, 0, 0, (E5_SMALL,)),
+    "fast": Preset(MINILM, 60, 300, (E5_SMALL,)),
+    "best": Preset("sentence-transformers/all-mpnet-base-v2", 80, 2000, (E5_SMALL, E5_BASE)),
 }
 
 

@@ -26,6 +26,7 @@ for command in (
     deploy.serve,
     runs.meta_train,
     runs.meta_test,
+    fit.make_start,
     runs.sweep,
     runs.report,
     install,

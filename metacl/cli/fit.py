@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 from metacl.cli.inputs import examples_for
 from metacl.cli.options import (
@@ -18,6 +18,7 @@ from metacl.cli.options import (
     TextColumns,
 )
 from metacl.cli.terminal import tell, training_progress
+from metacl.errors import InputError
 
 Descriptions = Annotated[
     Path | None, Option(help="A table with the columns `label` and `description`.")
@@ -42,6 +43,13 @@ def fit(
     seed: Annotated[int, Option(min=0, max=2**63 - 1, help="Decides all that is random.")] = 0,
     sheet: Sheet = None,
     device: Device = "auto",
+    start: Annotated[
+        str | None,
+        Option(help="general (the default), plain for nothing meta-learned, or a start's file."),
+    ] = None,
+    head: Annotated[
+        str, Option(help="blend, or prototypes for the recipe of release 0.1.")
+    ] = "blend",
 ) -> None:
     """Fit a classifier to a file with a few examples of each class."""
     from metacl.data.files import read_descriptions, read_examples
@@ -58,6 +66,8 @@ def fit(
     classifier = FewShotClassifier(
         encoder,
         preset=preset,
+        start=start,
+        head=head,
         from_run=from_run,
         class_names=class_names,
         descriptions=described or None,
@@ -109,6 +119,30 @@ def add(
     if output:
         classifier.save(output)
     _announce(classifier, output or model)
+
+
+def make_start(
+    runs: Annotated[
+        list[Path],
+        Argument(metavar="RUN...", help="Runs with a gate or an adapter."),
+    ],
+    output: Annotated[Path, Option("-o", "--output", help="A file that ends in .safetensors.")],
+    strength: Annotated[
+        float, Option(min=0, max=1, help="The share of the adapter's change to keep.")
+    ] = 1.0,
+) -> None:
+    """Gather what runs have meta-learned into one small file, for `fit --start`."""
+    from metacl.storage import refuse_to_replace
+
+    if output.suffix != ".safetensors":
+        raise InputError(f"a start is a safetensors file, so {output} should end in .safetensors")
+    refuse_to_replace(output, *(file for run in runs for file in run.glob("*.safetensors")))
+
+    from metacl.classifier.start import Start
+    from metacl.training.run import Run
+
+    Start.from_runs(map(Run, runs), strength).save(output)
+    print(output)
 
 
 def _announce(classifier: Any, place: Path | str) -> None:

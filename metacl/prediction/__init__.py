@@ -4,7 +4,7 @@ from metacl.prediction.calibrators import CALIBRATORS, Calibrator, Temperature
 from metacl.prediction.embedders import Embedded, Embedder
 from metacl.prediction.evaluation import Evaluation
 from metacl.prediction.examples import Examples, HeldOutPrediction
-from metacl.prediction.heads import HEADS, Head, PrototypeHead
+from metacl.prediction.heads import HEADS, BlendHead, Head, PrototypeHead
 from metacl.prediction.labels import LabelSpace
 from metacl.prediction.prediction import Prediction
 from metacl.prediction.predictor import Predictor
@@ -12,6 +12,7 @@ from metacl.prediction.predictor import Predictor
 __all__ = [
     "CALIBRATORS",
     "HEADS",
+    "BlendHead",
     "Calibrator",
     "Embedded",
     "Embedder",

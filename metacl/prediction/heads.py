@@ -107,18 +107,77 @@ class PrototypeHead(NamedArrays):
             to_examples = points @ self.examples.T
             if left_out is not None:
                 to_examples[np.arange(len(points)), left_out] = -1
-            order, classes, starts = self._examples_by_class
-            nearest = np.full_like(cosines, -1)
-            nearest[:, classes] = np.maximum.reduceat(to_examples[:, order], starts, axis=1)
+            nearest = self._classes.highest(to_examples)
             cosines = cosines + NEAREST_SHARE * (nearest - cosines)
         return cosines * self.class_weights
 
     @cached_property
-    def _examples_by_class(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The examples' rows sorted by class, the classes, and where each one's rows start."""
-        assert self.example_classes is not None
-        order = self.example_classes.argsort(kind="stable")
-        return order, *np.unique(self.example_classes[order], return_index=True)
+    def _classes(self) -> "_ExampleClasses":
+        return _ExampleClasses(self.example_classes, len(self.sums))
+
+
+@dataclass(frozen=True, eq=False)
+class BlendHead(NamedArrays):
+    """Adds a ridge regression's output to the cosines to each prototype and nearest example.
+
+    Attributes:
+        centre: [D] subtracted from an embedding, which `column_scales` [D] then multiply.
+        coefficients: [D, C] of the regression.
+        sums: [C, D], which at length 1 are the prototypes.
+        score_weights: [3] of the regression, the prototypes and the nearest examples.
+        gate: the weights of the gate that chose all this. Only `add` needs them.
+        examples: [N, D] at length 1. Where there are many, the prototypes stand in for them.
+        example_classes: [N] their columns.
+        inflation: how much fine-tuning raised what the gate measures, if there was any; for `add`.
+    """
+
+    kind: ClassVar[str] = "blend"
+
+    centre: np.ndarray
+    column_scales: np.ndarray
+    coefficients: np.ndarray
+    sums: np.ndarray
+    score_weights: np.ndarray
+    gate: np.ndarray
+    examples: np.ndarray | None = None
+    example_classes: np.ndarray | None = None
+    inflation: np.ndarray | None = None
+
+    @cached_property
+    def prototypes(self) -> np.ndarray:
+        """[C, D] at length 1."""
+        return unit_length(self.sums)
+
+    def scores(self, embeddings: np.ndarray) -> np.ndarray:
+        points = (np.asarray(embeddings) - self.centre) * self.column_scales
+        directions = unit_length(points)
+        to_prototypes = to_nearest = directions @ self.prototypes.T
+        if self.examples is not None:
+            to_nearest = self._classes.highest(directions @ self.examples.T)
+        regression, prototypes, nearest = self.score_weights
+        regressed = points @ self.coefficients
+        return regression * regressed + prototypes * to_prototypes + nearest * to_nearest
+
+    cosines = scores  # its name in release 0.1
+
+    @cached_property
+    def _classes(self) -> "_ExampleClasses":
+        return _ExampleClasses(self.example_classes, len(self.sums))
+
+
+class _ExampleClasses:
+    """The examples' rows sorted by class, to take a maximum over each class in one call."""
+
+    def __init__(self, class_ids: np.ndarray | None, ways: int) -> None:
+        assert class_ids is not None
+        self.ways, self.order = ways, class_ids.argsort(kind="stable")
+        self.present, self.starts = np.unique(class_ids[self.order], return_index=True)
+
+    def highest(self, cosines: np.ndarray) -> np.ndarray:
+        """[Q, N] -> [Q, C], with -1 for a class that has no example."""
+        found = np.full((len(cosines), self.ways), -1, dtype=cosines.dtype)
+        found[:, self.present] = np.maximum.reduceat(cosines[:, self.order], self.starts, axis=1)
+        return found
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,7 +196,9 @@ class TwoLayerHead(NamedArrays):
         return hidden @ self.output_weights + self.output_biases
 
 
-HEADS: dict[str, type[Head]] = {head.kind: head for head in (PrototypeHead, TwoLayerHead)}
+HEADS: dict[str, type[Head]] = {
+    head.kind: head for head in (BlendHead, PrototypeHead, TwoLayerHead)
+}
 
 
 def class_sums(embeddings: np.ndarray, class_ids: np.ndarray, classes: int) -> np.ndarray:

@@ -180,9 +180,12 @@ class Run:
     def warn_of_seen_classes(self, test: Labelled) -> None:
         run_tests.warn_of_seen_classes(self, test)
 
-    def _compute(self, work: Callable[[], Any]) -> Any:
-        """With a fixed seed, so that a learner that draws random numbers repeats its answers."""
+    def warn_if_unfinished(self) -> None:
         if (reached := self._step_reached()) < self.config.steps:
             warn(f"the run is unfinished, at step {reached} of {self.config.steps}; see --resume")
+
+    def _compute(self, work: Callable[[], Any]) -> Any:
+        """With a fixed seed, so that a learner that draws random numbers repeats its answers."""
+        self.warn_if_unfinished()
         with own_random_state(TEST_SEED, next(self.learner.parameters()).device):
             return work()

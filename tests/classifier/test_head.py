@@ -14,6 +14,7 @@ from metacl.episodes import BatchSampler, Stage
 from metacl.learners import PrototypeBank
 from metacl.prediction import HEADS, PrototypeHead, Temperature
 from tests import toys
+from tests.classifier.test_blending import blend_of
 
 
 def clouds(classes, per_class, noise):
@@ -65,7 +66,7 @@ def test_confidence_matches_accuracy_on_new_rows(noise):
 @pytest.mark.parametrize("per_class", [2, 40])
 def test_the_exported_form_of_the_head_and_the_calibrator_equals_their_own(per_class):
     (points, labels), calibrator = clouds(4, per_class, 1.0), Temperature(0.1)
-    heads = [PrototypeHead.fit(points, labels)]
+    heads = [PrototypeHead.fit(points, labels), blend_of(points, labels)[0]]
     assert {head.kind for head in heads} == set(HEADS) - {"two-layer"}  # which is never exported
     for head in heads:
         exported = traced(calibrator, traced(head, torch.from_numpy(points)))

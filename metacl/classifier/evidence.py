@@ -1,0 +1,61 @@
+"""Class names and descriptions, which count as further examples of their classes."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from metacl.data import Corpus
+from metacl.data.tasks import NAME_TEMPLATES, names_in_words
+from metacl.prediction import Embedder
+from metacl.prediction.arrays import unit_length
+from metacl.prediction.predictor import warn_of_cut_texts
+from metacl.prediction.unreadable import UnreadableTexts
+
+
+def class_evidence(
+    classes: Sequence[Any],
+    use_names: bool,
+    descriptions: Mapping[Any, str],
+    bare_answers: bool = True,
+) -> Corpus:
+    """The names that are words, then the descriptions. `bare_answers` keeps Yes and No."""
+    names = names_in_words(classes, bare_answers) if use_names else {}
+    pairs = [(name, label) for label, name in names.items()]
+    pairs += [(descriptions[label], label) for label in classes if label in descriptions]
+    return Corpus([text for text, _ in pairs], [label for _, label in pairs])
+
+
+def embed_rows(
+    embedder: Embedder,
+    examples: Corpus,
+    evidence: Corpus,
+    descriptions: Mapping[Any, str],
+    in_sentences: bool,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The examples [N, D] and the evidence [M, D], with warnings of texts not read in full."""
+    rows, was_cut = embedder.embed(examples.texts)
+    warn_of_cut_texts(int(was_cut.sum()), embedder)
+    UnreadableTexts(embedder).count(examples.texts).warn()
+    return rows, embed_evidence(
+        lambda texts: embedder.embed(texts).vectors, evidence, descriptions, in_sentences
+    )
+
+
+def embed_evidence(
+    embed: Callable[[list[str]], np.ndarray],
+    evidence: Corpus,
+    descriptions: Mapping[Any, str],
+    in_sentences: bool,
+) -> np.ndarray:
+    """[M, D] at length 1. With `in_sentences`, a name is the mean of sentences that hold it."""
+    if not (in_sentences and evidence):
+        return embed(evidence.texts)
+    sentences = [
+        text if text == descriptions.get(label) else template.format(text)
+        for text, label in evidence
+        for template in NAME_TEMPLATES
+    ]
+    rows = {text: row for row, text in enumerate(dict.fromkeys(sentences))}
+    embeddings = embed(list(rows))[[rows[text] for text in sentences]]
+    return unit_length(embeddings.reshape(-1, len(NAME_TEMPLATES), embeddings.shape[1]).mean(1))

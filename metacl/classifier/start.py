@@ -1,0 +1,121 @@
+"""A start: what meta-training across many tasks gives `fit` to begin from."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import torch
+from torch import Tensor
+
+from metacl.encoders import Encoder, TransformerEncoder
+from metacl.encoders.adapter import adapter_weights, merge_adapter, stock_fingerprint
+from metacl.errors import InputError, unknown, warn
+from metacl.learners.gate import Gate
+from metacl.storage import FORMAT_VERSION, load_tensors, reading, save_tensors
+from metacl.training.run import Run
+
+GENERAL = Path(__file__).parents[1] / "starts" / "general.safetensors"
+
+
+class Adapter(NamedTuple):
+    """A low-rank change to one encoder, whose stock weights have the SHA-256 `stock_sha256`."""
+
+    model: str
+    stock_sha256: str
+    weights: dict[str, Tensor]
+
+
+@dataclass(frozen=True)
+class Start:
+    """A gate, which sets up the head for any encoders, and perhaps an adapter for one of them."""
+
+    gate: Gate
+    adapter: Adapter | None = None
+
+    @classmethod
+    def open(cls, name: str | Path) -> Self:
+        """`general`, `plain`, or a file that `save` wrote."""
+        if name == "plain":
+            return cls(plain_gate())
+        path = GENERAL if name == "general" else Path(name)
+        if name != "general" and not path.is_file():
+            if path.suffix or path.exists():
+                raise InputError(f"{path} is not a start's file; `metacl make-start` writes one")
+            raise unknown("start", str(name), ["general", "plain"])
+        tensors, facts = load_tensors(path)
+        with reading(path):
+            if facts["format_version"] > FORMAT_VERSION:
+                raise InputError(f"{path} is in a newer format; upgrade metacl")
+            gate = plain_gate()
+            gate.load_state_dict(_under("gate.", tensors))
+            named = facts["adapter"]
+            return cls(gate, named and Adapter(**named, weights=_under("adapter.", tensors)))
+
+    @classmethod
+    def from_runs(cls, runs: Iterable[Run], strength: float = 1.0) -> Self:
+        """The gate of a run of the `gated` learner, the adapter of a run that has one, or both.
+
+        `strength` is the share of the adapter's change to keep. An adapter forgets some of what
+        the stock encoder knew, so part of the way is often better than all of it.
+        """
+        gates, adapters = [], []
+        for run in runs:
+            run.warn_if_unfinished()
+            has_gate = run.config.learner.kind == "gated"
+            has_adapter = getattr(run.config.encoder, "adapter_rank", None)
+            if not (has_gate or has_adapter):
+                raise InputError(
+                    f"{run.folder} has neither learner.kind=gated nor encoder.adapter_rank, so it "
+                    "has nothing for a start; `fit --from` takes its whole encoder"
+                )
+            if has_gate:
+                gates.append(plain_gate())
+                gates[-1].load_state_dict(_under("gate.", run.weights()))
+            if has_adapter:
+                network = run.trained_encoder().get_submodule("network")
+                name = str(run.config.encoder.model_dump()["model"])
+                weights = {n: w * strength**0.5 for n, w in adapter_weights(network).items()}
+                adapters.append(Adapter(name, stock_fingerprint(network), weights))
+        if len(gates) > 1 or len(adapters) > 1:
+            raise InputError("a start has one gate and one adapter, and these runs have more")
+        return cls(gates[0] if gates else plain_gate(), adapters[0] if adapters else None)
+
+    def save(self, path: Path) -> None:
+        tensors = {f"gate.{name}": weight for name, weight in self.gate.state_dict().items()}
+        named = None
+        if self.adapter:
+            tensors |= {f"adapter.{name}": weight for name, weight in self.adapter.weights.items()}
+            named = {"model": self.adapter.model, "stock_sha256": self.adapter.stock_sha256}
+        save_tensors(path, tensors, {"format_version": FORMAT_VERSION, "adapter": named})
+
+    def adapt(self, encoders: Sequence[Encoder], expected: bool) -> None:
+        """Merge the adapter into the encoder whose weights it was trained on.
+
+        On any other weights it would do harm, so it is left out. That gets a warning if the
+        adapter was `expected`, or if an encoder has its model's name.
+        """
+        if self.adapter is None:
+            return
+        transformers = [each for each in encoders if isinstance(each, TransformerEncoder)]
+        for encoder in transformers:
+            if stock_fingerprint(encoder.network) == self.adapter.stock_sha256:
+                merge_adapter(encoder.network, self.adapter.weights)
+                return
+        if expected or any(each.name == self.adapter.model for each in transformers):
+            warn(
+                f"the start's adapter is left out: it belongs to the weights of "
+                f"{self.adapter.model} with SHA-256 {self.adapter.stock_sha256[:12]}, and no "
+                "encoder here has those"
+            )
+
+
+def plain_gate() -> Gate:
+    """An untrained gate. Its random numbers have no effect, so the caller's are left alone."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)
+        return Gate().requires_grad_(False)
+
+
+def _under(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {name.removeprefix(prefix): t for name, t in tensors.items() if name.startswith(prefix)}

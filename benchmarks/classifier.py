@@ -1,4 +1,4 @@
-"""`fit` beside frozen embeddings with logistic regression, and beside SetFit.
+"""`fit --head prototypes` beside frozen embeddings with logistic regression, and beside SetFit.
 
 Every contender has all-MiniLM-L6-v2 and the same rows. The intent files pool their publishers'
 training and test rows, so a quarter of each, chosen by a checksum of the text, is the test here.
@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from benchmarks.common import measure, timed
-from metacl.classifier.tuning import PRESETS
 from metacl.data import Corpus, read_corpus
 from metacl.data.download import PublicFile, fetch
 from metacl.data.triplet import load_triplet_set
@@ -20,7 +19,6 @@ from metacl.encoders.pretrained import MINILM
 
 SHOTS = {"covid": 3, "banking77": 5, "clinc150": 5, "huff": 10, "fewrel": 10, "amzn": 3}
 NAMED = ("banking77", "clinc150")
-PRESET_SETS = ("covid", "banking77", "huff", "clinc150")
 SEEDS = (0, 1, 2)
 
 
@@ -56,11 +54,11 @@ def ours(name: str, settings: dict[str, Any], seeds: tuple[int, ...] = SEEDS) ->
 
     pool, test = load(name)
     # SetFit's time leaves out importing transformers, so ours does too.
-    FewShotClassifier(preset="instant").fit(["one", "two"], [1, 2])
+    FewShotClassifier(preset="instant", head="prototypes").fit(["one", "two"], [1, 2])
     figures = []
     for seed in seeds:
         train = pool.draw(SHOTS[name], seed)[0]
-        classifier = FewShotClassifier(random_state=seed, **settings)
+        classifier = FewShotClassifier(head="prototypes", random_state=seed, **settings)
         _, seconds = timed(lambda: classifier.fit(train.texts, train.labels))  # noqa: B023
         result = classifier.evaluate(test.texts, test.labels)
         figures.append((result.accuracy, result.calibration_error, seconds))
@@ -103,6 +101,3 @@ if __name__ == "__main__":
         if name in ("covid", "banking77") and default:
             measure("classifier", f"{name} setfit", setfit, name)
             measure("classifier", f"{name} stopped", setfit, name, default["seconds"][0])
-    for name in PRESET_SETS:
-        for preset in PRESETS:
-            measure("presets", f"{name} {preset}", ours, name, {"preset": preset}, (0,))

@@ -16,8 +16,10 @@ from metacl.data.tables import open_table
 def fit(classes: int, examples: int) -> dict[str, Any]:
     pool, _ = load("clinc150")
     train = pool.only(pool.classes[:classes]).draw(examples, seed=0)[0]
-    metacl.FewShotClassifier(preset="instant").fit(["one", "two"], [1, 2])  # the imports
-    classifier = metacl.FewShotClassifier()
+    metacl.FewShotClassifier(preset="instant", head="prototypes").fit(
+        ["one", "two"], [1, 2]
+    )  # the imports
+    classifier = metacl.FewShotClassifier(head="prototypes")
     return {"seconds": timed(lambda: classifier.fit(train.texts, train.labels))[1]}
 
 
@@ -30,7 +32,11 @@ def train(steps: int) -> dict[str, Any]:
 def predict(rows: int) -> dict[str, Any]:
     pool, test = load("clinc150")
     few = pool.draw(1, seed=0)[0]
-    model = metacl.FewShotClassifier(preset="instant").fit(few.texts, few.labels).model_
+    model = (
+        metacl.FewShotClassifier(preset="instant", head="prototypes")
+        .fit(few.texts, few.labels)
+        .model_
+    )
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "texts.csv")
         with path.open("w", newline="") as file:

@@ -2,10 +2,8 @@
 
 from statistics import fmean, stdev
 
-from benchmarks.classifier import PRESET_SETS
 from benchmarks.common import stored
 from benchmarks.tables.cells import Rows, interval, read_cells
-from metacl.classifier.tuning import PRESETS
 
 SETS = {
     "banking77": "BANKING77",
@@ -65,12 +63,3 @@ def setfit() -> Rows:
             ratio = seconds / results[f"{data} metacl"]["seconds"][0]
             figures = 100 * row["accuracy"][0], seconds, ratio
             yield [SETS[data], name, *(f"{figure:.1f}" for figure in figures)]
-
-
-def presets() -> Rows:
-    results = stored("presets")
-    yield ["data", *(f"`{preset}`" for preset in PRESETS)]
-    for data in PRESET_SETS:
-        rows = [results[f"{data} {preset}"] for preset in PRESETS]
-        cells = (f"{100 * row['accuracy'][0]:.1f} in {row['seconds'][0]:.0f} s" for row in rows)
-        yield [SETS[data], *cells]

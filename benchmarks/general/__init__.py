@@ -1,0 +1,1 @@
+"""`fit` on many kinds of task, and what earns its gain. Run `python -m benchmarks.general`."""

@@ -1,0 +1,71 @@
+"""Words on the command line select results. The runs of the ablations go in runs/general."""
+
+from pathlib import Path
+from typing import Any
+
+from benchmarks.common import measure
+from benchmarks.general import frozen, timed
+from benchmarks.general.sets import INTENTS, SIX
+from metacl import load_config, meta_train
+from metacl.classifier.start import Start, plain_gate
+from metacl.encoders.pretrained import MINILM
+
+FOLDER = Path("runs/general")
+SHORT_ADAPTER_STEPS = 100
+CONTENDERS: dict[str, dict[str, Any]] = {
+    "minilm prototypes": {"encoder": MINILM, "start": "plain", "prototypes": True},
+    "pair prototypes": {"start": "plain", "prototypes": True},
+    "minilm blend": {"encoder": MINILM, "start": "plain"},
+    "minilm gate": {"encoder": MINILM},
+    "fast plain": {"start": "plain"},
+    "fast gate": {"only": "gate"},
+    "fast adapter": {"only": "adapter"},
+    "fast general": {},
+}
+ABLATIONS: dict[str, dict[str, Any]] = {
+    "as shipped": {},
+    "10 sources": {"data.train_sources": 10},
+    "no curriculum": {"curriculum.ways": None, "curriculum.lengths": [1]},
+    "learned rates": {"rates.kind": "metaclslr", "rates.update": "adam"},
+}
+
+
+def contender(study: Any, settings: dict[str, Any]) -> dict[str, Any]:
+    if only := settings.pop("only", None):
+        general = Start.open("general")
+        settings["start"] = FOLDER / f"only-{only}.safetensors"
+        half = Start(general.gate) if only == "gate" else Start(plain_gate(), general.adapter)
+        half.save(settings["start"])
+    return study(settings)
+
+
+def ablation(part: str, name: str) -> dict[str, Any]:
+    """Train one part of the start with one thing changed, and score a start of that part alone."""
+    config, changes = f"general/{part}", dict(ABLATIONS[name])
+    if "curriculum.ways" in changes:
+        changes["curriculum.ways"] = load_config(config).curriculum.ways[-1:]
+    if part == "adapter":
+        changes["steps"] = SHORT_ADAPTER_STEPS
+    folder = FOLDER / f"{part}-{name.replace(' ', '-')}"
+    run = meta_train(load_config(config, changes), folder, resume=True)
+    Start.from_runs([run]).save(path := folder.with_suffix(".safetensors"))
+    return frozen.on_held_out({"start": path})
+
+
+if __name__ == "__main__":
+    for name, settings in CONTENDERS.items():
+        measure("general", f"held-out {name}", contender, frozen.on_held_out, settings)
+    for name, settings in (CONTENDERS | {"best general": {"preset": "best"}}).items():
+        measure("general", f"six {name}", contender, frozen.on_six, settings)
+    for name in SIX:
+        measure("general-setfit", f"setfit {name}", timed.setfit_on, name)
+    for part in ("gate", "adapter"):
+        for name in ABLATIONS:
+            measure("general-ablations", f"ablate {part} {name}", ablation, part, name)
+
+    fits = {"fast": {}, "plain": {"start": "plain"}, "best": {"preset": "best"}}
+    for name, settings in fits.items():
+        for intents in INTENTS:
+            measure("general-fits", f"fit {intents} {name}", timed.on_intents, intents, settings)
+    measure("general-fits", "fit 1000 rows fast", timed.a_thousand_rows, {})
+    measure("general-fits", "fit banking77 peer", timed.setfit_time)

@@ -34,11 +34,20 @@ def measure(study: str, key: str, work: Callable[..., dict[str, Any]], *argument
 
     To measure again, delete the key or the study's file. Keys on the command line select.
     """
+
+    def in_a_fresh_process() -> dict[str, Any]:
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            return process.submit(_with_machine, work, *arguments).result()
+
+    return score_once(study, key, in_a_fresh_process)
+
+
+def score_once(study: str, key: str, work: Callable[..., dict[str, Any]], *arguments: Any) -> Any:
+    """`measure` in this process, for a result that holds no time or memory."""
     path = RESULTS / f"{study}.json"
     wanted = not sys.argv[1:] or any(word in key for word in sys.argv[1:])
     if wanted and key not in stored(study):
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            result = process.submit(_with_machine, work, *arguments).result()
+        result = work(*arguments)
         write_json(path, stored(study) | {key: result})
         print(key, json.dumps(result), flush=True)
     return stored(study).get(key)

@@ -72,3 +72,6 @@ schedules:
 fewrel:
   SimpleFSRE: [91.3, 94.1]
   BERT-PAIR: [85.7, 89.5]
+
+# Tunstall et al. (2022), Table 2: an MPNet at 8 examples a class, in the order of general/sets.py.
+setfit: [43.6, 40.3, 88.5, 48.8, 90.1, 82.9]

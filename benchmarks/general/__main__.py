@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from benchmarks.common import measure
+from benchmarks.common import measure, score_once
 from benchmarks.general import frozen, timed
 from benchmarks.general.sets import INTENTS, SIX
 from metacl import load_config, meta_train
@@ -31,6 +31,7 @@ ABLATIONS: dict[str, dict[str, Any]] = {
 
 
 def contender(study: Any, settings: dict[str, Any]) -> dict[str, Any]:
+    settings = dict(settings)
     if only := settings.pop("only", None):
         general = Start.open("general")
         settings["start"] = FOLDER / f"only-{only}.safetensors"
@@ -54,18 +55,22 @@ def ablation(part: str, name: str) -> dict[str, Any]:
 
 if __name__ == "__main__":
     for name, settings in CONTENDERS.items():
-        measure("general", f"held-out {name}", contender, frozen.on_held_out, settings)
+        score_once("general", f"held-out {name}", contender, frozen.on_held_out, settings)
     for name, settings in (CONTENDERS | {"best general": {"preset": "best"}}).items():
-        measure("general", f"six {name}", contender, frozen.on_six, settings)
+        score_once("general", f"six {name}", contender, frozen.on_six, settings)
     for name in SIX:
-        measure("general-setfit", f"setfit {name}", timed.setfit_on, name)
+        score_once("general-setfit", f"setfit {name}", timed.setfit_on, name)
     for part in ("gate", "adapter"):
         for name in ABLATIONS:
-            measure("general-ablations", f"ablate {part} {name}", ablation, part, name)
+            score_once("general-ablations", f"ablate {part} {name}", ablation, part, name)
 
     fits = {"fast": {}, "plain": {"start": "plain"}, "best": {"preset": "best"}}
     for name, settings in fits.items():
-        for intents in INTENTS:
-            measure("general-fits", f"fit {intents} {name}", timed.on_intents, intents, settings)
-    measure("general-fits", "fit 1000 rows fast", timed.a_thousand_rows, {})
-    measure("general-fits", "fit banking77 peer", timed.setfit_time)
+        for data in INTENTS:
+            score_once("general-fits", f"score {data} {name}", timed.on_intents, data, settings)
+
+    measure("general-times", "time prototypes", timed.cost, {"head": "prototypes"})
+    measure("general-times", "time fast", timed.cost, {})
+    measure("general-times", "time fast 1000", timed.cost, {}, True)
+    measure("general-times", "time best 1000", timed.cost, {"preset": "best"}, True)
+    measure("general-times", "time setfit", timed.setfit_time)

@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +28,7 @@ DRAWS = range(5)
 _HELD_OUT_WAYS, _HELD_OUT_ROWS = 10, 200
 
 
+@cache
 def suite(name: str, part: str) -> Corpus:
     """The rows that have a class."""
     with gzip.open(Path(os.environ["METACL_DATA"], "suite", name, f"{part}.jsonl.gz")) as lines:
@@ -47,6 +49,7 @@ def score(name: str, truths: list, predictions: list) -> float:
     return round(float(metric(truths, predictions)), 4)
 
 
+@cache
 def held_out_tasks() -> dict[str, tuple[str, Corpus]]:
     """Each task of the start's test sources, with its source. None was used to choose anything."""
     tasks = build_splits(load_config("general/adapter").data, 0).test.tasks

@@ -10,30 +10,25 @@ from metacl.classifier.tuning import E5_SMALL
 from metacl.data import Corpus
 from metacl.encoders.pretrained import MINILM
 
-_TIMED_SETFIT_STEPS = 60
-
-
-def _fitted(train: Corpus, settings: dict[str, Any]) -> tuple[FewShotClassifier, float]:
-    """The time includes loading the encoders."""
-    return timed(lambda: FewShotClassifier(**settings).fit(train.texts, train.labels))
+_TIMED_SETFIT_STEPS = 40
 
 
 def on_intents(name: str, settings: dict[str, Any]) -> dict[str, Any]:
-    classifier, seconds = _fitted(suite(name, "train_5"), settings)
-    test = suite(name, "test")
-    result, predicting = timed(lambda: classifier.evaluate(test.texts, test.labels))
-    return {
-        "accuracy": result.accuracy,
-        "ci95": result.ci95,
-        "ece": result.calibration_error,
-        "seconds": seconds,
-        "texts_a_second": len(test) / predicting,
-    }
+    train, test = suite(name, "train_5"), suite(name, "test")
+    classifier = FewShotClassifier(**settings).fit(train.texts, train.labels)
+    result = classifier.evaluate(test.texts, test.labels)
+    return {"accuracy": result.accuracy, "ci95": result.ci95, "ece": result.calibration_error}
 
 
-def a_thousand_rows(settings: dict[str, Any]) -> dict[str, Any]:
-    train = suite("banking77", "train").draw(13, 0)[0]
-    return {"rows": len(train), "seconds": _fitted(train, settings)[1]}
+def cost(settings: dict[str, Any], a_thousand_rows: bool = False) -> dict[str, Any]:
+    """On BANKING77. The fit's time includes importing transformers and loading the encoders."""
+    pool = suite("banking77", "train")
+    train = pool.draw(13, 0)[0] if a_thousand_rows else suite("banking77", "train_5")
+    classifier = FewShotClassifier(**settings)
+    _, seconds = timed(lambda: classifier.fit(train.texts, train.labels))
+    texts = pool.texts[::20]
+    _, predicting = timed(lambda: classifier.predict(texts))
+    return {"rows": len(train), "seconds": seconds, "texts_a_second": len(texts) / predicting}
 
 
 def _setfit(model_name: str, train: Corpus, prompt: str = "", **arguments: Any) -> tuple[Any, Any]:

@@ -59,18 +59,21 @@ def stored(study: str) -> dict[str, Any]:
 
 
 def _with_machine(work: Callable[..., dict[str, Any]], *arguments: Any) -> dict[str, Any]:
+    warnings.simplefilter("ignore", MetaclWarning)
+    result = work(*arguments)
+    return {"gigabytes": peak_gigabytes(), **result, "machine": machine()}
+
+
+def machine() -> dict[str, Any]:
     import torch
 
     from metacl.encoders.precision import has_fast_bf16
 
-    warnings.simplefilter("ignore", MetaclWarning)
-    result = work(*arguments)
     info = Path("/proc/cpuinfo")
     model = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
-    machine = {
+    return {
         "processor": model[1] if model else platform.processor(),
         "bf16": has_fast_bf16("cpu"),
         "threads": torch.get_num_threads(),
         "torch": torch.__version__,
     }
-    return {"gigabytes": peak_gigabytes(), **result, "machine": machine}

@@ -6,14 +6,17 @@ from torch import nn
 
 from metacl import LearnedRates, TaskDifficulty
 
+STEPS = 600
+
 torch.manual_seed(0)
 model = nn.Sequential(nn.Linear(20, 32), nn.ReLU(), nn.Linear(32, 8))
 labels = torch.arange(5).repeat(4)
 
-rates = LearnedRates(model, initial=1e-5)  # 1: in place of an optimiser; this start is far too low
+rates = LearnedRates(model, total_steps=STEPS)  # 1: in place of an optimiser, with no rate given
 difficulty = TaskDifficulty(test_ways=5)  # 2
 
-for step in range(1500):
+losses = []
+for step in range(STEPS):
     # Five new classes, which differ only in the first 4 of the 20 features.
     points = F.pad(3 * torch.randn(5, 4), (0, 16))[labels] + torch.randn(20, 20)
     embeddings = model(points)
@@ -22,5 +25,7 @@ for step in range(1500):
     rates.zero_grad()
     loss.backward()
     rates.step(loss, difficulty(embeddings, labels))  # 3
-    if step % 300 == 0:
-        print(f"step {step}: loss {loss.item():.2f}, rates {rates.rates.tolist()}")
+    losses.append(loss.item())
+    if step % 100 == 0:
+        shown = ", ".join(f"{rate:.1e}" for rate in rates.rates)
+        print(f"step {step}: loss {loss.item():.2f}, rates {shown}")

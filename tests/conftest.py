@@ -106,7 +106,7 @@ def toy_config(tmp_path):
         },
         "episodes": {"shots": 2, "queries": 2, "size": 8},
         "curriculum": {"ways": [3, 4]},
-        "rates": {"window": 5},
+        "rates": {"window": 5, "policy": "paper"},
         "validation": {"every": 10, "episodes": 10},
         "test": {"ways": 3, "episodes": 50},
     }

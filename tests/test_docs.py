@@ -7,6 +7,7 @@ import runpy
 import shlex
 import shutil
 from pathlib import Path
+from statistics import fmean
 
 import pytest
 
@@ -72,9 +73,9 @@ def test_yaml(tmp_path, code):
         assert data.path or data.tasks
 
 
-def test_the_own_loop_example_recovers_from_its_low_rate():
+def test_the_own_loop_example_finds_a_rate_that_trains():
     names = runpy.run_path(str(ROOT / "examples/own_loop.py"))
-    assert names["rates"].rates.min() > 1e-3
+    assert fmean(names["losses"][-100:]) < fmean(names["losses"][:10]) / 2
 
 
 @pytest.mark.filterwarnings("ignore::metacl.errors.MetaclWarning")

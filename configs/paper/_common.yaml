@@ -8,5 +8,5 @@
 steps: 30000
 encoder: {kind: glove-cnn, hidden: 230, window: 3, max_length: 40, dropout: 0.2}
 episodes: {shots: 5, queries: 5}
-rates: {mode: restart, gradient: exact, hidden: 100, gamma: 0.1, beta: 0.5}
+rates: {policy: paper, mode: restart, gradient: exact, hidden: 100, gamma: 0.1, beta: 0.5}
 validation: {every: 1000}

@@ -1,7 +1,12 @@
-"""Learning rates: fixed ones, a coefficient for each task, and learned ones for each layer."""
+"""Learning rates: fixed ones, a coefficient for each task, and learned ones for each layer.
+
+An optimiser updates the weights in windows, a policy proposes each window's rates, and a guard
+undoes a window that diverged.
+"""
 
 from metacl.rates.difficulty import TaskDifficulty
 from metacl.rates.fixed import FixedRates
 from metacl.rates.learned import LearnedRates
+from metacl.rates.windowed import WindowedOptimizer
 
-__all__ = ["FixedRates", "LearnedRates", "TaskDifficulty"]
+__all__ = ["FixedRates", "LearnedRates", "TaskDifficulty", "WindowedOptimizer"]

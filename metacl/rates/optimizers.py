@@ -1,5 +1,6 @@
 """PyTorch's optimisers, with one rate for each layer group and sparse gradients where they can."""
 
+import copy
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -8,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from metacl.errors import InputError, unknown
+from metacl.rates.groups import ParamGroups
 
 OptimizerName = Literal["sgd", "adam", "adamw", "rmsprop", "adadelta"]
 Groups = dict[str, list[nn.Parameter]]
@@ -21,6 +23,7 @@ _KINDS: dict[str, tuple[Any, Any, float | None]] = {
     "adadelta": (torch.optim.Adadelta, None, 1.0),
 }
 _FUSED = ("sgd", "adam", "adamw")
+_SETTINGS = {"weight_decay", "momentum", "betas", "eps"}
 
 
 def initial_rates(
@@ -41,46 +44,63 @@ def initial_rates(
 
 
 class GroupedOptimizer:
-    """Updates each layer group at the rate that is passed for it."""
+    """Updates each layer group at the rate that is passed for it.
 
-    def __init__(self, kind: str, model: nn.Module, groups: Groups, allow_sparse: bool) -> None:
+    Args:
+        groups: a `weight_decay` among a group's settings needs dense gradients.
+        model: tells which weights are sparse tables. All other sparse gradients are made dense.
+
+    Attributes:
+        defaults: the settings of the update rule that a parameter group may change.
+    """
+
+    def __init__(self, kind: str, groups: ParamGroups, model: nn.Module | None) -> None:
         dense_kind, sparse_kind, _ = _KINDS[kind]
-        lookups = (m for m in model.modules() if isinstance(m, nn.Embedding | nn.EmbeddingBag))
-        tables = {lookup.weight for lookup in lookups if lookup.sparse and not lookup.weight.is_mps}
-        sparse = tables if sparse_kind and allow_sparse else set()
-        self._to_densify = tables - sparse
+        tables = _sparse_tables(model) if model is not None and sparse_kind else set()
+        tables -= {w for group in groups if group.get("weight_decay") for w in group["params"]}
 
-        def part(is_sparse: bool) -> list[dict[str, Any]]:
+        def part(is_sparse: bool) -> ParamGroups:
             return [
-                {"params": [weight for weight in weights if (weight in sparse) == is_sparse]}
-                for weights in groups.values()
+                {"params": [w for w in group["params"] if (w in tables) == is_sparse]}
+                for group in groups
             ]
 
-        self.dense = dense_kind(part(False), **({"fused": True} if kind in _FUSED else {}))
-        self._parts = [self.dense, *([sparse_kind(part(True))] if sparse else [])]
+        self._is_fused = kind in _FUSED
+        options = {"fused": True} if self._is_fused else {}
+        if kind == "adam":
+            options["decoupled_weight_decay"] = True
+        self.dense = dense_kind(part(False), **options)
+        self.parts = [self.dense, *([sparse_kind(part(True))] if tables else [])]
+        self.defaults = {
+            key: self.dense.defaults[key] for key in _SETTINGS & {*self.dense.defaults}
+        }
 
-    def step(self, rates: Tensor) -> None:
-        """[groups]. Fused optimisers read a rate on the device, so nothing waits for it."""
-        for table in self._to_densify:
-            if table.grad is not None:
-                table.grad = table.grad.to_dense()
+    def step(self, rates: Tensor, groups: ParamGroups) -> None:
+        """Update at the `rates` [groups], with the settings that the groups have now."""
+        for group in self.dense.param_groups:
+            for weight in group["params"]:
+                if weight.grad is not None and weight.grad.is_sparse:
+                    weight.grad = weight.grad.to_dense()
+        # Fused optimisers read a rate on the device, so nothing waits for it.
         by_group = rates.tolist() if rates.is_cpu else rates.unbind()
-        for optimizer in self._parts:
-            for group, rate in zip(optimizer.param_groups, by_group, strict=True):
-                group["lr"] = rate
+        for optimizer in self.parts:
+            for own, group, rate in zip(optimizer.param_groups, groups, by_group, strict=True):
+                own.update({key: group[key] for key in self.defaults}, lr=rate)
             optimizer.step()
 
-    def reset(self) -> None:
-        """Forget the moments."""
-        for optimizer in self._parts:
-            optimizer.state.clear()
+    def keep_moments_in(self, state: dict[Tensor, Any]) -> None:
+        """Work on this state, which is the outer optimiser's, in place of our own."""
+        for optimizer in self.parts:
+            optimizer.state = state
+        if self._is_fused:
+            for weight, saved in state.items():
+                if isinstance(saved.get("step"), Tensor):
+                    saved["step"] = saved["step"].to(weight.device)
 
-    def state_dict(self) -> list[Any]:
-        return [moments(optimizer) for optimizer in self._parts]
 
-    def load_state_dict(self, state: list[Any]) -> None:
-        for optimizer, saved in zip(self._parts, state, strict=True):
-            load_moments(optimizer, saved)
+def _sparse_tables(model: nn.Module) -> set[Tensor]:
+    lookups = (m for m in model.modules() if isinstance(m, nn.Embedding | nn.EmbeddingBag))
+    return {lookup.weight for lookup in lookups if lookup.sparse and not lookup.weight.is_mps}
 
 
 def moments(optimizer: torch.optim.Optimizer) -> list[Any]:
@@ -89,4 +109,4 @@ def moments(optimizer: torch.optim.Optimizer) -> list[Any]:
 
 
 def load_moments(optimizer: torch.optim.Optimizer, saved: list[Any]) -> None:
-    optimizer.load_state_dict(optimizer.state_dict() | {"state": dict(saved)})
+    optimizer.load_state_dict(optimizer.state_dict() | {"state": dict(copy.deepcopy(saved))})

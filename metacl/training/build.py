@@ -38,7 +38,7 @@ from metacl.episodes.collection import usable_tasks
 from metacl.errors import InputError, warn
 from metacl.learners import Learner
 from metacl.learners.base import check_shots
-from metacl.rates import FixedRates, LearnedRates, TaskDifficulty
+from metacl.rates import FixedRates, LearnedRates, TaskDifficulty, WindowedOptimizer
 from metacl.training.components import BUILT_IN, check_call, construct, find, resolve
 from metacl.training.devices import Processes, pick_device
 from metacl.training.given_data import GivenData
@@ -209,7 +209,7 @@ def build_sampler(config: Config, corpus: Labelled, stages: list[Stage]) -> Samp
     return kind(corpus, plan.size, config.seed, make_pool(corpus))
 
 
-def build_rates(config: Config, learner: nn.Module) -> FixedRates:
+def build_rates(config: Config, learner: nn.Module) -> WindowedOptimizer:
     rates = config.rates
     if rates.kind != "metaclslr":
         return FixedRates(learner, rates.kind, rates.initial, rates.window)
@@ -218,6 +218,8 @@ def build_rates(config: Config, learner: nn.Module) -> FixedRates:
     warmup = rates.warmup
     if warmup is None:
         warmup = 0.5 if rates.mode == "restart" and not config.init else 0.0
+    # With rates.decay the trainer lowers the rates, and they must not be lowered twice.
+    decays = rates.policy == "bounded" and not rates.decay and config.steps > 0
     return LearnedRates(
         learner,
         rates.update,
@@ -228,6 +230,8 @@ def build_rates(config: Config, learner: nn.Module) -> FixedRates:
         round(warmup * config.steps),
         rates.hidden,
         rates.meta_rate,
+        policy=rates.policy,
+        total_steps=config.steps if decays else None,
     )
 
 

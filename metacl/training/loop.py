@@ -14,7 +14,7 @@ from metacl.episodes import Batch, Curriculum, Sampler
 from metacl.errors import InputError
 from metacl.learners import Outcome
 from metacl.learners.contract import outcome_problem
-from metacl.rates import FixedRates, TaskDifficulty
+from metacl.rates import TaskDifficulty, WindowedOptimizer
 from metacl.training.devices import Processes, own_random_state, seed_torch
 from metacl.training.health import HealthCheck
 from metacl.training.testing import Score
@@ -50,7 +50,7 @@ class Trainer:
         learner: nn.Module,
         sampler: Sampler,
         curriculum: Curriculum,
-        rates: FixedRates,
+        rates: WindowedOptimizer,
         difficulty: TaskDifficulty | None = None,
         validate: Callable[[nn.Module], Score] | None = None,
         validate_every: int = 100,

@@ -88,6 +88,7 @@ def meta_train(
     config, own_learner, needs_learner = _full_config(config, data, learner)
     device = training_device(config)
     if earlier:
+        config.rates = config.rates.resuming(earlier.config.rates)
         _refuse_changed_config(earlier, config, is_resolved=own_learner is None)
     splits = build_splits(config.data, config.seed, data_dir, data)
     if earlier:
@@ -274,8 +275,6 @@ def _restore(run: Run, trainer: Trainer) -> float:
         trainer.step = state["step"]
         if "trainer" in state:
             trainer.load_state_dict(state["trainer"])
-        elif trainer.step == 0:
-            trainer.rates.snapshots.advance()
         return state["best"]
 
 

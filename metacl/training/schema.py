@@ -1,6 +1,6 @@
 """The keys of a config. Their docstrings are the reference in docs/."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -12,6 +12,7 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     field_validator,
+    model_validator,
 )
 
 from metacl.errors import InputError
@@ -239,13 +240,17 @@ class Rates(Section):
     kind: Literal["metaclslr", "sgd", "adam", "adamw", "rmsprop", "adadelta"] = "metaclslr"
     """Learned rates, or a fixed optimiser, which ignores the keys from `update` on."""
     initial: PositiveFloat | list[PositiveFloat] | None = None
-    """One rate, or one for each layer group. Default: SGD 7e-3 to 4e-3, Adadelta 1, else 1e-3."""
+    """One rate, or one for each layer group. Default: 1e-5 under the bounded policy; otherwise
+    7e-3 to 4e-3 for SGD, 1 for Adadelta and 1e-3 for the rest."""
     decay: bool = False
     """Raise the rates over the first tenth of the steps, then lower them evenly to 0."""
     window: Annotated[int, Field(ge=2, le=10_000)] = 10
     """T: the updates between two of the meta-learner's, and in one line of the metrics."""
     update: Literal["sgd", "adam"] = "sgd"
-    """The update rule that learned rates drive."""
+    """The update rule that learned rates drive. The bounded policy's default is `adam`."""
+    policy: Literal["bounded", "paper"] = "paper"
+    """How the layers' rates are learned. If you set neither `initial` nor `update`, and ask for
+    neither restarts nor exact gradients, the default is `bounded`."""
     task: bool = True
     """Scale the rates by each task's coefficient."""
     layers: bool = True
@@ -264,6 +269,28 @@ class Rates(Section):
     """Difficulty for each class above the test's ways."""
     beta: NonNegativeFloat = 0.5
     """The lowest task coefficient."""
+
+    @model_validator(mode="after")
+    def _settle_the_policy(self) -> Self:
+        """A config that says how to start keeps its meaning, and so does every saved one."""
+        given = self.model_fields_set
+        if self.kind != "metaclslr" or not self.layers:
+            return self
+        needs_paper = self.mode == "restart" or self.gradient == "exact"
+        if not (needs_paper or self.initial or given & {"policy", "update"}):
+            self.policy = "bounded"
+        if self.policy == "bounded":
+            if needs_paper:
+                raise ValueError("restarts and exact gradients need rates.policy=paper")
+            if "update" not in given:
+                self.update = "adam"
+        return self
+
+    def resuming(self, earlier: "Rates") -> "Rates":
+        """A run from before there were policies goes on with the defaults of its day."""
+        if self.policy == "bounded" and "policy" not in earlier.model_fields_set:
+            return self.model_copy(update={"policy": "paper", "update": "sgd"})
+        return self
 
 
 class Validation(Section):
@@ -310,7 +337,8 @@ class Config(Section):
     episodes: Episodes = Episodes()
     curriculum: Curriculum = Curriculum()
     augment: Augment = Augment()
-    rates: Rates = Rates()
+    # Validated anew, so that a dump without defaults still tells the policies apart.
+    rates: Rates = Field({}, validate_default=True)  # type: ignore[assignment]
     validation: Validation = Validation()
     test: Test = Test()
 

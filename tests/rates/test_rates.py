@@ -10,6 +10,7 @@ from metacl.learners import MAML, MLMAN, Prototypical, layer_groups
 from metacl.rates import FixedRates, LearnedRates
 from metacl.rates.meta_learner import RateLSTM
 from tests import toys
+from tests.rates.problems import Bowls, train
 
 PEERS = {
     "sgd": torch.optim.SGD,
@@ -22,14 +23,6 @@ PEERS = {
 
 def loss_on(learner, episode):
     return learner(episode).loss
-
-
-def train(rates, losses, coefficient=1.0):
-    for compute in losses:
-        rates.zero_grad()
-        loss = compute()
-        loss.backward()
-        rates.step(loss, coefficient, compute)
 
 
 def train_plainly(learner, update, episodes, rates):
@@ -112,17 +105,6 @@ def test_the_lstm_is_equations_10_and_11_and_starts_at_the_initial_rates():
         state = lstm.lstm(rates.logit() / 10, state)
         rates = torch.sigmoid(lstm.weight @ state[0] + lstm.bias)
         torch.testing.assert_close(planned, rates)
-
-
-class Bowls(nn.Module):
-    """Two layers, whose best rates are 100 times apart."""
-
-    def __init__(self):
-        super().__init__()
-        self.flat, self.steep = nn.Linear(20, 1), nn.Linear(20, 1)
-
-    def forward(self):
-        return 0.1 * (self.flat.weight - 1).square().sum() + 10 * self.steep.weight.square().sum()
 
 
 @pytest.mark.parametrize("settings", [{}, {"hidden": 0}, {"gradient": "exact"}])

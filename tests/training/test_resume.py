@@ -20,6 +20,7 @@ SETTINGS = [
     {"learner.kind": "mlman", "learner.hidden": 4},
     {"learner.kind": "triplet", "episodes.kind": "triplets", "rates.kind": "adam", **NOISY},
     {"rates.update": "adam", "rates.decay": True},
+    {"rates.policy": "bounded"},
     {"rates.kind": "rmsprop"},
     {"rates.mode": "restart", "rates.gradient": "exact", "rates.warmup": 0.2},
     {"rates.initial": 0.9},

@@ -1,0 +1,1 @@
+"""Learned rates against tuned and self-tuning optimisers: `python -m benchmarks.rates`."""

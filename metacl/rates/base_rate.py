@@ -1,0 +1,170 @@
+"""A base rate that finds its own size and never sinks. It is the larger of two estimates.
+
+`Sensitivity` brings it near its size within a few steps, however noisy the gradients are.
+`Distance` raises it further for as long as later gradients confirm the way that the weights went.
+Neither reads the loss, and a step's `size` is its rates as a multiple of the initial ones.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from metacl.rates.hypergradients import slopes
+from metacl.rates.optimizers import Groups
+from metacl.rates.snapshot import copies_for
+from metacl.rates.window import Window
+
+# The share of the model's outputs that one step should change at the start. It was chosen on the
+# development problems of benchmarks/rates, where half of it was too little for MLMAN.
+_CHANGE_PER_STEP = 0.045
+_SENSITIVITY_STEPS = 30
+# Steps so small that the weights round them away would otherwise ask for any rate at all.
+_MOST_GROWTH_IN_A_WINDOW = 100.0
+
+
+class Sensitivity:
+    """The size at which a step changes the model's outputs by a set share.
+
+    The gradient dotted with a movement of the weights is that movement's effect on the outputs, as
+    one batch sees it. The gradient dotted with a tensor itself is the effect of doubling that
+    tensor. Their ratio depends neither on the scale of the loss nor on that of the weights.
+    """
+
+    def __init__(self) -> None:
+        self.change_per_step, self.steps_left = _CHANGE_PER_STEP, _SENSITIVITY_STEPS
+        self.effect = self.reference = 0.0
+
+    @staticmethod
+    def measure(weights: list[Any]) -> Tensor:
+        """The sum over the tensors of the squared effect of doubling each."""
+        effects = [gradient @ weight for gradient, weight in _used(weights, with_values=True)]
+        return torch.stack([weights[0].new_zeros(()), *effects]).square().sum()
+
+    def estimate(self, sizes: Tensor, window_slopes: Tensor, doublings: Tensor) -> float:
+        """Take in one window, with [T] values of each kind."""
+        travelled = sizes.cumsum(0) - sizes
+        self.effect += float(window_slopes.square().sum())
+        self.reference += float(travelled.square() @ doublings)
+        if not self.effect:
+            return 0.0
+        self.steps_left -= len(sizes)
+        return self.change_per_step * math.sqrt(self.reference / self.effect)
+
+
+class Distance:
+    """The size at which one step is as long as the way that the weights are known to need.
+
+    This is the idea of D-Adaptation and Prodigy. With g the gradients and w0 the first weights,
+
+        progress = sum of size * <g, w0 - w>
+        effort   = sum of size^2 * |g|^2
+
+    For SGD the squared distance from w0 is exactly 2 * progress + effort, and on a convex loss the
+    optimum lies at least progress / distance from w0. So, unlike Prodigy, this keeps no running
+    sum of the gradients.
+    """
+
+    def __init__(self) -> None:
+        self.progress = self.effort = self.squared_sizes = 0.0
+
+    @staticmethod
+    def measure(weights: list[Any], is_adaptive: bool) -> Tensor:
+        """|g|^2. Adam divides each gradient by about its own size, which leaves the sum of |g|."""
+        lengths = [g.abs().sum() if is_adaptive else g @ g for g, _ in _used(weights)]
+        return torch.stack([weights[0].new_zeros(()), *lengths]).sum()
+
+    def estimate(self, sizes: Tensor, origin_slopes: Tensor, efforts: Tensor) -> float:
+        """Take in one window, with [T] values of each kind. `efforts` are rate * |g|^2."""
+        self.progress -= float(sizes @ origin_slopes)
+        self.effort += float(sizes @ efforts)
+        self.squared_sizes += float(sizes @ sizes)
+        if self.progress <= 0 or self.effort <= 0:
+            return 0.0
+        needed = self.progress / math.sqrt(2 * self.progress + self.effort)
+        return needed / math.sqrt(self.effort / self.squared_sizes)
+
+
+class BaseRate:
+    """One number that multiplies the initial rates of all groups.
+
+    Args:
+        initial: [groups] the rates at a `size` of 1.
+        is_adaptive: whether the update rule divides by the gradients' size, as Adam does.
+
+    Attributes:
+        size: the multiplier. Only `cut` lowers it.
+    """
+
+    def __init__(self, groups: Groups, initial: Tensor, is_adaptive: bool) -> None:
+        self.groups, self.initial, self.is_adaptive = groups, initial.cpu(), is_adaptive
+        self.size = 1.0
+        self._weights = [weight for weights in groups.values() for weight in weights]
+        self._sensitivity, self._distance = Sensitivity(), Distance()
+        self._origin: dict[Tensor, Tensor] = {}
+        self._measured: list[Tensor] = []
+
+    @torch.no_grad()
+    def measure(self, rates: Tensor) -> None:
+        """Record the gradients of a step at the `rates` [groups]. This waits for no device."""
+        if not self._origin:
+            self._origin = copies_for(self._weights, self._weights)
+        lengths = [Distance.measure(group, self.is_adaptive) for group in self.groups.values()]
+        figures = [slopes(self.groups, self._origin).sum(), (rates * torch.stack(lengths)).sum()]
+        if self._sensitivity.steps_left > 0:
+            figures.append(Sensitivity.measure(self._weights))
+        self._measured.append(torch.stack(figures))
+
+    def update(self, window: Window, factor: float) -> None:
+        """Take in the window that was just measured, and grow if it allows.
+
+        Args:
+            factor: what the policy multiplies this rate by, on average over the groups.
+        """
+        origin_slopes, efforts, *doublings = torch.stack(self._measured, 1).cpu().double()
+        self._measured = []
+        sizes = (torch.stack(window.rates).cpu().double() / self.initial).mean(1)
+        wanted = self._distance.estimate(sizes, origin_slopes, efforts)
+        if doublings:
+            window_slopes = torch.stack(window.slopes).cpu().double().sum(1)
+            wanted = max(wanted, self._sensitivity.estimate(sizes, window_slopes, *doublings))
+        self.size = min(max(self.size, wanted / factor), _MOST_GROWTH_IN_A_WINDOW * self.size)
+
+    def cut(self, divisor: float) -> None:
+        """Lower the rate, and keep both estimates from raising it again at once."""
+        self.size /= divisor
+        self._sensitivity.change_per_step /= divisor
+        self._distance, self._origin, self._measured = Distance(), {}, []
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "initial": self.initial,
+            "size": self.size,
+            "sensitivity": dict(vars(self._sensitivity)),
+            "distance": dict(vars(self._distance)),
+            "origin": list(self._origin.values()),
+            "measured": list(self._measured),
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.initial, self.size = state["initial"].cpu(), state["size"]
+        vars(self._sensitivity).update(state["sensitivity"])
+        vars(self._distance).update(state["distance"])
+        self._origin = copies_for(self._weights, state["origin"]) if state["origin"] else {}
+        self._measured = [step.to(self._weights[0].device) for step in state["measured"]]
+
+
+def _used(weights: list[Any], with_values: bool = False) -> Iterator[tuple[Tensor, Any]]:
+    """Each gradient as a vector, and if asked the weights that it belongs to."""
+    for weight in weights:
+        if weight.grad is None:
+            continue
+        gradient, values = weight.grad, weight
+        if gradient.is_sparse:
+            # Kept, since the update rule would coalesce it anyway.
+            weight.grad = gradient = gradient.coalesce()
+            values = weight[gradient.indices()[0]] if with_values else None
+            gradient = gradient.values()
+        yield gradient.flatten().float(), values.flatten().float() if with_values else None

@@ -1,0 +1,78 @@
+"""A policy whose rates cannot sink: the LSTM only sets a bounded factor on a base rate."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from metacl.rates.base_rate import BaseRate
+from metacl.rates.hypergradients import first_order
+from metacl.rates.meta_learner import MetaLearner
+from metacl.rates.policy import CUT, Policy
+from metacl.rates.window import Replay, Window
+
+# The largest factor over the smallest. A factor starts at 1, a quarter of the way up that range.
+_RANGE = 4.0
+_FIRST_OUTPUT = 0.25
+# Past this logit the sigmoid is flat, and a factor would be slow to come back.
+_LARGEST_LOGIT = 3.0
+
+
+class BoundedPolicy(Policy):
+    """Each layer's rate is the base rate times the LSTM's factor, between 0.71 and 2.83.
+
+    The range is lopsided because a window's verdict is. Its few steps pay for all the noise that a
+    rate adds and see little of the progress, so "higher" can be trusted and "lower" mostly cannot.
+
+    Args:
+        warmup: steps at the initial rates before learning begins.
+
+    Attributes:
+        hypergradient: [T, groups] the derivative of the latest window's summed loss by the
+            logarithm of each step's and layer's rate.
+    """
+
+    name = "bounded"
+    needs_slopes = True
+
+    def __init__(self, base: BaseRate, hidden: int, meta_rate: float, warmup: int = 0) -> None:
+        self.base, self._warmup_left = base, warmup
+        self.meta_learner = MetaLearner(
+            torch.full_like(base.initial, _FIRST_OUTPUT), hidden, meta_rate
+        )
+        self.hypergradient = torch.zeros(0, len(base.initial))
+
+    def plan(self, steps: int) -> Tensor:
+        return self.base.size * self.base.initial * _factors(self.meta_learner.outputs(steps))
+
+    def observe(self, rates: Tensor, replay: Replay | None) -> None:
+        if self._warmup_left <= 0:
+            self.base.measure(rates)
+
+    def learn(self, window: Window) -> None:
+        if self._warmup_left > 0:
+            self._warmup_left -= len(window)
+            return
+        self.base.update(window, float(_factors(self.meta_learner.outputs(1)).mean()))
+        if len(window) > 1:
+            self.hypergradient = first_order(torch.stack(window.slopes).float().cpu())
+            self.meta_learner.learn(self.hypergradient, _factors)
+            with torch.no_grad():
+                self.meta_learner.network.bias.clamp_(-_LARGEST_LOGIT, _LARGEST_LOGIT)
+
+    def cut(self) -> None:
+        self.base.cut(CUT)
+
+    def state_dict(self) -> dict[str, Any]:
+        own = {"base": self.base.state_dict(), "warmup_left": self._warmup_left}
+        return self.meta_learner.state_dict() | own
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.meta_learner.load_state_dict(state)
+        self.base.load_state_dict(state["base"])
+        self._warmup_left = state["warmup_left"]
+
+
+def _factors(outputs: Tensor) -> Tensor:
+    """[T, groups] from the LSTM's outputs, which lie between 0 and 1."""
+    return _RANGE ** (outputs - _FIRST_OUTPUT)

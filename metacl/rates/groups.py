@@ -1,0 +1,81 @@
+"""From a module, parameters or parameter groups to named groups that each get a rate."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from torch import Tensor, nn
+
+from metacl.errors import InputError
+from metacl.learners import layer_groups
+
+# PyTorch's parameter groups, each with a `name` beside its `params`.
+ParamGroups = list[dict[str, Any]]
+Trainable = nn.Module | Iterable[Tensor] | Iterable[tuple[str, Tensor]] | Iterable[dict[str, Any]]
+
+
+def param_groups(model: Trainable, initial: float | Sequence[float] | None = None) -> ParamGroups:
+    """The groups, without frozen parameters, and without groups that have no others.
+
+    Args:
+        initial: a list with one rate for each child of a Hugging Face model keeps those groups.
+    """
+    if isinstance(model, nn.Module):
+        groups = [{"name": n, "params": p} for n, p in _of_module(model, initial).items()]
+    else:
+        given: list[Any] = [model] if isinstance(model, Tensor) else list(model)
+        groups = given if given and isinstance(given[0], dict) else _of_parameters(given)
+    named: dict[str, dict[str, Any]] = {}
+    for number, group in enumerate(groups):
+        members = [group["params"]] if isinstance(group["params"], Tensor) else group["params"]
+        weights = [weight for _, weight in map(_with_name, members) if weight.requires_grad]
+        name = str(group.get("name") or f"group {number}")
+        name = f"{name} {number}" if name in named else name
+        if weights:
+            named[name] = group | {"name": name, "params": weights}
+    if not named:
+        raise InputError("the learner has no trainable parameters")
+    return list(named.values())
+
+
+def _of_module(model: nn.Module, initial: Any) -> dict[str, list[nn.Parameter]]:
+    groups = layer_groups(model)
+    is_hugging_face = hasattr(model, "base_model_prefix") and not hasattr(model, "layer_groups")
+    if not is_hugging_face or (isinstance(initial, Sequence) and len(initial) == len(groups)):
+        return groups
+    # Tied weights belong to the first layer that has them.
+    owners: dict[nn.Parameter, str] = {}
+    for name, layer in [*_layers(model), ("other", model)]:
+        for weight in layer.parameters():
+            owners.setdefault(weight, name)
+    groups = {}
+    for weight, name in owners.items():
+        groups.setdefault(name, []).append(weight)
+    return groups
+
+
+def _layers(module: nn.Module, prefix: str = "") -> Iterator[tuple[str, nn.Module]]:
+    """Each block of a stack, and each whole part outside the stacks, such as the embeddings."""
+    for name, child in module.named_children():
+        has_stack = any(isinstance(part, nn.ModuleList) for part in child.modules())
+        if has_stack and not isinstance(module, nn.ModuleList):
+            yield from _layers(child, f"{prefix}{name}.")
+        else:
+            yield prefix + name, child
+
+
+def _of_parameters(parameters: list[Any]) -> ParamGroups:
+    """With no module to ask, a layer is a matrix and the vectors that follow it."""
+    groups: ParamGroups = []
+    for name, weight in map(_with_name, parameters):
+        if weight.ndim > 1 or not groups:
+            groups.append({"name": name.removesuffix(".weight"), "params": []})
+        groups[-1]["params"].append(weight)
+    return groups
+
+
+def _with_name(member: Any) -> tuple[str, Tensor]:
+    name, weight = member if isinstance(member, tuple) else ("", member)
+    if not isinstance(weight, Tensor):
+        kind = type(weight).__name__
+        raise InputError(f"give a module, its parameters or parameter groups, not {kind} items")
+    return name, weight

@@ -1,0 +1,185 @@
+"""The optimiser: it updates the weights at a policy's rates, in windows that a guard judges."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from metacl.errors import InputError, warn
+from metacl.rates.groups import ParamGroups
+from metacl.rates.guard import Guard
+from metacl.rates.hypergradients import slopes
+from metacl.rates.old_states import upgraded
+from metacl.rates.optimizers import GroupedOptimizer, Groups, OptimizerName, initial_rates
+from metacl.rates.policy import FixedPolicy, Policy
+from metacl.rates.snapshot import Snapshots
+from metacl.rates.window import Replay, Window
+
+
+class WindowedOptimizer(torch.optim.Optimizer):
+    """What `FixedRates` and `LearnedRates` share; they differ in their `policy`.
+
+    A parameter group's `lr` starts at 1 and multiplies the policy's rate. That is where PyTorch's
+    schedulers act.
+
+    Attributes:
+        groups: the layer groups' parameters, by name.
+        rates: [groups] the latest rates, before the coefficient and any scheduler.
+        steps: the updates so far, with those that were undone.
+    """
+
+    def __init__(
+        self,
+        groups: ParamGroups,
+        model: nn.Module | None,
+        update: OptimizerName,
+        initial: float | Sequence[float] | None,
+        window: int,
+        allow_sparse: bool = True,
+        total_steps: int | None = None,
+    ) -> None:
+        if window < 1:
+            raise InputError(f"a window must have at least one update, not {window}")
+        self.model, self.update, self.window, self.total_steps = model, update, window, total_steps
+        self.groups: Groups = {group["name"]: group["params"] for group in groups}
+        self.weights = [weight for weights in self.groups.values() for weight in weights]
+        rates = initial_rates(update, initial, list(self.groups))
+        for number, group in enumerate(groups):
+            # A rate that was given with a group is where it starts; 0 keeps the group still.
+            if group.get("lr"):
+                rates[number] = float(group.pop("lr"))
+        self.rates = torch.tensor([float(rate) for rate in rates], device=self.weights[0].device)
+        self.optimizer = GroupedOptimizer(update, groups, model if allow_sparse else None)
+        super().__init__(groups, {"lr": 1.0} | self.optimizer.defaults)
+        self.optimizer.keep_moments_in(self.state)
+        self.policy: Policy = FixedPolicy(self.rates)
+        self.snapshots = Snapshots(self.weights if model is None else model)
+        self.guard = Guard(self.weights, self.snapshots)
+        self.steps = 0
+        self._open: Window | None = None
+
+    @property
+    def undone(self) -> int:
+        """How many windows have been undone."""
+        return self.guard.undone
+
+    def add_param_group(self, param_group: dict[str, Any]) -> None:
+        if len(self.param_groups) == len(self.groups):
+            raise InputError("the groups are set at the start; make a new optimiser to add one")
+        super().add_param_group(param_group)
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        # Here, before the forward pass, since a window may begin by putting weights back.
+        self._open_window()
+        super().zero_grad(set_to_none)
+
+    def step(  # type: ignore[override]
+        self,
+        loss: Tensor | float | Callable[[], Any] | None = None,
+        coefficient: Tensor | float = 1.0,
+        replay: Replay | None = None,
+        *,
+        closure: Callable[[], Any] | None = None,
+    ) -> Any:
+        """Update the weights from their gradients. Returns the loss, if there is one.
+
+        Args:
+            loss: lets the guard see a spike. A function in its place is taken as the closure.
+            coefficient: multiplies this step's rates.
+            replay: computes this step's loss again; only exact hypergradients call it.
+            closure: computes the gradients and returns the loss, as for any PyTorch optimiser.
+        """
+        window = self._open_window()
+        if closure := loss if callable(loss) else closure:
+            with torch.enable_grad():
+                loss = closure()
+        self.rates = self._plan[len(window)] * self._decay()
+        rates = self.rates * coefficient
+        multipliers = [float(group["lr"]) for group in self.param_groups]
+        if set(multipliers) != {1}:
+            rates = rates * rates.new_tensor(multipliers)
+        rates = rates.detach()
+
+        self.policy.observe(rates, replay)
+        if self.policy.needs_slopes:
+            window.slopes.append(slopes(self.groups, self.snapshots.start))
+        window.rates.append(rates)
+        window.replays.append(replay)
+        window.losses.append(None if loss is None else _scalar(loss, rates.device))
+        self.optimizer.step(rates, self.param_groups)
+        self.steps += 1
+        if len(window) == self.window or self.steps == self.total_steps:
+            self.close_window()
+        return loss
+
+    def close_window(self) -> None:
+        """Judge the updates since the last window, without waiting for this one to fill."""
+        if not self._open:
+            return
+        window, self._open = self._open, None
+        if self.guard.keeps(window):
+            self.policy.learn(window)
+        else:
+            self.state.clear()
+            self.policy.cut()
+            self.guard.stop_if_hopeless()
+
+    def _open_window(self) -> Window:
+        if self._open is None:
+            if self.policy.restarts():
+                self.snapshots.restore()
+            else:
+                self.snapshots.advance()
+            if self.policy.forgets_moments():
+                self.state.clear()
+            self._open = Window()
+            self._make_plan()
+        return self._open
+
+    def _make_plan(self) -> None:
+        self._plan = self.policy.plan(self.window).to(self.weights[0].device)
+
+    def _decay(self) -> float:
+        """From 1 evenly down to 0, if the number of steps is known."""
+        if self.total_steps is None:
+            return 1.0
+        if self.steps == self.total_steps:
+            warn(f"total_steps is {self.total_steps}, so the rates are 0 from this step on")
+        return max(0.0, 1 - self.steps / self.total_steps)
+
+    def state_dict(self) -> dict[str, Any]:
+        """PyTorch's `state` and `param_groups`, and all else that it takes to go on at any step."""
+        return super().state_dict() | {
+            "rates": self.rates,
+            "steps": self.steps,
+            "policy": {"name": self.policy.name} | self.policy.state_dict(),
+            "guard": self.guard.state_dict(),
+            "window": None if self._open is None else self._open.state_dict(),
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        if "optimizer" in state:
+            state = upgraded(state, super().state_dict(), self.weights, self.optimizer.parts)
+        if (name := state.get("policy", {}).get("name")) != self.policy.name:
+            source = f"the {name} policy" if name else "another optimiser"
+            raise InputError(f"this state was saved by {source}, not the {self.policy.name} policy")
+        # A state that was kept as JSON has its numbered keys as strings.
+        moments = {int(number): saved for number, saved in state["state"].items()}
+        super().load_state_dict(state | {"state": moments})
+        self.optimizer.keep_moments_in(self.state)
+        self.rates, self.steps = state["rates"].to(self.weights[0].device), state["steps"]
+        self.policy.load_state_dict(state["policy"])
+        self.guard.load_state_dict(state["guard"])
+        self._open = None
+        if state["window"] is not None:
+            self._open = Window.from_state_dict(state["window"], self.rates)
+            self._make_plan()
+
+    def __getstate__(self) -> dict[str, Any]:
+        # PyTorch would copy only its own three attributes. A scheduler's wrapper is left behind.
+        return {name: value for name, value in vars(self).items() if name != "step"}
+
+
+def _scalar(loss: Any, device: torch.device) -> Tensor:
+    return torch.as_tensor(loss).detach().to(device).reshape(())

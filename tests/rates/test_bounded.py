@@ -1,0 +1,186 @@
+"""The bounded policy: its base rate, its factors, and when it is the default."""
+
+import json
+import math
+
+import pytest
+import torch
+from torch import nn
+
+from metacl import InputError, LearnedRates, load_config, meta_train
+from metacl.rates.base_rate import Distance, Sensitivity
+from metacl.training.config import bundled_names
+from metacl.training.sweep.grid import unfold
+from tests.rates.problems import Bowls, assert_same_weights, fit, loss_at, network, train
+
+
+@pytest.fixture
+def toy_config(toy_config):
+    """The usual one, with no policy chosen."""
+    toy_config.write_text(json.dumps(json.loads(toy_config.read_text()) | {"rates": {"window": 5}}))
+    return toy_config
+
+
+def test_the_distance_estimate_of_a_straight_descent():
+    # Four steps of 0.5 along a gradient of length 3: step t has come 1.5 * t of the way.
+    slopes = -3 * 1.5 * torch.arange(4.0)
+    size = Distance().estimate(torch.full([4], 0.5), slopes, torch.full([4], 0.5 * 9))
+    # A progress of 13.5 over a distance of 6 shows 2.25 to be needed, which is a step at 0.75.
+    assert size == pytest.approx(0.75)
+    assert Distance().estimate(torch.full([4], 0.5), -slopes, torch.full([4], 0.5 * 9)) == 0
+
+
+def test_the_sensitivity_estimate_of_a_straight_descent():
+    # Each step of size 2 has a hundredth of the effect of doubling the weights.
+    effects = -0.05 * torch.arange(4.0)
+    size = Sensitivity().estimate(torch.full([4], 2.0), effects, torch.full([4], 5.0**2))
+    assert size == pytest.approx(2 * 0.045 / 0.01)
+
+
+def test_under_noise_the_papers_rates_sink_and_the_bounded_ones_do_not():
+    def last_rate(policy):
+        torch.manual_seed(0)
+        model = Bowls()
+        rates = LearnedRates(model, "sgd", 0.01, 5, hidden=0, policy=policy)
+        train(rates, [lambda: model() + 50 + (model.steep.weight * torch.randn(20)).sum()] * 400)
+        return rates.rates[1]
+
+    assert last_rate("paper") < 0.001
+    assert last_rate("bounded") > 0.007
+
+
+def test_the_lstm_lifts_the_layer_that_wants_more_within_its_bounds():
+    model = Bowls()
+    rates = LearnedRates(model, "sgd", window=2, hidden=4, meta_rate=0.5, policy="bounded")
+    ratios = []
+    for _ in range(100):
+        train(rates, [lambda: model() + 50 + (model.steep.weight * torch.randn(20)).sum()])
+        ratios.append(float(rates.rates[0] / rates.rates[1]))
+    assert 2 < max(ratios) <= 4
+
+
+def test_starts_a_hundred_times_apart_both_do_about_as_well_as_a_tuned_adam():
+    def final_loss(make, schedule=lambda _: None):
+        model = network()
+        optimizer = make(model)
+        return loss_at(fit(model, optimizer, range(150), schedule(optimizer)), -1, 2000).item()
+
+    tuned = min(
+        final_loss(
+            lambda model, rate=rate: torch.optim.Adam(model.parameters(), rate),
+            lambda optimizer: torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, 150),
+        )
+        for rate in (1e-3, 1e-2, 1e-1)
+    )
+    for start in (1e-6, 1e-4):
+        loss = final_loss(lambda m, i=start: LearnedRates(m, initial=i, hidden=4, total_steps=150))
+        assert loss < tuned + 0.05
+
+
+def test_the_scale_of_the_loss_does_not_matter():
+    models = [network().double() for _ in range(2)]
+    for model, scale in zip(models, (1, 1000), strict=True):
+        optimizer = LearnedRates(model, window=5, hidden=4, total_steps=30)
+        for step in range(30):
+            points = torch.randn(8, 6, generator=torch.Generator().manual_seed(step)).double()
+            optimizer.zero_grad()
+            (scale * (model(points) - points[:, :3]).square().sum()).backward()
+            optimizer.step()
+    assert_same_weights(*models, atol=1e-4)
+
+
+def test_a_sparse_table_gets_the_rates_of_a_dense_one():
+    def rates(sparse):
+        torch.manual_seed(0)
+        model = nn.Sequential(nn.Embedding(20, 4, sparse=sparse), nn.Linear(4, 1))
+        optimizer = LearnedRates(model, "sgd", 1e-3, 4, hidden=4, policy="bounded")
+        train(optimizer, [lambda: (model(torch.randint(20, [12])) - 1).square().mean()] * 20)
+        return optimizer.rates
+
+    assert rates(True).min() > 2e-3
+    torch.testing.assert_close(rates(True), rates(False), rtol=1e-3, atol=0)
+
+
+def test_weights_that_start_at_zero_still_find_a_rate():
+    weight = nn.Parameter(torch.zeros(5))
+    train(
+        LearnedRates([weight], hidden=0, total_steps=300), [lambda: (weight - 1).norm() ** 2] * 300
+    )
+    assert weight.tolist() == pytest.approx([1] * 5, abs=0.05)
+
+
+def test_an_early_nan_does_not_strand_the_rates_at_their_low_start():
+    model = network()
+    optimizer = LearnedRates(model, window=5, hidden=4, policy="bounded")
+    train(optimizer, [lambda: loss_at(model, 0) * math.nan] * 5)
+    fit(model, optimizer, range(15))
+    assert optimizer.undone == 1
+    assert optimizer.rates.min() > 1e-4
+
+
+@pytest.mark.parametrize(
+    ("settings", "policy", "update"),
+    [
+        ({}, "bounded", "adam"),
+        ({"decay": True, "hidden": 0}, "bounded", "adam"),
+        ({"policy": "bounded", "initial": 1e-6}, "bounded", "adam"),
+        ({"policy": "bounded", "update": "sgd"}, "bounded", "sgd"),
+        ({"policy": "paper"}, "paper", "sgd"),
+        ({"initial": 0.005}, "paper", "sgd"),
+        ({"update": "adam"}, "paper", "adam"),
+        ({"mode": "restart"}, "paper", "sgd"),
+        ({"gradient": "exact"}, "paper", "sgd"),
+        ({"layers": False}, "paper", "sgd"),
+    ],
+)
+def test_a_config_that_gives_no_rate_gets_the_bounded_policy(toy_config, settings, policy, update):
+    config = load_config(toy_config, {"rates": settings})
+    assert (config.rates.policy, config.rates.update) == (policy, update)
+    assert load_config(config) == config
+
+
+def test_the_bounded_policy_has_no_restarts(toy_config):
+    with pytest.raises(InputError, match=r"need rates\.policy=paper"):
+        load_config(toy_config, {"rates": {"policy": "bounded", "mode": "restart"}})
+
+
+def test_the_papers_configs_keep_its_policy_when_a_study_turns_restarts_off():
+    online = {"rates": {"mode": "online", "gradient": "first-order"}}
+    names = [name for name in bundled_names() if name.startswith("paper/")]
+    assert {load_config(name, online).rates.policy for name in names} == {"paper"}
+
+
+def test_a_sweep_keeps_the_policies_apart(toy_config, tmp_path):
+    variants = {"default": {}, "paper": {"rates.policy": "paper"}}
+    path = tmp_path / "sweep.yaml"
+    path.write_text(json.dumps({"configs": [str(toy_config)], "variants": variants}))
+    assert len({job.folder for job in unfold(path, tmp_path)}) == 2
+
+
+@pytest.mark.parametrize("decay", [False, True])
+def test_a_run_lowers_its_rates_once(toy_config, tmp_path, decay):
+    trainers = []
+    config = load_config(toy_config, {"rates.decay": decay, "steps": 5})
+    meta_train(config, tmp_path / "run", observer=lambda _, trainer: trainers.append(trainer))
+    assert (trainers[0].decay, trainers[0].rates.total_steps) == (decay, None if decay else 5)
+
+
+def test_a_run_from_before_there_were_policies_resumes_with_the_papers(
+    toy_config, tmp_path, monkeypatch
+):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("metacl.training.meta_train.CHECKPOINT_SECONDS", 0)
+    paper = load_config(toy_config, {"rates.policy": "paper"})
+    with pytest.raises(KeyboardInterrupt):
+        meta_train(paper, tmp_path / "old", observer=interrupt)
+    with pytest.raises(InputError, match=r"rates\.policy from 'paper' to 'bounded'"):
+        meta_train(toy_config, tmp_path / "old", resume=True)
+    stored = json.loads((tmp_path / "old/config.json").read_text())
+    del stored["rates"]["policy"]
+    (tmp_path / "old/config.json").write_text(json.dumps(stored))
+
+    resumed = meta_train(toy_config, tmp_path / "old", resume=True)
+    expected = meta_train(paper, tmp_path / "whole")
+    assert resumed.metrics()[-1]["loss"] == expected.metrics()[-1]["loss"]

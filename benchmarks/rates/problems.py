@@ -1,4 +1,4 @@
-"""The problems, in a full and a short size. A config's `test` sets the size of every score."""
+"""The problems. A config's `test` sets the size of every score."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -35,12 +35,12 @@ class Problem:
         return replace(small, sgd_rates=self.sgd_rates[:1], adamw_rates=self.adamw_rates[:1])
 
 
-# The bounded policy was designed on the short size of these three, with seed 0.
+# The bounded policy was designed on the validation classes of these three.
 DEVELOPMENT = {
     "PN, FewRel": Problem(
         "paper/fewrel/proto",
         {
-            "steps": 1200,
+            "steps": 800,
             "data.name": "fewrel",
             "episodes": {"shots": 2, "queries": 2, "max_queries": 25},
             "curriculum.ways": [5, 10, 15],
@@ -62,7 +62,7 @@ DEVELOPMENT = {
     "MAML, 20 Newsgroups": Problem(
         "paper/20news/maml",
         {
-            "steps": 800,
+            "steps": 500,
             "data.validation_classes": 4,
             "learner": {"kind": "maml", "scale": 0.1},
             "episodes": {"shots": 3, "queries": 3, "max_queries": 15},
@@ -74,7 +74,7 @@ HELD_OUT = {
     "PN-HATT, FewRel": Problem(
         "paper/fewrel/hatt",
         {
-            "steps": 800,
+            "steps": 500,
             "data.name": "fewrel",
             "episodes": {"shots": 5, "queries": 2, "max_queries": 25},
             "curriculum.ways": [5, 10, 15],
@@ -84,7 +84,7 @@ HELD_OUT = {
     "PN, DBpedia": Problem(
         "paper/dbpedia/proto",
         {
-            "steps": 600,
+            "steps": 400,
             "data.validation_classes": 3,
             "curriculum.ways": [3, 4, 5],
             "test.episodes": 1000,
@@ -93,7 +93,7 @@ HELD_OUT = {
     "MiniLM, FewRel": Problem(
         "fewrel/bert",
         {
-            "steps": 120,
+            "steps": 100,
             "learner": {"kind": "proto", "distance": "cosine", "scale": 15},
             "episodes": {"shots": 1, "queries": 1},
             "test": {"shots": 1, "queries": 2, "episodes": 100},
@@ -102,16 +102,4 @@ HELD_OUT = {
         adamw_rates=(1e-5, 3e-5, 1e-4, 3e-4, 1e-3),
     ),
 }
-FULL = DEVELOPMENT | HELD_OUT
-
-_SHORTER = {
-    "PN, FewRel": {"steps": 500},
-    "MLMAN, FewRel": {
-        "steps": 800,
-        "encoder": {"hidden": 64, "max_length": 24},
-        "learner.hidden": 32,
-        "episodes.shots": 1,
-    },
-    "MAML, 20 Newsgroups": {"steps": 400},
-}
-SHORT = {name: DEVELOPMENT[name].changed(changes) for name, changes in _SHORTER.items()}
+PROBLEMS = DEVELOPMENT | HELD_OUT

@@ -1,6 +1,5 @@
 """Which runs there are, and the results file that lets a stopped sweep go on."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -14,11 +13,10 @@ from metacl.training.build import build_splits
 SEEDS = (1, 2, 3)
 LEARNED = {
     "bounded": {"policy": "bounded"},
-    "paper": {"policy": "paper"},
     "bounded from 1e-6": {"policy": "bounded", "initial": 1e-6},
     "bounded from 1e-4": {"policy": "bounded", "initial": 1e-4},
 }
-CONTENDERS = [*LEARNED, "SGD", "AdamW", "Adam", *SELF_TUNING]
+CONTENDERS = [*LEARNED, "SGD", "AdamW", *SELF_TUNING]
 
 
 class ProblemSweep:
@@ -38,9 +36,6 @@ class ProblemSweep:
                 self._result(contender, seed, LEARNED[contender])
             elif contender in SELF_TUNING:
                 self._result(contender, seed, {"kind": "sgd"}, rival=contender)
-            elif contender == "Adam":
-                # The optimiser that the bounded policy drives, to compare their steps' cost.
-                self._at_rate(contender, self._best_rate("AdamW"), seed)
             else:
                 self._at_rate(contender, self._best_rate(contender), seed)
 
@@ -55,14 +50,19 @@ class ProblemSweep:
     def _result(
         self, contender: str, seed: int, rates: dict[str, Any], rival: str | None = None
     ) -> dict[str, Any]:
-        results = read_json(self.path) if self.path.exists() else {}
-        runs = results.setdefault(self.name, {}).setdefault(contender, {})
+        runs = self._stored().get(self.name, {}).get(contender, {})
         if str(seed) not in runs:
             config = self.problem.config(rates, seed)
             # These data sets are split by classes, which no seed changes.
             self._splits = self._splits or build_splits(config.data, seed)
             result = train_and_score(config, self._splits, self.parts, rival)
-            print(f"{self.name}: {contender}, seed {seed}: {json.dumps(result)}", flush=True)
-            runs[str(seed)] = result | {"machine": machine()}
+            print(f"{self.name}: {contender}, seed {seed}: {result['validation']}", flush=True)
+            # Read again, since another process may be running other problems.
+            results = self._stored()
+            runs = results.setdefault(self.name, {}).setdefault(contender, {})
+            runs[str(seed)] = result | {"processor": machine()["processor"]}
             write_json(self.path, results)
         return runs[str(seed)]
+
+    def _stored(self) -> dict[str, Any]:
+        return read_json(self.path) if self.path.exists() else {}

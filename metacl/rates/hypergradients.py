@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 
 import torch
 from torch import Tensor, nn
-from torch.func import functional_call
 
 from metacl.learners.base import differentiable
+from metacl.learners.functional import call_with
 from metacl.rates.optimizers import Groups
 
 
@@ -24,7 +24,9 @@ def slopes(groups: Groups, start: Mapping[Tensor, Tensor]) -> Tensor:
             if weight.grad is None:
                 continue
             if weight.grad.is_sparse:
-                rows, gradient = weight.grad._indices()[0], weight.grad._values()
+                # Kept, since the update rule would coalesce it anyway.
+                weight.grad = weight.grad.coalesce()
+                rows, gradient = weight.grad.indices()[0], weight.grad.values()
                 moved = weight.index_select(0, rows).sub_(start[weight].index_select(0, rows))
             else:
                 gradient, moved = weight.grad, weight - start[weight]
@@ -70,7 +72,7 @@ class Unroller(nn.Module):
         with differentiable():
             for replay, step_rates in zip(replays, rates * log_factors.exp(), strict=True):
                 stand_ins = dict(zip(self._order, weights, strict=True)) | self._state
-                losses.append(functional_call(self, stand_ins, (replay,)))
+                losses.append(call_with(self, stand_ins, replay))
                 if len(losses) < len(replays):
                     override = {"lr": list(step_rates), **self._epsilon(len(losses))}
                     weights = self._optimizer.step(losses[-1], weights, override=override)

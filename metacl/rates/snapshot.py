@@ -37,14 +37,14 @@ class Snapshots:
             self.load_state_dict(self._live * 2)
             return
         self.start, self._earlier = self._earlier, self.start
-        torch._foreach_copy_(list(self.start.values()), self._live)
+        _copy(self._live, self.start.values())
 
     @torch.no_grad()
     def restore(self, earlier: bool = False) -> None:
         """Put back the weights from the start of this window, or of the one before."""
         if earlier:
-            torch._foreach_copy_(list(self.start.values()), list(self._earlier.values()))
-        torch._foreach_copy_(self._live, list(self.start.values()))
+            _copy(self._earlier.values(), self.start.values())
+        _copy(self.start.values(), self._live)
 
     def state_dict(self) -> list[Tensor]:
         return [*self.start.values(), *self._earlier.values()]
@@ -54,6 +54,11 @@ class Snapshots:
         self.start, self._earlier = (
             copies_for(self._live, saved) if state else {} for saved in (state[:half], state[half:])
         )
+
+
+def _copy(sources: Iterable[Tensor], targets: Iterable[Tensor]) -> None:
+    for source, target in zip(sources, targets, strict=True):
+        target.copy_(source)
 
 
 @torch.no_grad()

@@ -25,6 +25,7 @@ from metacl.storage import (
     load_tensors,
     reading,
     refuse_to_overwrite,
+    remove,
     save_tensors,
     write_json,
     write_text,
@@ -286,7 +287,7 @@ def _sole_writer(folder: Path) -> Iterator[None]:
         raise InputError(f"another process is writing the run {folder}") from error
     with lock:
         for left_by_a_kill in folder.glob(".*.part"):
-            left_by_a_kill.unlink()
+            remove(left_by_a_kill)
         yield
 
 

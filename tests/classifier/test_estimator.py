@@ -127,8 +127,9 @@ def test_a_text_of_50000_words_is_cut_in_every_phase_with_a_count(classifier):
 
 
 def test_one_example_a_class_is_enough(classifier):
+    assert classifier.fit(TEXTS[::2], list("abc")).predict(TEXTS[::2]).tolist() == list("abc")
     with pytest.warns(MetaclWarning, match="cannot be calibrated"):
-        classifier.fit(TEXTS[::2], list("abc"))
+        classifier.set_params(head="prototypes").fit(TEXTS[::2], list("abc"))
     assert classifier.predict(TEXTS[::2]).tolist() == list("abc")
 
 

@@ -54,7 +54,7 @@ def test_ctrl_c_says_how_to_continue(cli, toy_config, tmp_path, monkeypatch):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr("metacl.rates.FixedRates.step", interrupt)
+        patch.setattr("metacl.rates.LearnedRates.step", interrupt)
         stopped = cli("meta-train", toy_config, "-o", tmp_path / "run")
     assert stopped.code == 130
     assert "--resume" in stopped.err

@@ -1,5 +1,6 @@
 """Texts are plain strings. One that marks entities is a string that also carries their spans."""
 
+import unicodedata
 from collections.abc import Iterable
 from typing import NamedTuple, Self
 
@@ -39,6 +40,12 @@ class SpannedText(str):
 def spans_of(text: object) -> tuple[Span, ...]:
     """A text's entity spans; none for a plain string."""
     return getattr(text, "spans", ())
+
+
+def comparable(text: str) -> str:
+    """The same for two texts that differ only in case, spacing or Unicode's normal forms."""
+    plain = " ".join(unicodedata.normalize("NFC", text).casefold().split())
+    return f"{plain} {spans_of(text)}" if spans_of(text) else plain
 
 
 class Source(NamedTuple):

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import metacl
-from metacl.cli import configs, deploy, fit, predict, runs
+from metacl.cli import configs, deploy, fit, label, predict, runs
 from metacl.cli.install import install
 from metacl.cli.terminal import plain_failures
 
@@ -20,6 +20,8 @@ for command in (
     predict.predict,
     predict.evaluate,
     fit.add,
+    label.suggest,
+    label.label,
     deploy.export,
     deploy.distil,
     deploy.share,

@@ -22,6 +22,7 @@ from metacl.data.tables import (
     read_labelled,
 )
 from metacl.data.tables.labelled import LabelledRows, labelled_rows
+from metacl.data.tables.labels import as_seen
 from metacl.data.tables.source import ByteSource
 from metacl.errors import InputError
 from metacl.text import Source
@@ -127,6 +128,25 @@ def read_descriptions(path: Place | None, encoding: str | None = None) -> dict[s
     for words, label in zip(*rows, strict=True):
         described[label] = f"{described.get(label, '')} {words}".strip()
     return described
+
+
+def read_classes(path: Place | None, encoding: str | None = None) -> dict[str, str]:
+    """{name: description or ""} from the columns `label` and `description`, or one name a line."""
+    if path is None:
+        return {}
+    try:
+        table = open_table(path, ["label"], encoding=encoding, plain_lines=True)
+    except MissingColumns as error:
+        raise InputError(str(error).partition("; name the columns")[0]) from error
+    name_at, words_at = table.index("label"), table.find("description")
+    classes: dict[str, str] = {}
+    for _, cells in table:
+        if name := as_seen(cells[name_at]):
+            words = "" if words_at is None else cells[words_at].strip()
+            classes[name] = f"{classes.get(name, '')} {words}".strip()
+    if not classes:
+        raise InputError(f"{table.path}: it names no class")
+    return classes
 
 
 def _as_fewrel(source: ByteSource) -> tuple[list[str], list[str]] | None:

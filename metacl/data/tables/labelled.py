@@ -53,7 +53,7 @@ def labelled_rows(
     id_at = next((at for at, name in enumerate(table.columns) if fold(name) == "id"), None)
     texts, labels, sources, incomplete = [], [], [], []
     for line, cells in table:
-        text, given = text_of(cells), _labels_in(cells[label_at])
+        text, given = text_of(cells), labels_in(cells[label_at])
         if len(given) > 1 or isinstance(value_of(cells[label_at]), dict):
             raise InputError(
                 f"{table.path}, {table.line_noun} {line}: the label {cells[label_at]!r:.60} holds "
@@ -78,7 +78,7 @@ def labelled_rows(
     return LabelledRows(texts, labels, sources)
 
 
-def _labels_in(cell: str) -> list[str]:
+def labels_in(cell: str) -> list[str]:
     """A cell's labels: none if it is blank, and several only if it is a list."""
     items = [cell]
     if isinstance(value := value_of(cell), list):

@@ -1,0 +1,44 @@
+"""The tables of docs/labelling.md."""
+
+import numpy as np
+
+from benchmarks.common import stored
+from benchmarks.tables.cells import Rows
+
+SETS = {
+    "banking77": "BANKING77",
+    "clinc150": "CLINC150",
+    "ag_news": "AG News",
+    "emotion": "Emotion",
+    "sst5": "SST-5",
+}
+LABELS_A_CLASS = (1, 3, 5, 8)
+
+
+def _cells(by_seed: list[list[float]]) -> list[str]:
+    """The mean and the standard deviation over the seeds, in per cent."""
+    columns = (100 * np.array(by_seed)[:, count - 1] for count in LABELS_A_CLASS)
+    return [f"{column.mean():.1f} ± {column.std(ddof=1):.1f}" for column in columns]
+
+
+def accuracy() -> Rows:
+    yield ["set (pool / test rows)", "rows", "1 label a class", *LABELS_A_CLASS[1:], "found at 3"]
+    for name, title in SETS.items():
+        result = stored("labelling")[f"accuracy/{name}"]
+        title += f" ({result['pool']:,} / {result['test']:,})"
+        for method in ("suggest", "random", "margin"):
+            found = np.mean(result["classes_found"][method], axis=0)[2]
+            cells = [*_cells(result["accuracy"][method]), f"{found:.1f} of {result['classes']}"]
+            yield [title if method == "suggest" else "", method, *cells]
+
+
+def choice() -> Rows:
+    results = {
+        key.removeprefix("choose/"): result["accuracy"]
+        for key, result in stored("labelling").items()
+        if key.startswith("choose/")
+    }
+    yield ["rows", *results, "mean"]
+    for method in next(iter(results.values())):
+        means = [100 * np.mean(each[method]) for each in results.values()]
+        yield [method, *(f"{mean:.1f}" for mean in [*means, np.mean(means)])]

@@ -1,0 +1,167 @@
+"""The commands that help to label rows."""
+
+import secrets
+import sys
+import threading
+import webbrowser
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from metacl.cli.inputs import read_with_columns
+from metacl.cli.options import Device, Encoding, LabelColumn, Sheet, TextColumns
+from metacl.cli.terminal import inert, tell
+from metacl.errors import InputError, require, warn
+
+if TYPE_CHECKING:
+    from metacl.data.tables import Table
+
+UnlabelledFile = Annotated[
+    Path, Argument(help="A table, plain lines, a folder, or - for standard input.")
+]
+Classes = Annotated[
+    Path | None,
+    Option(help="The known classes: a table with `label` and `description`, or one name a line."),
+]
+Encoder = Annotated[str | None, Option(help="A Hugging Face name or a folder.")]
+
+
+def suggest(
+    file: UnlabelledFile,
+    count: Annotated[int, Option("-n", "--count", min=1, help="How many rows to choose.")],
+    model: Annotated[
+        str | None, Option(help="A model whose examples count as labelled already.")
+    ] = None,
+    output: Annotated[
+        Path | None,
+        Option(
+            "-o",
+            "--output",
+            help="A file, in the format that its name ends in; by default CSV on standard output.",
+        ),
+    ] = None,
+    classes: Classes = None,
+    encoder: Encoder = None,
+    text_column: TextColumns = None,
+    label_column: LabelColumn = "label",
+    encoding: Encoding = None,
+    sheet: Sheet = None,
+    device: Device = "auto",
+) -> None:
+    """Write the rows that are most worth labelling, with their columns and one for the label."""
+    from metacl import labelling
+    from metacl.data.files import read_classes
+    from metacl.data.tables import check_output, write_table
+    from metacl.data.tables.writing import is_standard_output
+    from metacl.labelling.pool import Pool
+    from metacl.prediction import Predictor
+
+    if model and encoder:
+        raise InputError("give --model or --encoder, not both")
+    check_output(output, file, classes)
+    known = read_classes(classes, encoding)
+    load = cache(lambda: Predictor.load(model, device) if model else None)
+    table, columns = _open(file, text_column, encoding, sheet, model, load)
+    pool = Pool.of(table, columns, label_column)
+    given = pool.given
+    if len(given) == len(pool.texts):
+        warn(f"every row has a {label_column!r} already, so rows are chosen as if none had")
+        given = {}
+    found = {label for labels in given.values() for label in labels}
+    keys = list(pool.texts)
+    chosen = labelling.suggest(
+        list(pool.texts.values()),
+        count,
+        load(),
+        labelled=[pool.texts[key] for key in given],
+        classes={name: words for name, words in known.items() if name not in found},
+        encoder=encoder,
+        device=device,
+    )
+    rows = [pool.columns, *pool.rows_of([keys[position] for position in chosen])]
+    if is_standard_output(output) and sys.stdout.isatty():
+        rows = [list(map(inert, row)) for row in rows]
+    write_table(output, rows)
+
+
+def label(
+    file: UnlabelledFile,
+    output: Annotated[
+        Path, Option("-o", "--output", help="The model's folder. The labels are kept beside it.")
+    ],
+    classes: Classes = None,
+    multi_label: Annotated[
+        bool, Option("--multi-label", help="A row can have several labels.")
+    ] = False,
+    port: Annotated[int, Option(min=0, max=65535, help="0 takes a free one.")] = 0,
+    browser: Annotated[bool, Option(help="Open the page, when run from a terminal.")] = True,
+    encoder: Encoder = None,
+    preset: Annotated[str | None, Option(help="instant, fast or best, as for `fit`.")] = None,
+    text_column: TextColumns = None,
+    label_column: LabelColumn = "label",
+    encoding: Encoding = None,
+    sheet: Sheet = None,
+    device: Device = "auto",
+) -> None:
+    """Open a page to label rows, train a model and download its predictions."""
+    for module in ("fastapi", "prometheus_client", "uvicorn"):
+        require(module, "serve")
+
+    from metacl import serving
+    from metacl.data.files import read_classes
+    from metacl.labelling.pool import Pool
+    from metacl.labelling.store import open_store
+    from metacl.prediction.folder import is_model
+    from metacl.prediction.places import is_zip_name
+    from metacl.storage import refuse_to_overwrite
+
+    if is_zip_name(output) or output.parts[:1] == ("hf:",):
+        raise InputError("-o must be a folder; `metacl share` can copy the model elsewhere later")
+    if not is_model(output):
+        refuse_to_overwrite(output)
+    known = read_classes(classes, encoding)
+    model = output if is_model(output) else None
+    table, columns = _open(file, text_column, encoding, sheet, model)
+    rows = list(table)  # the file may change while the page is open
+    pool = Pool.of(replace(table, read_rows=lambda: iter(rows)), columns, label_column)
+    given = {"encoder": encoder, "preset": preset, "device": device}
+    settings = {name: value for name, value in given.items() if value is not None}
+    labels_file = Path(f"{output.resolve()}.labels.sqlite")
+
+    with serving.listen("127.0.0.1", port) as listener, open_store(labels_file) as store:
+        tell(f"{len(pool.texts):,} distinct texts; each label is saved at once in {labels_file}")
+
+        from metacl.labelling.app import create_app
+        from metacl.labelling.session import Session
+
+        session = Session(pool, store, output, settings, known, multi_label)
+        token = secrets.token_urlsafe(24)
+        app = create_app(session, listener.getsockname()[1], token)
+        with session.running():
+            tell("Open this address. Ctrl-C stops, and the same command goes on where you were.")
+            print(address := f"{serving.url_of(listener)}/?token={token}", flush=True)
+            if browser and sys.stdout.isatty():
+                # In a thread, because a browser that runs in the terminal would block the server.
+                threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+            serving.run(app, listener)
+
+
+def _open(
+    file: Path,
+    text_column: list[str] | None,
+    encoding: str | None,
+    sheet: str | None,
+    model: str | Path | None,
+    load: Callable[[], Any] | None = None,
+) -> tuple["Table", list[str]]:
+    """The file and its text columns, which by default are the model's."""
+    from metacl.data.files import open_texts, read_for_model
+
+    read = partial(open_texts, encoding=encoding, sheet=sheet)
+    if model is None:
+        return read_for_model(read, file, text_column, ())
+    return read_with_columns(read, file, text_column, model, load)

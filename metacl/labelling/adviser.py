@@ -1,0 +1,165 @@
+"""The work behind the page: embedding rows, choosing the next ones, and estimating accuracy."""
+
+import threading
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
+
+import numpy as np
+
+from metacl.labelling.estimate import Estimate, estimate, random_sample
+from metacl.labelling.quick_model import Ridge
+from metacl.labelling.selection import ROWS_AT_A_TIME, typical_rows
+from metacl.labelling.store import Answer, Store
+from metacl.labelling.suggestions import class_words
+from metacl.prediction import Embedder
+from metacl.prediction.arrays import unit_length
+
+_TEXTS_IN_A_STEP = 128
+_QUEUE, _SHORT_QUEUE = 40, 15
+_MOST_ROWS_FOR_A_GUESS = 4000
+_INTERCEPT = 0.3
+
+
+class Adviser:
+    """Works in short steps in a thread of its own, so that no request waits for the encoder.
+
+    It embeds the answered rows and the first rows of the shuffled file, which is a random sample.
+
+    Attributes:
+        queue: the keys of the rows to show next, the most useful first. Some may be answered.
+        estimate: the accuracy, from `tested` random rows.
+        failure: what stopped the thread, if anything has.
+    """
+
+    def __init__(self, texts: Mapping[str, str], store: Store, embedder: Embedder) -> None:
+        self._texts, self._store, self._embedder = texts, store, embedder
+        self.queue: list[str] = []
+        self.estimate: Estimate | None = None
+        self.tested = 0
+        self.failure: str | None = None
+        self._vectors: dict[str, np.ndarray] = {}  # by text
+        self._words: dict[str, str] = {}  # by class
+        self._estimated: object = None
+        self._queued_from = 0
+        self._awake, self._is_stopping = threading.Event(), False
+        self._thread = threading.Thread(target=self._work, name="adviser")
+        first = list(islice(texts.values(), _TEXTS_IN_A_STEP))
+        self.embed(first)
+        self._centre = self._stacked(first).mean(0)
+        self.step()
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def wake(self) -> None:
+        """Call this after a change to the store."""
+        self._awake.set()
+
+    def stop(self) -> None:
+        self._is_stopping = True
+        self.wake()
+        self._thread.join()
+
+    def step(self) -> bool:
+        """Catch up with the store, and embed some more rows. False once none are left."""
+        answers, classes = self._store.answers, self._store.classes
+        if self._estimated != (answers, classes):
+            words = class_words(classes)
+            self.embed([*words.values(), *(answer.text for answer in answers.values())])
+            self._words = words
+            self._update_estimate(answers, classes)
+            self._estimated = answers, classes
+        unanswered = (key for key in self._texts if key not in answers)
+        sample = list(islice(unanswered, ROWS_AT_A_TIME))
+        missing = [self._texts[key] for key in sample if self._texts[key] not in self._vectors]
+        self.embed(missing[:_TEXTS_IN_A_STEP])
+        is_complete = len(missing) <= _TEXTS_IN_A_STEP
+
+        ready = [key for key in sample if self._texts[key] in self._vectors]
+        has_grown = len(ready) >= (1.25 if is_complete else 2) * self._queued_from
+        is_short = sum(key not in answers for key in self.queue) < min(_SHORT_QUEUE, len(ready))
+        if has_grown or is_short:
+            self._update_queue(ready, answers)
+        return not is_complete
+
+    def embed(self, texts: Iterable[str]) -> None:
+        """Embed these now, if they are not yet. It may wait for the thread's step."""
+        if missing := [text for text in dict.fromkeys(texts) if text not in self._vectors]:
+            self._vectors.update(zip(missing, self._embedder.embed(missing).vectors, strict=True))
+
+    def guesses(self, text: str) -> dict[str | None, float]:
+        """How well each class fits a text, with None for "none of these".
+
+        It is empty for a text that is not embedded yet.
+        """
+        if text not in self._vectors:
+            return {}
+        rows = [
+            answer
+            for answer in self._store.answers.values()
+            if answer.labels is not None and answer.text in self._vectors
+        ]
+        rows = rows[:: 1 + len(rows) // _MOST_ROWS_FOR_A_GUESS] + self._names(self._store.classes)
+        columns = _columns_of(rows)
+        scores = self._ridge(rows, columns).scores(self._points([text]))[0]
+        return dict(zip(columns, scores.tolist(), strict=True))
+
+    def _work(self) -> None:
+        try:
+            while not self._is_stopping:
+                self._awake.clear()
+                if not (self.step() or self._is_stopping):
+                    self._awake.wait()
+        except Exception as error:
+            self.failure = f"{type(error).__name__}: {error}"
+            raise
+
+    def _update_estimate(self, answers: Mapping[str, Answer], classes: Iterable[str]) -> None:
+        keys = [key for key, answer in answers.items() if answer.labels is not None]
+        keys.sort(key=lambda key: answers[key].turn)
+        sample = set(random_sample(self._texts, answers))
+        tested = np.flatnonzero([key in sample for key in keys])
+        rows, names = [answers[key] for key in keys], self._names(classes)
+        columns = _columns_of(rows + names)
+        self.estimate = estimate(self._ridge(rows, columns), self._ridge(names, columns), tested)
+        self.tested = len(tested)
+
+    def _update_queue(self, keys: Sequence[str], answers: Mapping[str, Answer]) -> None:
+        # The random rows do not count as covered. If suggestions kept away from them, each would
+        # have fewer labelled neighbours than the file's other rows, and the estimate would be low.
+        sample = set(random_sample(self._texts, answers))
+        covered = [answer.text for key, answer in answers.items() if key not in sample]
+        found = {label for answer in answers.values() for label in answer.labels or ()}
+        names = [words for label, words in self._words.items() if label not in found]
+        rows = self._stacked([self._texts[key] for key in keys])
+        chosen = typical_rows(rows, _QUEUE, self._stacked(covered), self._stacked(names))
+        self.queue, self._queued_from = [keys[row] for row in chosen], len(keys)
+
+    def _names(self, classes: Iterable[str]) -> list[Answer]:
+        """Each class's words, as one more row of that class."""
+        words = self._words
+        return [Answer(words[label], [label], 0) for label in classes if label in words]
+
+    def _ridge(self, rows: Sequence[Answer], columns: Mapping[str | None, int]) -> Ridge:
+        targets = np.zeros((len(rows), len(columns)), dtype=np.float32)
+        for target, row in zip(targets, rows, strict=True):
+            target[[columns[label] for label in _targets_of(row)]] = 1
+        return Ridge(self._points([row.text for row in rows]), targets)
+
+    def _points(self, texts: Sequence[str]) -> np.ndarray:
+        """[N, D + 1] the centred embeddings, and a constant that lets common classes weigh more."""
+        centred = unit_length(self._stacked(texts) - self._centre)
+        return np.pad(centred, [(0, 0), (0, 1)], constant_values=_INTERCEPT)
+
+    def _stacked(self, texts: Sequence[str]) -> np.ndarray:
+        vectors = np.array([self._vectors[text] for text in texts], dtype=np.float32)
+        return vectors.reshape(len(texts), self._embedder.size)
+
+
+def _targets_of(answer: Answer) -> Sequence[str | None]:
+    return answer.labels or [None]
+
+
+def _columns_of(rows: Iterable[Answer]) -> dict[str | None, int]:
+    labels = dict.fromkeys(label for row in rows for label in _targets_of(row))
+    return {label: column for column, label in enumerate(labels)}

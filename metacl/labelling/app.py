@@ -1,0 +1,168 @@
+"""The page's routes. Each one that changes something answers with the tab's new state."""
+
+import mimetypes
+import sqlite3
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from fastapi import Body, Depends, FastAPI, Header, Query, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse, JSONResponse
+from fastapi.staticfiles import StaticFiles
+from pydantic import BaseModel, Field
+
+from metacl.data.tables import write_table
+from metacl.errors import InputError
+from metacl.labelling import downloads, views
+from metacl.labelling.guard import guard
+from metacl.labelling.session import Conflict, Session
+from metacl.prediction import Predictor
+
+STATIC = Path(__file__).with_name("static")
+Text = Annotated[str, Field(max_length=100_000)]
+
+
+class Tab:
+    """Who is asking: a name that each browser tab makes up, and the kind of rows that it wants."""
+
+    def __init__(
+        self,
+        x_tab: Annotated[str, Header(max_length=100)] = "",
+        x_only_random: Annotated[bool, Header()] = False,
+    ) -> None:
+        self.name, self.only_random = x_tab, x_only_random
+
+
+class GivenAnswer(BaseModel):
+    key: Text
+    labels: list[Text] | None
+    new: list[Text] = []
+    seen: int | None = None
+
+
+class GivenClass(BaseModel):
+    old: Text | None = None
+    name: Text
+    description: Text = ""
+
+
+From = Annotated[Tab, Depends()]
+Name = Annotated[str, Body(embed=True, max_length=100_000)]
+Json = dict[str, Any]
+
+
+def create_app(session: Session, port: int, token: str) -> FastAPI:
+    """The app for 127.0.0.1 at this port. Run it within `session.running()`."""
+    app = FastAPI(openapi_url=None)
+    app.middleware("http")(guard(port, token))
+    for kind in (InputError, RequestValidationError, sqlite3.Error, OSError):
+        app.add_exception_handler(kind, _refuse)
+    # Windows takes this from its registry, where it is often wrong.
+    mimetypes.add_type("text/javascript", ".js")
+    app.mount("/static", StaticFiles(directory=STATIC))
+    app.get("/")(lambda: FileResponse(STATIC / "page.html"))
+    _add_labelling(app, session)
+    _add_model(app, session)
+    return app
+
+
+def _add_labelling(app: FastAPI, session: Session) -> None:
+    def after(tab: Tab, change: Callable[[], str | None]) -> Json:
+        with session.lock:
+            said = change()
+            state = views.state(session, tab.name, tab.only_random)
+            if row := state["row"]:
+                row |= views.ranking(session, row["text"])
+        session.adviser.wake()
+        return state | {"said": said}
+
+    @app.get("/api/state")
+    def state(tab: From) -> Json:
+        return after(tab, lambda: None)
+
+    @app.post("/api/answer")
+    def answer(tab: From, given: GivenAnswer) -> Json:
+        return after(tab, lambda: session.answer(tab.name, **dict(given)))
+
+    @app.post("/api/undo")
+    def undo(tab: From) -> Json:
+        return after(tab, lambda: session.undo(tab.name))
+
+    @app.post("/api/open")
+    def open_row(tab: From, key: Annotated[str | None, Body(embed=True)] = None) -> Json:
+        if key is not None:
+            session.adviser.embed([session.text_of(key)])
+        return after(tab, lambda: session.open(tab.name, key))
+
+    @app.post("/api/class")
+    def set_class(tab: From, given: GivenClass) -> Json:
+        return after(tab, lambda: session.labels.set_class(tab.name, **dict(given)))
+
+    @app.post("/api/merge")
+    def merge(tab: From, name: Name, into: Name) -> Json:
+        return after(tab, lambda: session.labels.merge(tab.name, name, into))
+
+    @app.post("/api/remove")
+    def remove(tab: From, name: Name) -> Json:
+        return after(tab, lambda: session.labels.remove(tab.name, name))
+
+    @app.post("/api/multi-label")
+    def multi_label(tab: From, wanted: Annotated[bool, Body(embed=True)]) -> Json:
+        return after(tab, lambda: session.labels.set_multi_label(wanted))
+
+    @app.post("/api/train")
+    def train(tab: From) -> Json:
+        return after(tab, session.training.start)
+
+    @app.get("/api/rows")
+    def rows(
+        words: str = "",
+        which: Literal["all", "labelled", "unlabelled", "none", "skipped", "class"] = "all",
+        label: str | None = None,
+        start: Annotated[int, Query(ge=0)] = 0,
+    ) -> Json:
+        with session.lock:
+            return views.found_rows(session, session.search(words, which, label), start)
+
+
+def _add_model(app: FastAPI, session: Session) -> None:
+    """These can take long, so they do not hold the session's lock."""
+
+    def trained() -> Predictor:
+        if session.training.predictor is None:
+            raise InputError("Train a model first.")
+        return session.training.predictor
+
+    @app.post("/api/try")
+    def try_a_sentence(text: Name) -> Json:
+        if not text.strip():
+            raise InputError("Type a sentence first.")
+        (ranking,) = trained().classify([text]).top_k(3)
+        return {"ranking": [{"name": str(name), "fit": chance} for name, chance in ranking]}
+
+    @app.get("/api/download/{what}.{suffix}")
+    def download(
+        what: Literal["labels", "predictions"], suffix: Literal["csv", "xlsx"]
+    ) -> Response:
+        if what == "labels":
+            rows = downloads.labelled_rows(session.pool, session.store.answers)
+        else:
+            rows = downloads.predicted_rows(session.pool, session.store.answers, trained())
+        with tempfile.TemporaryDirectory() as folder:
+            write_table(path := Path(folder, f"{what}.{suffix}"), rows)
+            content = path.read_bytes()
+        # A browser's download is opened in Excel, which reads UTF-8 only after this mark.
+        mark = "\ufeff".encode() if suffix == "csv" else b""
+        headers = {"Content-Disposition": f'attachment; filename="{path.name}"'}
+        return Response(mark + content, headers=headers, media_type="application/octet-stream")
+
+
+def _refuse(_: Request, error: Exception) -> Response:
+    if isinstance(error, RequestValidationError):
+        fault = error.errors()[0]
+        return JSONResponse({"error": f"{fault['loc'][-1]}: {fault['msg']}"}, 422)
+    if isinstance(error, InputError):
+        return JSONResponse({"error": str(error)}, 409 if isinstance(error, Conflict) else 400)
+    return JSONResponse({"error": f"Nothing was saved: {error}"}, 500)

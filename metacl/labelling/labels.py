@@ -1,0 +1,143 @@
+"""What a person can do to the answers and the classes."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+
+from metacl.data.tables.labels import as_seen
+from metacl.errors import InputError
+from metacl.labelling.pool import NONE_LABEL
+from metacl.labelling.store import Answer, Change, Store
+from metacl.text import comparable
+
+_LONGEST_NAME = 200
+
+
+class Labels:
+    """Checks each edit, and makes it one change to the store. The methods return a summary."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+
+    @property
+    def multi_label(self) -> bool:
+        return bool(self.store.noted("multi_label")) or self._some_row_has_several()
+
+    def set_multi_label(self, wanted: bool) -> None:
+        if not wanted and self._some_row_has_several():
+            raise InputError("Some rows have several labels. Give each of them one first.")
+        if wanted and (name := next((n for n in self.store.classes if ";" in n), None)):
+            raise InputError(f"“;” parts a row's labels, so rename “{name}” first.")
+        self.store.note("multi_label", wanted)
+
+    def counts(self) -> Counter[str]:
+        answers = self.store.answers.values()
+        return Counter(label for answer in answers for label in answer.labels or ())
+
+    def answer(
+        self, tab: str, key: str, text: str, labels: Sequence[str] | None, new: Sequence[str] = ()
+    ) -> str:
+        """Label a text, with no labels for "none of these", or skip it with None.
+
+        Args:
+            new: those of the labels that are to be made classes, if they are none yet.
+        """
+        made = {name: self._named_alike(name) or self._checked_name(name) for name in new}
+        if labels is not None:
+            labels = sorted({made.get(label) or self._existing(label) for label in labels})
+            if len(labels) > 1 and not self.multi_label:
+                raise InputError("Turn on “Several labels a row” first.")
+        summary = "Skipped" if labels is None else f"Labelled {', '.join(labels) or NONE_LABEL}"
+        classes = {name: "" for name in made.values() if name not in self.store.classes}
+        change = Change({key: Answer(text, labels, self._next_turn())}, classes)
+        self.store.apply(change, summary, tab)
+        return summary
+
+    def set_class(self, tab: str, old: str | None, name: str, description: str) -> str:
+        """Make a class, or rename and describe the class `old`."""
+        if (taken := self._named_alike(name)) not in (None, old) and name != old:
+            raise InputError(f"There is a class “{taken}” already. You can merge into it.")
+        name = name if name == old else self._checked_name(name)
+        answers, classes = {}, dict[str, str | None]({name: description.strip()})
+        if old is None:
+            summary = f"Made the class {name}"
+        elif self._existing(old) == name:
+            summary = f"Described {name}"
+        else:
+            summary = f"Renamed {old} to {name}"
+            answers, classes[old] = self._moved(old, [name]), None
+        self.store.apply(Change(answers, classes), summary, tab)
+        return summary
+
+    def merge(self, tab: str, name: str, into: str) -> str:
+        if self._existing(name) == self._existing(into):
+            raise InputError("Choose another class to merge into.")
+        description = f"{self.store.classes[into]} {self.store.classes[name]}".strip()
+        change = Change(self._moved(name, [into]), {name: None, into: description})
+        self.store.apply(change, summary := f"Merged {name} into {into}", tab)
+        return summary
+
+    def remove(self, tab: str, name: str) -> str:
+        """The rows that had only this class have no label again."""
+        change = Change(self._moved(self._existing(name), []), {name: None})
+        self.store.apply(change, summary := f"Removed the class {name}", tab)
+        return summary
+
+    def take_in(
+        self,
+        source: str,
+        rows: Mapping[str, tuple[str, Sequence[str]]],
+        classes: Mapping[str, str],
+    ) -> None:
+        """Take labels, as {key: (text, labels)}, and classes from a file or a model.
+
+        Only what the source has changed since the last time is taken, so that a correction in the
+        page is not overwritten at each start.
+        """
+        earlier = self.store.noted(source, {"rows": {}, "classes": {}})
+        now = {key: sorted(set(labels)) for key, (_, labels) in rows.items()}
+        changed = [key for key, labels in now.items() if earlier["rows"].get(key) != labels]
+        turns = enumerate(sorted(changed), self._next_turn())
+        answers = {key: Answer(rows[key][0], now[key], turn) for turn, key in turns}
+        used = {label for key in changed for label in now[key]}
+        described = {n: d for n, d in classes.items() if earlier["classes"].get(n) != d}
+        new = {n: described.get(n) or self.store.classes.get(n, "") for n in [*used, *described]}
+        self.store.note(source, {"rows": now, "classes": classes}, Change(answers, new))
+
+    def remember(
+        self, source: str, rows: Mapping[str, Sequence[str]], classes: Mapping[str, str]
+    ) -> None:
+        """Note what the page itself has put in a source, so that `take_in` passes over it."""
+        self.store.note(source, {"rows": rows, "classes": classes})
+
+    def _moved(self, old: str, new: Iterable[str]) -> dict[str, Answer | None]:
+        moved: dict[str, Answer | None] = {}
+        for key, answer in self.store.answers.items():
+            if answer.labels and old in answer.labels:
+                labels = sorted(set(answer.labels) - {old} | set(new))
+                moved[key] = answer._replace(labels=labels) if labels else None
+        return moved
+
+    def _next_turn(self) -> int:
+        return 1 + max((answer.turn for answer in self.store.answers.values()), default=0)
+
+    def _some_row_has_several(self) -> bool:
+        return any(len(answer.labels or ()) > 1 for answer in self.store.answers.values())
+
+    def _existing(self, name: str) -> str:
+        if name not in self.store.classes:
+            raise InputError(f"There is no class “{name}”. Another tab may have changed it.")
+        return name
+
+    def _named_alike(self, name: str) -> str | None:
+        wanted = comparable(as_seen(name))
+        return next((own for own in self.store.classes if comparable(own) == wanted), None)
+
+    def _checked_name(self, name: str) -> str:
+        name = as_seen(name)
+        if not 0 < len(name) <= _LONGEST_NAME:
+            raise InputError(f"A class needs a name of 1 to {_LONGEST_NAME} characters.")
+        if comparable(name) == NONE_LABEL:
+            raise InputError(f"“{name}” is the answer for a row that fits no class.")
+        if ";" in name and self.multi_label:
+            raise InputError("“;” parts a row's labels, so a name cannot hold it.")
+        return name

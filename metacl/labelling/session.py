@@ -1,0 +1,154 @@
+"""One sitting: a file's rows, the labels so far, and the row that each tab is showing."""
+
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from metacl.errors import InputError
+from metacl.labelling.adviser import Adviser
+from metacl.labelling.labels import Labels
+from metacl.labelling.pool import NONE_LABEL, Pool
+from metacl.labelling.store import Store
+from metacl.labelling.suggestions import stock_embedder
+from metacl.labelling.training import Training
+from metacl.text import comparable
+
+RANDOM_ONE_IN = 4
+
+
+class Conflict(InputError):
+    """Another tab has answered this row meanwhile."""
+
+
+class Session:
+    """Hold `lock` to read it or to call its methods.
+
+    Args:
+        folder: where the model is saved.
+        settings: arguments of `FewShotClassifier`.
+        classes: {name: description or ""} of the classes that are known beforehand.
+    """
+
+    def __init__(
+        self,
+        pool: Pool,
+        store: Store,
+        folder: Path,
+        settings: Mapping[str, Any],
+        classes: Mapping[str, str],
+        multi_label: bool = False,
+    ) -> None:
+        self.pool, self.store, self.labels = pool, store, Labels(store)
+        self.lock = threading.RLock()
+        self.training = Training(folder, self.labels, self.lock, settings, pool.text_columns)
+        if multi_label:
+            self.labels.set_multi_label(True)
+        if classes:
+            self.labels.take_in("classes", {}, classes)
+        given = {key: (pool.texts[key], self._read(cell)) for key, cell in pool.given.items()}
+        self.labels.take_in("file", given, {})
+        start = self.training.classifier
+        self.adviser = Adviser(pool.texts, store, stock_embedder(start.encoder, start.device))
+        self._searchable = {key: comparable(text) for key, text in pool.texts.items()}
+        self._showing: dict[str, tuple[str, str]] = {}
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Keep the threads behind the page going during this block."""
+        self.adviser.start()
+        try:
+            yield
+        finally:
+            self.training.stop()
+            self.adviser.stop()
+
+    def text_of(self, key: str) -> str:
+        """A text that has left the file keeps its answer, and can still be corrected."""
+        if key in self.store.answers:
+            return self.store.answers[key].text
+        if key not in self.pool.texts:
+            raise InputError("That row is not in the file.")
+        return self.pool.texts[key]
+
+    def current(self, tab: str, only_random: bool = False) -> tuple[str, str] | None:
+        """The key of the tab's row, and why it is shown. None once every row is answered."""
+        answers, shown = self.store.answers, self._showing.get(tab)
+        if shown and (shown[1] == "opened" or shown[0] not in answers):
+            return shown
+        self._showing.pop(tab, None)
+        wants_random = only_random or len(answers) % RANDOM_ONE_IN == RANDOM_ONE_IN - 1
+        elsewhere = {key for key, _ in self._showing.values()}
+        candidates = chain(
+            () if wants_random else ((key, "typical") for key in self.adviser.queue),
+            ((key, "random") for key in self.pool.texts),
+        )
+        shown = next((c for c in candidates if c[0] not in answers and c[0] not in elsewhere), None)
+        # The last rows are shared, because the tab that has one may have been closed.
+        left_over = (c for c in self._showing.values() if c[0] not in answers)
+        if shown := shown or next(left_over, None):
+            self._showing[tab] = shown
+        return shown
+
+    def open(self, tab: str, key: str | None) -> None:
+        """Show this row, or go back to the suggestions with None."""
+        self._showing.pop(tab, None)
+        if key is not None:
+            self.text_of(key)
+            self._showing[tab] = key, "opened"
+
+    def answer(
+        self,
+        tab: str,
+        key: str,
+        labels: Sequence[str] | None,
+        new: Sequence[str] = (),
+        seen: int | None = None,
+    ) -> str:
+        """`Labels.answer`, if the row still has the answer of turn `seen`, or still has none."""
+        earlier = self.store.answers.get(key)
+        if earlier and earlier.turn != seen and earlier.labels not in (None, labels):
+            self.open(tab, key)
+            said = ", ".join(earlier.labels or [NONE_LABEL])
+            raise Conflict(f"Another tab labelled this row “{said}”. Choose again to change that.")
+        summary = self.labels.answer(tab, key, self.text_of(key), labels, new)
+        self.open(tab, None)
+        return summary
+
+    def undo(self, tab: str) -> str:
+        summary, change = self.store.undo(tab)
+        if summary.startswith(("Labelled", "Skipped")):
+            (key,) = change.answers
+            self.open(tab, key)
+        return f"Undone: {summary}"
+
+    def search(self, words: str, which: str, label: str | None) -> list[str]:
+        """The keys of the rows that hold all the words, the latest answers first.
+
+        Args:
+            which: all, labelled, unlabelled, none, skipped, or class for the rows of `label`.
+        """
+        answers, wanted = self.store.answers, comparable(words).split()
+        fits: Callable[[list[str] | None], bool] = {
+            "all": lambda labels: True,
+            "labelled": lambda labels: labels is not None,
+            "unlabelled": lambda labels: labels is None,
+            "none": lambda labels: labels == [],
+            "skipped": lambda labels: labels is None,
+            "class": lambda labels: label in (labels or ()),
+        }[which]
+        keys = [key for key, answer in answers.items() if fits(answer.labels)]
+        keys.sort(key=lambda key: -answers[key].turn)
+        if which in ("all", "unlabelled"):
+            keys += [key for key in self.pool.texts if key not in answers]
+        texts = (self._searchable.get(key) or comparable(answers[key].text) for key in keys)
+        found = zip(keys, texts, strict=True)
+        return [key for key, text in found if all(word in text for word in wanted)]
+
+    def _read(self, cell: list[str]) -> list[str]:
+        """The labels in a cell of the file's own label column."""
+        if self.store.noted("multi_label"):
+            cell = [part.strip() for label in cell for part in label.split(";") if part.strip()]
+        return [label for label in cell if comparable(label) != NONE_LABEL]

@@ -1,0 +1,156 @@
+"""A person's answers and classes, in an SQLite file."""
+
+import json
+import sqlite3
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from filelock import FileLock, Timeout
+
+from metacl.errors import InputError
+
+_FORMAT = 1
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE answers (key TEXT PRIMARY KEY, text TEXT NOT NULL, labels TEXT, turn INT NOT NULL);
+CREATE TABLE classes (name TEXT PRIMARY KEY, description TEXT NOT NULL);
+CREATE TABLE history (id INTEGER PRIMARY KEY AUTOINCREMENT, tab, summary, before, after);
+CREATE TABLE notes (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+PRAGMA user_version = {_FORMAT};
+COMMIT;
+"""
+
+
+class Answer(NamedTuple):
+    """What a person said of a text.
+
+    Attributes:
+        labels: its classes, sorted. Empty for "none of these", and None for a skipped row.
+        turn: a number that is higher for later answers.
+    """
+
+    text: str
+    labels: list[str] | None
+    turn: int
+
+
+class Change(NamedTuple):
+    """New answers by their texts' keys, and new descriptions by class. None removes one."""
+
+    answers: Mapping[str, Answer | None]
+    classes: Mapping[str, str | None]
+
+
+class Store:
+    """Each change is on the disk before it shows in `answers` and `classes`.
+
+    A change replaces those two dictionaries and never alters them, so another thread can go on
+    reading the ones that it has. Only one thread at a time may call the methods.
+    """
+
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
+        rows = database.execute("SELECT key, text, labels, turn FROM answers")
+        self.answers = {
+            key: Answer(text, labels and json.loads(labels), turn)
+            for key, text, labels, turn in rows
+        }
+        self.classes: dict[str, str] = dict(database.execute("SELECT * FROM classes"))
+        (self._opened_at,) = database.execute("SELECT ifnull(max(id), 0) FROM history").fetchone()
+
+    def apply(self, change: Change, summary: str, tab: str) -> None:
+        """Make a change that `tab` can undo."""
+        entry = tab, summary, json.dumps(self._current(change)), json.dumps(change)
+        self._write(change, "INSERT INTO history VALUES (NULL, ?, ?, ?, ?)", entry)
+
+    def note(self, name: str, value: Any, change: Change | None = None) -> None:
+        """Keep a JSON value, and with it make a change that cannot be undone."""
+        entry = name, json.dumps(value)
+        self._write(change or Change({}, {}), "INSERT OR REPLACE INTO notes VALUES (?, ?)", entry)
+
+    def noted(self, name: str, default: Any = None) -> Any:
+        row = self._database.execute("SELECT value FROM notes WHERE name = ?", [name]).fetchone()
+        return json.loads(row[0]) if row else default
+
+    def can_undo(self, tab: str) -> bool:
+        return self._latest(tab, "id") is not None
+
+    def undo(self, tab: str) -> tuple[str, Change]:
+        """Take back the tab's latest change, or else the latest from before this file was opened.
+
+        Returns its summary, and the change that took it back.
+        """
+        latest = self._latest(tab, "id, summary, before, after")
+        if latest is None:
+            raise InputError("There is nothing to undo.")
+        number, summary, before, after = latest[0], latest[1], *map(_from_json, latest[2:])
+        forget = "DELETE FROM history WHERE id = ?", [number]
+        answers = _merged(self.answers, before.answers).values()
+        in_use = {label for answer in answers for label in answer.labels or ()}
+        # A class that this change made stays if another tab has used it since.
+        classes = {n: d for n, d in before.classes.items() if d is not None or n not in in_use}
+        if self._current(after) != after or in_use - _merged(self.classes, classes).keys():
+            self._write(Change({}, {}), *forget)
+            raise InputError(f"This was changed again elsewhere, so it stays: {summary}.")
+        self._write(reverse := Change(before.answers, classes), *forget)
+        return summary, reverse
+
+    def _latest(self, tab: str, columns: str) -> Any:
+        query = f"SELECT {columns} FROM history WHERE tab = ? OR id <= ? ORDER BY id DESC LIMIT 1"
+        return self._database.execute(query, [tab, self._opened_at]).fetchone()
+
+    def _current(self, change: Change) -> Change:
+        """What is there now, in the places that the change touches."""
+        return Change(
+            {key: self.answers.get(key) for key in change.answers},
+            {name: self.classes.get(name) for name in change.classes},
+        )
+
+    def _write(self, change: Change, statement: str, arguments: Any) -> None:
+        """The change and the statement, in one transaction."""
+        with self._database as database:
+            database.execute(statement, arguments)
+            for key, answer in change.answers.items():
+                database.execute("DELETE FROM answers WHERE key = ?", [key])
+                if answer is not None:
+                    labels = None if answer.labels is None else json.dumps(answer.labels)
+                    row = key, answer.text, labels, answer.turn
+                    database.execute("INSERT INTO answers VALUES (?, ?, ?, ?)", row)
+            for name, description in change.classes.items():
+                database.execute("DELETE FROM classes WHERE name = ?", [name])
+                if description is not None:
+                    database.execute("INSERT INTO classes VALUES (?, ?)", [name, description])
+        self.answers = _merged(self.answers, change.answers)
+        self.classes = _merged(self.classes, change.classes)
+
+
+@contextmanager
+def open_store(path: Path) -> Iterator[Store]:
+    """Open the file, or make it. Only one process can have it open."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(path.with_name(f".{path.name}.lock"), blocking=False).acquire()
+    except Timeout:
+        raise InputError(f"another `metacl label` has {path} open; use its page") from None
+    with lock, closing(sqlite3.connect(path, check_same_thread=False)) as database:
+        try:
+            (version,) = database.execute("PRAGMA user_version").fetchone()
+            if version > _FORMAT:
+                raise InputError(f"{path} is from a newer metacl; upgrade metacl")
+            if not version:
+                database.executescript(_SCHEMA)
+            store = Store(database)
+        except sqlite3.DatabaseError as error:
+            raise InputError(f"cannot read the labels in {path}: {error}") from None
+        yield store
+
+
+def _merged(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in {**old, **new}.items() if value is not None}
+
+
+def _from_json(content: str) -> Change:
+    answers, classes = json.loads(content)
+    return Change({key: each and Answer(*each) for key, each in answers.items()}, classes)

@@ -1,0 +1,142 @@
+"""Fitting the model to the labels, in a thread, and saving it."""
+
+import threading
+import traceback
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from sklearn.base import clone
+
+from metacl.classifier import FewShotClassifier
+from metacl.errors import InputError
+from metacl.labelling.labels import Labels
+from metacl.labelling.pool import key_of
+from metacl.labelling.store import Answer
+from metacl.prediction import Predictor
+from metacl.prediction.folder import exclusively, is_model, version_of
+
+
+class _Stopped(Exception):
+    """The command is ending."""
+
+
+class Training:
+    """The model in a folder, and the training that replaces it.
+
+    A model that is there already gives its examples to the labels, and its settings to the next
+    training. So nothing that `fit` or `add` put into it is lost.
+
+    Args:
+        lock: held while the labels are read or changed.
+        settings: arguments of `FewShotClassifier`, which override the model's own.
+
+    Attributes:
+        predictor: the model in the folder, if there is one.
+        progress: from 0 to 1 while training runs, and otherwise None.
+        failure: why the latest training ended without a model.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        labels: Labels,
+        lock: threading.RLock,
+        settings: Mapping[str, Any],
+        text_columns: Sequence[str],
+    ) -> None:
+        self.folder, self._labels, self._lock = folder, labels, lock
+        self._settings, self._text_columns = settings, tuple(text_columns)
+        self.classifier = FewShotClassifier(**settings)
+        self.predictor: Predictor | None = None
+        self.progress: float | None = None
+        self.failure: str | None = None
+        self._held: dict[str, list[str]] = {}
+        self._version: object = None
+        self._thread: threading.Thread | None = None
+        self._is_stopping = False
+        self._read_the_folder()
+
+    def rows(self) -> dict[str, Answer]:
+        """The answers that `fit` can learn from, which are those with exactly one label."""
+        answers = self._labels.store.answers
+        return {key: answer for key, answer in answers.items() if len(answer.labels or ()) == 1}
+
+    def changes(self) -> int:
+        """How many rows the saved model lacks, has under another label, or should not have."""
+        now = {key: answer.labels for key, answer in self.rows().items()}
+        return sum(now.get(key) != self._held.get(key) for key in now.keys() | self._held.keys())
+
+    def start(self) -> None:
+        """Call this with the lock held."""
+        if self.progress is not None:
+            raise InputError("Training is running already.")
+        if len({label for answer in self.rows().values() for label in answer.labels or ()}) < 2:
+            raise InputError("Training needs examples of two classes or more.")
+        self.progress, self.failure = 0.0, None
+        self._thread = threading.Thread(target=self._work, name="training")
+        self._thread.start()
+
+    def wait(self) -> None:
+        if self._thread:
+            self._thread.join()
+
+    def stop(self) -> None:
+        """End the training at its next step. The earlier model stays."""
+        self._is_stopping = True
+        self.wait()
+
+    def _work(self) -> None:
+        try:
+            self._train()
+        except _Stopped:
+            pass
+        except (InputError, OSError) as error:
+            self.failure = str(error)
+        except Exception as error:  # the page must say so, and labelling can go on
+            self.failure = f"{type(error).__name__}: {error}"
+            traceback.print_exc()
+        finally:
+            self.progress = None
+
+    def _train(self) -> None:
+        self._read_the_folder()
+        with self._lock:
+            rows, classes = self.rows(), self._labels.store.classes
+        held = {key: rows[key].labels or [] for key in sorted(rows, key=lambda k: rows[k].turn)}
+        labels = [label for (label,) in held.values()]
+        described = {name: classes[name] for name in sorted(set(labels)) if classes[name]}
+        classifier = clone(self.classifier).set_params(descriptions=described or None)
+        classifier.fit([rows[key].text for key in held], labels, self._observe)
+        predictor = replace(classifier.predictor_, text_columns=self._text_columns)
+        with exclusively(self.folder) if is_model(self.folder) else nullcontext():
+            if version_of(self.folder / "model.json") != self._version:
+                raise InputError("Another command changed the model meanwhile. Train again.")
+            predictor.save(self.folder)
+            self._version = version_of(self.folder / "model.json")
+        with self._lock:
+            self._labels.remember("model", held, described)
+            self.predictor, self._held = predictor, held
+
+    def _observe(self, record: dict[str, Any], trainer: Any) -> None:
+        if self._is_stopping:
+            raise _Stopped
+        self.progress = record["step"] / trainer.curriculum.steps
+
+    def _read_the_folder(self) -> None:
+        version = version_of(self.folder / "model.json")
+        if version not in (None, self._version):
+            classifier = FewShotClassifier.load(self.folder, self.classifier.device)
+            predictor = classifier.predictor_
+            examples = predictor.require_examples(f"labelling into {self.folder}")
+            if examples.has_spans:
+                raise InputError(f"{self.folder} reads marked entities, which the page cannot show")
+            rows = {key_of(text): (text, [str(label)]) for text, label in examples}
+            described = {str(k): v for k, v in predictor.label_space.descriptions.items()}
+            with self._lock:
+                self._labels.take_in("model", rows, described)
+                self.classifier, self.predictor = classifier.set_params(**self._settings), predictor
+                self._held = {key: labels for key, (_, labels) in rows.items()}
+        self._version = version

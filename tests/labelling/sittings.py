@@ -1,0 +1,66 @@
+"""A labelling server in a thread, and a tab that talks to it as the page does."""
+
+import threading
+from contextlib import contextmanager
+
+import httpx
+
+from metacl.data.files import open_texts
+from metacl.labelling.pool import Pool, key_of
+from metacl.labelling.session import Session
+from metacl.labelling.store import open_store
+from tests.conftest import optional
+
+TOKEN = "a-token"
+
+
+class Tab:
+    def __init__(self, url, name="first", token=TOKEN):
+        headers = {"Authorization": f"Bearer {token}", "X-Tab": name}
+        self.http = httpx.Client(
+            base_url=f"{url}/api", headers=headers, timeout=60, trust_env=False
+        )
+
+    def get(self, path="state", **query):
+        return self.http.get(path, params=query).raise_for_status().json()
+
+    def post(self, path, **body):
+        return self.http.post(path, json=body).raise_for_status().json()
+
+    def refusal(self, path, status=400, **body):
+        response = self.http.post(path, json=body)
+        assert response.status_code == status
+        return response.json()["error"]
+
+    def label(self, text, *labels, **more):
+        return self.post("answer", key=key_of(text), labels=labels, new=labels, **more)
+
+    def labels(self):
+        return {row["text"]: row["labels"] for row in self.get("rows", which="labelled")["rows"]}
+
+
+@contextmanager
+def sitting(file, bert, classes=None, multi_label=False):
+    """Yields the session and its address. The model and the labels go beside the file."""
+    uvicorn = optional("uvicorn")
+    from metacl import serving
+    from metacl.labelling.app import create_app
+
+    pool = Pool.of(open_texts(file), ["text"], "label")
+    settings = {"encoder": bert, "steps": 2, "precision": "fp32"}
+    with (
+        serving.listen("127.0.0.1", 0) as listener,
+        open_store(file.with_name("model.labels.sqlite")) as store,
+    ):
+        url = serving.url_of(listener)
+        session = Session(pool, store, file.parent / "model", settings, classes or {}, multi_label)
+        app = create_app(session, listener.getsockname()[1], TOKEN)
+        server = uvicorn.Server(uvicorn.Config(app, log_level="warning"))
+        thread = threading.Thread(target=server.run, args=[[listener]])
+        with session.running():
+            thread.start()
+            try:
+                yield session, url
+            finally:
+                server.should_exit = True
+                thread.join()

@@ -1,0 +1,312 @@
+"""The page's server, through real requests on loopback."""
+
+import csv
+import io
+import sqlite3
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import openpyxl
+import pytest
+
+from metacl import FewShotClassifier, InputError, Predictor
+from metacl.labelling.pool import key_of
+from metacl.labelling.store import open_store
+from tests import toys
+from tests.conftest import optional
+from tests.labelling.sittings import Tab, sitting
+
+pytestmark = pytest.mark.filterwarnings("ignore::metacl.errors.MetaclWarning")
+# Three words of its class and one other, so that even a random encoder can tell the classes apart.
+TRUTH = {f"w2{c} w3{c} w4{c} w{n}": f"class{c}" for c in range(3) for n in range(20)}
+TEXTS = list(TRUTH)
+A, B, C, D = TEXTS[::15]
+
+
+@pytest.fixture
+def file(tmp_path):
+    return toys.write_table(tmp_path / "export.csv", enumerate(TEXTS), ["id", "text"])
+
+
+@pytest.fixture
+def opened(file, bert):
+    with sitting(file, bert) as both:
+        yield both
+
+
+@pytest.fixture
+def tab(opened):
+    return Tab(opened[1])
+
+
+@pytest.fixture
+def other(opened):
+    return Tab(opened[1], "second")
+
+
+def counts(state):
+    return {each["name"]: each["count"] for each in state["classes"]}
+
+
+def train(session, tab):
+    tab.post("train")
+    session.training.wait()
+    return tab.get()["training"]
+
+
+def test_a_sitting_shows_each_row_once_and_learns_the_classes(tab):
+    state, shown, hits = tab.get(), [], []
+    while row := state["row"]:
+        shown.append(row)
+        hits.append([each["name"] for each in row["ranking"][:1]] == [TRUTH[row["text"]]])
+        state = tab.label(row["text"], TRUTH[row["text"]])
+    assert sorted(row["text"] for row in shown) == sorted(TRUTH)
+    assert [row["reason"] for row in shown[:8]] == ["typical", "typical", "typical", "random"] * 2
+    assert sum(hits[30:]) > 24  # chance is 10
+    deadline = time.monotonic() + 30
+    while (state := tab.get())["tested"] < 60:
+        assert time.monotonic() < deadline
+    assert state["estimate"]["low"] > 0.6
+
+
+def test_only_random_rows_on_request(tab):
+    tab.http.headers["X-Only-Random"] = "true"
+    assert tab.get()["row"]["text"] == min(TRUTH, key=key_of)
+
+
+def test_undo_takes_back_each_kind_of_change(tab):
+    tab.label(A, "x")
+    changes = [
+        lambda: tab.label(B, "y"),
+        lambda: tab.label(C),
+        lambda: tab.post("answer", key=key_of(D), labels=None),
+        lambda: tab.post("class", old="x", name="z", description="words"),
+        lambda: tab.post("merge", name="y", into="z"),
+        lambda: tab.post("remove", name="z"),
+    ]
+
+    def everything():
+        return tab.get()["classes"], tab.get("rows")
+
+    history, results = [], []
+    for change in changes:
+        history.append(everything())
+        state = change()
+        results.append((counts(state), state["labelled"], state["none"], state["skipped"]))
+    assert results[2:] == [
+        ({"x": 1, "y": 1}, 3, 1, 1),
+        ({"y": 1, "z": 1}, 3, 1, 1),
+        ({"z": 2}, 3, 1, 1),
+        ({}, 1, 1, 1),
+    ]
+    while history:
+        state = tab.post("undo")
+        assert everything() == history.pop()
+    assert state["row"]["text"] == B
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "message"),
+    [
+        ("class", {"name": " \u200b"}, "needs a name"),
+        ("class", {"name": "None of these"}, "fits no class"),
+        ("class", {"name": " X"}, "already"),
+        ("merge", {"name": "x", "into": "x"}, "another class"),
+        ("answer", {"key": key_of(B), "labels": ["gone"]}, "no class “gone”"),
+        ("answer", {"key": key_of(B), "labels": ["x", "y"], "new": ["y"]}, "Several labels"),
+        ("answer", {"key": "unknown", "labels": []}, "not in the file"),
+        ("train", {}, "two classes"),
+        ("try", {"text": "w1"}, "Train a model first"),
+    ],
+)
+def test_a_refused_change_changes_nothing(tab, path, body, message):
+    tab.label(A, "x")
+    assert message in tab.refusal(path, **body)
+    assert (tab.labels(), counts(tab.get())) == ({A: ["x"]}, {"x": 1})
+
+
+def test_two_tabs_get_different_rows_and_lose_nothing(tab, other):
+    def work(own, name):
+        texts = []
+        for _ in range(20):
+            texts.append(own.get()["row"]["text"])
+            own.label(texts[-1], name)
+        return dict.fromkeys(texts, (name,))
+
+    with ThreadPoolExecutor() as threads:
+        first, second = threads.map(work, [tab, other], "xy")
+    assert len(first | second) == 40
+    assert {text: tuple(labels) for text, labels in tab.labels().items()} == first | second
+
+
+def test_a_tab_overwrites_only_an_answer_that_it_has_seen(tab, other):
+    tab.label(A, "x")
+    body = {"key": key_of(A), "labels": ["y"], "new": ["y"]}
+    assert "Another tab labelled this row “x”" in other.refusal("answer", 409, **body)
+    row = other.get()["row"]
+    assert (row["text"], row["labels"]) == (A, ["x"])
+    other.label(A, "y", seen=row["turn"])
+    assert "changed again elsewhere" in tab.refusal("undo")
+    assert tab.labels() == {A: ["y"]}
+
+
+def test_undo_leaves_another_tabs_work(tab, other):
+    tab.label(A, "x")
+    other.label(B, "x")
+    assert counts(tab.post("undo")) == {"x": 1}
+    assert tab.labels() == {B: ["x"]}
+
+
+def test_a_label_that_cannot_be_written_is_not_shown_as_saved(tab, file):
+    with sqlite3.connect(file.with_name("model.labels.sqlite")) as database:
+        database.execute(
+            "CREATE TRIGGER full BEFORE INSERT ON classes BEGIN SELECT raise(ABORT, 'full'); END"
+        )
+    assert "Nothing was saved" in tab.refusal("answer", 500, key=key_of(A), labels=["x"], new=["x"])
+    assert (tab.labels(), tab.get()["can_undo"]) == ({}, False)
+    assert database.execute("SELECT * FROM answers").fetchall() == []
+    database.close()
+
+
+def test_search(tab):
+    tab.label(A, "x")
+    tab.label(B)
+    words = " ".join(reversed(A.upper().split()))
+    assert A in [row["text"] for row in tab.get("rows", words=words)["rows"]]
+    assert tab.get("rows", words="%")["total"] == 0
+    assert [row["text"] for row in tab.get("rows", which="class", label="x")["rows"]] == [A]
+    assert [row["text"] for row in tab.get("rows", which="none")["rows"]] == [B]
+    last_page = tab.get("rows", which="unlabelled", start=50)
+    assert (last_page["total"], len(last_page["rows"])) == (58, 8)
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Host": "other.example"},
+        {"Host": "127.0.0.1:1"},
+        {"Origin": "http://other.example"},
+        {"Origin": "http://127.0.0.1:1"},
+        {"Origin": "null"},
+        {"Authorization": "Bearer wrong"},
+        {"Authorization": b"Bearer \xe9"},
+        {"Authorization": ""},
+    ],
+    ids=str,
+)
+def test_other_sites_can_neither_read_nor_post(opened, tab, headers):
+    for path in (f"{opened[1]}/", "state", "rows", "download/labels.csv"):
+        assert tab.http.get(path, headers=headers).status_code == 403
+    body = {"key": key_of(A), "labels": []}
+    assert tab.http.post("answer", json=body, headers=headers).status_code == 403
+    assert tab.labels() == {}
+    assert tab.http.post("answer", json=body, headers={"Origin": opened[1]}).status_code == 200
+
+
+def downloaded(tab, name):
+    content = tab.http.get(f"download/{name}").raise_for_status().content
+    if name.endswith(".csv"):
+        return list(csv.reader(io.StringIO(content.decode("utf-8-sig"))))
+    sheet = openpyxl.load_workbook(io.BytesIO(content)).active
+    assert {cell.data_type for row in sheet for cell in row} <= {"s", "n"}  # no formulas
+    return [[cell.value or "" for cell in row] for row in sheet]
+
+
+def test_training_and_downloads(opened, tab, file):
+    before = file.read_bytes()
+    tab.post("multi-label", wanted=True)
+    for text, labels in {A: ["=1+1"], B: ["y"], C: [], D: ["y", "=1+1"]}.items():
+        tab.label(text, *labels)
+    assert "Give each of them one" in tab.refusal("multi-label", wanted=False)
+    assert downloaded(tab, "labels.xlsx") == [
+        ["id", "text", "label"],
+        ["0", A, "=1+1"],
+        ["15", B, "y"],
+        ["30", C, "none of these"],
+        ["45", D, "=1+1;y"],
+    ]
+    assert downloaded(tab, "labels.csv")[1] == ["0", A, "'=1+1"]
+
+    status = train(opened[0], tab)
+    assert (status["failure"], status["rows"], status["changes"]) == (None, 2, 0)
+    model = Predictor.load(file.parent / "model")
+    assert list(model.examples) == [(A, "=1+1"), (B, "y")]
+    assert tab.post("try", text=B)["ranking"][0]["name"] == "y"
+    header, *rows = downloaded(tab, "predictions.xlsx")
+    assert header == ["id", "text", "label", "prediction", "confidence"]
+    assert [row[3] for row in rows] == model.predict(TEXTS)
+    assert [row[2] for row in rows[14:17]] == ["", "y", ""]
+    assert tab.post("merge", name="y", into="=1+1")["training"]["changes"] == 2
+    assert file.read_bytes() == before
+
+
+def test_labels_follow_their_texts_when_the_file_changes(file, bert):
+    with sitting(file, bert) as (_, url):
+        Tab(url).label(A, "x")
+        Tab(url).label(B, "y")
+    toys.write_table(file, [["w1", "new"], [f" {B.upper()}", "moved"]], ["text", "note"])
+    with sitting(file, bert) as (_, url):
+        tab = Tab(url, "later")
+        assert tab.get()["row"]["text"] == "w1"
+        assert downloaded(tab, "labels.csv")[1:] == [[A, "", "x"], [f" {B.upper()}", "moved", "y"]]
+        assert tab.post("undo")["said"] == "Undone: Labelled y"
+
+
+def test_the_files_own_labels_are_taken_in_and_never_undo_a_correction(file, bert):
+    toys.write_table(file, [[A, "x; y"], [B, "x"], [C, "None of these"], [D, ""]])
+    with sitting(file, bert, {"z": "words"}, multi_label=True) as (_, url):
+        tab = Tab(url)
+        assert tab.labels() == {A: ["x", "y"], B: ["x"], C: []}
+        tab.label(B, "y", seen=tab.post("open", key=key_of(B))["row"]["turn"])
+        tab.post("class", old="z", name="zed")
+    toys.write_table(file, [[A, "x; y"], [B, "x"], [C, "x"], [D, ""]])
+    with sitting(file, bert, {"z": "words"}) as (_, url):
+        assert Tab(url).labels() == {A: ["x", "y"], B: ["y"], C: ["x"]}
+        assert counts(Tab(url).get()) == {"x": 2, "y": 2, "zed": 0}
+
+
+def test_what_other_commands_put_into_the_model_is_kept(file, bert):
+    folder = file.parent / "model"
+    FewShotClassifier(bert, steps=0, max_length=20).fit([A, "w1"], ["x", "y"]).save(folder)
+    with sitting(file, bert) as (session, url):
+        tab = Tab(url)
+        tab.label(B, "y")
+        with FewShotClassifier.editing(folder) as classifier:
+            classifier.add(["w2"], ["z"])
+        assert train(session, tab)["failure"] is None
+    model = Predictor.load(folder)
+    assert dict(model.examples) == {A: "x", "w1": "y", B: "y", "w2": "z"}
+    assert model.settings["max_length"] == 20
+
+
+def test_the_command_goes_on_after_a_kill(cli, file, bert):
+    optional("uvicorn")
+    arguments = ["label", file, "-o", file.parent / "model", "--encoder", bert]
+    command = [sys.executable, "-m", "metacl", *map(str, arguments)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            url, token = process.stdout.readline().strip().split("/?token=")
+            assert url.startswith("http://127.0.0.1:")
+            assert "another `metacl label`" in cli(*arguments).refusal()
+            Tab(url, token=token).label(A, "x")
+        finally:
+            process.kill()
+    with sitting(file, bert) as (_, url):
+        assert Tab(url).labels() == {A: ["x"]}
+
+
+def test_bad_input_is_refused_before_anything_is_made(cli, file, tmp_path):
+    optional("uvicorn")
+    assert "not an empty folder" in cli("label", file, "-o", file).refusal()
+    assert "must be a folder" in cli("label", file, "-o", tmp_path / "m.zip").refusal()
+    assert "no column" in cli("label", file, "-o", tmp_path / "m", "--text-column", "z").refusal()
+    assert list(tmp_path.iterdir()) == [file]
+
+
+def test_a_damaged_file_of_labels_is_left_as_it_is(tmp_path):
+    (path := tmp_path / "labels.sqlite").write_text("not a database" * 20)
+    with pytest.raises(InputError, match="cannot read the labels"), open_store(path):
+        pass
+    assert path.read_text() == "not a database" * 20

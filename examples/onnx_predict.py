@@ -25,4 +25,7 @@ for number, encoder in enumerate([classifier, *classifier.get("more_encoders", [
 
 (probabilities,) = onnxruntime.InferenceSession(folder / "model.onnx").run(None, inputs)
 for row in probabilities:
-    print(json.dumps([classifier["classes"][row.argmax()], float(row.max())]))
+    if classifier.get("multi_label"):
+        print(json.dumps([classifier["classes"][column] for column in np.flatnonzero(row >= 0.5)]))
+    else:
+        print(json.dumps([classifier["classes"][row.argmax()], float(row.max())]))

@@ -77,7 +77,7 @@ def pair(bert):
     from metacl.encoders import JoinedEncoder, TransformerEncoder
 
     class OnTwoEncoders(FewShotClassifier):
-        def _new_encoder(self):
+        def _new_encoder(self, foreign_language):
             first = TransformerEncoder(bert, precision="fp32")
             second = TransformerEncoder(bert, "max", "w9: ", max_length=32, precision="fp32")
             return JoinedEncoder([first, second])

@@ -116,3 +116,11 @@ def table_predictor(classes=("low", "high")):
         PrototypeHead(np.eye(2), np.ones(2)),
         Temperature(0.5),
     )
+
+
+def several_labels(rows, seed=0):
+    """Texts and their lists of labels. The words w20, w30 and w40 stand for a, b and c."""
+    rng, words = np.random.default_rng(seed), {"a": "w20", "b": "w30", "c": "w40"}
+    labels = [[name for name in words if rng.random() < 0.4] for _ in range(rows)]
+    noise = rng.choice(WORDS[:6], (rows, 3)).tolist()
+    return [" ".join([*map(words.get, own), *noise.pop()]) for own in labels], labels

@@ -1,18 +1,22 @@
 """`fit` for files too small to fine-tune on, where each text need be embedded only once."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from benchmarks.general.sets import DRAWS, SIX, held_out_tasks, one_of_six, score
 from metacl import FewShotClassifier
+from metacl.classifier.embedding import TorchEmbedder
 from metacl.classifier.evidence import class_evidence, embed_evidence
 from metacl.classifier.head import build_predictor
 from metacl.classifier.start import Start
 from metacl.data import Corpus
 from metacl.encoders import FrozenEncoder
-from metacl.prediction import Evaluation, Examples, LabelSpace
+from metacl.prediction import Embedded, Evaluation, Examples, LabelSpace
 from metacl.prediction.arrays import unit_length
+from metacl.prediction.chunks import MAX_CHUNKS, Chunking
 
 SHOTS = (0, 1, 2, 4, 8)
 
@@ -25,30 +29,50 @@ class CachedFit:
     """
 
     def __init__(self, prototypes: bool = False, **settings: Any) -> None:
-        probe = FewShotClassifier(steps=0, precision="fp32", **settings).fit(["one", "two"], [1, 2])
+        probe = FewShotClassifier(steps=0, **settings).fit(["one", "two"], [1, 2])
         self.embedder = probe.predictor_.embedder
         self.cache = FrozenEncoder(self.embedder.encoder)
         self.gate = None if prototypes else Start.open(settings.get("start", "general")).gate
+        self.most_chunks = 1 if prototypes else MAX_CHUNKS
 
-    def embed(self, texts: list[str]) -> np.ndarray:
+    def embed(self, texts: Sequence[str]) -> np.ndarray:
         if not texts:
             return np.empty((0, self.cache.size), dtype=np.float32)
         return unit_length(self.cache(texts).numpy())
 
-    def __call__(self, train: Corpus, texts: list[str], classes: list) -> tuple[list, np.ndarray]:
+    def __call__(
+        self, train: Corpus, texts: list[str], classes: list, unlabelled: Sequence[str] = ()
+    ) -> tuple[list, np.ndarray]:
         """The texts' labels, and the confidence in each."""
-        blends = self.gate is not None
+        blends, embedder = self.gate is not None, _Cached(self)
+        chunking = Chunking.for_examples(train.texts, embedder, self.most_chunks)
+
+        def rows(texts: Sequence[str], labels: list) -> Examples:
+            return Examples.of(texts, labels, chunking.embed(texts, embedder).vectors)
+
         evidence = class_evidence(classes, True, {}, bare_answers=not blends)
         names = embed_evidence(self.embed, evidence, {}, blends)
         predictor = build_predictor(
-            self.embedder,
+            embedder,
             LabelSpace(tuple(classes)),
-            Examples.of(train.texts, train.labels, self.embed(train.texts)),
+            rows(train.texts, train.labels),
             Examples.of(evidence.texts, evidence.labels, names),
             gate=self.gate,
+            unlabelled=rows(unlabelled, [None] * len(unlabelled)) if unlabelled else None,
         )
-        chances = predictor.calibrator.probabilities(predictor.head.scores(self.embed(texts)))
-        return predictor.label_space.decide(chances), chances.max(1)
+        prediction = replace(predictor, chunking=chunking).classify(texts)
+        return prediction.labels(), prediction.confidences
+
+
+class _Cached(TorchEmbedder):
+    close_call = 0.0
+
+    def __init__(self, fit: CachedFit) -> None:
+        super().__init__(fit.embedder.encoder)
+        self.fit = fit
+
+    def embed(self, texts: Sequence[str], exact: bool = False) -> Embedded:
+        return Embedded(self.fit.embed(texts), np.zeros(len(texts), dtype=bool))
 
 
 def on_six(settings: dict[str, Any]) -> dict[str, Any]:
@@ -68,6 +92,7 @@ def on_six(settings: dict[str, Any]) -> dict[str, Any]:
 def on_held_out(settings: dict[str, Any]) -> dict[str, Any]:
     """{shots: each draw's accuracy}, as the mean over sources of the mean over their tasks."""
     fit, tasks = CachedFit(max_length=64, **settings), held_out_tasks()
+    fit.most_chunks = 1
     for _, corpus in tasks.values():
         fit.embed(corpus.texts)
 

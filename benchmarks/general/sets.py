@@ -5,6 +5,7 @@ import json
 import os
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from sklearn.metrics import accuracy_score, matthews_corrcoef
@@ -16,10 +17,10 @@ from metacl.training.build import build_splits
 
 # SetFit's six sets, with the number of test rows that two cores can afford for every contender.
 SIX = {
-    "sst5": 600,
+    "sst5": 800,
     "amazon_cf_en": 670,
-    "cr": 600,
-    "emotion": 600,
+    "cr": 753,
+    "emotion": 800,
     "enron_spam": 250,
     "ag_news": 600,
 }
@@ -29,18 +30,26 @@ _HELD_OUT_WAYS, _HELD_OUT_ROWS = 10, 200
 
 
 @cache
+def suite_rows(name: str, part: str) -> list[dict[str, Any]]:
+    with gzip.open(Path(os.environ["METACL_DATA"], "suite", name, f"{part}.jsonl.gz")) as lines:
+        return list(map(json.loads, lines))
+
+
+@cache
 def suite(name: str, part: str) -> Corpus:
     """The rows that have a class."""
-    with gzip.open(Path(os.environ["METACL_DATA"], "suite", name, f"{part}.jsonl.gz")) as lines:
-        rows = [row for row in map(json.loads, lines) if row["label"] is not None]
+    rows = [row for row in suite_rows(name, part) if row["label"] is not None]
     return Corpus([row["text"].strip() for row in rows], [row["label"] for row in rows])
+
+
+def sample(corpus: Corpus, rows: int) -> Corpus:
+    """Always the same rows."""
+    return corpus.take(np.random.default_rng(0).permutation(len(corpus))[:rows])
 
 
 def one_of_six(name: str, draw: int) -> tuple[Corpus, Corpus]:
     """8 training rows a class, and test rows that are the same for every draw."""
-    test = suite(name, "test")
-    rows = np.random.default_rng(0).permutation(len(test))[: SIX[name]]
-    return suite(name, "train").draw(8, draw)[0], test.take(rows)
+    return suite(name, "train").draw(8, draw)[0], sample(suite(name, "test"), SIX[name])
 
 
 def score(name: str, truths: list, predictions: list) -> float:

@@ -6,7 +6,7 @@ from typing import Any
 from benchmarks.common import timed
 from benchmarks.general.sets import one_of_six, score, suite
 from metacl import FewShotClassifier
-from metacl.classifier.tuning import E5_SMALL
+from metacl.classifier.presets import E5_SMALL
 from metacl.data import Corpus
 from metacl.encoders.pretrained import MINILM
 

@@ -1,6 +1,6 @@
 """The problems. A config's `test` sets the size of every score."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from metacl import load_config
@@ -25,14 +25,6 @@ class Problem:
         )
         config.rates = Rates(**rates)
         return resolve_config(config)
-
-    def changed(self, changes: dict[str, Any]) -> "Problem":
-        return replace(self, changes=overlay(self.changes, changes))
-
-    def tiny(self) -> "Problem":
-        """A few steps, and one rate for each rival."""
-        small = self.changed({"steps": 3, "test.episodes": 2})
-        return replace(small, sgd_rates=self.sgd_rates[:1], adamw_rates=self.adamw_rates[:1])
 
 
 # The bounded policy was designed on the validation classes of these three.

@@ -63,7 +63,10 @@ def fit_blend(
             torch.from_numpy(label_space.columns(rows.labels)) for rows in (examples, evidence)
         )
         ways = len(label_space)
-        return CentredSupport.of(points[distinct], labels[distinct], names, name_labels, ways)
+        weights = torch.from_numpy(examples.row_weights[distinct]) if examples.weights else None
+        return CentredSupport.of(
+            points[distinct], labels[distinct], names, name_labels, ways, weights
+        )
 
     support = unseen = centred(np.concatenate([examples.embeddings, evidence.embeddings]))
     measures, inflation = measure(support, parts), None
@@ -73,7 +76,7 @@ def fit_blend(
         inflation = measures - measure(unseen, parts)
     elif earlier and old and old.inflation is not None:
         is_new = np.array(examples.ids) >= earlier.require_examples("adding").next_id
-        inflation = torch.tensor(old.inflation) * float(1 - is_new.mean())
+        inflation = torch.tensor(old.inflation) * (1 - float(is_new.sum()) / max(1, len(is_new)))
     if inflation is not None:
         measures = measures - inflation
     fitted = gate(support, parts, measures)
@@ -110,7 +113,7 @@ def _held_out_logits(fitted: Blend, rows: Tensor) -> Iterator[tuple[Tensor, Tens
 
 def _calibrate(fitted: Blend, rows: Tensor) -> float:
     """The softmax temperature at which the held-out confidence is the held-out accuracy."""
-    if not len(rows):
+    if not len(rows) or fitted.support.ways == 1:
         return 1.0
     # Each class counts the same, so that one large class cannot set the confidence of the rest.
     count = float(fitted.support.example_weights[rows].clamp(max=1).sum())

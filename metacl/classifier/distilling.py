@@ -21,7 +21,7 @@ from metacl.encoders import TransformerEncoder
 from metacl.episodes import Batch, BatchSampler, Curriculum, make_stages
 from metacl.errors import InputError, warn
 from metacl.learners import Outcome
-from metacl.prediction import Examples, Predictor, Temperature
+from metacl.prediction import Examples, Predictor, Sigmoid, Temperature
 from metacl.prediction.distilled import TableEmbedder
 from metacl.prediction.heads import TwoLayerHead
 from metacl.prediction.inputs import as_texts
@@ -66,7 +66,7 @@ def distil(
     table = _starting_table(teacher, encoder, reader, np.concatenate(rows))
 
     with own_random_state(seed, torch.device("cpu")), torch.enable_grad():
-        learner = _Student(table, rows, targets)
+        learner = _Student(table, rows, targets, teacher.label_space.multi_label)
         sampler = BatchSampler(Corpus(training, targets.argmax(1).tolist()), _BATCH, seed)
         steps = max(_FEWEST_STEPS, _PASSES * len(training) // _BATCH)
         rates = FixedRates(learner, "adamw", _RATE)
@@ -80,7 +80,9 @@ def distil(
         teacher,
         embedder=embedder,
         head=learner.head(),
-        calibrator=Temperature(1),
+        calibrator=Sigmoid() if teacher.label_space.multi_label else Temperature(1),
+        none_head=None,  # the network has an output for it
+        unlabelled=None,
         examples=_embedded_again(teacher.examples, embedder),
         evidence=_embedded_again(teacher.evidence, embedder),
     )
@@ -138,10 +140,14 @@ class _Student(nn.Module):
         table: [vocabulary, D]
         rows: each text's token ids.
         targets: [rows, C] the teacher's probabilities.
+        multi_label: whether each of those stands by itself, or they are shares.
     """
 
-    def __init__(self, table: np.ndarray, rows: list[list[int]], targets: Tensor) -> None:
+    def __init__(
+        self, table: np.ndarray, rows: list[list[int]], targets: Tensor, multi_label: bool
+    ) -> None:
         super().__init__()
+        self.multi_label = multi_label
         self.tokens, places = np.unique(np.concatenate(rows), return_inverse=True)
         self.rows = np.split(places, np.cumsum([len(row) for row in rows[:-1]]))
         self.targets = targets
@@ -157,8 +163,12 @@ class _Student(nn.Module):
         sums = F.embedding_bag(tokens, self.vectors, starts, mode="sum", per_sample_weights=kept)
         embeddings = F.normalize(sums, dim=1, eps=1e-2)
         hidden = F.dropout(self.hidden(_INPUT_LENGTH * embeddings).relu(), _HIDDEN_DROPOUT)
-        logits = self.output(hidden)
-        return Outcome(F.cross_entropy(logits, self.targets[batch.rows]), logits, embeddings)
+        logits, targets = self.output(hidden), self.targets[batch.rows]
+        if self.multi_label:
+            loss = F.binary_cross_entropy_with_logits(logits, targets) * targets.shape[1]
+        else:
+            loss = F.cross_entropy(logits, targets)
+        return Outcome(loss, logits, embeddings)
 
     @torch.no_grad()
     def head(self) -> TwoLayerHead:

@@ -1,71 +1,76 @@
 """The scikit-learn estimator."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self, get_args
+from typing import Any, Self
 
 import numpy as np
-import torch
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, check_random_state
 
-from metacl.classifier.embedding import TorchEmbedder, embed, remembering
-from metacl.classifier.evidence import class_evidence, embed_evidence, embed_rows
-from metacl.classifier.head import build_predictor
-from metacl.classifier.inputs import (
-    as_descriptions,
-    as_sourced_corpus,
-    sorted_classes,
-    warn_of_conflicts,
-    warn_of_unknown_script,
-)
-from metacl.classifier.model import Model, join
+from metacl.classifier import editing as changes
+from metacl.classifier.fitting import fit_predictor
+from metacl.classifier.folds import cross_validate
+from metacl.classifier.inputs import as_descriptions
+from metacl.classifier.model import Model
+from metacl.classifier.presets import new_encoder, steps_for
+from metacl.classifier.settings import as_json, check_settings
 from metacl.classifier.start import Start
-from metacl.classifier.tuning import FEWEST_ROWS_TO_TUNE, PRESETS, tune
-from metacl.data import Corpus
-from metacl.data.corpus import plain
-from metacl.data.tables import warn_of_similar_labels
-from metacl.encoders import Encoder, TransformerEncoder
-from metacl.encoders.joined import JoinedEncoder, members_of
+from metacl.classifier.task import FitTask
+from metacl.encoders import Encoder
 from metacl.encoders.precision import Precision
-from metacl.errors import InputError, unknown, warn
-from metacl.prediction import BlendHead, Evaluation, Examples, LabelSpace, Predictor
+from metacl.prediction import Evaluation, Predictor
+from metacl.prediction.inputs import is_indicator_matrix, labelled_only
+from metacl.prediction.language import foreign_language_of_file
 from metacl.prediction.places import editing
 from metacl.storage import reading
 from metacl.text import Source
 from metacl.training.devices import own_random_state, pick_device
 from metacl.training.loop import Observer
-from metacl.training.run import Run
-
-HEADS = ("blend", "prototypes")
+from metacl.training.observers import progress_bar
 
 
 class FewShotClassifier(ClassifierMixin, BaseEstimator):
     """Classifies texts from a few examples a class, beginning from a meta-learned start.
 
     Args:
-        encoder: a Hugging Face name or a folder, in place of the preset's encoders.
+        encoder: a Hugging Face name or a folder, in place of the preset's encoders. Without one,
+            texts that are not in English get a multilingual encoder.
         preset: `instant` trains nothing, `fast` takes up to a minute, and `best` takes larger
             encoders and more steps.
         start: `general`, `plain` for nothing meta-learned, or a file from `metacl make-start`.
             The default is `general`, with no warning if its adapter is for another encoder.
         head: `blend`, or `prototypes` for release 0.1's recipe, with one encoder and no start.
         from_run: a meta-trained run, whose encoder to start from.
+        classes: labels, or {label: description}, that need no example. They also name the columns
+            of an indicator matrix.
         class_names: count the labels that are words as examples of their classes.
         descriptions: {label: words}, which count as examples too.
+        allow_none: the answer may be None, for "no class fits". A label of None is then an
+            example of that.
+        none_label: another label for such examples. It implies `allow_none`.
+        multi_label: a text has any number of labels, as a list or a row of an indicator matrix.
+        class_shares: how likely each class is beforehand: `equal`, as in the `training` rows, or
+            as estimated from the `unlabelled` ones.
+        adapt: use the rows that have no label as unlabelled texts, and do not leave them out.
         steps: the updates, in place of the preset's.
         prompt: text to put before each input, in place of the encoder's own.
-        max_length: the most tokens kept of a text; by default the encoder's limit.
+        max_length: the most tokens that the encoder reads at once; by default its own limit.
+        max_chunks: a longer text is read in up to so many chunks: 16, or 1 with `prototypes`.
         precision: `fp32`, `bf16` or `auto`, which is bf16 where the hardware has it.
         device: `auto` is a GPU where there is one.
         random_state: a seed, or whatever else scikit-learn takes for one.
 
     Attributes:
-        classes_: the sorted labels, in the order of `predict_proba`'s columns.
+        classes_: the sorted labels, in the order of `predict_proba`'s columns. With `allow_none`,
+            the last is None.
         predictor_: the fitted `Predictor`, which threads can share.
     """
+
+    # Whether `fit` was given an indicator matrix, so that `predict` gives one too.
+    _gives_indicators = False
 
     def __init__(
         self,
@@ -75,11 +80,18 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         start: str | Path | None = None,
         head: str = "blend",
         from_run: str | Path | None = None,
+        classes: Iterable[Any] | Mapping[Any, str] | None = None,
         class_names: bool = True,
         descriptions: Mapping[Any, str] | None = None,
+        allow_none: bool = False,
+        none_label: Any = None,
+        multi_label: bool = False,
+        class_shares: str = "equal",
+        adapt: bool = True,
         steps: int | None = None,
         prompt: str | None = None,
         max_length: int | None = None,
+        max_chunks: int | None = None,
         precision: Precision = "auto",
         device: str = "auto",
         random_state: Any = 0,
@@ -89,11 +101,18 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         self.start = start
         self.head = head
         self.from_run = from_run
+        self.classes = classes
         self.class_names = class_names
         self.descriptions = descriptions
+        self.allow_none = allow_none
+        self.none_label = none_label
+        self.multi_label = multi_label
+        self.class_shares = class_shares
+        self.adapt = adapt
         self.steps = steps
         self.prompt = prompt
         self.max_length = max_length
+        self.max_chunks = max_chunks
         self.precision = precision
         self.device = device
         self.random_state = random_state
@@ -101,12 +120,14 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.string, tags.input_tags.two_d_array = True, False
+        tags.classifier_tags.multi_label = bool(self.multi_label)
         return tags
 
     @property
     def classes_(self) -> np.ndarray:
         classes = self.predictor_.classes
-        return np.array(classes, dtype=object if isinstance(classes[0], str) else None)
+        are_numbers = not isinstance(classes[0], str) and None not in classes
+        return np.array(classes, dtype=None if are_numbers else object)
 
     @property
     def model_(self) -> Model:
@@ -115,60 +136,37 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(
         self,
-        X: Any,
-        y: Any,
+        X: Any = None,
+        y: Any = None,
         observer: Observer | None = None,
         sources: Sequence[Source | None] | None = None,
+        *,
+        sample_weight: Any = None,
+        unlabelled: Any = None,
+        progress: bool = False,
     ) -> Self:
-        """Learn from texts and their labels.
+        """Learn from texts and their labels. With `classes`, the labels or both can be left out.
 
         Args:
             observer: called after each window of steps.
             sources: where each row was read, which the model keeps beside it.
+            sample_weight: how much each row counts. A class whose rows weigh more is likelier.
+            unlabelled: more texts of the kind to be classified, to adapt the model to.
+            progress: show a bar, in a terminal or a notebook.
         """
-        self._check_settings()
-        examples, sources = as_sourced_corpus(X, y, sources)
-        warn_of_similar_labels(examples.classes)
-        start = Start.open(self.start or "general") if self.head == "blend" else None
-        described = as_descriptions(self.descriptions)
-        label_space, evidence = self._labels(examples, described, blends=bool(start))
-        corpus, seed = join(examples, evidence), self.random_state
-        if start:
-            corpus = Corpus(*zip(*dict.fromkeys(corpus), strict=True))
-        if not isinstance(seed, int | np.integer):
-            seed = check_random_state(seed).randint(2**31)
-        steps, device = self._steps(len(corpus)), pick_device(self.device)
-        with own_random_state(int(seed), device):
-            encoder = self._new_encoder().to(device)
-            if start:
-                start.adapt(members_of(encoder), expected=self.start is not None)
-            warn_of_unknown_script(encoder, examples)
-            tuned, untuned = members_of(encoder)[0], None
-            if steps:
-                stock = remembering(lambda texts: embed(tuned, texts).numpy(), tuned.size)
-                names = embed_evidence(stock, evidence, described, bool(start))
-                untuned = np.concatenate([stock(examples.texts), names])
-                bank = torch.from_numpy(stock(corpus.texts))
-                with torch.enable_grad():
-                    tune(tuned, corpus, bank, steps, int(seed), observer)
-        embedder = TorchEmbedder(encoder)
-        rows, names = embed_rows(embedder, examples, evidence, described, bool(start))
-        if untuned is not None and tuned is not encoder:
-            # The other members have not changed, so they need not embed the texts twice.
-            others = np.concatenate([rows, names])[:, tuned.size :]
-            untuned = np.hstack([untuned / len(members_of(encoder)) ** 0.5, others])
-        if corpus.sizes.max() == 1 and not start:
-            warn("with one example of each class, the confidence cannot be calibrated")
-        predictor = build_predictor(
-            embedder,
-            label_space,
-            Examples.of(examples.texts, examples.labels, rows, sources),
-            Examples.of(evidence.texts, evidence.labels, names),
-            untuned,
-            gate=start and start.gate,
-        )
-        needs_spans = bool(encoder.settings.get("relations")) and examples.has_spans
-        self.predictor_ = replace(predictor, needs_spans=needs_spans, settings=self._settings())
+        check_settings(self.get_params())
+        task = FitTask.of(self.get_params(), X, y, sources, sample_weight, unlabelled)
+        with progress_bar(progress, observer) as watching:
+            self.predictor_ = self._trained(task, watching)
+        self._gives_indicators = bool(self.multi_label) and is_indicator_matrix(y)
+        return self
+
+    def refit(self, observer: Observer | None = None) -> Self:
+        """Fit anew on the model's own rows, with the present parameters. Row ids are kept."""
+        check_settings(self.get_params())
+        old = self._fitted()
+        new = self._trained(FitTask.held_by(old, "fitting again", self.class_names), observer)
+        self.predictor_ = changes.with_own_classes(replace(new, text_columns=old.text_columns))
         return self
 
     def add(
@@ -178,30 +176,35 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         descriptions: Mapping[Any, str] | None = None,
         sources: Sequence[Source | None] | None = None,
     ) -> Self:
-        """Add examples, of known classes or of new ones, without training the encoder again."""
-        old = self._fitted()
-        if not isinstance(old.embedder, TorchEmbedder):
-            raise InputError(
-                "this model is exported or distilled; add to the one that it came from"
-            )
-        known = old.require_examples("adding")
-        new, sources = as_sourced_corpus(X, y, sources)
-        warn_of_similar_labels(new.classes, known=old.classes)
-        described = {**old.label_space.descriptions, **as_descriptions(descriptions)}
-        everything = join(Corpus(known.texts, known.labels), new)
-        blends = isinstance(old.head, BlendHead)
-        label_space, evidence = self._labels(everything, described, blends)
-        rows, names = embed_rows(old.embedder, new, evidence, described, blends)
-        predictor = build_predictor(
-            old.embedder,
-            label_space,
-            known.extended(Examples.of(new.texts, new.labels, rows, sources)),
-            Examples.of(evidence.texts, evidence.labels, names),
-            earlier=old,
+        """Add examples, of known classes or of new ones, without training the encoder again.
+
+        A text that the model holds already gets the new label, with a warning that says so.
+        """
+        self.predictor_ = changes.added(
+            self._fitted(), X, y, as_descriptions(descriptions), sources
         )
-        settings = {**old.settings, "descriptions": list(described.items())}
-        self.predictor_ = replace(
-            predictor, needs_spans=old.needs_spans, settings=settings, text_columns=old.text_columns
+        return self
+
+    def edit(
+        self,
+        *,
+        rename: Mapping[Any, Any] | None = None,
+        merge: Iterable[Sequence[Any]] = (),
+        remove: Iterable[Any] = (),
+        relabel: Mapping[str | int, Any] | None = None,
+        remove_examples: Iterable[str | int] = (),
+    ) -> Self:
+        """Change classes and examples, in the order of the arguments, without training again.
+
+        Args:
+            rename: {old: new} names of classes.
+            merge: groups of classes. Each group becomes its first class.
+            remove: classes, which go with their examples.
+            relabel: {example: label}, where an example is its text or its row id.
+            remove_examples: texts or row ids.
+        """
+        self.predictor_ = changes.edited(
+            self._fitted(), rename or {}, merge, remove, relabel or {}, remove_examples
         )
         return self
 
@@ -210,14 +213,26 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         return self._fitted().predict_proba(X)
 
     def predict(self, X: Any, threshold: float | None = None) -> np.ndarray:
-        """[N] labels; None for an empty text, or where the confidence is below `threshold`."""
-        labels = self._fitted().predict(X, threshold)
-        may_hold_none = threshold is not None or None in labels
-        return np.array(labels, dtype=object if may_hold_none else self.classes_.dtype)
+        """[N] labels; None if no class fits, the text is empty, or it is below `threshold`.
+
+        With `multi_label`, each is a list; after a fit on an indicator matrix, it gives [N, C].
+        """
+        labels, space = self._fitted().predict(X, threshold), self.predictor_.label_space
+        if self._gives_indicators:
+            return space.indicators(labels).astype(np.int64)
+        are_plain = threshold is None and None not in labels and not space.multi_label
+        return np.fromiter(labels, self.classes_.dtype if are_plain else object, len(labels))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy. A text that gets no label counts as an error."""
-        right = self.predict(X) == np.asarray(y, dtype=object).ravel()
+        """The accuracy. With several labels, a row is right only if all of them are."""
+        answers, space = self._fitted().predict(X), self.predictor_.label_space
+        # Every row is scored, so that an empty text counts as an error.
+        _, labels, rows = labelled_only(["text"] * len(answers), y, **space.meaning)
+        right = np.zeros(len(answers))
+        for row, label in zip(rows, labels, strict=True):
+            right[row] = (
+                set(answers[row]) == set(label) if space.multi_label else answers[row] == label
+            )
         return float(np.average(right, weights=sample_weight))
 
     def top_k(self, X: Any, k: int = 3) -> list[list[tuple[Any, float]]]:
@@ -228,9 +243,15 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         """For each text, the nearest training examples as (text, label, cosine)."""
         return self._fitted().explain(X, count)
 
-    def evaluate(self, X: Any, y: Any) -> Evaluation:
-        """Accuracy, macro-F1, calibration, each class's figures and the most confused pairs."""
-        return self._fitted().evaluate(X, y)
+    def evaluate(self, X: Any, y: Any, none_label: Any = None) -> Evaluation:
+        """Accuracy, F1, calibration, each class's figures and the worst errors."""
+        return self._fitted().evaluate(X, y, none_label)
+
+    def cross_validate(self, folds: int = 5) -> Evaluation:
+        """Judge the model without a test file: fit anew without each fold of its own rows."""
+        check_settings(self.get_params())
+        task = FitTask.held_by(self._fitted(), "cross-validation", self.class_names)
+        return cross_validate(task, folds, self._trained)
 
     def save(self, folder: str | Path, texts: bool = True) -> None:
         """Write a self-contained model. An earlier model there is replaced.
@@ -264,70 +285,16 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         return self.predictor_
 
-    def _settings(self) -> dict[str, Any]:
-        """The parameters as JSON values."""
-        described = list(as_descriptions(self.descriptions).items())
-        given = self.get_params() | {"descriptions": described}
-        settings = {name: str(v) if isinstance(v, Path) else plain(v) for name, v in given.items()}
-        if not isinstance(settings["random_state"], int):
-            settings["random_state"] = None
-        return settings
+    def _trained(self, task: FitTask, observer: Observer | None = None) -> Predictor:
+        seed, device = self.random_state, pick_device(self.device)
+        if not isinstance(seed, int | np.integer):
+            seed = check_random_state(seed).randint(2**31)
+        settings = as_json(self.get_params())
+        start = Start.open(self.start or "general") if self.head == "blend" else None
+        with own_random_state(int(seed), device):
+            encoder = self._new_encoder(foreign_language_of_file(task.texts)).to(device)
+            steps = steps_for(settings, len(task.tuning_rows(bool(start))))
+            return fit_predictor(encoder, start, task, settings, steps, int(seed), observer)
 
-    def _check_settings(self) -> None:
-        choices = {"preset": PRESETS, "head": HEADS, "precision": get_args(Precision)}
-        for name, known in choices.items():
-            if getattr(self, name) not in known:
-                raise unknown(name, getattr(self, name), known)
-        for name, least in {"steps": 0, "max_length": 8}.items():
-            value = getattr(self, name)
-            if value is not None and not (isinstance(value, int | np.integer) and value >= least):
-                raise InputError(f"{name} must be a whole number from {least} up, not {value!r}")
-        for name, value in {"device": self.device, "prompt": self.prompt or ""}.items():
-            if not isinstance(value, str):
-                raise InputError(f"{name} must be a string, not {value!r}")
-        if not isinstance(self.start, str | Path | None):
-            raise InputError(f"start must be general, plain or a file, not {self.start!r}")
-        if self.head == "prototypes" and self.start not in (None, "plain"):
-            raise InputError("the prototypes head takes no start")
-
-    def _steps(self, rows: int) -> int:
-        if self.steps is not None:
-            return self.steps
-        if self._joins_encoders and rows < FEWEST_ROWS_TO_TUNE:
-            return 0
-        return PRESETS[self.preset].steps(rows)
-
-    @property
-    def _joins_encoders(self) -> bool:
-        return self.head == "blend" and not self.encoder and self.from_run is None
-
-    def _labels(
-        self, examples: Corpus, descriptions: Mapping[Any, str], blends: bool
-    ) -> tuple[LabelSpace, Corpus]:
-        """The label space, and its names and descriptions as further examples."""
-        classes = sorted_classes(examples)
-        for label in descriptions.keys() - set(classes):
-            warn(f"there is a description of {label!r}, which has no examples; it is unused")
-        warn_of_conflicts(examples)
-        evidence = class_evidence(classes, self.class_names, descriptions, not blends)
-        return LabelSpace(tuple(classes), descriptions), evidence
-
-    def _new_encoder(self) -> Encoder:
-        given = {"prompt": self.prompt, "max_length": self.max_length}
-        settings: dict[str, Any] = {name: v for name, v in given.items() if v is not None}
-        # The model's own dropout costs time on a CPU, and adds nothing to dropping words.
-        settings |= {"dropout": 0.0, "precision": self.precision}
-        if self.from_run is not None:
-            if self.encoder:
-                raise InputError("give an encoder or a run to start from, not both")
-            return Run(self.from_run).trained_encoder(**settings)
-        preset = PRESETS[self.preset]
-        first = TransformerEncoder(self.encoder or preset.encoder, **settings)
-        if not self._joins_encoders:
-            return first
-        settings["max_length"] = first.max_length
-        second, *others = (TransformerEncoder(name, **settings) for name in preset.companions)
-        # Two thirds of the way up, a layer knows most about a text's style.
-        inner_layer = 2 * second.network.config.num_hidden_layers // 3
-        second = TransformerEncoder(second.source, inner_layer=inner_layer, **settings)
-        return JoinedEncoder([first, second, *others])
+    def _new_encoder(self, foreign_language: str | None) -> Encoder:
+        return new_encoder(self.get_params(), foreign_language)

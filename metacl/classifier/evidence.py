@@ -1,14 +1,16 @@
 """Class names and descriptions, which count as further examples of their classes."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from metacl.data import Corpus
 from metacl.data.tasks import NAME_TEMPLATES, names_in_words
-from metacl.prediction import Embedder
+from metacl.prediction import Embedder, Examples
 from metacl.prediction.arrays import unit_length
+from metacl.prediction.chunks import Chunking
 from metacl.prediction.predictor import warn_of_cut_texts
 from metacl.prediction.unreadable import UnreadableTexts
 
@@ -26,20 +28,12 @@ def class_evidence(
     return Corpus([text for text, _ in pairs], [label for _, label in pairs])
 
 
-def embed_rows(
-    embedder: Embedder,
-    examples: Corpus,
-    evidence: Corpus,
-    descriptions: Mapping[Any, str],
-    in_sentences: bool,
-) -> tuple[np.ndarray, np.ndarray]:
-    """The examples [N, D] and the evidence [M, D], with warnings of texts not read in full."""
-    rows, was_cut = embedder.embed(examples.texts)
-    warn_of_cut_texts(int(was_cut.sum()), embedder)
+def embed_examples(examples: Examples, embedder: Embedder, chunking: Chunking) -> Examples:
+    """With their embeddings, and with warnings of texts that were not read in full."""
+    embeddings, was_cut = chunking.embed(examples.texts, embedder)
+    warn_of_cut_texts(int(was_cut.sum()), embedder, chunking)
     UnreadableTexts(embedder).count(examples.texts).warn()
-    return rows, embed_evidence(
-        lambda texts: embedder.embed(texts).vectors, evidence, descriptions, in_sentences
-    )
+    return replace(examples, embeddings=embeddings)
 
 
 def embed_evidence(

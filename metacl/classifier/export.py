@@ -114,7 +114,11 @@ def _probes(predictor: Predictor) -> list[str]:
 
     A model without its texts has only the names of its classes to make them from.
     """
-    texts = predictor.examples.texts if predictor.examples else list(map(str, predictor.classes))
+    texts = (
+        predictor.examples.texts
+        if predictor.examples
+        else list(map(str, predictor.label_space.classes))
+    )
     pairs = np.random.default_rng(0).integers(len(texts), size=(_PROBES, 2))
     halves = [(text[: len(text) // 2], text[len(text) // 2 :]) for text in texts]
     return [f"{halves[first][0]} {halves[second][1]}" for first, second in pairs]
@@ -131,12 +135,15 @@ def _rounding_error(predictor: Predictor, probes: list[str]) -> float:
     """How far int8 moves the log odds of a text's two best classes, as a root mean square."""
 
     def log_probabilities(exact: bool) -> np.ndarray:
-        scores = predictor.head.scores(predictor.embedder.embed(probes, exact).vectors)
-        return np.log(predictor.calibrator.probabilities(scores) + 1e-300)
+        chances = predictor.probabilities(predictor.embedder.embed(probes, exact).vectors)
+        against = 1 - chances if predictor.label_space.multi_label else 1
+        return np.log((chances + 1e-300) / (against + 1e-300))
 
     exact, rounded = log_probabilities(True), log_probabilities(False)
     errors = np.take_along_axis(rounded - exact, exact.argsort(1)[:, -2:], axis=1)
-    return float(np.sqrt(np.square(np.diff(errors)).mean()))
+    if not predictor.label_space.multi_label:
+        errors = np.diff(errors)
+    return float(np.sqrt(np.square(errors).mean()))
 
 
 def _write(exported: Predictor, folder: Path, origin: dict[str, str] | None) -> None:
@@ -151,7 +158,8 @@ def _write(exported: Predictor, folder: Path, origin: dict[str, str] | None) -> 
         tokenizer.enable_padding()
         write_text(folder / f"tokenizer{suffix(number)}.json", tokenizer.to_str())
         usages.append({"prompt": reader.prompt, "lower_case": reader.lower_case})
-    more = {"more_encoders": usages[1:]} if usages[1:] else {}
+    more: dict[str, object] = {"more_encoders": usages[1:]} if usages[1:] else {}
+    more |= {"multi_label": True} if exported.label_space.multi_label else {}
     write_json(folder / "classifier.json", {"classes": exported.classes, **usages[0], **more})
     part = folder / read_json(folder / MANIFEST)["parts"]["embedder"]
     members = [part / member.name for member in exported.embedder.members]

@@ -40,10 +40,16 @@ class _Probabilities(nn.Module):
     def __init__(self, predictor: Predictor, members: int) -> None:
         super().__init__()
         self.head, self.calibrator, self.members = predictor.head, predictor.calibrator, members
+        self.none_head = predictor.none_head
 
     def forward(self, embeddings: Tensor) -> Tensor:
         """The members' unit embeddings side by side [N, D] -> [N, C]"""
-        return traced(self.calibrator, traced(self.head, embeddings / self.members**0.5))
+        joined = embeddings / self.members**0.5
+        shares = traced(self.calibrator, traced(self.head, joined))
+        if self.none_head is None:
+            return shares
+        none = traced(self.none_head, joined)
+        return torch.cat([shares * (1 - none), none], 1)
 
 
 def write_encoder_graph(encoder: TransformerEncoder, folder: Path) -> None:

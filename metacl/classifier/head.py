@@ -1,33 +1,42 @@
 """Fitting the head and its calibration to the examples' embeddings."""
 
-import math
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
 from metacl.classifier.blending import fit_blend
-from metacl.classifier.calibration import blend, temperature_for
 from metacl.classifier.embedding import TorchEmbedder
+from metacl.classifier.multi_label import fit_multi_label
+from metacl.classifier.none import background_texts, fit_none_head
+from metacl.classifier.prototypes import (
+    USUAL_TEMPERATURE,
+    SecondOpinion,
+    calibrate,
+    fit_prototypes,
+    second_opinions,
+)
+from metacl.classifier.unlabelled import adapted, estimated_shares
 from metacl.learners.gate import Gate, parts_of
 from metacl.prediction import (
     BlendHead,
     Examples,
-    HeldOutPrediction,
     LabelSpace,
     Predictor,
     PrototypeHead,
+    Sigmoid,
     Temperature,
 )
-from metacl.prediction.arrays import softmax
 
-USUAL_TEMPERATURE = 0.07
-_USUAL_COUNTS_AS_ROWS = 10
-_TEMPERATURES = 2e-3, 0.5
-_MOST_CALIBRATION_ROWS = 4000
-_ROWS_AT_A_TIME = 2000
-
-Head = PrototypeHead  # its name in release 0.1
+# Release 0.1 had all of these here, apart from `build_predictor`.
+__all__ = [
+    "USUAL_TEMPERATURE",
+    "Head",
+    "SecondOpinion",
+    "build_predictor",
+    "calibrate",
+    "second_opinions",
+]
+Head = PrototypeHead
 
 
 def build_predictor(
@@ -38,6 +47,8 @@ def build_predictor(
     untuned: np.ndarray | None = None,
     earlier: Predictor | None = None,
     gate: Gate | None = None,
+    unlabelled: Examples | None = None,
+    class_shares: str = "equal",
 ) -> Predictor:
     """Fit the head, the calibrator and the held-out predictions. `fit` and `add` both end here.
 
@@ -47,91 +58,59 @@ def build_predictor(
         earlier: the predictor that these examples are a change of. It decides the kind of head.
             Its encoder may have been tuned on its own examples, so only the others are judged.
         gate: sets up the blend head. Without one, or an earlier blend head, the head is prototypes.
+        unlabelled: texts for a blend head to adapt to.
+        class_shares: `equal`, `training` or `unlabelled`.
     """
+    parts = parts_of(embedder.encoder)
+    if label_space.multi_label:
+        linear, held_out = fit_multi_label(label_space, examples, evidence, parts, untuned, earlier)
+        examples = replace(examples, held_out=held_out)
+        return Predictor(label_space, embedder, linear, Sigmoid(), examples, evidence)
+
+    rows = [row for row, label in enumerate(examples.labels) if label is not None]
+    classed = examples.take(rows)
+    if untuned is not None:
+        untuned = np.concatenate([untuned[rows], untuned[len(examples) :]])
     head: BlendHead | PrototypeHead
     if gate is not None or (earlier and isinstance(earlier.head, BlendHead)):
-        parts = parts_of(embedder.encoder)
         head, calibrator, held_out = fit_blend(
-            label_space, examples, evidence, parts, gate, untuned, earlier
+            label_space, classed, evidence, parts, gate, untuned, earlier
         )
+        is_tuned = head.inflation is not None
     else:
-        head, calibrator, held_out = _fit_prototypes(
-            label_space, examples, evidence, untuned, earlier
+        head, calibrator, held_out = fit_prototypes(
+            label_space, classed, evidence, untuned, earlier
         )
-    examples = replace(examples, held_out=held_out)
-    return Predictor(label_space, embedder, head, calibrator, examples, evidence)
-
-
-def _fit_prototypes(
-    label_space: LabelSpace,
-    examples: Examples,
-    evidence: Examples,
-    untuned: np.ndarray | None,
-    earlier: Predictor | None,
-) -> tuple[PrototypeHead, Temperature, tuple[HeldOutPrediction | None, ...]]:
-    embeddings = np.concatenate([examples.embeddings, evidence.embeddings])
-    untuned = embeddings if untuned is None else untuned
-    class_ids = label_space.columns(examples.labels + evidence.labels)
-    first_new_id = earlier.require_examples("adding").next_id if earlier else 0
-    known = sum(row_id < first_new_id for row_id in examples.ids)
-    new_rows = range(known, len(examples))
-
-    temperature = calibrate(untuned, embeddings, class_ids, new_rows)
-    if earlier and isinstance(earlier.calibrator, Temperature):
-        temperature = blend((earlier.calibrator.temperature, temperature), (known, len(new_rows)))
-    held_out = examples.held_out[:known] + tuple(
-        each and HeldOutPrediction(label_space.classes[each.class_id], *each[1:])
-        for each in second_opinions(untuned, class_ids, new_rows)
+        is_tuned = untuned is not None or bool(earlier and earlier.settings["preset"] != "instant")
+    examples = replace(
+        examples,
+        held_out=tuple(map(dict(zip(rows, held_out, strict=True)).get, range(len(examples)))),
     )
-    return PrototypeHead.fit(embeddings, class_ids), Temperature(temperature), held_out
+    predictor = Predictor(label_space, embedder, head, calibrator, examples, evidence)
+    if label_space.allow_none:
+        background = embedder.embed(background_texts()).vectors
+        none_head = fit_none_head(label_space, examples, evidence, background, parts, is_tuned)
+        predictor = replace(predictor, none_head=none_head)
+    return _with_shares(replace(predictor, unlabelled=unlabelled), classed, class_shares)
 
 
-def calibrate(
-    untuned: np.ndarray, tuned: np.ndarray, class_ids: np.ndarray, examples: range
-) -> float:
-    """The softmax temperature, from the embeddings [N, D] before and after fine-tuning.
-
-    Fine-tuning has seen every row, so only the untuned embeddings tell an honest accuracy. The
-    temperature at which confidence equals that accuracy is too low on the untuned embeddings and
-    too high on the tuned ones, whose classes it has pulled apart; this is their geometric mean.
-    Only the rows in `examples` are scored. A few of them move it little from the usual value.
-    """
-    class_ids, rows = np.asarray(class_ids), np.arange(examples.start, examples.stop)
-    rows = rows[np.bincount(class_ids)[class_ids[rows]] > 1]
-    if not len(rows):
-        return USUAL_TEMPERATURE
-    rows = rows[:: math.ceil(len(rows) / _MOST_CALIBRATION_ROWS)]
-    before, after = (
-        PrototypeHead.fit(points, class_ids).held_out_scores(points, class_ids, rows)
-        for points in (untuned, tuned)
-    )
-    accuracy = (int((before.argmax(1) == class_ids[rows]).sum()) + 1) / (len(rows) + 2)
-    found = math.sqrt(
-        math.prod(temperature_for(s, accuracy, _TEMPERATURES) for s in (before, after))
-    )
-    return blend((found, USUAL_TEMPERATURE), (len(rows), _USUAL_COUNTS_AS_ROWS))
-
-
-class SecondOpinion(NamedTuple):
-    """A `HeldOutPrediction` with its class as a column."""
-
-    class_id: int
-    confidence: float
-    own_label_probability: float
-
-
-def second_opinions(
-    embeddings: np.ndarray, class_ids: np.ndarray, rows: range
-) -> list[SecondOpinion | None]:
-    """For embeddings that were not tuned on these rows. None for a class's only row."""
-    class_ids = np.asarray(class_ids)
-    head, has_other_examples = PrototypeHead.fit(embeddings, class_ids), np.bincount(class_ids) > 1
-    temperature = calibrate(embeddings, embeddings, class_ids, rows)
-    opinions: list[SecondOpinion | None] = []
-    for start in range(0, len(rows), _ROWS_AT_A_TIME):
-        part = np.array(rows[start : start + _ROWS_AT_A_TIME])
-        probabilities = softmax(head.held_out_scores(embeddings, class_ids, part) / temperature)
-        for own, row in zip(class_ids[part], probabilities, strict=True):
-            opinion = SecondOpinion(int(row.argmax()), float(row.max()), float(row[own]))
-            opinions.append(opinion if has_other_examples[own] else None)
-    return opinions
+def _with_shares(predictor: Predictor, examples: Examples, class_shares: str) -> Predictor:
+    """Adapted to its unlabelled texts, and with each class as likely as `class_shares` says."""
+    head, calibrator, space = predictor.head, predictor.calibrator, predictor.label_space
+    assert isinstance(calibrator, Temperature)
+    columns = space.columns(examples.labels)
+    sizes = np.bincount(columns, minlength=len(space))
+    totals = np.bincount(columns, examples.row_weights, minlength=len(space))
+    shares = np.where(sizes > 0, totals / sizes.clip(min=1), 1)  # each class's mean weight
+    if class_shares == "training":
+        shares = totals + 1
+    if predictor.unlabelled and isinstance(head, BlendHead) and len(space) > 1:
+        texts, weights = predictor.unlabelled.embeddings, np.ones(len(predictor.unlabelled))
+        if predictor.none_head:
+            weights = (1 - predictor.none_head.chances(texts)).clip(min=1e-6)
+        head, calibrator = adapted(head, calibrator, texts, weights, float(np.median(sizes)))
+        if class_shares == "unlabelled":
+            shares = estimated_shares(calibrator.probabilities(head.scores(texts)), weights)
+    if np.ptp(shares) > 1e-6:
+        calibrator = replace(calibrator, biases=np.log(shares / shares.sum()))
+    return replace(predictor, head=head, calibrator=calibrator)

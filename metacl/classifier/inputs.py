@@ -1,33 +1,62 @@
-"""Texts and labels as Python users pass them."""
+"""A fit's texts, labels and classes, as Python users pass them."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from metacl.classifier.evidence import class_evidence as class_evidence  # its place in release 0.1
 from metacl.data import Corpus
-from metacl.data.corpus import plain
+from metacl.data.corpus import MAX_CLASSES, plain
 from metacl.encoders import Encoder, TransformerEncoder
 from metacl.encoders.joined import members_of
+from metacl.encoders.pretrained import MULTILINGUAL_MINILM
 from metacl.errors import InputError, warn
-from metacl.prediction.inputs import as_labelled, as_texts
-from metacl.text import Source
+from metacl.prediction import Examples, LabelSpace
+from metacl.prediction.inputs import as_labelled, as_texts, labelled_only
+from metacl.prediction.labels import classes_in
+from metacl.text import Source, comparable
+
+
+class GivenRows(NamedTuple):
+    """The `examples`, not yet embedded; the texts that have no label; the rows that have none."""
+
+    examples: Examples
+    unlabelled: list[str]
+    without_text: int
+
+
+def as_rows(
+    texts: Any,
+    labels: Any,
+    sources: Sequence[Source | None] | None = None,
+    weights: Any = None,
+    **meaning: Any,
+) -> GivenRows:
+    """A row of weight 0 is as if it were not there. `meaning` is as for `labelled_only`."""
+    texts = as_texts(texts)
+    if sources is not None and len(sources) != len(texts):
+        raise InputError(f"there are {len(texts)} texts but {len(sources)} sources")
+    found = labelled_only(texts, labels, **meaning)
+    own_sources = None if sources is None else [sources[row] for row in found.rows]
+    examples = Examples.of(found.texts, found.labels, None, own_sources)
+    if weights is not None and examples:
+        own = _as_weights(weights, len(texts))[found.rows]
+        if not own.any():
+            raise InputError("every labelled row has a sample_weight of 0")
+        examples = replace(examples, weights=tuple((own / own[own > 0].mean()).tolist()))
+        examples = examples.take(np.flatnonzero(own).tolist())
+    labelled = set(found.rows)
+    others = [text for row, text in enumerate(texts) if row not in labelled]
+    unlabelled = [text for text in others if text.strip()]
+    return GivenRows(examples, unlabelled, len(others) - len(unlabelled))
 
 
 def as_corpus(texts: Any, labels: Any) -> Corpus:
     """Rows that lack a text or a label are left out, with a warning."""
     return Corpus(*as_labelled(texts, labels)[:2])
-
-
-def as_sourced_corpus(
-    texts: Any, labels: Any, sources: Sequence[Source | None] | None
-) -> tuple[Corpus, list[Source | None]]:
-    """`as_corpus`, and the source of each row that it keeps."""
-    texts = as_texts(texts)
-    if sources is not None and len(sources) != len(texts):
-        raise InputError(f"there are {len(texts)} texts but {len(sources)} sources")
-    texts, labels, rows = as_labelled(texts, labels)
-    return Corpus(texts, labels), [None if sources is None else sources[row] for row in rows]
 
 
 def as_descriptions(descriptions: Any) -> dict[Any, str]:
@@ -45,31 +74,89 @@ def as_descriptions(descriptions: Any) -> dict[Any, str]:
     return {label: words for label, words in pairs if words.strip()}
 
 
-def warn_of_unknown_script(encoder: Encoder, corpus: Corpus) -> None:
-    sample = [text[:1000] for text in corpus.texts[:: 1 + len(corpus) // 500]]
+def as_classes(classes: Any) -> dict[Any, str]:
+    """{label: description or ""} from None, a list of labels, or a mapping to descriptions."""
+    if classes is None:
+        return {}
+    if isinstance(classes, str) or not isinstance(classes, Iterable):
+        raise InputError(
+            "classes must be a list of labels, or map labels to descriptions; "
+            "metacl.data.files.read_classes reads them from a file"
+        )
+    described = as_descriptions(classes) if isinstance(classes, Mapping) else {}
+    return {label: described.get(label, "") for label in map(plain, classes)}
+
+
+def sorted_classes(corpus: Corpus) -> list[Any]:
+    return checked_classes(corpus.classes, fewest=2)
+
+
+def checked_classes(labels: Iterable[Any], fewest: int) -> list[Any]:
+    """The distinct ones, sorted."""
+    classes = set(labels)
+    if len(classes) < fewest:
+        raise InputError(f"a classifier needs 2 classes or more, not {len(classes)}")
+    if len(classes) > MAX_CLASSES:
+        raise InputError(f"{len(classes):,} classes are past the limit of {MAX_CLASSES:,}")
+    if not any(all(isinstance(c, kind) for c in classes) for kind in (str, int | float)):
+        raise InputError("labels must be all strings or all numbers")
+    return sorted(classes)
+
+
+def refuse_continuous(labels: Sequence[Any]) -> None:
+    """Half stars are classes, since they repeat. Measurements, which seldom do, are not."""
+    fractions = [label for label in labels if isinstance(label, float) and not label.is_integer()]
+    if fractions and len(set(labels)) > len(labels) / 2:
+        raise InputError(
+            f"the labels look continuous, such as {fractions[0]!r}, and a classifier needs "
+            "classes; bin them, or pass them as strings"
+        )
+
+
+def with_classes_of(examples: Examples, space: LabelSpace, also: Iterable[Any]) -> LabelSpace:
+    """This label space, with the classes that the examples name and `also` these."""
+    named = {label for labels in examples.labels for label in classes_in(labels)}
+    classes = checked_classes({*named, *also}, fewest=1 if space.allow_none and examples else 2)
+    return replace(space, classes=tuple(classes))
+
+
+def warn_of_unknown_script(encoder: Encoder, corpus: Any) -> None:
+    """`corpus` is anything with `texts`."""
+    texts = corpus.texts
+    sample = [text[:1000] for text in texts[:: 1 + len(texts) // 500]]
     members = (each for each in members_of(encoder) if isinstance(each, TransformerEncoder))
     if (share := min((each.unknown_share(sample) for each in members), default=0)) > 0.25:
         warn(
             f"the encoder does not know {share:.0%} of these texts' tokens; try --encoder "
-            "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+            + MULTILINGUAL_MINILM
         )
 
 
-def sorted_classes(corpus: Corpus) -> list[Any]:
-    if len(corpus.classes) < 2:
-        raise InputError(f"a classifier needs 2 classes or more, not {len(corpus.classes)}")
-    if not any(all(isinstance(c, kind) for c in corpus.classes) for kind in (str, int | float)):
-        raise InputError("labels must be all strings or all numbers")
-    return sorted(corpus.classes)
-
-
-def warn_of_conflicts(corpus: Corpus) -> None:
+def warn_of_conflicts(rows: Iterable[tuple[str, Any]]) -> None:
     labels_of = defaultdict(set)
-    for text, label in corpus:
-        labels_of[" ".join(text.casefold().split()), getattr(text, "spans", ())].add(label)
-    if conflicts := [(text, labels) for (text, _), labels in labels_of.items() if len(labels) > 1]:
+    for text, label in rows:
+        labels_of[comparable(text)].add(label)
+    if conflicts := [(text, labels) for text, labels in labels_of.items() if len(labels) > 1]:
         text, labels = conflicts[0]
         warn(
             f"{len(conflicts)} text(s) appear with conflicting labels, such as {text[:60]!r} with "
-            + " and ".join(map(repr, sorted(labels)[:5]))
+            + " and ".join(map(repr, sorted(labels, key=str)[:5]))
         )
+
+
+def warn_if_several_labels(classes: Sequence[Any]) -> None:
+    if joined := [label for label in classes if isinstance(label, str) and ";" in label.strip(";")]:
+        warn(
+            f"labels such as {joined[0][:60]!r} look like several in one, and each such "
+            "combination is taken as a class; for several labels a row, use --multi-label"
+        )
+
+
+def _as_weights(weights: Any, count: int) -> np.ndarray:
+    try:
+        values = np.asarray(weights, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"sample_weight must be numbers: {error}") from error
+    if values.shape != (count,) or not (np.isfinite(values) & (values >= 0)).all():
+        raise InputError(f"sample_weight must be {count} numbers, each finite and at least 0")
+    return values

@@ -75,12 +75,13 @@ class Model:
 
     def embed(self, texts: Sequence[str]) -> Tensor:
         """[N, D] at length 1."""
-        return torch.from_numpy(self.predictor.embedder.embed(texts).vectors)
+        return torch.from_numpy(
+            self.predictor.chunking.embed(texts, self.predictor.embedder).vectors
+        )
 
     def probabilities(self, embeddings: Tensor) -> Tensor:
         """[N, D] at length 1 -> [N, C]"""
-        scores = self.predictor.head.scores(np.asarray(embeddings))
-        return torch.from_numpy(self.predictor.calibrator.probabilities(scores))
+        return torch.from_numpy(self.predictor.probabilities(np.asarray(embeddings)))
 
     def ranking(self, embeddings: Tensor, count: int) -> list[list[tuple[Any, float]]]:
         """For each of [N, D], the likeliest (label, probability)."""

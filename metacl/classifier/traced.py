@@ -11,8 +11,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from metacl.prediction import BlendHead, PrototypeHead, Temperature
+from metacl.prediction import BlendHead, LinearHead, PrototypeHead, Sigmoid, Temperature
 from metacl.prediction.heads import NEAREST_SHARE
+from metacl.prediction.none import NoneHead
 
 
 @singledispatch
@@ -40,7 +41,34 @@ def _blend(head: BlendHead, embeddings: Tensor) -> Tensor:
     if head.examples is not None:
         to_nearest = _nearest(head, directions, to_prototypes)
     scores = [points @ torch.tensor(head.coefficients), to_prototypes, to_nearest]
-    return (torch.stack(scores, -1) * torch.tensor(head.score_weights)).sum(-1)
+    added = (torch.stack(scores, -1) * torch.tensor(head.score_weights)).sum(-1)
+    return added if head.biases is None else added + torch.tensor(head.biases)
+
+
+@traced.register
+def _linear(head: LinearHead, embeddings: Tensor) -> Tensor:
+    return embeddings @ torch.tensor(head.weights) + torch.tensor(head.biases)
+
+
+@traced.register
+def _none(head: NoneHead, embeddings: Tensor) -> Tensor:
+    """[N, D] -> [N, 1] the probability that no class fits."""
+    centred, parts = embeddings - torch.tensor(head.centre), torch.tensor(head.parts)
+    lengths = (centred.square() @ parts + 1e-12).sqrt()
+    points = centred * ((torch.tensor(head.part_scales) / lengths) @ parts.T)
+    groups = (
+        head.examples,
+        head.prototypes,
+        head.mean_prototype,
+        head.background,
+        head.none_examples,
+    )
+    logits = float(head.bias) + sum(
+        weight * (points @ torch.tensor(group).T).amax(1, keepdim=True)
+        for weight, group in zip(head.weights.tolist(), groups, strict=True)
+        if group is not None
+    )
+    return torch.as_tensor(logits).sigmoid()
 
 
 def _nearest(head: BlendHead | PrototypeHead, points: Tensor, like: Tensor) -> Tensor:
@@ -52,4 +80,12 @@ def _nearest(head: BlendHead | PrototypeHead, points: Tensor, like: Tensor) -> T
 
 @traced.register
 def _temperature(calibrator: Temperature, scores: Tensor) -> Tensor:
-    return (scores / calibrator.temperature).softmax(1)
+    logits = scores / calibrator.temperature
+    if calibrator.biases is not None:
+        logits = logits + torch.tensor(calibrator.biases, dtype=logits.dtype)
+    return logits.softmax(1)
+
+
+@traced.register
+def _sigmoid(calibrator: Sigmoid, scores: Tensor) -> Tensor:
+    return scores.sigmoid()

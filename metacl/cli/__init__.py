@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import metacl
-from metacl.cli import configs, deploy, fit, label, predict, runs
+from metacl.cli import configs, deploy, edit, evaluate, fit, label, predict, runs
 from metacl.cli.install import install
 from metacl.cli.terminal import plain_failures
 
@@ -18,8 +18,10 @@ app = typer.Typer(
 for command in (
     fit.fit,
     predict.predict,
-    predict.evaluate,
-    fit.add,
+    evaluate.evaluate,
+    edit.add,
+    edit.edit,
+    edit.refit,
     label.suggest,
     label.label,
     deploy.export,

@@ -50,7 +50,7 @@ def distil(
     seed: Annotated[int, Option(min=0, max=2**63 - 1, help="Decides all that is random.")] = 0,
 ) -> None:
     """Train a much faster model, which needs only NumPy and a tokenizer, on a model's answers."""
-    from metacl.data.files import open_texts
+    from metacl.data.files import read_texts
     from metacl.prediction import Predictor
     from metacl.prediction.distilled import TableEmbedder
     from metacl.prediction.folder import refuse_unless_replaceable, write_folder
@@ -58,9 +58,8 @@ def distil(
 
     refuse_unless_replaceable(output, TableEmbedder.kind)
     origin, load = Origin.of(model), cache(lambda: Predictor.load(model, device))
-    read = partial(open_texts, encoding=encoding, sheet=sheet)
-    table, columns = read_with_columns(read, file, text_column, model, load)
-    unlabelled = list(map(table.text_reader(columns), (row.cells for row in table)))
+    read = partial(read_texts, encoding=encoding, sheet=sheet)
+    unlabelled, _ = read_with_columns(read, file, text_column, model, load)
 
     from metacl.classifier import distilling
 

@@ -1,34 +1,37 @@
-"""The commands that make or change a model."""
+"""The commands that make a model, and a start for one."""
 
-from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from metacl.cli.inputs import examples_for
 from metacl.cli.options import (
+    Classes,
+    Descriptions,
     Device,
+    Encoder,
     Encoding,
     LabelColumn,
-    LabelledFile,
-    ModelPlace,
+    NoneLabel,
     Sheet,
     TextColumns,
 )
 from metacl.cli.terminal import tell, training_progress
-from metacl.errors import InputError
+from metacl.errors import InputError, warn
 
-Descriptions = Annotated[
-    Path | None, Option(help="A table with the columns `label` and `description`.")
-]
+if TYPE_CHECKING:
+    from metacl.prediction import Predictor
 
 
 def fit(
-    train: LabelledFile,
-    output: Annotated[Path, Option("-o", "--output", help="The model's folder.")],
-    encoder: Annotated[str | None, Option(help="A Hugging Face name or a folder.")] = None,
+    train: Annotated[
+        Path | None,
+        Argument(help="A table with labels, a folder for each class, or - for standard input."),
+    ] = None,
+    output: Annotated[Path, Option("-o", "--output", help="The model's folder.")] = ...,  # type: ignore[assignment]
+    encoder: Encoder = None,
     from_run: Annotated[
         Path | None, Option("--from", metavar="RUN", help="Start from a meta-trained run.")
     ] = None,
@@ -41,8 +44,23 @@ def fit(
     label_column: LabelColumn = "label",
     encoding: Encoding = None,
     seed: Annotated[int, Option(min=0, max=2**63 - 1, help="Decides all that is random.")] = 0,
-    sheet: Sheet = None,
-    device: Device = "auto",
+    classes: Classes = None,
+    unlabelled: Annotated[
+        Path | None, Option(help="Texts with no labels, to adapt the model to.")
+    ] = None,
+    allow_none: Annotated[
+        bool, Option("--allow-none", help="The model may answer that no class fits.")
+    ] = False,
+    none_label: NoneLabel = None,
+    multi_label: Annotated[
+        bool, Option("--multi-label", help="A row has any number of labels.")
+    ] = False,
+    class_shares: Annotated[
+        str, Option(help="How likely each class is: equal, training or unlabelled.")
+    ] = "equal",
+    adapt: Annotated[
+        bool, Option(help="Use TRAIN's rows that have no label as unlabelled.")
+    ] = True,
     start: Annotated[
         str | None,
         Option(help="general (the default), plain for nothing meta-learned, or a start's file."),
@@ -50,16 +68,44 @@ def fit(
     head: Annotated[
         str, Option(help="blend, or prototypes for the recipe of release 0.1.")
     ] = "blend",
+    max_length: Annotated[
+        int | None, Option(help="The most tokens read at once; by default the encoder's limit.")
+    ] = None,
+    max_chunks: Annotated[
+        int | None, Option(help="A longer text is read in up to so many chunks; by default 16.")
+    ] = None,
+    sheet: Sheet = None,
+    device: Device = "auto",
 ) -> None:
-    """Fit a classifier to a file with a few examples of each class."""
-    from metacl.data.files import read_descriptions, read_examples
+    """Fit a classifier to a file with a few examples of each class, or to the classes' names."""
+    from metacl.data import files
     from metacl.data.tables import column_names
+    from metacl.data.tables.labelled import NONE_LABEL, LabelledRows, LabelRules
     from metacl.storage import refuse_to_overwrite
 
+    if not (train or classes):
+        raise InputError("give a file of examples, or --classes to fit from names alone")
     refuse_to_overwrite(output)
-    columns = column_names(text_column or "text")
-    rows = read_examples(train, columns, label_column, encoding, sheet)
-    described = read_descriptions(descriptions, encoding)
+    columns, rows = column_names(text_column or "text"), LabelledRows([], [], [])
+    allow_none = allow_none or none_label is not None
+    if train:
+        marks = (NONE_LABEL if none_label is None else none_label,)
+        adapts = adapt and head == "blend"
+        rules = LabelRules(multi_label, marks if allow_none or multi_label else (), adapts)
+        rows = files.read_examples(train, columns, label_column, encoding, sheet, rules)
+        if not (rows.texts or classes):
+            raise InputError(f"{train}: no row has both a text and a label; or give --classes")
+    if none_label and not multi_label and None not in rows.labels:
+        warn(f"no row has the label {none_label!r}, so there is no example of none")
+    if rows.unlabelled:
+        advice = "; --none-label '' takes them to fit no class" if allow_none else ""
+        warn(f"{len(rows.unlabelled):,} row(s) have no label, so they only adapt the model{advice}")
+    texts = list(rows.unlabelled)
+    if unlabelled:
+        read = partial(files.read_texts, encoding=encoding, sheet=None if train else sheet)
+        texts += files.read_for_model(read, unlabelled, None, columns)[0]
+    listed = files.read_classes(classes, encoding)
+    described = files.read_descriptions(descriptions, encoding)
 
     from metacl.classifier import FewShotClassifier
 
@@ -69,56 +115,26 @@ def fit(
         start=start,
         head=head,
         from_run=from_run,
+        classes={name: words for name, words in listed.items() if name != none_label} or None,
         class_names=class_names,
         descriptions=described or None,
+        allow_none=allow_none,
+        none_label=none_label or None,
+        multi_label=multi_label,
+        class_shares=class_shares,
+        adapt=adapt,
         prompt=prompt,
+        max_length=max_length,
+        max_chunks=max_chunks,
         precision=precision,  # type: ignore[arg-type]
         device=device,
         random_state=seed,
     )
     with training_progress() as observer:
-        classifier.fit(rows.texts, rows.labels, observer, rows.sources)
-    classifier.predictor_ = replace(classifier.predictor_, text_columns=tuple(columns))
-    classifier.save(output)
-    _announce(classifier, output)
-
-
-def add(
-    model: ModelPlace,
-    file: LabelledFile,
-    output: Annotated[
-        Path | None, Option("-o", "--output", help="A new folder; by default MODEL is updated.")
-    ] = None,
-    descriptions: Descriptions = None,
-    text_column: TextColumns = None,
-    label_column: LabelColumn = "label",
-    encoding: Encoding = None,
-    sheet: Sheet = None,
-    device: Device = "auto",
-) -> None:
-    """Add examples and classes to a model, without training it again."""
-    from metacl.data.files import read_descriptions
-    from metacl.storage import refuse_to_overwrite
-
-    if output:
-        refuse_to_overwrite(output)
-    rows = examples_for(model, file, text_column, label_column, encoding, sheet)
-    described = read_descriptions(descriptions, encoding)
-
-    from metacl.classifier import FewShotClassifier
-
-    opening = (
-        nullcontext(FewShotClassifier.load(model, device))
-        if output
-        else FewShotClassifier.editing(model, device)
-    )
-    with opening as classifier:
-        own = classifier.predictor_.label_space.own_labels
-        described = dict(zip(own(described), described.values(), strict=True))
-        classifier.add(rows.texts, own(rows.labels), described, rows.sources)
-    if output:
-        classifier.save(output)
-    _announce(classifier, output or model)
+        classifier.fit(rows.texts, rows.labels, observer, rows.sources, unlabelled=texts)
+    predictor = replace(classifier.predictor_, text_columns=tuple(columns))
+    predictor.save(output)
+    announce(predictor, output)
 
 
 def make_start(
@@ -145,7 +161,6 @@ def make_start(
     print(output)
 
 
-def _announce(classifier: Any, place: Path | str) -> None:
-    predictor = classifier.predictor_
-    tell(f"{len(predictor.classes):,} classes, {len(predictor.examples):,} examples")
+def announce(predictor: "Predictor", place: Path | str) -> None:
+    tell(f"{len(predictor.label_space):,} classes, {len(predictor.examples or ()):,} examples")
     print(place)

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from metacl.cli.inputs import read_with_columns
-from metacl.cli.options import Device, Encoding, LabelColumn, Sheet, TextColumns
+from metacl.cli.options import Classes, Device, Encoder, Encoding, LabelColumn, Sheet, TextColumns
 from metacl.cli.terminal import inert, tell
 from metacl.errors import InputError, require, warn
 
@@ -23,11 +23,6 @@ if TYPE_CHECKING:
 UnlabelledFile = Annotated[
     Path, Argument(help="A table, plain lines, a folder, or - for standard input.")
 ]
-Classes = Annotated[
-    Path | None,
-    Option(help="The known classes: a table with `label` and `description`, or one name a line."),
-]
-Encoder = Annotated[str | None, Option(help="A Hugging Face name or a folder.")]
 
 
 def suggest(

@@ -27,3 +27,14 @@ Encoding = Annotated[str | None, Option(help="The file's encoding, if it is gues
 TrustCode = Annotated[
     bool, Option("--trust-code", help="Import the classes that the run names by import path.")
 ]
+Descriptions = Annotated[
+    Path | None, Option(help="A table with the columns `label` and `description`.")
+]
+Classes = Annotated[
+    Path | None,
+    Option(help="The known classes: a table with `label` and `description`, or one name a line."),
+]
+Encoder = Annotated[str | None, Option(help="A Hugging Face name or a folder.")]
+NoneLabel = Annotated[
+    str | None, Option(help="The label of rows that fit no class; '' for an empty one.")
+]

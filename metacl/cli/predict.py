@@ -1,21 +1,16 @@
-"""The commands that ask a model for its answers."""
+"""The command that asks a model for its answers."""
 
-import json
 import sys
-from dataclasses import asdict
 from functools import cache, partial
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from metacl.cli.inputs import examples_for, read_with_columns
+from metacl.cli.inputs import read_with_columns
 from metacl.cli.options import (
-    AsJson,
     Device,
     Encoding,
-    LabelColumn,
-    LabelledFile,
     ModelPlace,
     Sheet,
     TextColumns,
@@ -39,7 +34,10 @@ def predict(
     ] = None,
     top_k: Annotated[int, Option(min=1, help="How many of the likeliest classes to give.")] = 1,
     threshold: Annotated[
-        float, Option(min=0, max=1, help="Leave a prediction empty below this confidence.")
+        float,
+        Option(
+            min=0, max=1, help="The least confidence for a label; with several labels, 0 means 0.5."
+        ),
     ] = 0.0,
     explain: Annotated[int, Option(min=0, help="How many nearest examples to give.")] = 0,
     text_column: TextColumns = None,
@@ -49,6 +47,9 @@ def predict(
         list[str] | None, Option(help="A text to classify, in place of FILE; repeatable.")
     ] = None,
     device: Device = "auto",
+    probabilities: Annotated[
+        bool, Option("--probabilities", help="Add a column with each class's probability.")
+    ] = False,
 ) -> None:
     """Write the file's rows, each with its prediction and confidence."""
     from metacl.data.files import open_texts
@@ -68,40 +69,7 @@ def predict(
     else:
         read = partial(open_texts, encoding=encoding, sheet=sheet)
         table, columns = read_with_columns(read, file, text_column, model, load)
-    rows = answered_rows(load(), table, columns, top_k, threshold, explain)
+    rows = answered_rows(load(), table, columns, top_k, threshold, explain, probabilities)
     if is_standard_output(output) and sys.stdout.isatty():
         rows = (list(map(inert, row)) for row in rows)
     write_table(output, rows)
-
-
-def evaluate(
-    model: ModelPlace,
-    file: LabelledFile,
-    as_json: AsJson = False,
-    text_column: TextColumns = None,
-    label_column: LabelColumn = "label",
-    encoding: Encoding = None,
-    sheet: Sheet = None,
-    device: Device = "auto",
-) -> None:
-    """Give accuracy, macro-F1, each class's figures and the most confused pairs."""
-    from metacl.prediction import Predictor
-
-    load = cache(lambda: Predictor.load(model, device))
-    rows = examples_for(model, file, text_column, label_column, encoding, sheet, load)
-    result = load().evaluate(rows.texts, rows.labels)
-    if as_json:
-        print(json.dumps(asdict(result)))
-        return
-    print(
-        f"accuracy {result.accuracy:.1%} ± {100 * result.ci95:.1f} on {result.rows:,} rows, "
-        f"macro-F1 {result.macro_f1:.1%}, calibration error {result.calibration_error:.3f}\n\n"
-        "precision  recall      F1    rows  class, the worst first"
-    )
-    for each in result.classes:
-        figures = "{precision:9.1%} {recall:7.1%} {f1:7.1%} {rows:7,}".format_map(each)
-        print(f"{figures}  {inert(each['label'])}")
-    if result.confusions:
-        print("\n   rows  most confused: label -> prediction")
-    for each in result.confusions:
-        print(inert("{rows:7,}  {label} -> {predicted}".format_map(each)))

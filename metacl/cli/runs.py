@@ -2,14 +2,22 @@
 
 import json
 from dataclasses import asdict
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from metacl.cli.inputs import read_with_columns
-from metacl.cli.options import AsJson, DataDir, Encoding, LabelColumn, Sheet, TextColumns, TrustCode
+from metacl.cli.inputs import examples_for
+from metacl.cli.options import (
+    AsJson,
+    DataDir,
+    Encoding,
+    LabelColumn,
+    NoneLabel,
+    Sheet,
+    TextColumns,
+    TrustCode,
+)
 from metacl.cli.terminal import inert, tell, training_progress
 from metacl.errors import InputError
 from metacl.storage import refuse_to_replace
@@ -160,19 +168,18 @@ def report(
     label_column: LabelColumn = "label",
     encoding: Encoding = None,
     sheet: Sheet = None,
+    none_label: NoneLabel = None,
 ) -> None:
     """Write one self-contained HTML page about a run, a model, or several runs together."""
-    from metacl.data import read_corpus
-
     if output:
         refuse_to_replace(output, data if data and data.exists() else None)
         if output.exists() and output.suffix.lower() not in (".html", ".htm"):
             raise InputError(f"{output} already exists, and is not an HTML page")
-    corpus = None
+    rows = None
     if data:
-        read = partial(read_corpus, label_column=label_column, encoding=encoding, sheet=sheet)
-        corpus = read_with_columns(read, data, text_column, folder[0])[0]
+        reading = text_column, label_column, encoding, sheet
+        rows = examples_for(folder[0], data, *reading, none_label=none_label, is_test=True)
 
     from metacl.report import write_report
 
-    print(write_report(folder, output, corpus))
+    print(write_report(folder, output, rows))

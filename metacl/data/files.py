@@ -21,7 +21,7 @@ from metacl.data.tables import (
     open_table,
     read_labelled,
 )
-from metacl.data.tables.labelled import LabelledRows, labelled_rows
+from metacl.data.tables.labelled import LabelledRows, LabelRules, labelled_rows
 from metacl.data.tables.labels import as_seen
 from metacl.data.tables.source import ByteSource
 from metacl.errors import InputError
@@ -70,13 +70,14 @@ def read_examples(
     label_column: str = "label",
     encoding: str | None = None,
     sheet: str | None = None,
+    rules: LabelRules | None = None,
 ) -> LabelledRows:
     """The same files as plain lists: the texts, their labels, and where each was read."""
     source = open_source(path)
     if fewrel := _as_fewrel(source):
         sources = [Source(source.path.name, number) for number, _ in enumerate(fewrel[0], 1)]
         return LabelledRows(*fewrel, sources)
-    return labelled_rows(source, text_column, label_column, encoding, sheet)
+    return labelled_rows(source, text_column, label_column, encoding, sheet, rules)
 
 
 def open_texts(
@@ -95,6 +96,17 @@ def open_texts(
         return Table(source.path, [columns[0], "label"], lambda: iter(rows))
     plain_lines = columns == ["text"]
     return open_table(source, columns, encoding=encoding, sheet=sheet, plain_lines=plain_lines)
+
+
+def read_texts(
+    path: Place,
+    text_column: TextColumns = "text",
+    encoding: str | None = None,
+    sheet: str | None = None,
+) -> list[str]:
+    """The texts of `open_texts`, as a list."""
+    table = open_texts(path, text_column, encoding, sheet)
+    return list(map(table.text_reader(text_column), (row.cells for row in table)))
 
 
 def read_for_model(

@@ -49,7 +49,7 @@ def merge_adapter(network: nn.Module, weights: Mapping[str, Tensor]) -> None:
     for name in sorted({name.rpartition(".")[0] for name in weights}):
         weight = network.get_parameter(f"{name}.weight")
         down, up = (weights[f"{name}.{factor}"].to(weight) for factor in _FACTORS)
-        weight += (down @ up).T
+        weight.add_((down @ up).T)
 
 
 def stock_fingerprint(network: nn.Module) -> str:

@@ -30,6 +30,7 @@ class FrozenEncoder(nn.Module):
 
     encoder: Any
     table: Tensor
+    fingerprint: str
 
     def __init__(
         self, encoder: TransformerEncoder | JoinedEncoder, folder: Path | None = None

@@ -16,6 +16,7 @@ from metacl.errors import InputError
 from metacl.storage import read_json, reading, write_json, write_text
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL_MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 # Config keys through which a model's files can ask for other files, code or kernels.
 _UNSAFE_KEYS = ("implementation", "auto_map", "quantization_config", "name_or_path", "backbone")
 

@@ -1,5 +1,6 @@
 """An encoder's folder within a run or a model: how to rebuild it, as data only."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +29,8 @@ def save_encoder(encoder: Encoder | FrozenEncoder, folder: Path) -> None:
     """
     if isinstance(encoder, JoinedEncoder | FrozenEncoder) and encoder.members:
         write_json(folder / "encoder.json", {"kind": "joined", "members": len(encoder.members)})
-        for number, member in enumerate(encoder.members):
+        members: Sequence[Encoder | FrozenEncoder] = encoder.members
+        for number, member in enumerate(members):
             save_encoder(member, folder / str(number))
         return
     manifest: dict[str, Any] = {}

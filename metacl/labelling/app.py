@@ -14,6 +14,7 @@ from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel, Field
 
 from metacl.data.tables import write_table
+from metacl.data.tables.labelled import NONE_LABEL
 from metacl.errors import InputError
 from metacl.labelling import downloads, views
 from metacl.labelling.guard import guard
@@ -140,7 +141,8 @@ def _add_model(app: FastAPI, session: Session) -> None:
         if not text.strip():
             raise InputError("Type a sentence first.")
         (ranking,) = trained().classify([text]).top_k(3)
-        return {"ranking": [{"name": str(name), "fit": chance} for name, chance in ranking]}
+        named = [(NONE_LABEL if name is None else str(name), chance) for name, chance in ranking]
+        return {"ranking": [{"name": name, "fit": chance} for name, chance in named]}
 
     @app.get("/api/download/{what}.{suffix}")
     def download(

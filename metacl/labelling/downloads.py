@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from metacl.data.tables import Row, Table
-from metacl.labelling.pool import NONE_LABEL, Pool, key_of
+from metacl.data.tables.labelled import NONE_LABEL
+from metacl.labelling.pool import Pool, key_of
 from metacl.labelling.store import Answer
 from metacl.prediction import Predictor
 from metacl.prediction.streaming import answered_rows

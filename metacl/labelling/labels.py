@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
+from metacl.data.tables.labelled import NONE_LABEL
 from metacl.data.tables.labels import as_seen
 from metacl.errors import InputError
-from metacl.labelling.pool import NONE_LABEL
 from metacl.labelling.store import Answer, Change, Store
 from metacl.text import comparable
 

@@ -10,9 +10,6 @@ from metacl.data.tables.labelled import labels_in
 from metacl.errors import InputError
 from metacl.text import comparable
 
-NONE_LABEL = "none of these"
-"""What a table's label column says of a row that fits no class. An empty cell is unlabelled."""
-
 
 def key_of(text: str) -> str:
     """The same for texts that differ only in case or spacing. Sorting by it shuffles them."""
@@ -38,7 +35,7 @@ class Pool:
     @classmethod
     def of(cls, table: Table, text_columns: Sequence[str], label_column: str) -> Self:
         text_of, label_at = table.text_reader(text_columns), table.find(label_column)
-        if label_at in map(table.index, text_columns):
+        if label_at is not None and label_at in map(table.index, text_columns):
             raise InputError(f"{table.path}: --text-column and --label-column name the same column")
         texts: dict[str, str] = {}
         given = {}

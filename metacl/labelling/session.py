@@ -7,10 +7,11 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from metacl.data.tables.labelled import NONE_LABEL
 from metacl.errors import InputError
 from metacl.labelling.adviser import Adviser
 from metacl.labelling.labels import Labels
-from metacl.labelling.pool import NONE_LABEL, Pool
+from metacl.labelling.pool import Pool
 from metacl.labelling.store import Store
 from metacl.labelling.suggestions import stock_embedder
 from metacl.labelling.training import Training

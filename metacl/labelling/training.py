@@ -17,6 +17,7 @@ from metacl.labelling.pool import key_of
 from metacl.labelling.store import Answer
 from metacl.prediction import Predictor
 from metacl.prediction.folder import exclusively, is_model, version_of
+from metacl.prediction.labels import classes_in
 
 
 class _Stopped(Exception):
@@ -60,9 +61,9 @@ class Training:
         self._read_the_folder()
 
     def rows(self) -> dict[str, Answer]:
-        """The answers that `fit` can learn from, which are those with exactly one label."""
+        """The answers that `fit` can learn from, which are all but the skipped ones."""
         answers = self._labels.store.answers
-        return {key: answer for key, answer in answers.items() if len(answer.labels or ()) == 1}
+        return {key: answer for key, answer in answers.items() if answer.labels is not None}
 
     def changes(self) -> int:
         """How many rows the saved model lacks, has under another label, or should not have."""
@@ -105,11 +106,24 @@ class Training:
         self._read_the_folder()
         with self._lock:
             rows, classes = self.rows(), self._labels.store.classes
+            multi_label = self._labels.multi_label
         held = {key: rows[key].labels or [] for key in sorted(rows, key=lambda k: rows[k].turn)}
-        labels = [label for (label,) in held.values()]
-        described = {name: classes[name] for name in sorted(set(labels)) if classes[name]}
-        classifier = clone(self.classifier).set_params(descriptions=described or None)
-        classifier.fit([rows[key].text for key in held], labels, self._observe)
+        labels = [own if multi_label else next(iter(own), None) for own in held.values()]
+        # A class with no example yet is kept if it was described, or the model had it by name.
+        by_name = set(map(str, self.classifier.classes or ()))
+        used = {label for own in held.values() for label in own}
+        kept = [name for name in sorted(classes) if name in used | by_name or classes[name]]
+        described = {name: classes[name] for name in kept if classes[name]}
+        classifier = clone(self.classifier).set_params(
+            classes=[name for name in kept if name not in used] or None,
+            descriptions=described or None,
+            multi_label=multi_label,
+            allow_none=self.classifier.allow_none or None in labels,
+        )
+        # The texts that an earlier model adapted to stay with it.
+        earlier = self.predictor.unlabelled if self.predictor and not multi_label else None
+        texts = [rows[key].text for key in held]
+        classifier.fit(texts, labels, self._observe, unlabelled=earlier.texts if earlier else None)
         predictor = replace(classifier.predictor_, text_columns=self._text_columns)
         with exclusively(self.folder) if is_model(self.folder) else nullcontext():
             if version_of(self.folder / "model.json") != self._version:
@@ -133,9 +147,13 @@ class Training:
             examples = predictor.require_examples(f"labelling into {self.folder}")
             if examples.has_spans:
                 raise InputError(f"{self.folder} reads marked entities, which the page cannot show")
-            rows = {key_of(text): (text, [str(label)]) for text, label in examples}
+            rows = {
+                key_of(text): (text, [*map(str, classes_in(label))]) for text, label in examples
+            }
             described = {str(k): v for k, v in predictor.label_space.descriptions.items()}
             with self._lock:
+                if predictor.label_space.multi_label:
+                    self._labels.set_multi_label(True)
                 self._labels.take_in("model", rows, described)
                 self.classifier, self.predictor = classifier.set_params(**self._settings), predictor
                 self._held = {key: labels for key, (_, labels) in rows.items()}

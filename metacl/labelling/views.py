@@ -20,7 +20,6 @@ def state(session: Session, tab: str, only_random: bool = False) -> dict[str, An
         "rows": len(session.pool.texts),
         "labelled": len(answers) - answers.count(None),
         "none": answers.count([]),
-        "several": sum(len(labels or ()) > 1 for labels in answers),
         "skipped": answers.count(None),
         "multi_label": session.labels.multi_label,
         "can_undo": store.can_undo(tab),

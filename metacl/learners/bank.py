@@ -31,15 +31,22 @@ class PrototypeBank(Learner):
         embeddings: [rows, D] of the corpus, at length 1, to start the bank with.
         class_ids: [rows]
         scale: multiplies the cosines.
+        weights: [rows] multiply the rows' losses.
     """
 
     tasks = (Batch,)
     bank: Tensor
     sums: Tensor
-    has_company: Tensor
+    has_other_examples: Tensor
+    weights: Tensor
 
     def __init__(
-        self, encoder: Any, embeddings: Tensor, class_ids: Tensor, scale: float = 10.0
+        self,
+        encoder: Any,
+        embeddings: Tensor,
+        class_ids: Tensor,
+        scale: float = 10.0,
+        weights: Tensor | None = None,
     ) -> None:
         super().__init__(encoder)
         self.scale = scale
@@ -49,16 +56,19 @@ class PrototypeBank(Learner):
         self.register_buffer(
             "sums", class_sums(embeddings, class_ids, len(sizes)), persistent=False
         )
-        self.register_buffer("has_company", sizes[:, None] > 1, persistent=False)
+        self.register_buffer("has_other_examples", sizes[:, None] > 1, persistent=False)
+        weights = torch.ones(len(embeddings)) if weights is None else weights
+        self.register_buffer("weights", weights, persistent=False)
 
     def forward(self, batch: Batch) -> Outcome:
         embeddings = F.normalize(self.encoder(batch.texts), dim=1)
         rows = torch.from_numpy(batch.rows).to(self.bank.device, non_blocking=True)
-        own = self.bank[rows] * self.has_company[batch.labels]
+        own = self.bank[rows] * self.has_other_examples[batch.labels]
         logits = self.scale * cosines_leaving_out(embeddings, self.sums, batch.labels, own)
         if self.training:
             self._update(rows, batch.labels, embeddings.detach().nan_to_num(0, 0, 0))
-        return Outcome(F.cross_entropy(logits, batch.labels), logits, embeddings)
+        losses = F.cross_entropy(logits, batch.labels, reduction="none")
+        return Outcome((losses * self.weights[rows]).mean(), logits, embeddings)
 
     def _update(self, rows: Tensor, labels: Tensor, embeddings: Tensor) -> None:
         # A row that is in the batch twice moves by the mean of its two steps.

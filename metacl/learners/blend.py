@@ -40,11 +40,23 @@ class CentredSupport:
 
     @classmethod
     def of(
-        cls, examples: Tensor, labels: Tensor, names: Tensor, name_labels: Tensor, ways: int
+        cls,
+        examples: Tensor,
+        labels: Tensor,
+        names: Tensor,
+        name_labels: Tensor,
+        ways: int,
+        row_weights: Tensor | None = None,
     ) -> "CentredSupport":
-        """From examples [N, D] and names [M, D] with their classes. Either may be empty."""
+        """From examples [N, D] and names [M, D] with their classes. Either may be empty.
+
+        `row_weights` [N] share out each class's weight among its examples.
+        """
         sizes = labels.bincount(minlength=ways).to(examples)
         weights = sizes[sizes > 0].log().mean().exp() / sizes[labels]
+        if row_weights is not None:
+            means = labels.bincount(row_weights, minlength=ways) / sizes
+            weights = weights * row_weights / means[labels]
         centre = weights @ examples / weights.sum() if len(examples) else names.mean(0)
         if len(names):
             # A few names say little of where all would lie, so the examples stand in for the rest.

@@ -1,10 +1,10 @@
 """Prediction in NumPy. Training makes a `Predictor`; everything else only uses one."""
 
-from metacl.prediction.calibrators import CALIBRATORS, Calibrator, Temperature
+from metacl.prediction.calibrators import CALIBRATORS, Calibrator, Sigmoid, Temperature
 from metacl.prediction.embedders import Embedded, Embedder
 from metacl.prediction.evaluation import Evaluation
 from metacl.prediction.examples import Examples, HeldOutPrediction
-from metacl.prediction.heads import HEADS, BlendHead, Head, PrototypeHead
+from metacl.prediction.heads import HEADS, BlendHead, Head, LinearHead, PrototypeHead
 from metacl.prediction.labels import LabelSpace
 from metacl.prediction.prediction import Prediction
 from metacl.prediction.predictor import Predictor
@@ -21,8 +21,10 @@ __all__ = [
     "Head",
     "HeldOutPrediction",
     "LabelSpace",
+    "LinearHead",
     "Prediction",
     "Predictor",
     "PrototypeHead",
+    "Sigmoid",
     "Temperature",
 ]

@@ -22,6 +22,10 @@ def softmax(logits: np.ndarray) -> np.ndarray:
     return weights / weights.sum(-1, keepdims=True)
 
 
+def sigmoid(logits: np.ndarray) -> np.ndarray:
+    return np.exp(-np.logaddexp(0, -logits))
+
+
 def highest_columns(values: np.ndarray, count: int) -> np.ndarray:
     """[N, C] -> [N, count] with the highest value's column first. The earlier column wins a tie."""
     if count == 1:

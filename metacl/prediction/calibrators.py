@@ -7,7 +7,7 @@ from typing import ClassVar, Protocol
 
 import numpy as np
 
-from metacl.prediction.arrays import softmax
+from metacl.prediction.arrays import sigmoid, softmax
 from metacl.prediction.heads import NamedArrays
 
 
@@ -24,11 +24,16 @@ class Calibrator(Protocol):
 
 @dataclass(frozen=True)
 class Temperature(NamedArrays):
-    """A softmax of the scores divided by one number."""
+    """A softmax of the scores divided by one number.
+
+    Attributes:
+        biases: [C] added to the logits where the classes are not all as likely.
+    """
 
     kind: ClassVar[str] = "temperature"
 
     temperature: float
+    biases: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "temperature", float(self.temperature))
@@ -36,7 +41,18 @@ class Temperature(NamedArrays):
             raise ValueError(f"the temperature is {self.temperature}")
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
-        return softmax(scores.astype(np.float64) / self.temperature)
+        logits = scores.astype(np.float64) / self.temperature
+        return softmax(logits if self.biases is None else logits + self.biases)
 
 
-CALIBRATORS: dict[str, type[Calibrator]] = {kind.kind: kind for kind in (Temperature,)}
+@dataclass(frozen=True)
+class Sigmoid(NamedArrays):
+    """For several labels a row: each score is the log odds of its own label."""
+
+    kind: ClassVar[str] = "sigmoid"
+
+    def probabilities(self, scores: np.ndarray) -> np.ndarray:
+        return sigmoid(scores.astype(np.float64))
+
+
+CALIBRATORS: dict[str, type[Calibrator]] = {kind.kind: kind for kind in (Sigmoid, Temperature)}

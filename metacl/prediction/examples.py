@@ -28,11 +28,13 @@ class Examples:
     """Labelled texts with their embeddings. Iterating yields (text, label).
 
     Attributes:
+        labels: each is a class, None where no class fits, or a tuple of a row's several classes.
         embeddings: [N, D] at length 1.
         ids: a number for each row, which it keeps when rows are added or removed.
         sources: where each row was read, if it came from a file.
         held_out: for each row, its prediction by the other rows, if they could give one.
         next_id: the id for the next new row, so that a removed row's id is never used again.
+        weights: how much each row counts, if they were given.
     """
 
     texts: tuple[str, ...]
@@ -42,6 +44,7 @@ class Examples:
     sources: tuple[Source | None, ...]
     held_out: tuple[HeldOutPrediction | None, ...]
     next_id: int
+    weights: tuple[float, ...] | None = None
 
     def __post_init__(self) -> None:
         columns = self.texts, self.labels, self.embeddings, self.ids, self.sources, self.held_out
@@ -53,10 +56,12 @@ class Examples:
         cls,
         texts: Sequence[str],
         labels: Sequence[Any],
-        embeddings: np.ndarray,
+        embeddings: np.ndarray | None = None,
         sources: Sequence[Source | None] | None = None,
     ) -> Self:
-        """New rows, with ids from 0."""
+        """New rows, with ids from 0. Until they are embedded, the embeddings have no columns."""
+        if embeddings is None:
+            embeddings = np.empty((len(texts), 0), dtype=np.float32)
         count, nothing = len(texts), (None,) * len(texts)
         ids = tuple(range(count))
         known = nothing if sources is None else tuple(sources)
@@ -72,9 +77,15 @@ class Examples:
     def has_spans(self) -> bool:
         return any(map(spans_of, self.texts))
 
+    @property
+    def row_weights(self) -> np.ndarray:
+        """[N]"""
+        return np.array(self.weights or [1] * len(self), dtype=np.float32)
+
     def extended(self, new: "Examples") -> "Examples":
         """These rows and then the new ones, which get the next ids."""
         next_id = self.next_id + len(new)
+        weights = tuple(np.concatenate([self.row_weights, new.row_weights]).tolist())
         return Examples(
             self.texts + new.texts,
             self.labels + new.labels,
@@ -83,11 +94,19 @@ class Examples:
             self.sources + new.sources,
             self.held_out + new.held_out,
             next_id,
+            weights if self.weights or new.weights else None,
         )
 
     def take(self, rows: Sequence[int]) -> Self:
         """The rows at these positions, with their ids."""
-        names = "texts", "labels", "ids", "sources", "held_out"
+        names = (
+            "texts",
+            "labels",
+            "ids",
+            "sources",
+            "held_out",
+            *(["weights"] if self.weights else []),
+        )
         columns: dict[str, Any] = {n: tuple(getattr(self, n)[row] for row in rows) for n in names}
         return replace(self, embeddings=self.embeddings[list(rows)], **columns)
 
@@ -110,6 +129,7 @@ class Examples:
             "sources": self.sources,
             "held_out": self.held_out,
             "next_id": self.next_id,
+            "weights": self.weights,
         }
         write_json(folder / "rows.json", columns, indent=None)
         save_arrays(folder / "embeddings.safetensors", {"embeddings": self.embeddings})
@@ -121,12 +141,15 @@ class Examples:
             columns = read_json(folder / "rows.json")
             return cls(
                 with_spans(columns["texts"], columns["spans"]),
-                tuple(columns["labels"]),
+                tuple(
+                    tuple(each) if isinstance(each, list) else each for each in columns["labels"]
+                ),
                 arrays["embeddings"],
                 tuple(columns["ids"]),
                 tuple(each and Source(*each) for each in columns["sources"]),
                 tuple(each and HeldOutPrediction(*each) for each in columns["held_out"]),
                 columns["next_id"],
+                tuple(columns.get("weights") or ()) or None,
             )
 
 

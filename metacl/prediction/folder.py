@@ -11,6 +11,7 @@ import re
 import shutil
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,11 +22,13 @@ from metacl.errors import InputError, warn
 from metacl.prediction import format1
 from metacl.prediction.arrays import load_arrays, save_arrays
 from metacl.prediction.calibrators import CALIBRATORS
+from metacl.prediction.chunks import Chunking
 from metacl.prediction.embedders import EMBEDDERS, Embedder, embedder_class
 from metacl.prediction.examples import Examples
 from metacl.prediction.first_export import is_first_export, read_first_export
 from metacl.prediction.heads import HEADS
 from metacl.prediction.labels import LabelSpace
+from metacl.prediction.none import NoneHead
 from metacl.prediction.origin import warn_if_stale
 from metacl.prediction.predictor import Predictor
 from metacl.storage import (
@@ -45,7 +48,9 @@ from metacl.storage import (
 MODEL_FORMAT = 2
 MANIFEST = "model.json"
 _LOCK = ".lock"
-_PART = re.compile(r"(embedder|head|examples|evidence)-[0-9a-f]{16}")
+_NONE_HEAD = "none.safetensors"
+_ROWS = "examples", "evidence", "unlabelled"
+_PART = re.compile(r"(embedder|head|examples|evidence|unlabelled)-[0-9a-f]{16}")
 # The part that each embedder was read from or written as. A save that finds it in place keeps it.
 _embedder_parts: WeakKeyDictionary[Embedder, str] = WeakKeyDictionary()
 
@@ -63,6 +68,15 @@ def text_columns_in(folder: Path) -> tuple[str, ...] | None:
         return None
     with reading(folder / MANIFEST):
         return _text_columns(read_json(folder / MANIFEST))
+
+
+def label_space_in(folder: Path) -> LabelSpace | None:
+    """The same for its label space. None for a model of format 1 too."""
+    if not is_model(folder):
+        return None
+    with reading(folder / MANIFEST):
+        content = read_manifest(folder / MANIFEST, "model", MODEL_FORMAT).get("label_space")
+        return LabelSpace.from_json(content) if content else None
 
 
 def _text_columns(manifest: dict[str, Any]) -> tuple[str, ...]:
@@ -133,8 +147,8 @@ def _write_parts(predictor: Predictor, folder: Path, in_place: list[str]) -> dic
         "embedder": embedder_part,
         "head": _write_part(folder, "head", partial(_save_head, predictor)),
     }
-    for role, rows in {"examples": predictor.examples, "evidence": predictor.evidence}.items():
-        if rows is not None:
+    for role in _ROWS:
+        if (rows := getattr(predictor, role)) is not None:
             parts[role] = _write_part(folder, role, rows.save)
     return {
         "format_version": MODEL_FORMAT,
@@ -146,6 +160,9 @@ def _write_parts(predictor: Predictor, folder: Path, in_place: list[str]) -> dic
         "needs_spans": predictor.needs_spans,
         "settings": dict(predictor.settings),
         "text_columns": predictor.text_columns,
+        "chunking": asdict(predictor.chunking),
+        "english_only": predictor.english_only,
+        "has_none_head": predictor.none_head is not None,
         "label_space": predictor.label_space.to_json(),
     }
 
@@ -153,6 +170,8 @@ def _write_parts(predictor: Predictor, folder: Path, in_place: list[str]) -> dic
 def _save_head(predictor: Predictor, folder: Path) -> None:
     save_arrays(folder / "head.safetensors", predictor.head.arrays())
     save_arrays(folder / "calibrator.safetensors", predictor.calibrator.arrays())
+    if predictor.none_head:
+        save_arrays(folder / _NONE_HEAD, predictor.none_head.arrays())
 
 
 def _write_part(folder: Path, role: str, write: Callable[[Path], None]) -> str:
@@ -195,7 +214,7 @@ def _read(folder: Path, device: str) -> Predictor:
             warn_if_stale(folder, manifest.get("origin"))
     with reading(folder):
         probe = predictor.classify(["Do the parts fit together?"]).probabilities
-        if probe.shape != (1, len(predictor.label_space)):
+        if probe.shape != (1, len(predictor.classes)):
             raise ValueError("its head does not match its classes")
     return predictor
 
@@ -220,14 +239,20 @@ def _read_parts(folder: Path, manifest: dict[str, Any], device: str) -> Predicto
 
     embedder = embedder_class(manifest["embedder"]).load(parts["embedder"], device)
     _embedder_parts[embedder] = parts["embedder"].name
+    rows: dict[str, Any] = {role: Examples.load(parts[role]) for role in _ROWS if role in parts}
+    none_head = None
+    if manifest.get("has_none_head"):
+        none_head = NoneHead(**load_arrays(parts["head"] / _NONE_HEAD))
     return Predictor(
         LabelSpace.from_json(manifest["label_space"]),
         embedder,
         from_arrays("head"),
         from_arrays("calibrator"),
-        Examples.load(parts["examples"]) if "examples" in parts else None,
-        Examples.load(parts["evidence"]) if "evidence" in parts else None,
-        manifest["needs_spans"],
-        manifest["settings"],
+        needs_spans=manifest["needs_spans"],
+        settings=manifest["settings"],
         text_columns=_text_columns(manifest),
+        none_head=none_head,
+        chunking=Chunking(**manifest.get("chunking", {})),
+        english_only=manifest.get("english_only", False),
+        **rows,
     )

@@ -129,6 +129,7 @@ class BlendHead(NamedArrays):
         examples: [N, D] at length 1. Where there are many, the prototypes stand in for them.
         example_classes: [N] their columns.
         inflation: how much fine-tuning raised what the gate measures, if there was any; for `add`.
+        biases: [C] added to the scores, if it has adapted to unlabelled texts.
     """
 
     kind: ClassVar[str] = "blend"
@@ -142,6 +143,7 @@ class BlendHead(NamedArrays):
     examples: np.ndarray | None = None
     example_classes: np.ndarray | None = None
     inflation: np.ndarray | None = None
+    biases: np.ndarray | None = None
 
     @cached_property
     def prototypes(self) -> np.ndarray:
@@ -156,7 +158,8 @@ class BlendHead(NamedArrays):
             to_nearest = self._classes.highest(directions @ self.examples.T)
         regression, prototypes, nearest = self.score_weights
         regressed = points @ self.coefficients
-        return regression * regressed + prototypes * to_prototypes + nearest * to_nearest
+        scores = regression * regressed + prototypes * to_prototypes + nearest * to_nearest
+        return scores if self.biases is None else scores + self.biases
 
     cosines = scores  # its name in release 0.1
 
@@ -181,6 +184,24 @@ class _ExampleClasses:
 
 
 @dataclass(frozen=True, eq=False)
+class LinearHead(NamedArrays):
+    """Gives each label's log odds, from `weights` [D, C] and `biases` [C].
+
+    Attributes:
+        stack: how the fit weighed its kinds of evidence. Only `add` needs it.
+    """
+
+    kind: ClassVar[str] = "linear"
+
+    weights: np.ndarray
+    biases: np.ndarray
+    stack: np.ndarray | None = None
+
+    def scores(self, embeddings: np.ndarray) -> np.ndarray:
+        return embeddings @ self.weights + self.biases
+
+
+@dataclass(frozen=True, eq=False)
 class TwoLayerHead(NamedArrays):
     """A distilled model's network. Its weights are [D, H] and [H, C], and its scores are logits."""
 
@@ -197,7 +218,7 @@ class TwoLayerHead(NamedArrays):
 
 
 HEADS: dict[str, type[Head]] = {
-    head.kind: head for head in (BlendHead, PrototypeHead, TwoLayerHead)
+    head.kind: head for head in (BlendHead, LinearHead, PrototypeHead, TwoLayerHead)
 }
 
 

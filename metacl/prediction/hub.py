@@ -17,7 +17,7 @@ from metacl.storage import write_text
 # One slash after the scheme will do, because a `Path` makes one of two.
 _SCHEME = re.compile(r"hf:[/\\]+")
 _NAME = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:@(.+))?", re.ASCII)
-_PARTS = ["embedder-*/*", "head-*/*", "examples-*/*", "evidence-*/*"]
+_PARTS = ["embedder-*/*", "head-*/*", "examples-*/*", "evidence-*/*", "unlabelled-*/*"]
 _CLASSES_ON_THE_CARD = 200
 
 
@@ -78,7 +78,7 @@ def upload(predictor: Predictor, address: Address) -> None:
 
 def model_card(predictor: Predictor, repository: str) -> str:
     """It names the classes, and shows no training text."""
-    classes = predictor.classes
+    classes = predictor.label_space.classes
     # One block of HTML, in which a label cannot become Markdown or markup.
     items = "".join(
         f"<li>{html.escape(' '.join(str(label).split()))}</li>"

@@ -1,12 +1,20 @@
 """Texts and labels as Python users pass them."""
 
 import math
-from collections.abc import Hashable
-from typing import Any
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from metacl.errors import InputError, warn
+
+
+class Labelled(NamedTuple):
+    """The texts and labels of the rows that have both, and those rows' positions."""
+
+    texts: list[str]
+    labels: list[Any]
+    rows: list[int]
 
 
 def as_texts(values: Any) -> list[str]:
@@ -20,22 +28,103 @@ def as_texts(values: Any) -> list[str]:
     return [text if isinstance(text, str) else "" for text in texts]
 
 
-def as_labelled(texts: Any, labels: Any) -> tuple[list[str], list[Any], list[int]]:
-    """The texts and labels of the rows that have both, and those rows' positions."""
-    texts, labels = as_texts(texts), [_plain(label) for label in _as_list(labels, "labels")]
+def as_labelled(texts: Any, labels: Any, **meaning: Any) -> Labelled:
+    """`labelled_only`, with a warning of the rows that it leaves out."""
+    texts = as_texts(texts)
+    found = labelled_only(texts, labels, **meaning)
+    warn_of_rows_left_out(len(texts) - len(found.rows))
+    return found
+
+
+def labelled_only(
+    texts: Sequence[str],
+    labels: Any,
+    allow_none: bool = False,
+    none_label: Any = None,
+    multi_label: bool = False,
+    classes: Sequence[Any] | None = None,
+) -> Labelled:
+    """Each label comes back as a plain value, None for "no class fits", or a tuple of several.
+
+    Args:
+        allow_none: whether None says that no class fits. Otherwise it is a missing label, as NaN
+            and an empty string always are.
+        none_label: a label that says the same.
+        classes: what the columns of an indicator matrix stand for; by default their numbers.
+    """
+    if multi_label and is_indicator_matrix(labels):
+        labels = _from_indicators(labels, classes)
+    elif getattr(labels, "ndim", 1) == 2 and labels.shape[1] > 1 and not multi_label:
+        raise InputError("the labels are a matrix; for several labels a row, use multi_label=True")
+    labels = [_plain(label) for label in _as_list(labels, "labels")]
     if len(texts) != len(labels):
         raise InputError(f"there are {len(texts)} texts but {len(labels)} labels")
-    if not all(isinstance(label, Hashable) for label in labels):
-        raise InputError("give each text one label, not a list of them")
-    rows = [i for i, text in enumerate(texts) if text.strip() and not _is_missing(labels[i])]
-    if len(rows) < len(texts):
-        warn(f"left out {len(texts) - len(rows)} row(s) with no text or no label")
-    return [texts[row] for row in rows], [labels[row] for row in rows], rows
+    if not multi_label and not all(map(_is_one_label, labels)):
+        raise InputError("give each text one label, not a list of them, or use multi_label=True")
+    found = Labelled([], [], [])
+    for row, (text, label) in enumerate(zip(texts, labels, strict=True)):
+        fits_none = allow_none if label is None else _is_same(label, none_label)
+        if text.strip() and (fits_none or not _is_missing(label)):
+            label = None if fits_none else label
+            found.texts.append(text)
+            found.labels.append(_several(label, none_label) if multi_label else label)
+            found.rows.append(row)
+    return found
+
+
+def warn_of_rows_left_out(count: int) -> None:
+    if count:
+        warn(f"left out {count} row(s) with no text or no label")
+
+
+def is_indicator_matrix(labels: Any) -> bool:
+    """An array, a sparse matrix or a data frame with a column for each label; or lists of 0 and 1.
+
+    Lists that are all the same length, and repeat a number, cannot be lists of labels.
+    """
+    if hasattr(labels, "ndim"):
+        return labels.ndim == 2 and labels.shape[1] > 1
+    if not (isinstance(labels, list) and labels and all(isinstance(r, list) for r in labels)):
+        return False
+    is_binary = all(value in (0, 1) for row in labels for value in row)
+    repeats = any(len(set(row)) < len(row) for row in labels) if is_binary else False
+    return repeats and len(set(map(len, labels))) == 1
 
 
 def check_count(name: str, count: Any) -> None:
     if not (isinstance(count, int | np.integer) and count >= 0):
         raise InputError(f"{name} must be a whole number from 0 up, not {count!r}")
+
+
+def _from_indicators(labels: Any, classes: Sequence[Any] | None) -> list[list[Any]]:
+    matrix = np.asarray(labels.toarray() if hasattr(labels, "toarray") else labels)
+    names = list(getattr(labels, "columns", classes or range(matrix.shape[1])))
+    if not np.isin(matrix, (0, 1)).all():
+        raise InputError("an indicator matrix must hold only 0 and 1")
+    if len(names) != matrix.shape[1]:
+        raise InputError(f"the matrix has {matrix.shape[1]} columns, for {len(names)} classes")
+    return [[names[column] for column in np.flatnonzero(row)] for row in matrix]
+
+
+def _several(label: Any, none_label: Any) -> tuple[Any, ...]:
+    if isinstance(label, str):
+        label = [part.strip() for part in label.split(";")]
+    items = map(_plain, [label] if _is_one_label(label) else label)
+    kept = [item for item in items if not (_is_missing(item) or _is_same(item, none_label))]
+    if not all(map(_is_one_label, kept)):
+        raise InputError(f"a row's labels must be strings or numbers, not {label!r:.60}")
+    return tuple(sorted(set(kept), key=lambda item: (isinstance(item, str), item)))
+
+
+def _is_one_label(label: Any) -> bool:
+    return isinstance(label, str) or (
+        isinstance(label, Hashable) and not isinstance(label, Iterable)
+    )
+
+
+def _is_same(label: Any, none_label: Any) -> bool:
+    """A file's label is text, and the model's may be a number."""
+    return none_label is not None and str(label) == str(none_label)
 
 
 def _as_list(values: Any, what: str) -> list[Any]:
@@ -56,9 +145,9 @@ def _refuse_broken_unicode(text: str) -> None:
 
 
 def _plain(label: Any) -> Any:
-    """A NumPy scalar, or a tensor of one number, as a Python value."""
+    """A NumPy scalar, or a tensor of one number, as a Python value. A longer array is a list."""
     if hasattr(label, "shape") and math.prod(label.shape) != 1:
-        return list(label)  # several labels, which the caller refuses
+        return list(label)
     return label.item() if hasattr(label, "item") else label
 
 

@@ -14,12 +14,12 @@ class Prediction:
     """One row for each text, in the order given.
 
     Attributes:
-        probabilities: [N, C] in the order of the label space's classes.
+        probabilities: [N, outcomes] in the order of the label space's outcomes.
         best_scores: [N] the head's highest score. It says how well a text fits any class, which
             the probabilities do not, since they are shares among the classes.
         embeddings: [N, D]
         is_empty: [N] whether a text was empty. All classes are then as likely.
-        was_cut: [N] whether a text was past the embedder's length limit.
+        was_cut: [N] whether a part of a text was not read, because of its length.
     """
 
     label_space: LabelSpace
@@ -34,20 +34,21 @@ class Prediction:
 
     @property
     def confidences(self) -> np.ndarray:
-        """[N] the probability of each text's likeliest class."""
-        return self.probabilities.max(1)
+        """[N] the probability that each text's answer is right."""
+        return self.label_space.confidences(self.probabilities)
 
     def labels(self, threshold: float | None = None) -> list[Any]:
-        """Each text's answer; None for an empty text, or for a confidence below `threshold`."""
-        unanswered = (self.is_empty | (self.confidences < (threshold or 0))).tolist()
-        answers = self.label_space.decide(self.probabilities)
-        return [None if none else label for label, none in zip(answers, unanswered, strict=True)]
+        """Each text's answer, by `LabelSpace.decide`. An empty text gets no label."""
+        answers = self.label_space.decide(self.probabilities, threshold)
+        for row in np.flatnonzero(self.is_empty):
+            answers[row] = [] if self.label_space.multi_label else None
+        return answers
 
     def top_k(self, k: int) -> list[list[tuple[Any, float]]]:
         """For each text, its k likeliest (label, probability)."""
         columns = highest_columns(self.probabilities, k)
         chances = np.take_along_axis(self.probabilities, columns, axis=1)
-        classes = self.label_space.classes
+        classes = self.label_space.outcomes
         return [
             [(classes[column], chance) for column, chance in pairs]
             for pairs in map(zip, columns.tolist(), chances.tolist())

@@ -10,15 +10,18 @@ import numpy as np
 
 from metacl.errors import InputError, warn
 from metacl.prediction.calibrators import Calibrator
+from metacl.prediction.chunks import Chunking, Chunks
 from metacl.prediction.embedders import Embedder
 from metacl.prediction.evaluation import Evaluation
 from metacl.prediction.examples import Examples
 from metacl.prediction.heads import Head
 from metacl.prediction.inputs import as_labelled, as_texts, check_count
-from metacl.prediction.labels import LabelSpace
+from metacl.prediction.labels import LabelSpace, classes_in
+from metacl.prediction.language import ForeignTexts
+from metacl.prediction.none import NoneHead
 from metacl.prediction.prediction import Prediction
 from metacl.prediction.unreadable import UnreadableTexts
-from metacl.text import spans_of
+from metacl.text import comparable, spans_of
 
 TEXTS_AT_A_TIME = 4096
 _SCORES_AT_A_TIME = 2**22
@@ -37,6 +40,10 @@ class Predictor:
         needs_spans: whether it was fitted to read marked entities.
         settings: what it was fitted with, as JSON values.
         text_columns: the columns of a table whose cells, joined, were its texts.
+        none_head: gives the probability that no class fits, unless the head has a column for it.
+        chunking: how it reads a text that is past the embedder's length limit.
+        english_only: whether its encoders are known to read no other language.
+        unlabelled: the texts that it adapted to, which are kept so that it can be changed.
     """
 
     label_space: LabelSpace
@@ -48,17 +55,24 @@ class Predictor:
     needs_spans: bool = False
     settings: Mapping[str, Any] = field(default_factory=dict)
     text_columns: tuple[str, ...] = ("text",)
+    none_head: NoneHead | None = None
+    chunking: Chunking = field(default_factory=Chunking)
+    english_only: bool = False
+    unlabelled: Examples | None = None
 
     def __repr__(self) -> str:
-        return f"<Predictor of {len(self.classes):,} classes, on {self.embedder.kind}>"
+        return f"<Predictor of {len(self.label_space):,} classes, on {self.embedder.kind}>"
 
     @property
     def classes(self) -> list[Any]:
-        """The labels, in the order of `predict_proba`'s columns."""
-        return list(self.label_space.classes)
+        """The labels, as `predict_proba` orders them. With `allow_none`, the last is None."""
+        return list(self.label_space.outcomes)
 
     def predict(self, texts: Any, threshold: float | None = None) -> list[Any]:
-        """Each text's label; None for an empty text, or for a confidence below `threshold`."""
+        """Each text's label; None if no class fits, it is empty, or below `threshold`.
+
+        A multi-label model gives lists: the labels that reach `threshold`, by default a half.
+        """
         if threshold is not None and not (isinstance(threshold, Real) and threshold == threshold):
             raise InputError(f"threshold must be a number from 0 to 1, not {threshold!r}")
         return [label for part in self.stream(texts) for label in part.labels(threshold)]
@@ -66,7 +80,7 @@ class Predictor:
     def predict_proba(self, texts: Any) -> np.ndarray:
         """[N, C] calibrated probabilities, in the order of `classes`."""
         parts = [part.probabilities for part in self.stream(texts)]
-        return np.concatenate([np.empty((0, len(self.label_space))), *parts])
+        return np.concatenate([np.empty((0, len(self.classes))), *parts])
 
     def top_k(self, texts: Any, k: int = 3) -> list[list[tuple[Any, float]]]:
         """For each text, its k likeliest (label, probability)."""
@@ -80,19 +94,38 @@ class Predictor:
         parts = self.stream(texts)
         return [row for part in parts for row in examples.nearest(part.embeddings, count)]
 
-    def evaluate(self, texts: Any, labels: Any) -> Evaluation:
-        """Accuracy, macro-F1, calibration, each class's figures and the most confused pairs."""
-        texts, labels, _ = as_labelled(texts, labels)
+    def evaluate(self, texts: Any, labels: Any, none_label: Any = None) -> Evaluation:
+        """Accuracy, F1, calibration, each class's figures and the worst errors.
+
+        Args:
+            none_label: marks the rows that fit no class, in place of the model's own such label.
+                For a model that allows none, None marks them too.
+        """
+        space = self.label_space
+        marked = space if none_label is None else replace(space, none_label=none_label)
+        texts, labels, _ = as_labelled(texts, labels, **marked.meaning)
         if not texts:
             raise InputError("there are no labelled texts to evaluate on")
-        answers, confidences = [], []
-        for part in self.stream(texts):
-            answers += part.labels()
-            confidences += part.confidences.tolist()
-        truths = self.label_space.own_labels(labels)
-        if unseen := sorted(set(truths) - set(self.classes), key=str):
+        truths = space.own_labels(labels)
+        named = {label for truth in truths for label in classes_in(truth)}
+        if unseen := sorted(named - set(space.classes), key=str):
             warn(f"the model has no class {unseen[0]!r}; such rows count as errors")
-        return Evaluation.of(truths, answers, confidences)
+        if None in truths and not space.allow_none:
+            warn("the model was fitted without --allow-none, so rows of no class count as errors")
+        if space.multi_label:
+            result = Evaluation.of_probabilities(space, texts, truths, self.predict_proba(texts))
+        else:  # part by part, since all the probabilities may not fit in memory
+            parts = [(part.labels(), part.confidences) for part in self.stream(texts)]
+            answers = [label for labels, _ in parts for label in labels]
+            confidences = np.concatenate([part for _, part in parts]).tolist()
+            result = Evaluation.of(truths, answers, confidences).with_texts(texts)
+        own = set(map(comparable, self.examples.texts)) if self.examples else set()
+        if trained := sum(comparable(text) in own for text in texts):
+            warn(
+                f"the model was trained on {trained:,} of these {len(texts):,} rows, which "
+                "flatters it; without a test file, `evaluate --folds 5` judges it fairly"
+            )
+        return replace(result, trained_rows=trained)
 
     def stream(self, texts: Any) -> Iterator[Prediction]:
         """Predictions for successive parts of the texts, with warnings of empty and cut ones."""
@@ -109,16 +142,18 @@ class Predictor:
 
     def classify_each(self, batches: Iterable[Sequence[str]]) -> Iterator[Prediction]:
         """`classify` each batch as it comes, then warn once of the texts that were cut."""
-        cut, unreadable = 0, UnreadableTexts(self.embedder)
+        cut, unreadable, foreign = 0, UnreadableTexts(self.embedder), ForeignTexts()
         for texts in batches:
             if self.needs_spans and texts and not any(map(spans_of, texts)):
                 warn("this model was fitted on marked entities, and these texts have none")
             prediction = self.classify(texts)
             cut += int(prediction.was_cut.sum())
             unreadable.count(texts)
+            foreign.count(texts if self.english_only else [])
             yield prediction
-        warn_of_cut_texts(cut, self.embedder)
+        warn_of_cut_texts(cut, self.embedder, self.chunking)
         unreadable.warn()
+        foreign.warn()
 
     def classify(self, texts: Sequence[str]) -> Prediction:
         """All that the model says of these strings. It gives no warnings.
@@ -130,30 +165,65 @@ class Predictor:
         # Row 0 stands for every empty text. Marked entities count characters from the start.
         rows = {"": 0}
         places = [rows.setdefault(t if spans_of(t) else t.strip(), len(rows)) for t in texts]
-        distinct = list(rows)
-        embeddings = np.zeros((len(rows), self.embedder.size), dtype=np.float32)
-        was_cut = np.zeros(len(rows), dtype=bool)
-        embeddings[1:], was_cut[1:] = self.embedder.embed(distinct[1:])
-        scores = self.head.scores(embeddings)
-        probabilities = self.calibrator.probabilities(scores)
+        distinct = list(rows)[1:]
+        answered = self._answer(distinct, exact=False)
         if self.embedder.close_call:
-            margins = self.label_space.margins(probabilities[1:])
-            close = 1 + np.flatnonzero(margins < self.embedder.close_call)
-            if len(close):
-                again = [distinct[row] for row in close]
-                embeddings[close] = self.embedder.embed(again, exact=True).vectors
-                scores[close] = self.head.scores(embeddings[close])
-                probabilities[close] = self.calibrator.probabilities(scores[close])
-        probabilities[0] = 1 / len(self.label_space)
+            margins = self.label_space.margins(answered[0])
+            if len(close := np.flatnonzero(margins < self.embedder.close_call)):
+                again = self._answer([distinct[row] for row in close], exact=True)
+                for values, exact_values in zip(answered, again, strict=True):
+                    values[close] = exact_values
         at = np.array(places, dtype=np.int64)
-        return Prediction(
-            self.label_space,
-            probabilities[at],
-            best_scores=scores.max(1)[at],
-            embeddings=embeddings[at],
-            is_empty=at == 0,
-            was_cut=was_cut[at],
+        probabilities, best_scores, embeddings, was_cut = (
+            np.concatenate([np.zeros((1, *values.shape[1:]), values.dtype), values])[at]
+            for values in answered
         )
+        if not self.label_space.multi_label:
+            probabilities[at == 0] = 1 / len(self.classes)
+        return Prediction(
+            self.label_space, probabilities, best_scores, embeddings, at == 0, was_cut
+        )
+
+    def probabilities(self, embeddings: np.ndarray, scores: np.ndarray | None = None) -> np.ndarray:
+        """[N, D] -> [N, outcomes]. Pass the head's `scores` [N, C] if they are at hand."""
+        shares = self.calibrator.probabilities(
+            self.head.scores(embeddings) if scores is None else scores
+        )
+        if self.none_head is None:
+            return shares
+        none = self.none_head.chances(embeddings)[:, None]
+        return np.hstack([shares * (1 - none), none])
+
+    def _answer(self, texts: Sequence[str], exact: bool) -> tuple[np.ndarray, ...]:
+        """The probabilities, best scores, embeddings and cuts, as `Prediction` has them."""
+        chunks = self.chunking.split(texts, self.embedder)
+        embedded = self.embedder.embed(chunks.texts, exact)
+        embeddings, was_cut = chunks.pooled(embedded)
+        searches = self.chunking.passage_tokens and len(chunks.texts) > len(texts)
+        judged = embedded.vectors if searches else embeddings
+        scores = self.head.scores(judged)
+        probabilities, best_scores = self.probabilities(judged, scores), scores.max(1)
+        if searches:
+            probabilities = self._over_passages(probabilities, best_scores, chunks)
+            best_scores = np.maximum.reduceat(best_scores, chunks.starts)
+        return probabilities, best_scores, embeddings, was_cut
+
+    def _over_passages(
+        self, probabilities: np.ndarray, best_scores: np.ndarray, chunks: Chunks
+    ) -> np.ndarray:
+        """[chunks, outcomes] -> [texts, outcomes]. The passages that best fit a class decide."""
+        if self.label_space.multi_label:
+            return np.maximum.reduceat(probabilities, chunks.starts)
+        if self.label_space.allow_none:
+            none = probabilities[:, -1].clip(1e-12, 1 - 1e-12)
+            fits = np.log((1 - none) / none)
+        else:
+            fits = best_scores / self.calibrator.arrays()["temperature"]
+        weights = np.exp(
+            2 * (fits - np.maximum.reduceat(fits, chunks.starts).repeat(chunks.counts))
+        )
+        sums = np.add.reduceat(weights[:, None] * probabilities, chunks.starts)
+        return sums / sums.sum(1, keepdims=True)
 
     def require_examples(self, purpose: str) -> Examples:
         if self.examples is None:
@@ -162,7 +232,7 @@ class Predictor:
 
     def without_texts(self) -> "Predictor":
         """The same predictions without the training rows. It cannot explain, or be added to."""
-        return replace(self, examples=None, evidence=None)
+        return replace(self, examples=None, evidence=None, unlabelled=None)
 
     def save(self, place: str | Path, texts: bool = True) -> None:
         """Write a self-contained model. An earlier model there is replaced.
@@ -190,6 +260,10 @@ class Predictor:
         return load_model(place, device)
 
 
-def warn_of_cut_texts(count: int, embedder: Embedder) -> None:
+def warn_of_cut_texts(count: int, embedder: Embedder, chunking: Chunking) -> None:
     if count:
-        warn(f"{count:,} text(s) were cut at the length limit of {embedder.max_length} tokens")
+        chunks = f"{chunking.most} chunks of " if chunking.most > 1 else ""
+        warn(
+            f"{count:,} text(s) were cut at the length limit of {chunks}{embedder.max_length} "
+            f"tokens{'; their starts and ends were read' if chunks else ''}"
+        )

@@ -6,6 +6,7 @@ from typing import Any
 
 from metacl.data.tables import Table, TextColumns, TypedCell, spreadsheet_safe
 from metacl.data.tables.cells import as_cell
+from metacl.prediction.labels import LabelSpace
 from metacl.prediction.prediction import Prediction
 from metacl.prediction.predictor import Predictor
 
@@ -32,21 +33,20 @@ def answered_rows(
     top_k: int = 1,
     threshold: float = 0.0,
     explain: int = 0,
+    probabilities: bool = False,
 ) -> Iterator[list[str]]:
     """The header, then each input row with its predictions; these are empty if it has no text.
 
     A prediction whose confidence is below `threshold` is left empty too: none of these.
     The rows are for `write_table`, which keeps numbers as numbers where the format can.
     """
-    top_k = min(top_k, len(predictor.classes))
+    space, top_k = predictor.label_space, min(top_k, len(predictor.classes))
     if explain:
         explain = min(explain, len(predictor.require_examples("--explain")))
     added = [
-        *(
-            f"{name}{suffix}"
-            for suffix in _suffixes(top_k)
-            for name in ("prediction", "confidence")
-        ),
+        *_answer_columns(space, top_k),
+        *(["none_probability"] if space.allow_none else []),
+        *(f"probability_{label}" for label in space.classes if probabilities),
         *(f"example{suffix}{end}" for suffix in _suffixes(explain) for end in ("", "_label")),
     ]
     text_of = table.text_reader(text_column)
@@ -60,6 +60,9 @@ def answered_rows(
 
     for prediction in predictor.classify_each(batches()):
         answers = _answers(prediction, top_k, threshold)
+        for answer, chances in zip(answers, prediction.probabilities, strict=True):
+            answer += map(_confidence, chances[len(space) :].tolist())
+            answer += map(_confidence, chances[: len(space)].tolist() if probabilities else [])
         if explain and predictor.examples:
             nearest = predictor.examples.nearest(prediction.embeddings, explain)
             for answer, examples in zip(answers, nearest, strict=True):
@@ -68,12 +71,28 @@ def answered_rows(
             yield [*waiting.popleft(), *map(as_cell, [None] * len(added) if is_empty else answer)]
 
 
+def _answer_columns(space: LabelSpace, top_k: int) -> list[str]:
+    if not space.multi_label:
+        return [name + end for end in _suffixes(top_k) for name in ("prediction", "confidence")]
+    ranks = range(1, top_k + 1) if top_k > 1 else []
+    ranked = [f"likeliest_{rank}{end}" for rank in ranks for end in ("", "_probability")]
+    return ["prediction", "confidence", *ranked]
+
+
 def _answers(prediction: Prediction, top_k: int, threshold: float) -> list[list[Any]]:
     """For each text: its label and confidence, then those of the runners-up."""
-    answers = []
-    for label, ranking in zip(prediction.labels(threshold), prediction.top_k(top_k), strict=True):
-        cells = [cell for rival, chance in ranking for cell in (rival, _confidence(chance))]
-        answers.append([label, *cells[1:]])
+    space, answers = prediction.label_space, []
+    confidences = space.confidences(prediction.probabilities, threshold).tolist()
+    rankings = prediction.top_k(top_k)
+    if space.multi_label:  # its answer is a list, which is not the first of the ranking
+        rankings = [ranking if top_k > 1 else [] for ranking in rankings]
+    else:
+        rankings = [ranking[1:] for ranking in rankings]
+    for label, own, ranking in zip(
+        prediction.labels(threshold), confidences, rankings, strict=True
+    ):
+        rivals = [cell for rival, chance in ranking for cell in (rival, _confidence(chance))]
+        answers.append([label, _confidence(own), *rivals])
     return answers
 
 

@@ -1,6 +1,7 @@
 """The guard: it judges each window of updates, and undoes one that diverged."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -24,7 +25,7 @@ class Guard:
         undone: how many windows have been undone.
     """
 
-    def __init__(self, weights: list[Tensor], snapshots: Snapshots) -> None:
+    def __init__(self, weights: Sequence[Tensor], snapshots: Snapshots) -> None:
         self.weights, self.snapshots = weights, snapshots
         self.undone = self._undone_in_a_row = 0
         self._first_loss = self._usual_loss = math.nan

@@ -20,7 +20,7 @@ def upgraded(
         parts: the dense and the sparse optimiser, which each numbered their weights from 0.
     """
     numbers: dict[Tensor, int] = {weight: number for number, weight in enumerate(weights)}
-    moments = {}
+    moments: dict[int, Any] = {}
     for part, saved in zip(parts, old["optimizer"], strict=True):
         own = [weight for group in part.param_groups for weight in group["params"]]
         moments |= {numbers[own[number]]: values for number, values in saved}

@@ -6,10 +6,11 @@ from pathlib import Path
 import jinja2
 
 from metacl.data import Corpus
+from metacl.data.tables.labelled import LabelledRows
 from metacl.errors import InputError
 from metacl.prediction.folder import MANIFEST as MODEL_MANIFEST
 from metacl.report.comparison import describe_comparison, runs_within
-from metacl.report.model import describe_model
+from metacl.report.model import describe_model, in_words
 from metacl.report.run import describe_run
 from metacl.storage import write_text
 from metacl.training.run import MANIFEST as RUN_MANIFEST
@@ -17,7 +18,9 @@ from metacl.training.sweep import TABLE
 
 
 def write_report(
-    folder: Path | Sequence[Path], output: Path | None = None, test: Corpus | None = None
+    folder: Path | Sequence[Path],
+    output: Path | None = None,
+    test: Corpus | LabelledRows | None = None,
 ) -> Path:
     """Write the page about a run, a model, a sweep's folder, or several runs and sweeps.
 
@@ -43,6 +46,7 @@ def write_report(
         undefined=jinja2.StrictUndefined,
     )
     pages.filters["percent"] = "{:.1%}".format
+    pages.filters["answer"] = in_words
     output = output or (first / "report.html" if is_alone else Path("comparison.html"))
     name = first.resolve().name if is_alone else "Comparison"
     write_text(output, pages.get_template(template).render(name=name, **content))

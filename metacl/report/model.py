@@ -10,60 +10,83 @@ from sklearn.decomposition import PCA
 from sklearn.manifold import TSNE
 
 from metacl.data import Corpus
+from metacl.data.tables.labelled import NONE_LABEL, LabelledRows
 from metacl.errors import InputError
 from metacl.prediction import Evaluation, Examples, Predictor
 from metacl.prediction.arrays import unit_length
-from metacl.prediction.heads import class_sums
+from metacl.prediction.labels import classes_in
 from metacl.report.plots import caption, plot
 
-_MOST_SUSPECTS = 20
+_MOST_SUSPECTS, _LEAST_RIVAL_CONFIDENCE, _LEAST_ODDS = 20, 0.5, 10
 _FEWEST_CLASSES_FOR_TSNE = 15
 
 
-def describe_model(folder: Path, test: Corpus | None) -> dict[str, Any]:
+def describe_model(folder: Path, test: Corpus | LabelledRows | None) -> dict[str, Any]:
     model = Predictor.load(folder)
     examples = model.examples
     if not (examples or test):
         raise InputError(
             "this model has no training texts to report on; give it a file with --data"
         )
-    judged = [
-        {"text": text, "label": label}
-        | dict(zip(("rival", "confidence", "own"), held_out, strict=True))
-        for (text, label), held_out in zip(
-            examples or (), examples.held_out if examples else (), strict=True
-        )
-        if held_out
-    ]
+    judged = _held_out_rows(examples) if examples else []
     evaluation = None
     if test:
-        evaluation = model.evaluate(test.texts, test.labels)
+        # A model that allows no such answer would take None for a missing label.
+        mark = NONE_LABEL if None in test.labels else None
+        labels = [mark if label is None else label for label in test.labels]
+        evaluation = model.evaluate(test.texts, labels, mark)
     elif judged:
         columns = ([row[key] for row in judged] for key in ("label", "rival", "confidence"))
         evaluation = Evaluation.of(*columns)
-    suspects = [row for row in judged if row["rival"] != row["label"]]
-    suspects.sort(key=lambda row: row["own"] - row["confidence"])
+    suspects = sorted(filter(_is_suspect, judged), key=lambda row: row["own"] - row["confidence"])
+    has_map = examples and len(model.label_space) > 1
     return {
         "model": model,
         "is_tested": bool(test),
         "evaluation": evaluation,
         "reliability": evaluation and plot(partial(_reliability, evaluation), (4.4, 3.8)),
-        "class_map": examples and plot(partial(_class_map, model, examples), (11, 7)),
+        "class_map": examples and has_map and plot(partial(_class_map, model, examples), (11, 7)),
         "suspects": suspects[:_MOST_SUSPECTS],
     }
 
 
+def in_words(answer: Any) -> str:
+    return "; ".join(map(str, classes_in(answer))) or f"({NONE_LABEL})"
+
+
+def _held_out_rows(examples: Examples) -> list[dict[str, Any]]:
+    columns = examples.texts, examples.labels, examples.ids, examples.sources, examples.held_out
+    return [
+        {"text": text, "label": label, "id": row_id, "source": source}
+        | dict(zip(("rival", "confidence", "own"), held_out, strict=True))
+        for text, label, row_id, source, held_out in zip(*columns, strict=True)
+        if held_out
+    ]
+
+
+def _is_suspect(row: dict[str, Any]) -> bool:
+    """With a few examples a class, many right rows narrowly lose. Those are not worth a look."""
+    is_clear = row["confidence"] >= max(_LEAST_RIVAL_CONFIDENCE, _LEAST_ODDS * row["own"])
+    return is_clear and set(classes_in(row["rival"])) != set(classes_in(row["label"]))
+
+
 def _reliability(evaluation: Evaluation, axes: Axes) -> None:
-    confidence, accuracy, rows = np.array([list(b.values()) for b in evaluation.reliability]).T
+    bins = [list(each.values()) for each in evaluation.reliability]
+    confidence, accuracy, rows = np.reshape(bins, (-1, 3)).T
     axes.plot([0, 1], [0, 1], color="0.7", linestyle="--", linewidth=1)
-    axes.scatter(confidence, accuracy, 10 + 200 * rows / rows.max(), alpha=0.7, clip_on=False)
+    axes.scatter(
+        confidence, accuracy, 10 + 200 * rows / rows.max(initial=1), alpha=0.7, clip_on=False
+    )
     axes.set(xlabel="confidence", ylabel="accuracy", xlim=(0, 1), ylim=(0, 1))
 
 
 def _class_map(model: Predictor, examples: Examples, axes: Axes) -> None:
     rows = examples.extended(model.evidence) if model.evidence else examples
-    columns = model.label_space.columns(rows.labels)
-    prototypes = unit_length(class_sums(rows.embeddings, columns, len(model.classes)))
+    classes = model.label_space.classes
+    prototypes = np.zeros((len(classes), rows.embeddings.shape[1]))
+    for label, embedding in zip(rows.labels, rows.embeddings, strict=True):
+        prototypes[model.label_space.columns(classes_in(label))] += embedding
+    prototypes = unit_length(prototypes)
     if len(prototypes) < _FEWEST_CLASSES_FOR_TSNE:
         places = PCA(2).fit_transform(prototypes)
     else:
@@ -74,9 +97,9 @@ def _class_map(model: Predictor, examples: Examples, axes: Axes) -> None:
     axes.set_axis_off()
     # Names that would be written over an earlier one are left out.
     relative = (places - places.min(0)) / np.ptp(places, axis=0).clip(min=1e-9)
-    half_widths = np.array([0.0038 * len(caption(label)) for label in model.classes])
+    half_widths = np.array([0.0038 * len(caption(label)) for label in classes])
     named: list[int] = []
-    for number, label in enumerate(model.classes):
+    for number, label in enumerate(classes):
         across, up = np.abs(relative[named] - relative[number]).T
         if not ((across < half_widths[named] + half_widths[number]) & (up < 0.025)).any():
             named.append(number)

@@ -36,10 +36,10 @@ def create_app(model: LiveModel, token: str | None = None, limits: Limits | None
         prediction = predictor.classify([text for text, _ in items])
         metrics.batch_texts.observe(len(items))
         metrics.cut_texts.inc(int(prediction.was_cut.sum()))
-        counts = [top_k or len(predictor.label_space) for _, top_k in items]
+        counts = [top_k or len(predictor.classes) for _, top_k in items]
         rankings = zip(prediction.top_k(max(counts)), counts, prediction.is_empty, strict=True)
         return [
-            [] if is_empty else [{"label": str(label), "score": p} for label, p in ranking[:count]]
+            [] if is_empty else [_scored(*pair) for pair in ranking[:count]]
             for ranking, count, is_empty in rankings
         ]
 
@@ -82,6 +82,9 @@ def create_app(model: LiveModel, token: str | None = None, limits: Limits | None
                 message = f"{len(query.inputs):,} texts are past the limit of {limits.batch:,}"
                 raise HTTPException(413, message)
             top_k = query.parameters.top_k if query.parameters else None
+            own = "sigmoid" if model.predictor.label_space.multi_label else "softmax"
+            if query.parameters and query.parameters.function_to_apply not in (None, own):
+                raise HTTPException(422, f"parameters.function_to_apply: this model's is {own}")
             items = [(text, top_k) for text in query.inputs]
             try:
                 rankings = await batcher.submit(items) if items else []
@@ -104,6 +107,10 @@ def create_app(model: LiveModel, token: str | None = None, limits: Limits | None
         return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
     return app
+
+
+def _scored(label: Any, probability: float) -> dict[str, Any]:
+    return {"label": None if label is None else str(label), "score": probability}
 
 
 def require_token(token: str) -> params.Depends:

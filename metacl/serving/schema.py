@@ -10,7 +10,7 @@ class Parameters(BaseModel):
     top_k: Annotated[StrictInt, Field(ge=1)] | None = Field(
         None, description="How many of the likeliest classes to give; by default all."
     )
-    function_to_apply: Literal["softmax"] | None = Field(
+    function_to_apply: Literal["softmax", "sigmoid"] | None = Field(
         None, description="The scores are always calibrated probabilities."
     )
 
@@ -28,7 +28,7 @@ class Query(BaseModel):
 
 
 class ScoredLabel(BaseModel):
-    label: str
+    label: str | None = Field(description="Null stands for none of the classes.")
     score: float
 
 

@@ -338,7 +338,7 @@ class Config(Section):
     curriculum: Curriculum = Curriculum()
     augment: Augment = Augment()
     # Validated anew, so that a dump without defaults still tells the policies apart.
-    rates: Rates = Field({}, validate_default=True)  # type: ignore[assignment]
+    rates: Rates = Field({}, validate_default=True)
     validation: Validation = Validation()
     test: Test = Test()
 

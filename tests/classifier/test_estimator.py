@@ -112,6 +112,7 @@ def test_bad_input_is_named_before_any_model_is_loaded(texts, labels, message):
 
 def test_missing_values_and_conflicting_duplicates_are_warned_of(classifier):
     with pytest.warns(MetaclWarning) as caught:
+        classifier.set_params(adapt=False)
         classifier.fit([*TEXTS, None, "w9", "W1  w2"], [*"aabbcc", "a", float("nan"), "c"])
     assert "2 row(s)" in str(caught[0].message)
     assert "'w1 w2' with 'a' and 'c'" in str(caught[1].message)

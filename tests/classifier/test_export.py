@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 
 from metacl import FewShotClassifier, InputError, Predictor
+from metacl.classifier.distilling import distil
+from metacl.classifier.export import export_onnx
 from metacl.cli import main
 from metacl.errors import MetaclWarning
 from tests import toys
@@ -144,3 +146,28 @@ def test_an_export_by_the_first_release_opens_and_is_replaced_in_its_own_layout(
     assert cli("export", saved / "whitened", *options).code == 0
     assert answers_of_the_example(folder, ODD_TEXTS) == best(classifier, ODD_TEXTS)
     assert Predictor.load(folder).classes[-1] == "new"
+
+
+@pytest.mark.parametrize("job", ["none", "several labels"])
+def test_each_job_is_exported_and_distilled(bert, tmp_path, job):
+    optional("onnxruntime")
+    classifier = FewShotClassifier(bert, steps=0, precision="fp32")
+    if job == "none":
+        texts, labels = [*TEXTS[:130:10], "w70 w71"], [*"aaaaaaaaaabbb", None]
+        classifier.set_params(allow_none=True, class_shares="training")
+        fitted = classifier.fit(texts, labels, unlabelled=TEXTS[::3]).predictor_
+        others = TEXTS
+    else:
+        fitted = classifier.set_params(multi_label=True).fit(*toys.several_labels(40)).predictor_
+        others = toys.several_labels(300, seed=1)[0]
+    export_onnx(fitted, tmp_path / "onnx", "fp32")
+    texts = [*others[::40], "w1 w2 " * 60 + "w23 w24"]
+    found = Predictor.load(tmp_path / "onnx").predict_proba(texts)
+    np.testing.assert_allclose(found, fitted.predict_proba(texts), atol=1e-4)
+    expected = best(fitted, texts[:-1]) if job == "none" else fitted.predict(texts[:-1])
+    assert answers_of_the_example(tmp_path / "onnx", texts[:-1]) == expected
+
+    student, agreement, _ = distil(fitted, others)
+    student.save(tmp_path / "student")
+    assert Predictor.load(tmp_path / "student").classes == fitted.classes
+    assert agreement > 0.75

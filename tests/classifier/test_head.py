@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from scipy.stats import binomtest
 from sklearn.metrics import f1_score
 
-from metacl.classifier import Evaluation
+from metacl.classifier import Evaluation, FewShotClassifier
 from metacl.classifier.head import calibrate, second_opinions
 from metacl.classifier.traced import traced
 from metacl.episodes import BatchSampler, Stage
@@ -61,6 +61,27 @@ def test_confidence_matches_accuracy_on_new_rows(noise):
         cosines
     )
     assert abs(probabilities.max(1).mean() - (probabilities.argmax(1) == truths).mean()) < 0.04
+
+
+def test_a_held_out_row_does_not_leak_through_the_whitening():
+    points, labels = F.normalize(torch.randn(240, 48)).numpy(), np.arange(240) % 8
+    assert PrototypeHead.fit(points, labels).whitening is not None
+    guesses = [each.class_id for each in second_opinions(points, labels, range(240))]
+    assert np.mean(guesses == labels) == pytest.approx(1 / 8, abs=0.05)
+
+
+def test_copies_and_one_huge_class_do_not_move_the_prototypes_confidence(bert):
+    def temperature(texts, labels):
+        classifier = FewShotClassifier(bert, head="prototypes", steps=0, precision="fp32")
+        return classifier.fit(texts, labels).model_.temperature
+
+    corpus = toys.corpus(classes=6, per_class=4)
+    once = temperature(corpus.texts, corpus.labels)
+    assert temperature(corpus.texts * 2, corpus.labels * 2) == pytest.approx(once)
+    points, labels = clouds(20, 1, 1.0)
+    others = F.normalize(torch.randn(1500, 16)).numpy()
+    points, labels = np.concatenate([points, others]), np.concatenate([labels, [20] * 1500])
+    assert calibrate(points, points, labels, range(1520)) == pytest.approx(0.07, rel=0.35)
 
 
 @pytest.mark.parametrize("per_class", [2, 40])

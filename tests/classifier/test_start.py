@@ -10,8 +10,8 @@ from safetensors.torch import load_file, save_file
 
 from benchmarks.general.frozen import CachedFit
 from metacl import FewShotClassifier, InputError, load_config, meta_train
+from metacl.classifier.presets import E5_SMALL, PRESETS, Preset
 from metacl.classifier.start import GENERAL, Start
-from metacl.classifier.tuning import E5_SMALL, PRESETS, Preset
 from metacl.data import Corpus
 from metacl.encoders import TransformerEncoder
 from metacl.encoders.adapter import stock_fingerprint

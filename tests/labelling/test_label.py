@@ -230,16 +230,24 @@ def test_training_and_downloads(opened, tab, file):
     assert downloaded(tab, "labels.csv")[1] == ["0", A, "'=1+1"]
 
     status = train(opened[0], tab)
-    assert (status["failure"], status["rows"], status["changes"]) == (None, 2, 0)
+    assert (status["failure"], status["rows"], status["changes"]) == (None, 4, 0)
     model = Predictor.load(file.parent / "model")
-    assert list(model.examples) == [(A, "=1+1"), (B, "y")]
+    assert list(model.examples) == [(A, ("=1+1",)), (B, ("y",)), (C, ()), (D, ("=1+1", "y"))]
     assert tab.post("try", text=B)["ranking"][0]["name"] == "y"
     header, *rows = downloaded(tab, "predictions.xlsx")
     assert header == ["id", "text", "label", "prediction", "confidence"]
-    assert [row[3] for row in rows] == model.predict(TEXTS)
+    assert [row[3] for row in rows] == [";".join(each) for each in model.predict(TEXTS)]
     assert [row[2] for row in rows[14:17]] == ["", "y", ""]
     assert tab.post("merge", name="y", into="=1+1")["training"]["changes"] == 2
     assert file.read_bytes() == before
+
+
+def test_rows_of_no_class_train_a_model_that_can_answer_none(opened, tab, file):
+    for text, labels in {A: ["x"], B: ["y"], C: []}.items():
+        tab.label(text, *labels)
+    assert train(opened[0], tab)["failure"] is None
+    assert Predictor.load(file.parent / "model").classes == ["x", "y", None]
+    assert "none of these" in [each["name"] for each in tab.post("try", text=C)["ranking"]]
 
 
 def test_labels_follow_their_texts_when_the_file_changes(file, bert):

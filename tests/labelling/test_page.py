@@ -113,7 +113,6 @@ def test_correcting_training_and_downloading(person, tmp_path):
     expect(page.locator("#row-list p")).to_have_text(others[:1])
 
     person.click("Model", "link")
-    expect(page.locator("#left-out")).to_contain_text("leaves out 1 row marked “none of these”")
     person.click("Train the model")
     expect(page.locator("#trained")).to_have_text("The model is up to date, with 3 rows.")
     model = Predictor.load(tmp_path / "model")

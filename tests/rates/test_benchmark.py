@@ -3,12 +3,12 @@
 import json
 
 from benchmarks.rates import sweep
-from benchmarks.rates.problems import FULL, SHORT, Problem
+from benchmarks.rates.problems import PROBLEMS, Problem
 from benchmarks.tables.rates import targets
 
 
 def test_every_problem_is_a_valid_config():
-    for problem in [*FULL.values(), *SHORT.values()]:
+    for problem in PROBLEMS.values():
         rates = [problem.config(keys, seed=1).rates for keys in sweep.LEARNED.values()]
         assert {(each.mode, each.gradient, each.window) for each in rates} == {
             ("online", "first-order", 10)

@@ -9,12 +9,14 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
 from huggingface_hub import InferenceClient
 
+from metacl.prediction import LabelSpace, Sigmoid
 from tests import toys
 from tests.conftest import optional
 
@@ -77,9 +79,9 @@ def wait_until(condition):
 
 
 @contextmanager
-def serving(folder, *options):
+def serving(folder, *options, predictor=None):
     optional("fastapi")
-    toys.table_predictor().save(folder)
+    (predictor or toys.table_predictor()).save(folder)
     command = [sys.executable, "-c", SERVER, *map(str, [folder, *options])]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as run:
         try:
@@ -106,6 +108,21 @@ def test_it_answers_in_hugging_faces_shape(server):
             ("high", pytest.approx(SURE)),
             ("low", pytest.approx(1 - SURE)),
         ]
+
+
+def test_none_is_a_null_label_and_several_labels_have_their_own_scores(tmp_path):
+    plain = toys.table_predictor()
+    with_none = replace(plain, label_space=LabelSpace(("low",), allow_none=True))
+    with serving(tmp_path / "none", predictor=with_none) as server:
+        assert server.predict("w70", top_k=1)[1] == [
+            [{"label": None, "score": pytest.approx(SURE)}]
+        ]
+    space = replace(plain.label_space, multi_label=True)
+    several = replace(plain, label_space=space, calibrator=Sigmoid())
+    with serving(tmp_path / "several", predictor=several) as server:
+        (scores,) = server.predict("w1", function_to_apply="sigmoid")[1]
+        assert [each["score"] for each in scores] == pytest.approx([1 / (1 + np.exp(-1)), 0.5])
+        assert server.predict("w1", function_to_apply="softmax")[0] == 422
 
 
 def test_it_has_a_health_check_docs_and_metrics(server):

@@ -30,4 +30,6 @@ def as_cell(value: object) -> str:
         return value
     if value is None:
         return MISSING
+    if isinstance(value, tuple):
+        value = list(value)
     return TypedCell(";".join(map(str, value)) if isinstance(value, list) else str(value), value)

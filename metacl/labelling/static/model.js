@@ -11,19 +11,9 @@ function status({ running, failure, has_model, rows, changes }) {
   return `The model is up to date, with ${counted(rows, "row")}.`;
 }
 
-function leftOut({ none, several }) {
-  const kinds = [
-    none && `${counted(none, "row")} marked “none of these”`,
-    several && `${counted(several, "row")} with several labels`,
-  ].filter(Boolean);
-  const why = "since the model gives each text exactly one class. They are saved, and in the downloads.";
-  return kinds.length ? `Training leaves out ${kinds.join(" and ")}, ${why}` : "";
-}
-
 onState((state) => {
   const { running, progress, has_model, folder } = state.training;
   setText("trained", status(state.training));
-  setText("left-out", leftOut(state));
   setText("folder", folder);
   setText("train", has_model ? "Train again" : "Train the model");
   byId("train").disabled = running;

@@ -1,0 +1,110 @@
+"""Fitting the probability that no class fits.
+
+A logistic regression reads how like the examples a text is, and how alike the examples are among
+themselves. Its weights were learned across many tasks, by holding classes out of each, so a fit
+needs no example of "none". `python -m benchmarks.jobs.learn_none` learns them again.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from metacl.learners.gate import Part
+from metacl.prediction import Examples, LabelSpace
+from metacl.prediction.arrays import unit_length
+from metacl.prediction.heads import class_sums
+from metacl.prediction.none import Familiarity, NoneHead
+from metacl.storage import read_json
+
+WEIGHTS = Path(__file__).parents[1] / "starts" / "none.json"
+COSINES = "example", "prototype", "mean prototype", "background", "none example"
+# The first encoder was trained to compare sentences, and knows best what is unrelated.
+_FIRST_PART_SHARE = 2 / 3
+_MOST_ROWS, _MOST_MEASURED_ROWS, _MOST_SHOTS = 4000, 1000, 32
+
+
+@cache
+def background_texts() -> list[str]:
+    """Model-written everyday sentences, on as many subjects as there are sentences."""
+    return Path(__file__).with_name("background.txt").read_text(encoding="utf-8").splitlines()
+
+
+def fit_none_head(
+    label_space: LabelSpace,
+    examples: Examples,
+    evidence: Examples,
+    background: np.ndarray,
+    parts: Sequence[Part],
+    is_tuned: bool,
+) -> NoneHead:
+    """`background` [B, D] are the embeddings of `background_texts`."""
+    familiarity, facts = describe(label_space, examples, evidence, background, parts, is_tuned)
+    learned = read_json(WEIGHTS)["with examples" if None in examples.labels else "without examples"]
+    return NoneHead(
+        **familiarity.arrays(),
+        weights=np.array([learned[name] for name in COSINES]),
+        bias=np.array(sum(learned[name] * value for name, value in facts.items())),
+    )
+
+
+def describe(
+    label_space: LabelSpace,
+    examples: Examples,
+    evidence: Examples,
+    background: np.ndarray,
+    parts: Sequence[Part],
+    is_tuned: bool,
+) -> tuple[Familiarity, dict[str, float]]:
+    """What gives each text its cosines, and the facts about the task that set their level."""
+    columns = np.zeros((background.shape[1], len(parts)), dtype=np.float32)
+    for number, part in enumerate(parts):
+        columns[part.columns, number] = 1
+    shares = np.full(len(parts), (1 - _FIRST_PART_SHARE) / max(1, len(parts) - 1), dtype=np.float32)
+    shares[0] = _FIRST_PART_SHARE if len(parts) > 1 else 1
+    space = Familiarity(background.mean(0), columns, np.sqrt(shares), *[background] * 3)
+
+    distinct = examples.take(list({pair: row for row, pair in enumerate(examples)}.values()))
+    rows, ways = distinct.extended(evidence), len(label_space)
+    points, labels = space.points(rows.embeddings), label_space.columns(rows.labels)
+    given, points, labels = points[labels == ways], points[labels < ways], labels[labels < ways]
+    count = len(points) - len(evidence)
+    sums = class_sums(points, labels, ways)
+    familiarity = replace(
+        space,
+        examples=_at_most(points, _MOST_ROWS),
+        prototypes=unit_length(sums),
+        background=space.points(background),
+        none_examples=_at_most(given, _MOST_ROWS) if len(given) else None,
+    )
+    measured = _at_most(np.arange(count or len(points)), _MOST_MEASURED_ROWS)
+    sample, own = points[measured], labels[measured]
+    to_prototypes = sample @ familiarity.prototypes.T
+    is_own = own[:, None] == np.arange(ways)
+    # A row is left out of its own class's prototype, as a new text would be.
+    to_own = (sample * unit_length(sums[own] - sample)).sum(1)
+    has_others = np.bincount(labels, minlength=ways)[own] > 1
+    facts = {
+        "bias": 1.0,
+        "own prototype": _mean(to_own[has_others]),
+        "no own prototype": float(not has_others.any()),
+        "other prototype": _mean(np.where(is_own, 0, to_prototypes).max(1)),
+        "all prototypes": _mean(to_prototypes[~is_own]),
+        "to background": _mean((sample @ familiarity.background.T).max(1)),
+        "to none examples": _mean((sample @ given.T).max(1)) if len(given) else 0.0,
+        "log shots": math.log1p(min(count / ways, _MOST_SHOTS)),
+        "no shots": float(not count),
+        "tuned": float(is_tuned),
+    }
+    return familiarity, facts
+
+
+def _at_most(rows: np.ndarray, most: int) -> np.ndarray:
+    return rows[:: math.ceil(len(rows) / most)]
+
+
+def _mean(values: np.ndarray) -> float:
+    return float(values.mean()) if values.size else 0.0

@@ -1,0 +1,92 @@
+"""Which encoders a fit takes, and for how many steps it fine-tunes."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from metacl.encoders import Encoder, TransformerEncoder
+from metacl.encoders.joined import JoinedEncoder, members_of
+from metacl.encoders.pretrained import MINILM, MULTILINGUAL_MINILM
+from metacl.errors import warn
+from metacl.training.run import Run
+
+BATCH = 32
+_ROWS_PER_STEP = 5  # more steps than this overfit a small file
+# With fewer rows, fine-tuning a preset's encoder loses on some tasks what it gains on others.
+FEWEST_ROWS_TO_TUNE = 100
+
+
+class Preset(NamedTuple):
+    """The encoders unless one is named, and the usual and the most steps.
+
+    Attributes:
+        encoder: the one that is fine-tuned.
+        companions: those that stay frozen beside it.
+    """
+
+    encoder: str
+    usual_steps: int
+    most_steps: int
+    companions: tuple[str, ...] = ()
+
+    def steps(self, rows: int) -> int:
+        """Fewer than usual for a small file, and up to two passes over a large one."""
+        two_passes = min(2 * rows // BATCH, self.most_steps)
+        return max(min(self.usual_steps, math.ceil(rows / _ROWS_PER_STEP)), two_passes)
+
+
+MPNET = "sentence-transformers/all-mpnet-base-v2"
+E5_SMALL, E5_BASE = "intfloat/e5-small-v2", "intfloat/e5-base-v2"
+PRESETS = {
+    "instant": Preset(MINILM, 0, 0, (E5_SMALL,)),
+    "fast": Preset(MINILM, 60, 300, (E5_SMALL,)),
+    "best": Preset(MPNET, 80, 2000, (E5_SMALL, E5_BASE)),
+}
+
+
+def steps_for(settings: Mapping[str, Any], rows: int) -> int:
+    if settings["steps"] is not None:
+        return settings["steps"]
+    if _chooses_encoders(settings) and rows < FEWEST_ROWS_TO_TUNE:
+        return 0
+    return PRESETS[settings["preset"]].steps(rows)
+
+
+def new_encoder(settings: Mapping[str, Any], foreign_language: str | None) -> Encoder:
+    """For the estimator's parameters, and the texts' language if it is not English."""
+    options = {
+        name: settings[name] for name in ("prompt", "max_length") if settings[name] is not None
+    }
+    # The model's own dropout costs time on a CPU, and adds nothing to dropping words.
+    options |= {"dropout": 0.0, "precision": settings["precision"]}
+    if settings["from_run"] is not None:
+        return Run(settings["from_run"]).trained_encoder(**options)
+    preset = PRESETS[settings["preset"]]
+    if not _chooses_encoders(settings):
+        encoder = TransformerEncoder(settings["encoder"] or preset.encoder, **options)
+        if foreign_language and reads_only_english(encoder):
+            warn(f"{encoder.name} reads only English, and many texts are in {foreign_language!r}")
+        return encoder
+    if foreign_language:
+        warn(
+            f"many texts are not in English ({foreign_language}), so the encoder is the "
+            f"multilingual {MULTILINGUAL_MINILM}; --encoder chooses another"
+        )
+        return TransformerEncoder(MULTILINGUAL_MINILM, **options)
+    first = TransformerEncoder(preset.encoder, **options)
+    options["max_length"] = first.max_length
+    second, *others = (TransformerEncoder(name, **options) for name in preset.companions)
+    # Two thirds of the way up, a layer knows most about a text's style.
+    inner_layer = 2 * second.network.config.num_hidden_layers // 3
+    second = TransformerEncoder(second.source, inner_layer=inner_layer, **options)
+    return JoinedEncoder([first, second, *others])
+
+
+def reads_only_english(encoder: Encoder) -> bool:
+    """Known only of the presets' encoders."""
+    names = {getattr(member, "name", None) for member in members_of(encoder)}
+    return names <= {MINILM, MPNET, E5_SMALL, E5_BASE}
+
+
+def _chooses_encoders(settings: Mapping[str, Any]) -> bool:
+    return settings["head"] == "blend" and not settings["encoder"] and settings["from_run"] is None

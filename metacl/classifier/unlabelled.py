@@ -1,0 +1,86 @@
+"""Adapting a head to unlabelled texts, and setting how likely each class is beforehand."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from metacl.classifier.calibration import temperature_for
+from metacl.prediction import BlendHead, Temperature
+from metacl.prediction.arrays import softmax
+
+# These were chosen on the start's validation sources, and the sets that are for choosing settings.
+_ROUNDS, _SHARPNESS, _PENALTY, _STRENGTH, _USUAL_GAIN = 3, 2.0, 0.2, 1.3, 0.3
+# With few texts for each class, their own noise would outweigh what they show.
+_HALF_TRUST_AT_ROWS_PER_CLASS = 3
+_SHARE_ROUNDS, _SHARE_SMOOTHING = 30, 5
+
+
+def adapted(
+    head: BlendHead, calibrator: Temperature, texts: np.ndarray, weights: np.ndarray, shots: float
+) -> tuple[BlendHead, Temperature]:
+    """Self-training: a ridge regression on the head's own soft labels is added to its scores.
+
+    A class's name, or its few examples, lie to one side of its texts. The unlabelled texts show
+    where those really lie, and which directions they vary in. The fewer the examples, the more
+    that counts. Two classes split the texts along whatever differs most, which is seldom what the
+    classes mean, so it also counts for less with few classes.
+
+    Args:
+        texts: [U, D] the unlabelled texts' embeddings.
+        weights: [U] each one's probability of belonging to some class.
+        shots: the usual number of examples of a class.
+    """
+    scores, ways = head.scores(texts).astype(np.float64), len(head.sums)
+    count = float(weights.sum())
+    trust = (1 - 1 / ways) * count / (count + _HALF_TRUST_AT_ROWS_PER_CLASS * ways)
+    features = ((texts - head.centre) * head.column_scales).astype(np.float64)
+    mean = weights @ features / count
+    features -= mean
+    spread = np.square(features).sum(1).mean()
+    if min(spread, _spread(scores - scores.mean(0))) < 1e-9:
+        return head, calibrator
+    # Some names are near every text. Taking out each class's mean score removes that lead.
+    biases = -trust / (1 + shots) ** 2 * (weights @ scores / count)
+    before = current = scores + biases
+    strength = _STRENGTH * trust * (0.4 + 0.6 / (1 + shots)) * _spread(before)
+    # The regression is solved in the texts' main directions, once they are fewer than the columns.
+    axes = np.linalg.svd(features, full_matrices=False).Vh if len(texts) < len(mean) else None
+    points = features if axes is None else features @ axes.T
+    for _ in range(_ROUNDS):
+        soft = softmax(_SHARPNESS * current / _spread(current)) * weights[:, None]
+        balanced = soft / (soft.sum(0) + 2)
+        scatter = (points.T * balanced.sum(1)) @ points
+        scatter += _PENALTY * spread / ways * np.eye(len(scatter))
+        change = np.linalg.solve(scatter, points.T @ balanced)
+        change *= strength / max(_spread(points @ change), 1e-9)
+        current = before + points @ change
+    change = change if axes is None else axes.T @ change
+    # The texts' own labels agree with themselves, so the confidence rises only by the usual gain.
+    confidence = np.average(softmax(before / calibrator.temperature).max(1), weights=weights)
+    confidence += _USUAL_GAIN * trust * (1 - confidence) / (1 + shots)
+    temperature = temperature_for(current, float(confidence), (1e-2, 1e2), weights)
+    new = replace(
+        head,
+        coefficients=(head.coefficients + change / head.score_weights[0]).astype(np.float32),
+        biases=(biases - mean @ change).astype(np.float32),
+    )
+    return new, Temperature(temperature)
+
+
+def estimated_shares(probabilities: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """[C] the classes' shares among texts, by expectation-maximisation (Saerens et al., 2002).
+
+    Args:
+        probabilities: [U, C] by a model that takes the classes to be equally likely.
+    """
+    shares = np.ones(probabilities.shape[1])
+    for _ in range(_SHARE_ROUNDS):
+        posteriors = probabilities * shares
+        counts = weights @ (posteriors / posteriors.sum(1, keepdims=True)) + _SHARE_SMOOTHING
+        shares = counts / counts.sum()
+    return shares
+
+
+def _spread(scores: np.ndarray) -> float:
+    """How far a text's scores [U, C] usually lie from their own mean."""
+    return float(np.sqrt(scores.var(1).mean()))

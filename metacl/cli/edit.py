@@ -1,0 +1,175 @@
+"""The commands that change a model."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from metacl.cli.fit import announce
+from metacl.cli.inputs import examples_for, read_with_columns
+from metacl.cli.options import (
+    Descriptions,
+    Device,
+    Encoding,
+    LabelColumn,
+    LabelledFile,
+    ModelPlace,
+    NoneLabel,
+    Sheet,
+    TextColumns,
+)
+from metacl.cli.terminal import training_progress
+from metacl.errors import InputError
+
+if TYPE_CHECKING:
+    from metacl.classifier import FewShotClassifier
+
+NewFolder = Annotated[
+    Path | None, Option("-o", "--output", help="A new folder; by default MODEL is updated.")
+]
+
+
+def add(
+    model: ModelPlace,
+    file: LabelledFile,
+    output: NewFolder = None,
+    descriptions: Descriptions = None,
+    text_column: TextColumns = None,
+    label_column: LabelColumn = "label",
+    encoding: Encoding = None,
+    sheet: Sheet = None,
+    device: Device = "auto",
+    none_label: NoneLabel = None,
+) -> None:
+    """Add examples and classes to a model, or correct its labels, without training it again."""
+    from metacl.data.files import read_descriptions
+
+    _check_output(output)
+    rows = examples_for(model, file, text_column, label_column, encoding, sheet, None, none_label)
+    described = read_descriptions(descriptions, encoding)
+    with _changing(model, output, device) as classifier:
+        own = classifier.predictor_.label_space.own_labels
+        described = dict(zip(own(described), described.values(), strict=True))
+        classifier.add(rows.texts, own(rows.labels), described, rows.sources)
+
+
+def edit(
+    model: ModelPlace,
+    rename: Annotated[
+        list[str] | None, Option(metavar="OLD=NEW", help="Rename a class; repeatable.")
+    ] = None,
+    merge: Annotated[
+        list[str] | None, Option(metavar="A,B", help="Merge classes into the first; repeatable.")
+    ] = None,
+    remove: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="Remove a class with its examples; repeatable."),
+    ] = None,
+    relabel: Annotated[
+        Path | None, Option(help="A table of texts that the model holds, with their new labels.")
+    ] = None,
+    remove_examples: Annotated[
+        Path | None, Option(help="A table, or plain lines, of the texts to remove.")
+    ] = None,
+    relabel_row: Annotated[
+        list[str] | None,
+        Option(metavar="ID=LABEL", help="Relabel by the row id in the report; repeatable."),
+    ] = None,
+    remove_row: Annotated[
+        list[int] | None, Option(metavar="ID", help="Remove an example by its row id; repeatable.")
+    ] = None,
+    output: NewFolder = None,
+    text_column: TextColumns = None,
+    label_column: LabelColumn = "label",
+    encoding: Encoding = None,
+    sheet: Sheet = None,
+    device: Device = "auto",
+) -> None:
+    """Rename, merge and remove classes, and then relabel and remove examples, in seconds."""
+    from metacl.data.files import read_texts
+
+    if not any([rename, merge, remove, relabel, remove_examples, relabel_row, remove_row]):
+        raise InputError("say what to change, such as --rename OLD=NEW; see --help")
+    _check_output(output)
+    labels: dict[str | int, Any] = {}
+    if relabel:
+        rows = examples_for(model, relabel, text_column, label_column, encoding, sheet)
+        labels = dict(zip(rows.texts, rows.labels, strict=True))
+    for row, _, label in (each.partition("=") for each in relabel_row or []):
+        if not row.strip().isdecimal():
+            raise InputError(f"--relabel-row takes ID=LABEL, and {row!r} is not a row id")
+        labels[int(row)] = label.strip()
+    unwanted: list[str | int] = list(remove_row or [])
+    if remove_examples:
+
+        def read(source: Any, columns: list[str]) -> list[str]:
+            return read_texts(source, columns, encoding, sheet)
+
+        unwanted += filter(None, read_with_columns(read, remove_examples, text_column, model)[0])
+
+    with _changing(model, output, device) as classifier:
+        own = classifier.predictor_.label_space.own_labels
+        names = set(map(str, classifier.predictor_.label_space.classes))
+        renamed = [_old_and_new(each, names) for each in rename or []]
+        names |= {new for _, new in renamed}
+        classifier.edit(
+            rename=dict(map(own, renamed)),
+            merge=[own(_names_in(group, names)) for group in merge or []],
+            remove=own(remove or []),
+            relabel=dict(zip(labels, own(labels.values()), strict=True)),
+            remove_examples=unwanted,
+        )
+
+
+def refit(
+    model: ModelPlace,
+    output: NewFolder = None,
+    preset: Annotated[str | None, Option(help="instant, fast or best; by default its own.")] = None,
+    device: Device = "auto",
+) -> None:
+    """Fit a model anew from its own examples, which also trains its encoder again."""
+    _check_output(output)
+    with _changing(model, output, device) as classifier, training_progress() as observer:
+        classifier.set_params(preset=preset or classifier.preset).refit(observer)
+
+
+def _check_output(output: Path | None) -> None:
+    from metacl.storage import refuse_to_overwrite
+
+    if output:
+        refuse_to_overwrite(output)
+
+
+@contextmanager
+def _changing(model: str, output: Path | None, device: str) -> Iterator["FewShotClassifier"]:
+    from metacl.classifier import FewShotClassifier
+
+    if output:
+        yield (classifier := FewShotClassifier.load(model, device))
+        classifier.save(output)
+    else:
+        with FewShotClassifier.editing(model, device) as classifier:
+            yield classifier
+    announce(classifier.predictor_, output or model)
+
+
+def _old_and_new(given: str, names: set[str]) -> tuple[str, str]:
+    """A class's own name may hold an equals sign."""
+    places = [at for at, character in enumerate(given) if character == "="]
+    if not places:
+        raise InputError(f"--rename takes OLD=NEW, not {given!r}")
+    at = next((at for at in places if given[:at].strip() in names), places[0])
+    return given[:at].strip(), given[at + 1 :].strip()
+
+
+def _names_in(group: str, names: set[str]) -> list[str]:
+    """A class's own name may hold a comma, so the longest known name is taken each time."""
+    parts, found = group.split(","), []
+    while parts:
+        lengths = range(len(parts), 0, -1)
+        length = next((n for n in lengths if ",".join(parts[:n]).strip() in names), 1)
+        found.append(",".join(parts[:length]).strip())
+        parts = parts[length:]
+    return found

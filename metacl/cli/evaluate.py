@@ -1,0 +1,86 @@
+"""The command that judges a model."""
+
+import json
+from dataclasses import asdict
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from metacl.cli.inputs import examples_for
+from metacl.cli.options import (
+    AsJson,
+    Device,
+    Encoding,
+    LabelColumn,
+    ModelPlace,
+    NoneLabel,
+    Sheet,
+    TextColumns,
+)
+from metacl.cli.terminal import inert
+from metacl.errors import InputError
+
+if TYPE_CHECKING:
+    from metacl.prediction import Evaluation
+
+
+def evaluate(
+    model: ModelPlace,
+    file: Annotated[
+        Path | None,
+        Argument(help="A table with labels, a folder for each class, or - for standard input."),
+    ] = None,
+    as_json: AsJson = False,
+    text_column: TextColumns = None,
+    label_column: LabelColumn = "label",
+    encoding: Encoding = None,
+    sheet: Sheet = None,
+    device: Device = "auto",
+    none_label: NoneLabel = None,
+    folds: Annotated[
+        int | None,
+        Option(min=2, help="In place of FILE: fit anew without each of so many folds of its rows."),
+    ] = None,
+) -> None:
+    """Give accuracy, F1, each class's figures and the most confused pairs."""
+    from metacl.data.tables.labelled import NONE_LABEL
+    from metacl.prediction import Predictor
+
+    if (file is None) == (folds is None):
+        raise InputError("give either a labelled file, or --folds N to judge without one")
+    if file:
+        load = cache(lambda: Predictor.load(model, device))
+        rows = examples_for(
+            model, file, text_column, label_column, encoding, sheet, load, none_label, is_test=True
+        )
+        # A model that allows no such answer would take None for a missing label.
+        mark = None if none_label is None else none_label or NONE_LABEL
+        result = load().evaluate(rows.texts, [mark if c is None else c for c in rows.labels], mark)
+    else:
+        from metacl.classifier import FewShotClassifier
+
+        result = FewShotClassifier.load(model, device).cross_validate(folds or 0)
+    print(json.dumps(asdict(result)) if as_json else "\n".join(_lines(result)))
+
+
+def _lines(result: "Evaluation") -> list[str]:
+    def named(label: Any) -> str:
+        return "(none of these)" if label is None else inert(label)
+
+    overall = f"macro-F1 {result.macro_f1:.1%}, calibration error {result.calibration_error:.3f}"
+    accuracy = f"{result.accuracy:.1%} ± {100 * result.ci95:.1f} on {result.rows:,} rows"
+    if result.mcc is None:
+        lines = [f"micro-F1 {result.micro_f1:.1%}, {overall}, all labels right in {accuracy}"]
+    else:
+        lines = [f"accuracy {accuracy}, {overall}, MCC {result.mcc:.3f}"]
+    lines += ["", "precision  recall      F1    rows  class, the worst first"]
+    for each in result.classes:
+        figures = "{precision:9.1%} {recall:7.1%} {f1:7.1%} {rows:7,}".format_map(each)
+        lines.append(f"{figures}  {named(each['label'])}")
+    if result.confusions:
+        lines += ["", "   rows  most confused: label -> prediction"]
+    for each in result.confusions:
+        lines.append(f"{each['rows']:7,}  {named(each['label'])} -> {named(each['predicted'])}")
+    return lines

@@ -1,0 +1,107 @@
+"""Several labels a row."""
+
+import csv
+import io
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn.linear_model import Ridge
+from sklearn.metrics import f1_score
+from sklearn.model_selection import cross_val_score
+
+from metacl import FewShotClassifier, InputError, Predictor
+from metacl.classifier.multi_label import _Regression
+from metacl.learners.gate import Part, Role
+from tests import toys
+
+TEXTS, LABELS = toys.several_labels(60)
+NAMES = ["a", "b", "c"]
+MATRIX = np.array([[name in own for name in NAMES] for own in LABELS], dtype=int)
+
+
+@pytest.fixture
+def classifier(bert):
+    return FewShotClassifier(bert, multi_label=True, steps=0, precision="fp32")
+
+
+def test_it_learns_each_label_and_reports_scikit_learns_f1(classifier):
+    texts, labels = toys.several_labels(80, seed=1)
+    result = classifier.set_params(steps=5).fit(TEXTS, LABELS).evaluate(texts, labels)
+    space = classifier.predictor_.label_space
+    truths, answers = space.indicators(labels), space.indicators(classifier.predict(texts))
+    assert result.micro_f1 == pytest.approx(f1_score(truths, answers, average="micro"))
+    assert result.macro_f1 == pytest.approx(f1_score(truths, answers, average="macro"))
+    assert result.micro_f1 > 0.8
+    assert classifier.score(texts, labels) == result.accuracy
+
+
+def test_every_form_of_labels_gives_the_same_model(classifier):
+    expected = classifier.fit(TEXTS, LABELS).predict_proba(TEXTS)
+    for labels in [
+        [";".join(own) or [] for own in LABELS],
+        [set(own) for own in LABELS],
+        pd.Series(LABELS),
+        MATRIX,
+        MATRIX.tolist(),
+        sparse.csr_matrix(MATRIX),
+        pd.DataFrame(MATRIX, columns=NAMES),
+    ]:
+        np.testing.assert_allclose(classifier.fit(TEXTS, labels).predict_proba(TEXTS), expected)
+    assert classifier.predict(TEXTS).tolist() == (expected >= 0.5).astype(int).tolist()
+    assert cross_val_score(classifier, TEXTS, MATRIX, cv=2, scoring="f1_micro").mean() > 0.6
+
+
+def test_without_the_flag_the_message_names_it(bert):
+    for labels in (LABELS, MATRIX):
+        with pytest.raises(InputError, match="multi_label"):
+            FewShotClassifier(bert).fit(TEXTS, labels)
+
+
+def test_held_out_scores_equal_fitting_without_the_row():
+    rng = np.random.default_rng(0)
+    points, targets = rng.normal(size=(12, 5)), rng.integers(2, size=(12, 3)).astype(float)
+    weights, parts = rng.uniform(0.5, 2, 12), [Part(slice(0, 5), Role.FIRST_ENCODER)]
+    whole = _Regression(points, targets, weights, points[:0], np.empty(0, int), parts)
+    others = Ridge(0.3).fit(points[1:] * whole.scales, targets[1:], weights[1:])
+    expected = others.predict(points[:1] * whole.scales)[0]
+    assert whole.held_out_features()[0, :, 0] == pytest.approx(expected)
+
+
+FILES = {
+    "cells.csv": ("label", lambda own: [" ; ".join(own)]),
+    "lists.csv": ("labels", lambda own: [json.dumps(own)]),
+    "columns.csv": ("a,b,c", lambda own: [int(name in own) for name in NAMES]),
+    "ticks.csv": ("a,b,c", lambda own: ["TRUE" if name in own else "" for name in NAMES]),
+}
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_each_kind_of_file_through_the_commands(cli, bert, tmp_path, name):
+    header, cells = FILES[name]
+    rows = [[text, *cells(own)] for text, own in zip(TEXTS, LABELS, strict=True)]
+    file = toys.write_table(tmp_path / name, rows, ["text", *header.split(",")])
+    fit = ["fit", file, "--encoder", bert, "--preset", "instant", "-o"]
+    assert "--multi-label" in cli(*fit, tmp_path / "plain").err
+    model = tmp_path / "model"
+    assert cli(*fit, model, "--multi-label").code == 0
+    predictor = Predictor.load(model)
+    assert list(map(list, predictor.examples.labels)) == LABELS
+    written = csv.DictReader(io.StringIO(cli("predict", model, file, "--probabilities").out))
+    answers = predictor.predict(TEXTS), predictor.predict_proba(TEXTS)
+    for row, labels, chances in zip(written, *answers, strict=True):
+        assert row["prediction"] == ";".join(labels)
+        assert float(row["probability_b"]) == pytest.approx(chances[1], abs=1e-3)
+    assert cli("evaluate", model, file).out.startswith("micro-F1")
+    if name == "cells.csv":
+        assert cli("report", model).code == cli("report", model, "--data", file).code == 0
+
+
+def test_adding_and_editing_keep_several_labels(classifier):
+    classifier.fit(TEXTS, LABELS).add(["w70 w71 w20"], [["new", "a"]])
+    classifier.edit(merge=[["a", "b"]], remove=["c"])
+    assert classifier.classes_.tolist() == ["a", "new"]
+    expected = [("a",) if {"a", "b"} & set(own) else () for own in LABELS]
+    assert list(classifier.predictor_.examples.labels) == [*expected, ("a", "new")]

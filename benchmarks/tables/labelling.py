@@ -42,3 +42,19 @@ def choice() -> Rows:
     for method in next(iter(results.values())):
         means = [100 * np.mean(each[method]) for each in results.values()]
         yield [method, *(f"{mean:.1f}" for mean in [*means, np.mean(means)])]
+
+
+def speed() -> Rows:
+    file, page = (stored("labelling")[f"speed/{key}"] for key in ("suggest", "page"))
+    yield ["work", "measured"]
+    yield [
+        "`suggest -n 200` on 100,000 rows",
+        f"{file['seconds']:.0f} s and {file['gigabytes']:.1f} GB; embedding all of them would take "
+        f"{file['seconds_to_embed_all']:.0f} s",
+    ]
+    yield [
+        "from sending a label to having the next row",
+        "median {median_ms:.0f} ms, 95% within {p95_ms:.0f} ms, slowest {slowest_ms:.0f} ms".format(
+            **page
+        ),
+    ]

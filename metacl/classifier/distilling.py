@@ -23,6 +23,7 @@ from metacl.errors import InputError, warn
 from metacl.learners import Outcome
 from metacl.prediction import Examples, Predictor, Sigmoid, Temperature
 from metacl.prediction.distilled import TableEmbedder
+from metacl.prediction.examples import class_means
 from metacl.prediction.heads import TwoLayerHead
 from metacl.prediction.inputs import as_texts
 from metacl.prediction.tokens import TextReader
@@ -76,6 +77,9 @@ def distil(
 
     table[learner.tokens] = learner.vectors.detach().numpy()
     embedder = TableEmbedder(reader, table)
+    examples, evidence = (
+        _embedded_again(rows, embedder) for rows in (teacher.examples, teacher.evidence)
+    )
     student = replace(
         teacher,
         embedder=embedder,
@@ -83,8 +87,9 @@ def distil(
         calibrator=Sigmoid() if teacher.label_space.multi_label else Temperature(1),
         none_head=None,  # the network has an output for it
         unlabelled=None,
-        examples=_embedded_again(teacher.examples, embedder),
-        evidence=_embedded_again(teacher.evidence, embedder),
+        examples=examples,
+        evidence=evidence,
+        class_means=class_means(teacher.label_space, examples, evidence),
     )
     pairs = zip(student.predict(held_out), teacher.predict(held_out), strict=True)
     return Distillation(student, sum(a == b for a, b in pairs) / len(held_out), len(held_out))

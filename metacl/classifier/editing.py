@@ -127,7 +127,7 @@ def _rebuilt(old: Predictor, space: LabelSpace, examples: Examples) -> Predictor
         unlabelled=old.unlabelled,
         class_shares=old.settings.get("class_shares", "equal"),
     )
-    fitted = "label_space", "head", "calibrator", "none_head", "examples", "evidence"
+    fitted = "label_space", "head", "calibrator", "none_head", "class_means", "examples", "evidence"
     return with_own_classes(replace(old, **{name: getattr(new, name) for name in fitted}))
 
 

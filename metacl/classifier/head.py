@@ -26,6 +26,7 @@ from metacl.prediction import (
     Sigmoid,
     Temperature,
 )
+from metacl.prediction.examples import class_means
 
 # Release 0.1 had all of these here, apart from `build_predictor`.
 __all__ = [
@@ -87,6 +88,7 @@ def build_predictor(
         held_out=tuple(map(dict(zip(rows, held_out, strict=True)).get, range(len(examples)))),
     )
     predictor = Predictor(label_space, embedder, head, calibrator, examples, evidence)
+    predictor = replace(predictor, class_means=class_means(label_space, examples, evidence))
     if label_space.allow_none:
         background = embedder.embed(background_texts()).vectors
         none_head = fit_none_head(label_space, examples, evidence, background, parts, is_tuned)

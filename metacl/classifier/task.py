@@ -80,6 +80,8 @@ class FitTask:
             raise InputError("sample weights need the blend head")
         adapts = can_adapt and settings["adapt"]
         warn_of_rows_left_out(without_text + (0 if adapts else len(spare)))
+        if adapts and spare and labels is not None:
+            warn(f"{len(spare):,} row(s) have no label, so they only adapt the model")
         others = unlabelled_sample([*others, *(spare if adapts else [])], len(space))
         if settings["class_shares"] == "unlabelled" and not others:
             raise InputError("class shares from unlabelled texts need some; give --unlabelled")

@@ -73,7 +73,7 @@ class Chunking:
     def split(self, texts: Sequence[str], embedder: Embedder) -> Chunks:
         chunks: list[str] = []
         starts, was_cut = np.empty(len(texts), dtype=np.int64), np.zeros(len(texts), dtype=bool)
-        room = _room(embedder)
+        room = _room(embedder) if self.most > 1 else 0
         for number, text in enumerate(texts):
             starts[number] = len(chunks)
             # A token is at least one byte, so most texts need not be tokenised here.

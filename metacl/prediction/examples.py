@@ -8,7 +8,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from metacl.prediction.arrays import highest_columns, load_arrays, save_arrays
+from metacl.prediction.arrays import highest_columns, load_arrays, save_arrays, unit_length
+from metacl.prediction.labels import LabelSpace
 from metacl.storage import read_json, reading, write_json
 from metacl.text import Source, SpannedText, spans_of
 
@@ -151,6 +152,12 @@ class Examples:
                 columns["next_id"],
                 tuple(columns.get("weights") or ()) or None,
             )
+
+
+def class_means(space: LabelSpace, *parts: Examples | None) -> np.ndarray | None:
+    """[C, D] the direction of each class's rows, or None if there are no rows."""
+    sums = [space.indicators(rows.labels).T @ rows.embeddings for rows in parts if rows]
+    return unit_length(np.sum(sums, axis=0)) if sums else None
 
 
 def with_spans(texts: Sequence[str], spans: Sequence[Any] | None) -> tuple[str, ...]:

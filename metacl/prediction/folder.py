@@ -48,7 +48,7 @@ from metacl.storage import (
 MODEL_FORMAT = 2
 MANIFEST = "model.json"
 _LOCK = ".lock"
-_NONE_HEAD = "none.safetensors"
+_NONE_HEAD, _CLASS_MEANS = "none.safetensors", "classes.safetensors"
 _ROWS = "examples", "evidence", "unlabelled"
 _PART = re.compile(r"(embedder|head|examples|evidence|unlabelled)-[0-9a-f]{16}")
 # The part that each embedder was read from or written as. A save that finds it in place keeps it.
@@ -163,6 +163,7 @@ def _write_parts(predictor: Predictor, folder: Path, in_place: list[str]) -> dic
         "chunking": asdict(predictor.chunking),
         "english_only": predictor.english_only,
         "has_none_head": predictor.none_head is not None,
+        "has_class_means": predictor.class_means is not None,
         "label_space": predictor.label_space.to_json(),
     }
 
@@ -172,6 +173,8 @@ def _save_head(predictor: Predictor, folder: Path) -> None:
     save_arrays(folder / "calibrator.safetensors", predictor.calibrator.arrays())
     if predictor.none_head:
         save_arrays(folder / _NONE_HEAD, predictor.none_head.arrays())
+    if predictor.class_means is not None:
+        save_arrays(folder / _CLASS_MEANS, {"means": predictor.class_means})
 
 
 def _write_part(folder: Path, role: str, write: Callable[[Path], None]) -> str:
@@ -240,7 +243,9 @@ def _read_parts(folder: Path, manifest: dict[str, Any], device: str) -> Predicto
     embedder = embedder_class(manifest["embedder"]).load(parts["embedder"], device)
     _embedder_parts[embedder] = parts["embedder"].name
     rows: dict[str, Any] = {role: Examples.load(parts[role]) for role in _ROWS if role in parts}
-    none_head = None
+    none_head = class_means = None
+    if manifest.get("has_class_means"):
+        class_means = load_arrays(parts["head"] / _CLASS_MEANS)["means"]
     if manifest.get("has_none_head"):
         none_head = NoneHead(**load_arrays(parts["head"] / _NONE_HEAD))
     return Predictor(
@@ -252,6 +257,7 @@ def _read_parts(folder: Path, manifest: dict[str, Any], device: str) -> Predicto
         settings=manifest["settings"],
         text_columns=_text_columns(manifest),
         none_head=none_head,
+        class_means=class_means,
         chunking=Chunking(**manifest.get("chunking", {})),
         english_only=manifest.get("english_only", False),
         **rows,

@@ -25,6 +25,7 @@ from metacl.text import comparable, spans_of
 
 TEXTS_AT_A_TIME = 4096
 _SCORES_AT_A_TIME = 2**22
+_PASSAGE_SHARPNESS = 100
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,6 +43,7 @@ class Predictor:
         text_columns: the columns of a table whose cells, joined, were its texts.
         none_head: gives the probability that no class fits, unless the head has a column for it.
         chunking: how it reads a text that is past the embedder's length limit.
+        class_means: [C, D] at length 1, which tell the passage of a long text that fits a class.
         english_only: whether its encoders are known to read no other language.
         unlabelled: the texts that it adapted to, which are kept so that it can be changed.
     """
@@ -59,6 +61,7 @@ class Predictor:
     chunking: Chunking = field(default_factory=Chunking)
     english_only: bool = False
     unlabelled: Examples | None = None
+    class_means: np.ndarray | None = None
 
     def __repr__(self) -> str:
         return f"<Predictor of {len(self.label_space):,} classes, on {self.embedder.kind}>"
@@ -204,24 +207,25 @@ class Predictor:
         scores = self.head.scores(judged)
         probabilities, best_scores = self.probabilities(judged, scores), scores.max(1)
         if searches:
-            probabilities = self._over_passages(probabilities, best_scores, chunks)
+            probabilities = self._over_passages(probabilities, judged, chunks)
             best_scores = np.maximum.reduceat(best_scores, chunks.starts)
         return probabilities, best_scores, embeddings, was_cut
 
     def _over_passages(
-        self, probabilities: np.ndarray, best_scores: np.ndarray, chunks: Chunks
+        self, probabilities: np.ndarray, passages: np.ndarray, chunks: Chunks
     ) -> np.ndarray:
         """[chunks, outcomes] -> [texts, outcomes]. The passages that best fit a class decide."""
         if self.label_space.multi_label:
             return np.maximum.reduceat(probabilities, chunks.starts)
         if self.label_space.allow_none:
             none = probabilities[:, -1].clip(1e-12, 1 - 1e-12)
-            fits = np.log((1 - none) / none)
+            fits = 2 * np.log((1 - none) / none)
+        elif self.class_means is None:
+            fits = np.log(probabilities.max(1))
         else:
-            fits = best_scores / self.calibrator.arrays()["temperature"]
-        weights = np.exp(
-            2 * (fits - np.maximum.reduceat(fits, chunks.starts).repeat(chunks.counts))
-        )
+            # Not the head's scores: it only compares classes, so it can be sure of small talk.
+            fits = _PASSAGE_SHARPNESS * (passages @ self.class_means.T).max(1)
+        weights = np.exp(fits - np.maximum.reduceat(fits, chunks.starts).repeat(chunks.counts))
         sums = np.add.reduceat(weights[:, None] * probabilities, chunks.starts)
         return sums / sums.sum(1, keepdims=True)
 

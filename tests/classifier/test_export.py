@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from metacl.classifier.distilling import distil
 from metacl.classifier.export import export_onnx
 from metacl.cli import main
 from metacl.errors import MetaclWarning
+from metacl.prediction.chunks import Chunking
 from tests import toys
 from tests.conftest import optional
 
@@ -34,6 +36,8 @@ def answers_of_the_example(folder, texts):
 
 
 def best(predictor, texts):
+    """As `model.onnx` gives them: by itself, it cuts a long text and reads no chunks."""
+    predictor = replace(getattr(predictor, "predictor_", predictor), chunking=Chunking())
     return [[label, pytest.approx(p, abs=1e-4)] for [(label, p)] in predictor.top_k(texts, 1)]
 
 

@@ -12,7 +12,7 @@ from metacl.classifier.head import calibrate, second_opinions
 from metacl.classifier.traced import traced
 from metacl.episodes import BatchSampler, Stage
 from metacl.learners import PrototypeBank
-from metacl.prediction import HEADS, PrototypeHead, Temperature
+from metacl.prediction import HEADS, LinearHead, PrototypeHead, Temperature
 from tests import toys
 from tests.classifier.test_blending import blend_of
 
@@ -88,6 +88,7 @@ def test_copies_and_one_huge_class_do_not_move_the_prototypes_confidence(bert):
 def test_the_exported_form_of_the_head_and_the_calibrator_equals_their_own(per_class):
     (points, labels), calibrator = clouds(4, per_class, 1.0), Temperature(0.1)
     heads = [PrototypeHead.fit(points, labels), blend_of(points, labels)[0]]
+    heads.append(LinearHead(points[:4].T, np.arange(4, dtype=np.float32)))
     assert {head.kind for head in heads} == set(HEADS) - {"two-layer"}  # which is never exported
     for head in heads:
         exported = traced(calibrator, traced(head, torch.from_numpy(points)))

@@ -82,7 +82,7 @@ def test_a_new_label_that_resembles_a_class_is_named(cli, bert, tmp_path):
     result = cli("add", tmp_path / "model", toys.write_table(tmp_path / "new.csv", rows))
     assert "separate classes: 'track_delivery', 'Track_Delivery'\n" in result.err
     assert len(Predictor.load(tmp_path / "model").classes) == 3
-    with pytest.warns(MetaclWarning, match="'a b', 'a  b'"):
+    with pytest.warns(MetaclWarning, match="'a  b', 'a b'"):
         classifier.fit(["w1", "w2"], ["a b", "a  b"])
 
 
@@ -97,6 +97,8 @@ def test_texts_that_the_encoder_cannot_read_are_named(cli, bert, model):
 def test_python_leaves_out_and_refuses_what_the_commands_do(bert):
     texts, labels = ["w1", "w2", "w3", "w4", "w5"], ["x", "x", "y", "y", " "]
     with pytest.warns(MetaclWarning, match="left out 1 row"):
+        FewShotClassifier(bert, preset="instant", adapt=False).fit(texts, labels)
+    with pytest.warns(MetaclWarning, match="1 row.* no label, so they only adapt"):
         fitted = FewShotClassifier(bert, preset="instant").fit(texts, labels)
     assert list(fitted.classes_) == ["x", "y"]
     frame = pandas.DataFrame({"label": ["x"], "description": ["w1"]})

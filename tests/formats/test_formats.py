@@ -50,6 +50,13 @@ def test_a_whitened_version_1_model_is_kept_whole_through_saving_and_adding(save
     np.testing.assert_allclose(found, added["probabilities"], atol=1e-4)
 
 
+@pytest.mark.parametrize("name", ["none", "several-labels", "distilled"])
+def test_a_version_2_model_gives_the_same_predictions(name):
+    expected = json.loads((HERE / "v2/expected.json").read_text())
+    found = Predictor.load(HERE / "v2" / f"{name}.zip").predict_proba(expected["texts"])
+    np.testing.assert_allclose(found, expected[name], atol=1e-4)
+
+
 def test_a_version_1_run_gives_the_same_score_and_resumes(saved):
     with pytest.warns(match="unfinished, at step 10 of 20"):
         score = Run("run").test()

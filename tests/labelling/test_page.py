@@ -94,7 +94,7 @@ def test_labelling_from_the_keyboard(person):
 def test_correcting_training_and_downloading(person, tmp_path):
     page, expect = person.page, person.expect
     first, *others = (person.press("Enter", typed=name, said=f"Labelled {name}") for name in "abc")
-    person.press("0", said="Labelled none of these")
+    none = person.press("0", said="Labelled none of these")
 
     person.click("Classes", "link")
     person.click("Rename: a")
@@ -114,12 +114,13 @@ def test_correcting_training_and_downloading(person, tmp_path):
 
     person.click("Model", "link")
     person.click("Train the model")
-    expect(page.locator("#trained")).to_have_text("The model is up to date, with 3 rows.")
+    expect(page.locator("#trained")).to_have_text("The model is up to date, with 4 rows.")
     model = Predictor.load(tmp_path / "model")
-    assert dict(model.examples) == {first: "alpha", others[0]: "b", others[1]: "alpha"}
+    assert dict(model.examples) == {first: "alpha", others[0]: "b", others[1]: "alpha", none: None}
     page.get_by_label("A sentence to try").fill("w20 w21")
     person.click("Predict")
-    expect(page.locator("#tried .name").first).to_have_text(model.predict(["w20 w21"])[0])
+    answer = model.predict(["w20 w21"])[0] or "none of these"
+    expect(page.locator("#tried .name").first).to_have_text(answer, ignore_case=True)
     with page.expect_download() as download:
         person.click("Predictions as CSV")
     assert len(download.value.path().read_text("utf-8-sig").splitlines()) == 1 + 33

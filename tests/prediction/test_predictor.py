@@ -12,6 +12,7 @@ from metacl import FewShotClassifier, InputError, Predictor
 from metacl.classifier.embedding import embed
 from metacl.errors import MetaclWarning
 from metacl.prediction import Embedded, LabelSpace, PrototypeHead, Temperature
+from metacl.prediction.chunks import Chunking
 from metacl.text import Source
 from tests import toys
 
@@ -27,7 +28,7 @@ def test_the_package_and_the_table_reader_import_no_training_library():
 
 
 def test_a_prediction_notes_empty_and_cut_texts(predictor):
-    prediction = predictor.classify(["w20 w21", " ", "w23 " * 99, " w20 w21\n"])
+    prediction = predictor.classify(["w20 w21", " ", "w23 " * 9999, " w20 w21\n"])
     assert [label is None for label in prediction.labels()] == [False, True, False, False]
     assert prediction.is_empty.tolist() == [False, True, False, False]
     assert prediction.was_cut.tolist() == [False, False, True, False]
@@ -87,6 +88,7 @@ def test_a_pair_of_encoders_gives_the_mean_of_their_cosines(pair):
     joined = pair.embedder.embed(TEXTS).vectors
     assert encoder.sizes == [16, 16]
     np.testing.assert_allclose(joined @ joined.T, (first @ first.T + second @ second.T) / 2, 1e-4)
+    pair = replace(pair, chunking=Chunking())
     with pytest.warns(MetaclWarning, match="^2 text.* 32 tokens"):
         pair.predict(["w1", "w1 " * 40, "w1 " * 90])
 

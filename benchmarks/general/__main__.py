@@ -65,7 +65,7 @@ if __name__ == "__main__":
             score_once("general-ablations", f"ablate {part} {name}", ablation, part, name)
 
     fits = {"fast": {}, "plain": {"start": "plain"}, "best": {"preset": "best"}}
-    for name, settings in fits.items():
+    for name, settings in (fits | {"prototypes": {"head": "prototypes"}}).items():
         for data in INTENTS:
             score_once("general-fits", f"score {data} {name}", timed.on_intents, data, settings)
 

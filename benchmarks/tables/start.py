@@ -55,7 +55,12 @@ def six() -> Rows:
 def intents() -> Rows:
     results = stored("general-fits")
     yield ["", *(SETS[name] for name in INTENTS), "ECE"]
-    for key, name in {"plain": "`fast --start plain`", "fast": "`fast`", "best": "`best`"}.items():
+    for key, name in {
+        "prototypes": "`fast --head prototypes`",
+        "plain": "`fast --start plain`",
+        "fast": "`fast`",
+        "best": "`best`",
+    }.items():
         rows = [results[f"score {data} {key}"] for data in INTENTS]
         error = fmean(row["ece"] for row in rows)
         yield [name, *(interval(row["accuracy"], row["ci95"]) for row in rows), f"{error:.3f}"]

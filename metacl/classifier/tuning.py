@@ -36,6 +36,22 @@ def tune(
         targets: [rows, C] 1 for each label that a row has, where it can have several.
         weights: [rows] how much each row counts.
     """
+    trainer = tuning_trainer(encoder, corpus, embeddings, steps, seed, targets, weights)
+    with encoder.shortened(_TRAINING_LENGTH):
+        trainer.run(observer)
+    trainer.learner.zero_grad()
+
+
+def tuning_trainer(
+    encoder: Encoder,
+    corpus: Corpus,
+    embeddings: Tensor,
+    steps: int,
+    seed: int,
+    targets: Tensor | None = None,
+    weights: Tensor | None = None,
+) -> Trainer:
+    """The trainer that `tune` runs."""
     learner: Learner
     if targets is None:
         class_ids = torch.from_numpy(corpus.class_ids)
@@ -47,7 +63,4 @@ def tune(
     stages = make_stages(temperatures=schedule_temperatures("gradual", _MOST_WORD_DROPOUT))
     # Adam's steps add up over a layer's width, so a wider model needs a lower rate.
     rates = FixedRates(learner, "adamw", _RATE * min(1, (_WIDTH / encoder.state_size) ** 1.5))
-    trainer = Trainer(learner, sampler, Curriculum(stages, steps), rates, decay=True, seed=seed)
-    with encoder.shortened(_TRAINING_LENGTH):
-        trainer.run(observer)
-    learner.zero_grad()
+    return Trainer(learner, sampler, Curriculum(stages, steps), rates, decay=True, seed=seed)

@@ -4,7 +4,7 @@ import json
 
 from benchmarks.rates import sweep
 from benchmarks.rates.problems import PROBLEMS, Problem
-from benchmarks.tables.rates import targets
+from benchmarks.tables.rates import judged
 
 
 def test_every_problem_is_a_valid_config():
@@ -29,18 +29,18 @@ def test_only_the_best_rate_gets_more_seeds_and_no_run_is_repeated(toy_config, t
 
 
 def test_the_tuned_rival_is_chosen_on_validation_and_compared_on_test():
-    def runs(validation, test, seconds=1.0):
-        scores = {"validation": [validation, 0], "test": [test, 0]}
-        return {"1": scores | {"core_seconds": seconds, "steps": 10}}
+    def runs(validation, test):
+        return {"1": {"validation": [validation, 0], "test": [test, 0]}}
 
     problem = {name: runs(0.5, 0.5) for name in sweep.CONTENDERS if name not in ("SGD", "AdamW")}
     problem |= {
-        "bounded": runs(0.7, 0.7, seconds=1.3),
+        "bounded": runs(0.7, 0.7),
         "SGD at 0.1": runs(0.6, 0.9),
         "AdamW at 0.1": runs(0.5, 0.95),
         "AdamW at 0.01": runs(0.8, 0.705),
     }
-    _, mean, worst, *untuned, starts, cost = (row[1:] for row in targets({"toy": problem}, "test"))
+    rows = judged({"toy": problem}, {"toy": {"bounded": 13, "Adam": 10}})
+    _, mean, worst, *untuned, starts, cost = (row[1:] for row in rows)
     assert (mean, worst) == (["-0.50", "no"], ["-0.50", "yes"])
     assert untuned == [["20.00", "yes"]] * 3
     assert (starts, cost) == (["0.00", "yes"], ["1.30", "no"])

@@ -184,3 +184,19 @@ def test_initial_rates_default_to_the_papers_and_must_fit_the_groups():
     assert FixedRates(four).rates.tolist() == pytest.approx([7e-3, 6e-3, 5e-3, 4e-3])
     with pytest.raises(InputError, match="3 initial rates for 2 layer groups: flat, steep"):
         FixedRates(Bowls(), initial=[1, 2, 3])
+
+
+def test_exact_hypergradients_leave_a_layer_with_two_names_its_own_weights():
+    layer = nn.Linear(2, 2)
+    model, weight, inputs = nn.Sequential(layer, nn.Tanh(), layer), layer.weight, torch.randn(4, 2)
+    rates = LearnedRates(model, window=3, gradient="exact")
+
+    def loss():
+        return model(inputs).square().sum()
+
+    for _ in range(3):
+        rates.zero_grad()
+        loss().backward()
+        rates.step(loss(), replay=loss)
+    assert layer.weight is weight
+    assert (rates.hypergradient[:-1] < 0).all()

@@ -11,7 +11,8 @@ from metacl.classifier.start import Start, plain_gate
 from metacl.encoders.pretrained import MINILM
 
 FOLDER = Path("runs/general")
-SHORT_ADAPTER_STEPS = 100
+# The ablations train on less than the shipped start, so that two cores can afford eight runs.
+SHORTER = {"adapter": {"steps": 120}, "gate": {"steps": 1500, "data.rows_per_task": 200}}
 CONTENDERS: dict[str, dict[str, Any]] = {
     "minilm prototypes": {"encoder": MINILM, "start": "plain", "prototypes": True},
     "pair prototypes": {"start": "plain", "prototypes": True},
@@ -23,7 +24,7 @@ CONTENDERS: dict[str, dict[str, Any]] = {
     "fast general": {},
 }
 ABLATIONS: dict[str, dict[str, Any]] = {
-    "as shipped": {},
+    "all sources, the curriculum and AdamW": {},
     "10 sources": {"data.train_sources": 10},
     "no curriculum": {"curriculum.ways": None, "curriculum.lengths": [1]},
     "learned rates": {"rates.kind": "metaclslr", "rates.update": "adam"},
@@ -42,11 +43,9 @@ def contender(study: Any, settings: dict[str, Any]) -> dict[str, Any]:
 
 def ablation(part: str, name: str) -> dict[str, Any]:
     """Train one part of the start with one thing changed, and score a start of that part alone."""
-    config, changes = f"general/{part}", dict(ABLATIONS[name])
+    config, changes = f"general/{part}", SHORTER[part] | ABLATIONS[name]
     if "curriculum.ways" in changes:
         changes["curriculum.ways"] = load_config(config).curriculum.ways[-1:]
-    if part == "adapter":
-        changes["steps"] = SHORT_ADAPTER_STEPS
     folder = FOLDER / f"{part}-{name.replace(' ', '-')}"
     run = meta_train(load_config(config, changes), folder, resume=True)
     Start.from_runs([run]).save(path := folder.with_suffix(".safetensors"))

@@ -137,7 +137,7 @@ def no_labels_beside_bart(name: str) -> dict[str, Any]:
     """It reads each text once for every class, so the intent sets get few rows."""
     pool = suite(name, "train")
     test, classes = (
-        sample(suite(name, "test"), 25 if name in INTENTS else 100),
+        sample(suite(name, "test"), 10 if name in INTENTS else 50),
         sorted(pool.classes),
     )
     unlabelled = unlabelled_sample(pool.texts, len(classes))

@@ -27,7 +27,7 @@ from metacl.rates.meta_learner import MetaLearner
 from metacl.rates.policy import FixedPolicy
 from metacl.training.build import build_splits
 
-RESTARTS, ROWS, QUERIES, MOST_WAYS, LENGTH = 60, 120, 96, 20, 32
+RESTARTS, ROWS, QUERIES, MOST_WAYS, LENGTH = 30, 120, 96, 20, 32
 STEPS = PRESETS["fast"].steps(ROWS)
 
 
@@ -39,25 +39,27 @@ def factors(outputs: Tensor) -> Tensor:
 class Planned(FixedPolicy):
     """Multiplies the hand-set rates by `plan` [steps, groups], and keeps each step's weights."""
 
-    def __init__(self, rates: Any, plan: Tensor) -> None:
+    def __init__(self, rates: Any, plan: Tensor, learns: bool) -> None:
         super().__init__(rates.rates)
-        self.groups, self._plan = rates.groups, F.pad(plan, (0, 0, 0, rates.window))
+        self._plan = F.pad(plan, (0, 0, 0, rates.window))
+        # The word table is half of the model, and is left out of the derivative to save time.
+        self.groups = [
+            [weight for weight in group if len(weight) < 10_000]
+            for group in rates.groups.values()
+            if learns
+        ]
         self.path: list[list[Tensor]] = []
 
     def plan(self, steps: int) -> Tensor:
         return self.rates * self._plan[len(self.path) :][:steps]
 
     def observe(self, *_: Any) -> None:
-        self.path.append(
-            [torch.cat([w.detach().flatten() for w in g]) for g in self.groups.values()]
-        )
+        self.path.append([torch.cat([w.detach().flatten() for w in g]) for g in self.groups])
 
     def hypergradient(self) -> Tensor:
         """[steps, groups] the present gradient, dotted with what each step added."""
         self.observe()
-        gradients = [
-            torch.cat([_gradient_of(weight) for weight in group]) for group in self.groups.values()
-        ]
+        gradients = [torch.cat([_gradient_of(weight) for weight in group]) for group in self.groups]
         return torch.tensor(
             [
                 [float(g @ (new - old)) for g, old, new in zip(gradients, *pair, strict=True)]
@@ -90,7 +92,7 @@ def tuned_logits(
 
     trainer = tuning_trainer(encoder, support, embed(support.texts), STEPS, seed=0)
     plan = torch.ones(STEPS, len(trainer.rates.groups)) if plan is None else plan
-    trainer.rates.policy = policy = Planned(trainer.rates, plan)
+    trainer.rates.policy = policy = Planned(trainer.rates, plan, learns)
     trainer.run()
     encoder.zero_grad()
     encoder.eval()

@@ -73,7 +73,7 @@ def controls() -> Rows:
 def mlman() -> Rows:
     yield ["MLMAN", *FEWREL_TESTS[:2], 'gain over "everything"']
     full = cells("mlman", "everything")
-    for setting in ("no layer rates", "slow layer rates"):
+    for setting in ("bounded policy", "no layer rates", "slow layer rates"):
         ours = cells("mlman", setting)
         yield [setting, *ours[:2], signed(gains(ours, full))]
 

@@ -3,7 +3,7 @@
 from statistics import fmean, stdev
 
 from benchmarks.common import stored
-from benchmarks.tables.cells import Rows, interval, read_cells
+from benchmarks.tables.cells import Rows, interval
 
 SETS = {
     "banking77": "BANKING77",
@@ -25,13 +25,6 @@ def learners() -> Rows:
         scores = [interval(*row[when]) for when in ("before", "after")]
         cost = [row["seconds"], f"{row['gigabytes']:.1f}"]
         yield [f"`{name}`", row["test"], row["episodes"], *scores, *cost]
-
-
-def initial_rates() -> Rows:
-    yield ["rates", "5-way 1-shot", "5-way 5-shot"]
-    found = read_cells("initial-rates")
-    for one_shot, five_shot in zip(found[::2], found[1::2], strict=True):
-        yield [one_shot.setting, one_shot, five_shot]
 
 
 def classifier() -> Rows:

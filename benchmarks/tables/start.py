@@ -81,7 +81,7 @@ def ladder() -> Rows:
 
 def ablations() -> Rows:
     results = stored("general-ablations")
-    yield ["training", "the gate alone", "a short adapter alone"]
+    yield ["training", "the gate alone", "the adapter alone"]
     for name in dict.fromkeys(key.split(" ", 2)[2] for key in results):
         rows = (results[f"ablate {part} {name}"] for part in ("gate", "adapter"))
         yield [name, *(spread(_over_shots(row["accuracy"])) for row in rows)]

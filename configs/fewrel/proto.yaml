@@ -5,7 +5,5 @@ encoder: {kind: glove-cnn, dropout: 0.1}
 learner: {kind: proto, scale: 0.1}
 episodes: {shots: 3, queries: 3}
 curriculum: {ways: [10, 15, 20]}
-# The published figures of this config and of fewrel/hatt were measured with the paper's policy.
-rates: {policy: paper}
 validation: {every: 500, episodes: 1000}
 test: {ways: 5, shots: 5}

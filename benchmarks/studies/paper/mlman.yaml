@@ -1,10 +1,11 @@
-# MetaCLSLR's Table 2: MLMAN on FewRel, with two controls for its learned rates.
+# MetaCLSLR's Table 2: MLMAN on FewRel, with three other ways to set its rates.
 extends: _metaclslr.yaml
 configs: [paper/fewrel/mlman]
 set: {episodes.max_queries: 5, test.queries: 1}
 variants:
   plain: {curriculum.enabled: false, rates.task: false, rates.layers: false}
   everything: {}
+  bounded policy: {rates.policy: bounded}
   no layer rates: {rates.layers: false}
   slow layer rates: {rates.meta_rate: 0.01}
 tests: [{ways: 5, shots: 1}, {ways: 5, shots: 5}, {ways: 10, shots: 1}, {ways: 10, shots: 5}]

@@ -1,4 +1,7 @@
-"""Both uses of metacl on the bundled, model-written customer messages. It writes under runs/."""
+"""Meta-train an encoder, then fit a classifier with it.
+
+The data are the bundled, model-written customer messages. The results go under runs/.
+"""
 
 import tempfile
 from pathlib import Path

@@ -8,7 +8,7 @@ from metacl.episodes import Episode
 
 
 class MatchingNetwork(nn.Module):
-    """Each support example votes for its class, by its likeness to the query."""
+    """Each support example votes for its class, weighted by its similarity to the query."""
 
     def __init__(self, encoder: nn.Module, sharpness: float = 10.0) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""Fitting the default head: a `Blend` that a gate sets up, saved as a NumPy `BlendHead`."""
+"""Fitting the default head: a `Gate` configures a `Blend`, which is saved as a `BlendHead`."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -23,9 +23,11 @@ from metacl.prediction import (
 )
 from metacl.prediction.arrays import softmax
 
-# Fine-tuning pulls texts towards their prototypes, so those take most of the regression's weight.
+# Fine-tuning pulls texts towards their prototypes. After it, the ridge regression keeps only this
+# share of its weight, and the prototypes get the rest.
 _REGRESSION_SHARE_ONCE_TUNED = 0.35
-# The gate's own confidence was learned across tasks. It counts as much as this many held-out rows.
+# The gate's confidence was learned across tasks. In calibration, it is a prior that is worth this
+# many held-out rows.
 _GATE_COUNTS_AS_ROWS = 200
 _TEMPERATURES = 0.2, 5.0
 _MOST_CALIBRATION_ROWS = 4000
@@ -45,14 +47,14 @@ def fit_blend(
     """The head, its calibrator and each example's held-out prediction. See `build_predictor`.
 
     Fine-tuning has seen the examples, so they look better separated than new texts will. The gate
-    and the calibration therefore go by the embeddings from before it.
+    and the calibration therefore use the embeddings from before fine-tuning.
     """
     old = earlier.head if earlier and isinstance(earlier.head, BlendHead) else None
     if gate is None:
         gate = plain_gate()
         if old is not None:
             vector_to_parameters(torch.tensor(old.gate), gate.parameters())
-    # A row that is given twice counts once, and cannot vouch for its own copy.
+    # Duplicate rows count once, or a held-out row would be predicted from its own copy.
     first_of: dict[tuple[str, object], int] = {}
     copies = np.array([first_of.setdefault(pair, row) for row, pair in enumerate(examples)], int)
     distinct = np.unique(copies)
@@ -104,7 +106,7 @@ def fit_blend(
 
 
 def _held_out_logits(fitted: Blend, rows: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
-    """Groups of the rows' labels [n] and their held-out logits [n, C]."""
+    """Yield labels [n] and held-out logits [n, C] for these rows, a group at a time."""
     if len(rows):
         groups = rows.split(max(1, _SCORES_AT_A_TIME // max(fitted.support.ways, 4000)))
         labels = (fitted.support.labels[group] for group in groups)
@@ -112,7 +114,7 @@ def _held_out_logits(fitted: Blend, rows: Tensor) -> Iterator[tuple[Tensor, Tens
 
 
 def _calibrate(fitted: Blend, rows: Tensor) -> float:
-    """The softmax temperature at which the held-out confidence is the held-out accuracy."""
+    """The softmax temperature at which the mean held-out confidence equals the accuracy."""
     if not len(rows) or fitted.support.ways == 1:
         return 1.0
     # Each class counts the same, so that one large class cannot set the confidence of the rest.

@@ -1,4 +1,4 @@
-"""Finding the softmax temperature that makes a head's confidence honest."""
+"""Finding the softmax temperature at which a head's confidence matches its accuracy."""
 
 import math
 
@@ -14,7 +14,7 @@ def temperature_for(
     limits: tuple[float, float],
     weights: np.ndarray | None = None,
 ) -> float:
-    """The temperature within the limits that gives scores [N, C] this mean confidence."""
+    """The softmax temperature, within `limits`, that gives scores [N, C] this mean confidence."""
 
     def excess(log_temperature: float) -> float:
         confidences = softmax(scores / math.exp(log_temperature)).max(1)
@@ -27,5 +27,5 @@ def temperature_for(
 
 
 def blend(temperatures: tuple[float, float], rows: tuple[float, float]) -> float:
-    """The geometric mean of two temperatures, each weighed by the rows behind it."""
+    """The geometric mean of two softmax temperatures, weighted by their numbers of rows."""
     return math.prod(t ** (n / sum(rows)) for t, n in zip(temperatures, rows, strict=True))

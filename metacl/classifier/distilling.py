@@ -37,7 +37,8 @@ _HELD_OUT_SHARE, _MOST_HELD_OUT = 0.1, 1000
 _WIDTH, _HIDDEN = 256, 512
 _BATCH, _PASSES, _FEWEST_STEPS, _RATE = 128, 12, 300, 3e-3
 _TOKEN_DROPOUT, _HIDDEN_DROPOUT = 0.1, 0.3
-_INPUT_LENGTH = 8.0  # a unit vector's entries are too small for the network's first weights
+# Scales the unit embeddings, whose entries are too small for the network's initial weights.
+_INPUT_LENGTH = 8.0
 _EMBEDDED_TOKENS = 3000
 
 
@@ -98,7 +99,7 @@ def distil(
 def _split(
     teacher: Predictor, texts: Sequence[str], rng: np.random.Generator
 ) -> tuple[list[str], list[str]]:
-    """The texts to train on, with the teacher's own examples, and distinct ones to hold out."""
+    """Split into texts to train on, which include the teacher's examples, and held-out texts."""
     own = dict.fromkeys(text.strip() for text in teacher.examples.texts) if teacher.examples else {}
     new = [text for text in dict.fromkeys(map(str.strip, texts)) if text and text not in own]
     if len(new) < FEWEST_TEXTS:
@@ -118,10 +119,10 @@ def _split(
 def _starting_table(
     teacher: Predictor, encoder: TransformerEncoder, reader: TextReader, tokens: np.ndarray
 ) -> np.ndarray:
-    """[vocabulary, D] the teacher's embedding of each token, centred, in its main directions.
+    """The initial token vectors [vocabulary, D]: the teacher's embeddings, reduced by PCA.
 
-    The teacher embeds only the commonest of `tokens`, and others to make up the number. The rest
-    are a linear map of the encoder's own token vectors, fitted to those.
+    The teacher embeds a fixed number of tokens: the commonest in `tokens`, then random others. For
+    the rest, a ridge regression predicts that embedding from the encoder's own token vector.
     """
     words = encoder.network.get_input_embeddings().weight.detach().cpu().numpy()
     counts = np.bincount(tokens, minlength=reader.tokenizer.get_vocab_size())
@@ -139,13 +140,13 @@ def _starting_table(
 
 
 class _Student(nn.Module):
-    """A learner for batches of the rows that it is built with. It holds only their tokens' vectors.
+    """The network that is trained. It holds vectors only for the tokens that occur in `rows`.
 
     Args:
         table: [vocabulary, D]
         rows: each text's token ids.
         targets: [rows, C] the teacher's probabilities.
-        multi_label: whether each of those stands by itself, or they are shares.
+        multi_label: whether the probabilities are independent, or sum to 1 in each row.
     """
 
     def __init__(
@@ -183,7 +184,7 @@ class _Student(nn.Module):
 
 
 def _embedded_again(rows: Examples | None, embedder: TableEmbedder) -> Examples | None:
-    """The teacher's held-out predictions say nothing of the student, so they are dropped."""
+    """The rows with the student's embeddings, and without the teacher's held-out predictions."""
     if rows is None:
         return None
     embeddings = embedder.embed(rows.texts).vectors

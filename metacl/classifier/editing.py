@@ -91,7 +91,7 @@ def edited(
 
 
 def with_own_classes(predictor: Predictor) -> Predictor:
-    """With settings that would fit these classes again, after some were changed."""
+    """The predictor with its `classes` and `descriptions` settings updated after an edit."""
     space, examples = predictor.label_space, predictor.require_examples("this")
     named = {label for labels in examples.labels for label in classes_in(labels)}
     settings = {
@@ -108,7 +108,11 @@ def _examples_of(predictor: Predictor, purpose: str) -> Examples:
 
 
 def _rebuilt(old: Predictor, space: LabelSpace, examples: Examples) -> Predictor:
-    """A class that has lost its last example goes, unless it never had one or is described."""
+    """Fit the head again to the edited examples.
+
+    A class that has lost its last example is removed, unless it has a description. A class that
+    never had an example is kept.
+    """
     assert isinstance(old.embedder, TorchEmbedder)
     had_examples = {c for label in old.require_examples("this").labels for c in classes_in(label)}
     kept = [c for c in space.classes if c not in had_examples or c in space.descriptions]
@@ -140,7 +144,7 @@ def _check_classes(labels: Iterable[Any], space: LabelSpace) -> None:
 def _mapped(
     space: LabelSpace, examples: Examples, names: Mapping[Any, Any]
 ) -> tuple[LabelSpace, Examples]:
-    """With these classes renamed, merged where they get one name, or `_REMOVED`."""
+    """Apply {old: new} to the classes. Equal new names merge, and `_REMOVED` removes a class."""
 
     def new_label(label: Any) -> Any:
         if not isinstance(label, tuple):
@@ -164,7 +168,7 @@ def _mapped(
 
 
 def _relabelled(examples: Examples, labels: Mapping[int, Any]) -> Examples:
-    """What the other rows said of a row was about its old label, so it is dropped."""
+    """Apply {row: label}. Those rows' held-out predictions are stale, so they are dropped."""
     return replace(
         examples,
         labels=tuple(labels.get(row, label) for row, label in enumerate(examples.labels)),

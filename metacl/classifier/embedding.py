@@ -26,8 +26,8 @@ _CLOSE_CALL_IN_BF16 = 0.5
 class TorchEmbedder:
     """Gives an encoder's embeddings at length 1. The encoder must not be trained afterwards.
 
-    An encoder remembers the tokens of the texts that it is working on, so threads take turns.
-    Each turn has all of PyTorch's own threads.
+    An encoder caches the tokens of the texts that it is working on, so a lock lets in one caller at
+    a time. That caller can use all of PyTorch's threads.
     """
 
     kind: ClassVar[str] = "torch"
@@ -100,7 +100,7 @@ def _in_fp32(encoder: Encoder) -> Iterator[None]:
 
 
 def embed(encoder: Encoder, texts: Sequence[str]) -> Tensor:
-    """[N, D] at length 1, by an encoder that may still be trained."""
+    """Unit embeddings [N, D] of the texts. The encoder may still be trained afterwards."""
     parts = [torch.empty(0, encoder.size)]
     for start in range(0, len(texts), TEXTS_AT_A_TIME):
         with evaluating(encoder):
@@ -112,7 +112,7 @@ def embed(encoder: Encoder, texts: Sequence[str]) -> Tensor:
 def remembering(
     embed_texts: Callable[[list[str]], np.ndarray], size: int
 ) -> Callable[[list[str]], np.ndarray]:
-    """The same function from texts to [N, size], which embeds each distinct text only once."""
+    """Wrap a function from texts to [N, size], so that it embeds each distinct text only once."""
     known: dict[str, np.ndarray] = {}
 
     def look_up(texts: list[str]) -> np.ndarray:
@@ -124,5 +124,5 @@ def remembering(
 
 
 def embed_to_classify(encoder: Encoder, head: object, texts: Sequence[str]) -> Tensor:
-    """`embed`, under the name that release 0.1 had for prediction."""
+    """An alias of `embed`, kept for compatibility with release 0.1."""
     return embed(encoder, texts)

@@ -33,15 +33,16 @@ from metacl.training.observers import progress_bar
 
 
 class FewShotClassifier(ClassifierMixin, BaseEstimator):
-    """Classifies texts from a few examples a class, beginning from a meta-learned start.
+    """Classifies texts from a few examples of each class, starting from meta-learned weights.
 
     Args:
         encoder: a Hugging Face name or a folder, in place of the preset's encoders. Without one,
             texts that are not in English get a multilingual encoder.
         preset: `instant` trains nothing, `fast` takes up to a minute, and `best` takes larger
             encoders and more steps.
-        start: `general`, `plain` for nothing meta-learned, or a file from `metacl make-start`.
-            The default is `general`, with no warning if its adapter is for another encoder.
+        start: the meta-learned weights to begin from: `general`, `plain` for nothing meta-learned,
+            or a file from `metacl make-start`. The default is `general`, with no warning if its
+            adapter is for another encoder.
         head: `blend`, or `prototypes` for release 0.1's recipe, with one encoder and no start.
         from_run: a meta-trained run, whose encoder to start from.
         classes: labels, or {label: description}, that need no example. They also name the columns
@@ -52,13 +53,14 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
             example of that.
         none_label: another label for such examples. It implies `allow_none`.
         multi_label: a text has any number of labels, as a list or a row of an indicator matrix.
-        class_shares: how likely each class is beforehand: `equal`, as in the `training` rows, or
-            as estimated from the `unlabelled` ones.
+        class_shares: the class priors: `equal`, `training` for the shares among the labelled rows,
+            or `unlabelled` to estimate them from the unlabelled texts.
         adapt: use the rows that have no label as unlabelled texts, and do not leave them out.
-        steps: the updates, in place of the preset's.
+        steps: the number of fine-tuning steps, in place of the preset's.
         prompt: text to put before each input, in place of the encoder's own.
         max_length: the most tokens that the encoder reads at once; by default its own limit.
-        max_chunks: a longer text is read in up to so many chunks: 16, or 1 with `prototypes`.
+        max_chunks: the most chunks that a longer text is split into; by default 16, or 1 with the
+            `prototypes` head.
         precision: `fp32`, `bf16` or `auto`, which is bf16 where the hardware has it.
         device: `auto` is a GPU where there is one.
         random_state: a seed, or whatever else scikit-learn takes for one.
@@ -131,7 +133,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
 
     @property
     def model_(self) -> Model:
-        """The predictor as release 0.1 showed it."""
+        """The predictor behind the interface of release 0.1."""
         return Model(self.predictor_)
 
     def fit(
@@ -213,9 +215,10 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         return self._fitted().predict_proba(X)
 
     def predict(self, X: Any, threshold: float | None = None) -> np.ndarray:
-        """[N] labels; None if no class fits, the text is empty, or it is below `threshold`.
+        """[N] labels; None where no class fits, a text is empty or confidence is below `threshold`.
 
-        With `multi_label`, each is a list; after a fit on an indicator matrix, it gives [N, C].
+        With `multi_label`, each label is a list. After a fit on an indicator matrix, the result is
+        an indicator matrix [N, C].
         """
         labels, space = self._fitted().predict(X, threshold), self.predictor_.label_space
         if self._gives_indicators:
@@ -248,7 +251,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         return self._fitted().evaluate(X, y, none_label)
 
     def cross_validate(self, folds: int = 5) -> Evaluation:
-        """Judge the model without a test file: fit anew without each fold of its own rows."""
+        """Evaluate without a test file, by k-fold cross-validation on the model's own rows."""
         check_settings(self.get_params())
         task = FitTask.held_by(self._fitted(), "cross-validation", self.class_names)
         return cross_validate(task, folds, self._trained)

@@ -1,4 +1,4 @@
-"""The place that `Evaluation` had in release 0.1."""
+"""Re-exports `Evaluation`, for compatibility with release 0.1."""
 
 from metacl.prediction.evaluation import CONFIDENCE_BINS, Evaluation
 

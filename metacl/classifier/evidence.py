@@ -21,7 +21,10 @@ def class_evidence(
     descriptions: Mapping[Any, str],
     bare_answers: bool = True,
 ) -> Corpus:
-    """The names that are words, then the descriptions. `bare_answers` keeps Yes and No."""
+    """The class names that are words, and then the descriptions, as labelled texts.
+
+    With `bare_answers`, names such as Yes and No count as words.
+    """
     names = names_in_words(classes, bare_answers) if use_names else {}
     pairs = [(name, label) for label, name in names.items()]
     pairs += [(descriptions[label], label) for label in classes if label in descriptions]
@@ -29,7 +32,7 @@ def class_evidence(
 
 
 def embed_examples(examples: Examples, embedder: Embedder, chunking: Chunking) -> Examples:
-    """With their embeddings, and with warnings of texts that were not read in full."""
+    """The examples with their embeddings. Warns of texts that were cut or could not be read."""
     embeddings, was_cut = chunking.embed(examples.texts, embedder)
     warn_of_cut_texts(int(was_cut.sum()), embedder, chunking)
     UnreadableTexts(embedder).count(examples.texts).warn()
@@ -42,7 +45,10 @@ def embed_evidence(
     descriptions: Mapping[Any, str],
     in_sentences: bool,
 ) -> np.ndarray:
-    """[M, D] at length 1. With `in_sentences`, a name is the mean of sentences that hold it."""
+    """Unit embeddings [M, D] of the class names and descriptions.
+
+    With `in_sentences`, a name is put into each of `NAME_TEMPLATES`, and those are averaged.
+    """
     if not (in_sentences and evidence):
         return embed(evidence.texts)
     sentences = [

@@ -45,7 +45,7 @@ def export_onnx(
     examples/onnx_predict.py is one.
 
     Args:
-        precision: `int8` is faster, and does close calls again in fp32.
+        precision: `int8` is faster. It redoes a text in fp32 if its two best scores are close.
         origin: where the model is saved, so that the export can tell when it is stale.
         texts: whether the training texts go with it.
     """
@@ -110,7 +110,7 @@ def _with_graphs(
 
 
 def _probes(predictor: Predictor) -> list[str]:
-    """Texts that lie between two classes: each is half of one example and half of another.
+    """Sample texts near class boundaries: each is half of one example and half of another.
 
     A model without its texts has only the names of its classes to make them from.
     """
@@ -125,14 +125,14 @@ def _probes(predictor: Predictor) -> list[str]:
 
 
 def _random_texts(reader: TextReader) -> list[str]:
-    """Random tokens, so that the fixed scales also hold texts unlike the examples."""
+    """Texts of random tokens, so that the int8 scales also cover texts unlike the examples."""
     rng, tokenizer = np.random.default_rng(0), reader.tokenizer
     rows = (rng.integers(tokenizer.get_vocab_size(), size=length) for length in _RANDOM_LENGTHS)
     return [tokenizer.decode(ids.tolist()) for ids in rows]
 
 
 def _rounding_error(predictor: Predictor, probes: list[str]) -> float:
-    """How far int8 moves the log odds of a text's two best classes, as a root mean square."""
+    """The root mean square error that int8 causes in the log odds of the two best classes."""
 
     def log_probabilities(exact: bool) -> np.ndarray:
         chances = predictor.probabilities(predictor.embedder.embed(probes, exact).vectors)

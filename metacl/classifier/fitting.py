@@ -33,7 +33,10 @@ def fit_predictor(
     seed: int,
     observer: Observer | None = None,
 ) -> Predictor:
-    """Trains `encoder` in place. Without a start, this is the recipe of release 0.1."""
+    """Fit a predictor, training `encoder` in place.
+
+    Without a start, it gets the prototypes head.
+    """
     space, blends, members = task.label_space, start is not None, members_of(encoder)
     if start:
         start.adapt(members, expected=settings["start"] is not None)

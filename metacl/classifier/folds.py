@@ -1,4 +1,4 @@
-"""Judging a model by fitting it anew, each time without one fold of its rows."""
+"""K-fold cross-validation of a model on its own rows."""
 
 import warnings
 from collections import Counter
@@ -33,7 +33,8 @@ def cross_validate(task: FitTask, folds: int, fit: Callable[[FitTask], Predictor
         training = examples.take([row for row, key in enumerate(keys) if fold_of.get(key) != fold])
         rows = [first_rows[key] for key, own in fold_of.items() if own == fold]
         with warnings.catch_warnings():
-            warnings.simplefilter("ignore", MetaclWarning)  # the model's own fit gave them
+            # Fitting the model itself already gave these warnings.
+            warnings.simplefilter("ignore", MetaclWarning)
             model = fit(replace(task, examples=training))
         probabilities.append(model.classify([examples.texts[row] for row in rows]).probabilities)
         judged += rows
@@ -46,7 +47,7 @@ def cross_validate(task: FitTask, folds: int, fit: Callable[[FitTask], Predictor
 
 
 def _folds(examples: Examples, folds: int, multi_label: bool) -> dict[str, int]:
-    """Each distinct text's fold. A class's texts are dealt out in turn, so every fit has some."""
+    """Each distinct text's fold. Folds are stratified, so every fit has texts of each class."""
     label_of = {comparable(text): label for text, label in examples}
     sizes, keys = Counter(label_of.values()), sorted(label_of)
     keys = [keys[row] for row in np.random.default_rng(0).permutation(len(keys))]

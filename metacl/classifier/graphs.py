@@ -53,11 +53,12 @@ class _Probabilities(nn.Module):
 
 
 def write_encoder_graph(encoder: TransformerEncoder, folder: Path) -> None:
-    """The weights go into a file of their own, which ONNX Runtime maps instead of reading it."""
+    """Export an encoder. Its weights go into a separate file, which ONNX Runtime memory-maps."""
     sample = torch.ones(2, 5, dtype=torch.long), torch.ones(2, 5, dtype=torch.long).tril(3)
     model = _trace(_Embeddings(encoder), sample, {0: "texts", 1: "tokens"}, "embeddings")
     onnx.save(model, folder / FP32, save_as_external_data=True, location=_WEIGHTS)
-    (folder / _WEIGHTS).chmod((folder / FP32).stat().st_mode)  # onnx makes it private
+    # Onnx creates it readable only by its owner.
+    (folder / _WEIGHTS).chmod((folder / FP32).stat().st_mode)
 
 
 def write_whole_graph(predictor: Predictor, members: Sequence[Path], path: Path) -> None:
@@ -100,7 +101,7 @@ def suffix(member: int) -> str:
 def _trace(module: nn.Module, sample: tuple[Tensor, ...], axes: dict[int, str], output: str) -> Any:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # the exporter's remarks on PyTorch's own internals
+        warnings.simplefilter("ignore")  # the exporter warns about PyTorch's own internals
         program = torch.onnx.export(
             module.eval(),
             sample,

@@ -28,7 +28,7 @@ from metacl.prediction import (
 )
 from metacl.prediction.examples import class_means
 
-# Release 0.1 had all of these here, apart from `build_predictor`.
+# All of these but `build_predictor` are exported for compatibility with release 0.1.
 __all__ = [
     "USUAL_TEMPERATURE",
     "Head",
@@ -51,13 +51,13 @@ def build_predictor(
     unlabelled: Examples | None = None,
     class_shares: str = "equal",
 ) -> Predictor:
-    """Fit the head, the calibrator and the held-out predictions. `fit` and `add` both end here.
+    """Fit the head and the calibrator, and predict each example held out, for `fit` and `add`.
 
     Args:
         evidence: the classes' names and descriptions, which count as further examples.
         untuned: [examples + evidence, D] the embeddings before fine-tuning, if there was any.
-        earlier: the predictor that these examples are a change of. It decides the kind of head.
-            Its encoder may have been tuned on its own examples, so only the others are judged.
+        earlier: the predictor that is being edited, which decides the kind of head. Its encoder may
+            have been tuned on its examples, so only new ones get held-out predictions.
         gate: sets up the blend head. Without one, or an earlier blend head, the head is prototypes.
         unlabelled: texts for a blend head to adapt to.
         class_shares: `equal`, `training` or `unlabelled`.
@@ -97,7 +97,7 @@ def build_predictor(
 
 
 def _with_shares(predictor: Predictor, examples: Examples, class_shares: str) -> Predictor:
-    """Adapted to its unlabelled texts, and with each class as likely as `class_shares` says."""
+    """Adapt the predictor to its unlabelled texts, and set the class priors by `class_shares`."""
     head, calibrator, space = predictor.head, predictor.calibrator, predictor.label_space
     assert isinstance(calibrator, Temperature)
     columns = space.columns(examples.labels)

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metacl.classifier.evidence import class_evidence as class_evidence  # its place in release 0.1
+# For compatibility with release 0.1.
+from metacl.classifier.evidence import class_evidence as class_evidence
 from metacl.data import Corpus
 from metacl.data.corpus import MAX_CLASSES, plain
 from metacl.encoders import Encoder, TransformerEncoder
@@ -21,7 +22,7 @@ from metacl.text import Source, comparable
 
 
 class GivenRows(NamedTuple):
-    """The `examples`, not yet embedded; the texts that have no label; the rows that have none."""
+    """The labelled rows, not yet embedded; the unlabelled texts; and a count of empty rows."""
 
     examples: Examples
     unlabelled: list[str]
@@ -35,7 +36,10 @@ def as_rows(
     weights: Any = None,
     **meaning: Any,
 ) -> GivenRows:
-    """A row of weight 0 is as if it were not there. `meaning` is as for `labelled_only`."""
+    """Sort rows into labelled, unlabelled and empty. Rows of weight 0 are dropped.
+
+    `meaning` holds the keyword arguments of `labelled_only`.
+    """
     texts = as_texts(texts)
     if sources is not None and len(sources) != len(texts):
         raise InputError(f"there are {len(texts)} texts but {len(sources)} sources")
@@ -60,7 +64,7 @@ def as_corpus(texts: Any, labels: Any) -> Corpus:
 
 
 def as_descriptions(descriptions: Any) -> dict[Any, str]:
-    """From None, a mapping or a pandas series, without the missing ones."""
+    """{label: description} from None, a mapping or a pandas series, without the empty ones."""
     try:
         given = {} if descriptions is None else dict(descriptions)
         if getattr(descriptions, "ndim", 1) == 2 and hasattr(descriptions, "columns"):
@@ -92,7 +96,7 @@ def sorted_classes(corpus: Corpus) -> list[Any]:
 
 
 def checked_classes(labels: Iterable[Any], fewest: int) -> list[Any]:
-    """The distinct ones, sorted."""
+    """The distinct labels, sorted. Raises if they are too few, too many or of mixed types."""
     classes = set(labels)
     if len(classes) < fewest:
         raise InputError(f"a classifier needs 2 classes or more, not {len(classes)}")
@@ -104,7 +108,10 @@ def checked_classes(labels: Iterable[Any], fewest: int) -> list[Any]:
 
 
 def refuse_continuous(labels: Sequence[Any]) -> None:
-    """Half stars are classes, since they repeat. Measurements, which seldom do, are not."""
+    """Refuse labels that look continuous.
+
+    Fractions that repeat, such as half stars, are allowed.
+    """
     fractions = [label for label in labels if isinstance(label, float) and not label.is_integer()]
     if fractions and len(set(labels)) > len(labels) / 2:
         raise InputError(
@@ -114,14 +121,14 @@ def refuse_continuous(labels: Sequence[Any]) -> None:
 
 
 def with_classes_of(examples: Examples, space: LabelSpace, also: Iterable[Any]) -> LabelSpace:
-    """This label space, with the classes that the examples name and `also` these."""
+    """The label space, with the examples' classes and those in `also` as its classes."""
     named = {label for labels in examples.labels for label in classes_in(labels)}
     classes = checked_classes({*named, *also}, fewest=1 if space.allow_none and examples else 2)
     return replace(space, classes=tuple(classes))
 
 
 def warn_of_unknown_script(encoder: Encoder, corpus: Any) -> None:
-    """`corpus` is anything with `texts`."""
+    """Warn if over a quarter of the tokens in `corpus.texts` are unknown to every encoder."""
     texts = corpus.texts
     sample = [text[:1000] for text in texts[:: 1 + len(texts) // 500]]
     members = (each for each in members_of(encoder) if isinstance(each, TransformerEncoder))

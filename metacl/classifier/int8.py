@@ -1,9 +1,9 @@
 """Rewriting an ONNX graph so that it multiplies by its weights in 8-bit integers.
 
 ONNX Runtime's dynamic quantisation takes one scale for a whole batch, so a text's result would
-depend on its neighbours. Here most layers have a fixed scale, found on sample texts. A few tokens
-give very large inputs to some layers, and a fixed scale that held those would be too coarse for the
-rest. In such a layer each token gets a scale of its own, which takes a little longer.
+depend on the others in its batch. Here most layers have a fixed scale, found on sample texts. A few
+tokens give very large inputs to some layers, and a fixed scale that held those would be too coarse
+for the rest. In such a layer each token gets a scale of its own, which takes a little longer.
 """
 
 from collections import defaultdict
@@ -16,17 +16,20 @@ import onnx
 import onnxruntime
 from onnx import helper, numpy_helper
 
-_TOP_WEIGHT = 63  # processors without VNNI add two products in 16 bits, so the weights keep 7
-_HEADROOM = 1.1  # over the largest value of the samples
-_MOST_UNEVEN_TOKENS = 6.0  # for a fixed scale: the largest token's peak over the median one's
+# Processors without VNNI add two products in 16 bits, so weights may use only 7 bits.
+_TOP_WEIGHT = 63
+_HEADROOM = 1.1  # a fixed scale covers this multiple of the largest value in the samples
+# A layer gets a fixed scale if its largest token's peak is at most this many times the median's.
+_MOST_UNEVEN_TOKENS = 6.0
 
 
 class _Rounding(NamedTuple):
     """How one tensor [..., D] is rounded to 8 bits.
 
     Attributes:
-        mean: [D] on the samples.
-        factors: [D] that go before a fixed scale; None where each token has its own scale.
+        mean: [D] the tensor's mean over the sample texts.
+        factors: [D] multiply the channels before a fixed scale is applied; None where each token
+            has its own scale.
         step, zero: the value of one level, and the level that stands for 0.
     """
 
@@ -37,7 +40,7 @@ class _Rounding(NamedTuple):
 
 
 def write_int8(source: Path, target: Path, samples: Sequence[list[int]]) -> None:
-    """The weights that stay in fp32 are left in the source's data file, which both graphs use.
+    """Write the int8 graph. Weights that stay in fp32 are shared through the source's data file.
 
     Args:
         samples: the token ids of some texts.
@@ -59,7 +62,7 @@ def write_int8(source: Path, target: Path, samples: Sequence[list[int]]) -> None
 def _choose_roundings(
     source: Path, matrices: dict[str, list[np.ndarray]], samples: Sequence[list[int]]
 ) -> dict[str, _Rounding]:
-    """For each tensor, given the matrices [D, outputs] that it is multiplied by."""
+    """Choose how to round each tensor, given the matrices [D, outputs] that it is multiplied by."""
     highs, lows, sums = (defaultdict(list) for _ in range(3))
     peaks: dict[str, list[float]] = defaultdict(list)
     for name, tokens in _activations(source, list(matrices), samples):
@@ -157,7 +160,7 @@ class _Rewriter:
         factors = 1 if rounding.factors is None else rounding.factors[:, None]
         scales = np.abs(matrix / factors).max(0).clip(min=1e-20) / _TOP_WEIGHT
         whole = np.round(matrix / factors / scales)
-        # What rounding the weights does to the mean input is known, so the bias can undo it.
+        # Bias correction: cancel the error that the rounded weights make on the mean input.
         bias = bias + rounding.mean @ (matrix - whole * scales * factors)
         step, zero = np.float32(rounding.step), np.uint8(rounding.zero)
         operands = [f"{inputs}.int8", whole.astype(np.int8), step, scales, zero]
@@ -177,7 +180,7 @@ class _Rewriter:
         return len(self._initializers[name].dims) if name in self._initializers else None
 
     def _node(self, operator: str, inputs: Sequence[Any], output: str) -> str:
-        """An input is a tensor's name, or else a constant."""
+        """Add a node and return its output's name. Each input is a tensor's name or a constant."""
         names = [
             each if isinstance(each, str) else f"{output}.{n}" for n, each in enumerate(inputs)
         ]

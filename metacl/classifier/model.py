@@ -1,4 +1,4 @@
-"""`FewShotClassifier.model_`: a predictor as release 0.1 showed it, in tensors and corpora."""
+"""`FewShotClassifier.model_`: the interface of release 0.1, in tensors and corpora."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -31,7 +31,7 @@ def columns_of(labels: Sequence[Any], classes: Sequence[Any]) -> Tensor:
 
 @dataclass(frozen=True)
 class Model:
-    """New code uses the `Predictor` itself. What this class lacks is looked up there."""
+    """Wraps a `Predictor`, and forwards unknown attributes to it. Prefer the `Predictor` itself."""
 
     predictor: Predictor
 

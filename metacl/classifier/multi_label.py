@@ -1,8 +1,9 @@
 """Fitting the head for several labels a row.
 
-Each label has two scores: a ridge regression on the examples, and what the label's name adds that
-the regression does not know. One logistic regression, shared by all labels, turns those into log
-odds. It is fitted on each row's held-out scores, so a rare label is calibrated by the others.
+Each label has two scores: a ridge regression on the examples, and the part of a text's cosine to
+the label's name that such a regression does not explain. One logistic regression, the "stack", is
+shared by all labels and turns those scores into log odds. It is fitted on each row's held-out
+scores, so a rare label is calibrated by the others.
 """
 
 from collections.abc import Sequence
@@ -18,7 +19,8 @@ from metacl.prediction.heads import class_sums
 # These were chosen on MixSNIPS, and on texts joined from the start's validation sources.
 _PART_WEIGHTS = {Role.FIRST_ENCODER: 0.4, Role.OTHER_ENCODER: 0.4, Role.INNER_LAYER: 0.2}
 _PENALTY = 0.3
-# The weights of the regression, the name, the label's rarity, the first times the third, and 1.
+# The stack's prior weights for: the regression's score, the name's score, the label's rarity, the
+# regression's score times the rarity, and the intercept.
 _USUAL_STACK = np.array([12.0, 9.0, 4.0, 6.0, -8.0])
 _PULL_TO_USUAL = 0.1
 _MOST_PAIRS = 500_000
@@ -93,14 +95,14 @@ class _Regression:
         self.leverage = (features * solved.T).sum(1) + weights / weights.sum()
 
     def held_out_features(self) -> np.ndarray:
-        """[N, C, 5] what the stack would see of each row, if that row were not an example."""
+        """[N, C, 5] the stack's inputs for each row, with that row left out of the regression."""
         errors = self.errors / (1 - self.leverage[:, None]).clip(min=1e-6)
         label_errors, by_name = np.split(errors, 2, axis=1)
         regressed, rarity = self.targets - label_errors, _rarity(self.targets.sum(0) - self.targets)
         return np.stack([regressed, by_name, rarity, regressed * rarity, np.ones_like(rarity)], -1)
 
     def head(self, stack: np.ndarray, keep_stack: bool) -> LinearHead:
-        """All of it is linear in the embedding, so it folds into one matrix."""
+        """Fold the regression and the stack, both linear in the embedding, into one linear head."""
         of_labels, of_names = np.split(self.coefficients, 2, axis=1)
         label_means, name_means = np.split(self.means, 2)
         rarity = _rarity(self.targets.sum(0))
@@ -118,7 +120,7 @@ def _rarity(counts: np.ndarray) -> np.ndarray:
 
 
 def _fit_stack(features: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """[5] by logistic regression. With few rows it stays near the usual weights."""
+    """The stack's weights [5], by logistic regression with an L2 pull towards `_USUAL_STACK`."""
     step = 1 + targets.size // _MOST_PAIRS
     inputs, truths = features[::step].reshape(-1, len(_USUAL_STACK)), targets[::step].ravel()
 

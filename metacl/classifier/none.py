@@ -1,7 +1,7 @@
 """Fitting the probability that no class fits.
 
-A logistic regression reads how like the examples a text is, and how alike the examples are among
-themselves. Its weights were learned across many tasks, by holding classes out of each, so a fit
+A logistic regression takes a text's similarity to the examples, and the examples' similarity to
+each other. Its weights were learned across many tasks, by holding classes out of each, so a fit
 needs no example of "none". `python -m benchmarks.jobs.learn_none` learns them again.
 """
 
@@ -22,14 +22,14 @@ from metacl.storage import read_json
 
 WEIGHTS = Path(__file__).parents[1] / "starts" / "none.json"
 COSINES = "example", "prototype", "mean prototype", "background", "none example"
-# The first encoder was trained to compare sentences, and knows best what is unrelated.
+# The first encoder was trained on sentence similarity, so it is best at spotting unrelated texts.
 _FIRST_PART_SHARE = 2 / 3
 _MOST_ROWS, _MOST_MEASURED_ROWS, _MOST_SHOTS = 4000, 1000, 32
 
 
 @cache
 def background_texts() -> list[str]:
-    """Model-written everyday sentences, on as many subjects as there are sentences."""
+    """Model-written everyday sentences, each on a different subject."""
     return Path(__file__).with_name("background.txt").read_text(encoding="utf-8").splitlines()
 
 
@@ -59,7 +59,7 @@ def describe(
     parts: Sequence[Part],
     is_tuned: bool,
 ) -> tuple[Familiarity, dict[str, float]]:
-    """What gives each text its cosines, and the facts about the task that set their level."""
+    """The `Familiarity` that gives a text's cosines, and the task statistics that set the bias."""
     columns = np.zeros((background.shape[1], len(parts)), dtype=np.float32)
     for number, part in enumerate(parts):
         columns[part.columns, number] = 1

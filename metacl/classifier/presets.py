@@ -17,7 +17,7 @@ FEWEST_ROWS_TO_TUNE = 100
 
 
 class Preset(NamedTuple):
-    """The encoders unless one is named, and the usual and the most steps.
+    """The default encoders, and the usual and the largest number of fine-tuning steps.
 
     Attributes:
         encoder: the one that is fine-tuned.
@@ -30,7 +30,7 @@ class Preset(NamedTuple):
     companions: tuple[str, ...] = ()
 
     def steps(self, rows: int) -> int:
-        """Fewer than usual for a small file, and up to two passes over a large one."""
+        """The steps to take: fewer for a small file, and up to two epochs for a large one."""
         two_passes = min(2 * rows // BATCH, self.most_steps)
         return max(min(self.usual_steps, math.ceil(rows / _ROWS_PER_STEP)), two_passes)
 
@@ -53,7 +53,7 @@ def steps_for(settings: Mapping[str, Any], rows: int) -> int:
 
 
 def new_encoder(settings: Mapping[str, Any], foreign_language: str | None) -> Encoder:
-    """For the estimator's parameters, and the texts' language if it is not English."""
+    """The encoder for these settings. `foreign_language` is None for texts in English."""
     options = {
         name: settings[name] for name in ("prompt", "max_length") if settings[name] is not None
     }
@@ -76,14 +76,14 @@ def new_encoder(settings: Mapping[str, Any], foreign_language: str | None) -> En
     first = TransformerEncoder(preset.encoder, **options)
     options["max_length"] = first.max_length
     second, *others = (TransformerEncoder(name, **options) for name in preset.companions)
-    # Two thirds of the way up, a layer knows most about a text's style.
+    # The layer two thirds of the way up carries the most information about a text's style.
     inner_layer = 2 * second.network.config.num_hidden_layers // 3
     second = TransformerEncoder(second.source, inner_layer=inner_layer, **options)
     return JoinedEncoder([first, second, *others])
 
 
 def reads_only_english(encoder: Encoder) -> bool:
-    """Known only of the presets' encoders."""
+    """Whether all members are the presets' English encoders. Any other is assumed not to be."""
     names = {getattr(member, "name", None) for member in members_of(encoder)}
     return names <= {MINILM, MPNET, E5_SMALL, E5_BASE}
 

@@ -1,4 +1,4 @@
-"""Fitting the head of release 0.1, which scores a text by its cosines to prototypes."""
+"""Fitting the prototypes head, which scores a text by its cosines to class prototypes."""
 
 import math
 from typing import NamedTuple
@@ -32,7 +32,7 @@ def fit_prototypes(
     earlier: Predictor | None,
 ) -> tuple[PrototypeHead, Temperature, tuple[HeldOutPrediction | None, ...]]:
     """The head, its calibrator and each example's held-out prediction. See `build_predictor`."""
-    # A row that is given twice counts once, and cannot vouch for its own copy.
+    # Duplicate rows count once, or a held-out row would be predicted from its own copy.
     first_of: dict[tuple[str, object], int] = {}
     copies = [first_of.setdefault(pair, row) for row, pair in enumerate(examples)]
     distinct = list(first_of.values())
@@ -61,10 +61,11 @@ def calibrate(
 ) -> float:
     """The softmax temperature, from the embeddings [N, D] before and after fine-tuning.
 
-    Fine-tuning has seen every row, so only the untuned embeddings tell an honest accuracy. The
-    temperature at which confidence equals that accuracy is too low on the untuned embeddings and
-    too high on the tuned ones, whose classes it has pulled apart; this is their geometric mean.
-    Only the rows in `examples` are scored. A few of them move it little from the usual value.
+    Fine-tuning has seen every row, so only the untuned embeddings give an unbiased accuracy. The
+    softmax temperature at which confidence equals that accuracy is too low on the untuned
+    embeddings and too high on the tuned ones, whose classes have been pulled apart. The result is
+    the geometric mean of the two. Only the rows in `examples` are scored. With few of them, the
+    result stays near `USUAL_TEMPERATURE`.
     """
     class_ids, rows = np.asarray(class_ids), np.arange(examples.start, examples.stop)
     sizes = np.bincount(class_ids)
@@ -85,7 +86,7 @@ def calibrate(
 
 
 class SecondOpinion(NamedTuple):
-    """A `HeldOutPrediction` with its class as a column."""
+    """A `HeldOutPrediction` that has a class index in place of a label."""
 
     class_id: int
     confidence: float
@@ -95,7 +96,10 @@ class SecondOpinion(NamedTuple):
 def second_opinions(
     embeddings: np.ndarray, class_ids: np.ndarray, rows: range
 ) -> list[SecondOpinion | None]:
-    """For embeddings that were not tuned on these rows. None for a class's only row."""
+    """Leave-one-out predictions for `rows`; None for a row that is its class's only example.
+
+    The encoder must not have been tuned on these rows.
+    """
     class_ids = np.asarray(class_ids)
     has_other_examples = np.bincount(class_ids) > 1
     temperature = calibrate(embeddings, embeddings, class_ids, rows)
@@ -110,7 +114,7 @@ def second_opinions(
 
 
 def _held_out_scores(embeddings: np.ndarray, class_ids: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """[rows, C]. A whitening learns from every row, so it is fitted anew without each fold."""
+    """Held-out scores [rows, C]. A whitening depends on all rows, so it is refitted per fold."""
     embeddings = np.asarray(embeddings)
     head = PrototypeHead.fit(embeddings, class_ids)
     scores = head.held_out_scores(embeddings, class_ids, rows)

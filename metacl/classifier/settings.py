@@ -46,7 +46,7 @@ def check_settings(settings: dict[str, Any]) -> None:
 
 
 def as_json(settings: dict[str, Any]) -> dict[str, Any]:
-    """The classes' descriptions are kept among the others."""
+    """The settings as JSON values. Descriptions given in `classes` move to `descriptions`."""
     classes = as_classes(settings["classes"])
     described = {label: words for label, words in classes.items() if words}
     described |= as_descriptions(settings["descriptions"])

@@ -1,4 +1,4 @@
-"""A start: what meta-training across many tasks gives `fit` to begin from."""
+"""A start: the meta-learned weights (a gate and an adapter) that `fit` begins from."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ GENERAL = Path(__file__).parents[1] / "starts" / "general.safetensors"
 
 
 class Adapter(NamedTuple):
-    """A low-rank change to one encoder, whose stock weights have the SHA-256 `stock_sha256`."""
+    """A low-rank adapter for the one encoder whose pretrained weights hash to `stock_sha256`."""
 
     model: str
     stock_sha256: str
@@ -35,7 +35,7 @@ class Start:
 
     @classmethod
     def open(cls, name: str | Path) -> Self:
-        """`general`, `plain`, or a file that `save` wrote."""
+        """Open the start named `general` or `plain`, or a file that `save` wrote."""
         if name == "plain":
             return cls(plain_gate())
         path = GENERAL if name == "general" else Path(name)
@@ -54,10 +54,10 @@ class Start:
 
     @classmethod
     def from_runs(cls, runs: Iterable[Run], strength: float = 1.0) -> Self:
-        """The gate of a run of the `gated` learner, the adapter of a run that has one, or both.
+        """Take the gate from a run of the `gated` learner, the adapter from another run, or both.
 
-        `strength` is the share of the adapter's change to keep. An adapter forgets some of what
-        the stock encoder knew, so part of the way is often better than all of it.
+        `strength` is the share of the adapter's change to keep. An adapter forgets some of what the
+        pretrained encoder knew, so a strength below 1 is often better.
         """
         gates, adapters = [], []
         for run in runs:
@@ -111,7 +111,7 @@ class Start:
 
 
 def plain_gate() -> Gate:
-    """An untrained gate. Its random numbers have no effect, so the caller's are left alone."""
+    """An untrained gate. Creating it does not change the caller's random state."""
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
         return Gate().requires_grad_(False)

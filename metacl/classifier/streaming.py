@@ -1,4 +1,4 @@
-"""The place that `predicted_rows` had in release 0.1."""
+"""Re-exports `predicted_rows`, for compatibility with release 0.1."""
 
 from metacl.prediction.streaming import predicted_rows
 

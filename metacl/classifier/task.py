@@ -30,7 +30,7 @@ _UNLABELLED_PER_CLASS, _UNLABELLED_LIMITS = 30, (1000, 5000)
 
 @dataclass(frozen=True)
 class FitTask:
-    """`class_names` says whether the labels that are words count as examples too."""
+    """The data of one fit. With `class_names`, labels that are words count as examples too."""
 
     label_space: LabelSpace
     examples: Examples
@@ -89,7 +89,7 @@ class FitTask:
 
     @classmethod
     def held_by(cls, predictor: Predictor, purpose: str, class_names: bool) -> Self:
-        """The task that a model holds. `purpose` is for the error if it has no texts."""
+        """The task stored in a model. `purpose` goes into the error if the model has no texts."""
         examples, unlabelled = predictor.require_examples(purpose), predictor.unlabelled
         examples = replace(examples, held_out=(None,) * len(examples))
         return cls(
@@ -97,7 +97,7 @@ class FitTask:
         )
 
     def described(self, descriptions: Mapping[Any, str]) -> Self:
-        """With these descriptions, once every class is shown to have something to go by."""
+        """Set the descriptions, and check that each class has an example, name or description."""
         task = replace(self, label_space=replace(self.label_space, descriptions=descriptions))
         for label in descriptions.keys() - set(self.label_space.classes):
             warn(f"there is a description of {label!r}, which has no examples; it is unused")
@@ -120,7 +120,7 @@ class FitTask:
 
     @property
     def texts(self) -> list[str]:
-        """Those that show what language the model will be asked in."""
+        """The texts from which to detect the task's language."""
         found = [*self.examples.texts, *self.unlabelled]
         return found or self.evidence(blends=True).texts
 
@@ -130,7 +130,7 @@ class FitTask:
         return class_evidence(space.classes, self.class_names, space.descriptions, not blends)
 
     def tuning_rows(self, blends: bool) -> list[tuple[str, Any, float]]:
-        """(text, label, weight) for fine-tuning. Names alone, or one class, teach nothing."""
+        """(text, label, weight) for fine-tuning; empty with no examples or only one class."""
         space, examples = self.label_space, self.examples
         if len(space) < 2 or not any(map(classes_in, examples.labels)):
             return []
@@ -153,7 +153,7 @@ def unlabelled_sample(texts: Sequence[str], classes: int) -> list[str]:
 
 
 def _are_encoded(labels: Any) -> bool:
-    """Whether they are what scikit-learn's `LabelEncoder` gives."""
+    """Whether the labels are the integers from 0, as scikit-learn's `LabelEncoder` gives them."""
     if not (isinstance(labels, np.ndarray) and labels.dtype.kind == "i" and labels.size):
         return False
     return labels.min() == 0 and labels.max() == len(np.unique(labels)) - 1
@@ -162,8 +162,11 @@ def _are_encoded(labels: Any) -> bool:
 def _by_number(
     count: int, listed: dict[Any, str], described: dict[Any, str]
 ) -> tuple[dict[Any, str], dict[Any, str]]:
-    """`cross_val_predict` and `VotingClassifier` pass each label as its place among the sorted
-    ones. Given all the names, the classes keep them as descriptions."""
+    """Re-key the listed classes and the descriptions for labels that scikit-learn has encoded.
+
+    `cross_val_predict` and `VotingClassifier` replace each label by its index among the sorted
+    labels. If all the names are known, each numbered class gets its name as a description.
+    """
     names = {*listed, *described}
     if len(names) == count and all(isinstance(name, str) for name in names):
         words = class_evidence(sorted(names), True, described, bare_answers=False)

@@ -1,7 +1,7 @@
 """Each kind of head and calibrator in PyTorch, so that it can be traced into an ONNX graph.
 
 A predictor never runs these. They are for the exported `model.onnx`, which gives probabilities to
-programs in any language. A test holds each one to its NumPy original.
+programs in any language. A test checks each one against its NumPy original.
 """
 
 from functools import singledispatch

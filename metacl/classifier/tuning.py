@@ -1,4 +1,4 @@
-"""Fine-tuning an encoder on a user's examples: one more configuration of the training loop."""
+"""Fine-tuning an encoder on a user's examples, with the same `Trainer` as meta-training."""
 
 import torch
 from torch import Tensor
@@ -13,7 +13,8 @@ from metacl.learners.multi_label import LabelDirections
 from metacl.rates import FixedRates
 from metacl.training.loop import Observer, Trainer
 
-__all__ = ["PRESETS", "Preset", "tune"]  # release 0.1 had the presets here
+# The presets are exported for compatibility with release 0.1.
+__all__ = ["PRESETS", "Preset", "tune"]
 
 _RATE, _WIDTH = 1.5e-4, 384  # AdamW's peak rate for a model of that width
 _TRAINING_LENGTH = 64

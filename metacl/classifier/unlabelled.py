@@ -1,4 +1,4 @@
-"""Adapting a head to unlabelled texts, and setting how likely each class is beforehand."""
+"""Adapting a head to unlabelled texts, and estimating the class priors from them."""
 
 from dataclasses import replace
 
@@ -8,9 +8,9 @@ from metacl.classifier.calibration import temperature_for
 from metacl.prediction import BlendHead, Temperature
 from metacl.prediction.arrays import softmax
 
-# These were chosen on the start's validation sources, and the sets that are for choosing settings.
+# These were chosen on the start's validation sources and on the development data sets.
 _ROUNDS, _SHARPNESS, _PENALTY, _STRENGTH, _USUAL_GAIN = 3, 2.0, 0.2, 1.3, 0.3
-# With few texts for each class, their own noise would outweigh what they show.
+# With few unlabelled texts per class, the adaptation is mostly noise, so it is scaled down.
 _HALF_TRUST_AT_ROWS_PER_CLASS = 3
 _SHARE_ROUNDS, _SHARE_SMOOTHING = 30, 5
 
@@ -20,10 +20,10 @@ def adapted(
 ) -> tuple[BlendHead, Temperature]:
     """Self-training: a ridge regression on the head's own soft labels is added to its scores.
 
-    A class's name, or its few examples, lie to one side of its texts. The unlabelled texts show
-    where those really lie, and which directions they vary in. The fewer the examples, the more
-    that counts. Two classes split the texts along whatever differs most, which is seldom what the
-    classes mean, so it also counts for less with few classes.
+    A class's name, or its few examples, are off-centre among the class's texts. The unlabelled
+    texts show where the class really lies, and in which directions it varies. The correction is
+    stronger with fewer examples. It is weaker with few classes, because two classes would split the
+    texts along their largest variation, which is seldom what the classes mean.
 
     Args:
         texts: [U, D] the unlabelled texts' embeddings.
@@ -39,11 +39,12 @@ def adapted(
     spread = np.square(features).sum(1).mean()
     if min(spread, _spread(scores - scores.mean(0))) < 1e-9:
         return head, calibrator
-    # Some names are near every text. Taking out each class's mean score removes that lead.
+    # Some class names are close to every text. Subtracting each class's mean score removes that
+    # bias.
     biases = -trust / (1 + shots) ** 2 * (weights @ scores / count)
     before = current = scores + biases
     strength = _STRENGTH * trust * (0.4 + 0.6 / (1 + shots)) * _spread(before)
-    # The regression is solved in the texts' main directions, once they are fewer than the columns.
+    # With fewer texts than dimensions, the regression is solved in the texts' principal components.
     axes = np.linalg.svd(features, full_matrices=False).Vh if len(texts) < len(mean) else None
     points = features if axes is None else features @ axes.T
     for _ in range(_ROUNDS):
@@ -55,7 +56,8 @@ def adapted(
         change *= strength / max(_spread(points @ change), 1e-9)
         current = before + points @ change
     change = change if axes is None else axes.T @ change
-    # The texts' own labels agree with themselves, so the confidence rises only by the usual gain.
+    # Self-training inflates the confidence. So the softmax temperature is set to raise it only by
+    # the gain that is typical of adaptation.
     confidence = np.average(softmax(before / calibrator.temperature).max(1), weights=weights)
     confidence += _USUAL_GAIN * trust * (1 - confidence) / (1 + shots)
     temperature = temperature_for(current, float(confidence), (1e-2, 1e2), weights)
@@ -82,5 +84,5 @@ def estimated_shares(probabilities: np.ndarray, weights: np.ndarray) -> np.ndarr
 
 
 def _spread(scores: np.ndarray) -> float:
-    """How far a text's scores [U, C] usually lie from their own mean."""
+    """The root mean square deviation of scores [U, C] from each text's mean score."""
     return float(np.sqrt(scores.var(1).mean()))

@@ -1,4 +1,4 @@
-"""The place that the practitioner's commands had in release 0.1."""
+"""Re-exports the classifier's commands, for compatibility with release 0.1."""
 
 from metacl.cli.deploy import export
 from metacl.cli.edit import add

@@ -21,7 +21,7 @@ def list_configs() -> None:
 
 @app.command()
 def show(name: Name) -> None:
-    """Print a config, with what it extends written out."""
+    """Print a config, including the keys of the configs that it extends."""
     print(_standalone(name), end="")
 
 

@@ -1,4 +1,4 @@
-"""The commands that take a model elsewhere."""
+"""The commands that export, distil, share and serve a model."""
 
 import os
 from functools import cache, partial
@@ -49,7 +49,7 @@ def distil(
     device: Device = "auto",
     seed: Annotated[int, Option(min=0, max=2**63 - 1, help="Decides all that is random.")] = 0,
 ) -> None:
-    """Train a much faster model, which needs only NumPy and a tokenizer, on a model's answers."""
+    """Distil a model into a much faster one, which needs only NumPy and a tokenizer."""
     from metacl.data.files import read_texts
     from metacl.prediction import Predictor
     from metacl.prediction.distilled import TableEmbedder
@@ -105,8 +105,9 @@ def serve(
     max_queue: Annotated[int, Option(min=1, help="The most texts that may wait.")] = 2048,
     device: Device = "auto",
 ) -> None:
-    """Answer POST /predict as Hugging Face's text classification does."""
-    # The head's products are small, and NumPy's idle threads would spin beside the encoder's.
+    """Serve a model over HTTP, with POST /predict in Hugging Face's text classification format."""
+    # The head's matrix products are small, and NumPy's idle threads would take CPU from the
+    # encoder.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     for module in ("fastapi", "prometheus_client", "uvicorn"):
         require(module, "serve")

@@ -156,7 +156,7 @@ def _changing(model: str, output: Path | None, device: str) -> Iterator["FewShot
 
 
 def _old_and_new(given: str, names: set[str]) -> tuple[str, str]:
-    """A class's own name may hold an equals sign."""
+    """Split OLD=NEW. A class name may contain "=", so prefer a split after a known name."""
     places = [at for at, character in enumerate(given) if character == "="]
     if not places:
         raise InputError(f"--rename takes OLD=NEW, not {given!r}")
@@ -165,7 +165,7 @@ def _old_and_new(given: str, names: set[str]) -> tuple[str, str]:
 
 
 def _names_in(group: str, names: set[str]) -> list[str]:
-    """A class's own name may hold a comma, so the longest known name is taken each time."""
+    """Split A,B,... into names. A name may contain commas, so the longest known name wins."""
     parts, found = group.split(","), []
     while parts:
         lengths = range(len(parts), 0, -1)

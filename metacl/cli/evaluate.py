@@ -1,4 +1,4 @@
-"""The command that judges a model."""
+"""The `evaluate` command."""
 
 import json
 from dataclasses import asdict
@@ -55,7 +55,7 @@ def evaluate(
         rows = examples_for(
             model, file, text_column, label_column, encoding, sheet, load, none_label, is_test=True
         )
-        # A model that allows no such answer would take None for a missing label.
+        # A model without `allow_none` would read None as a missing label, so pass a marker instead.
         mark = None if none_label is None else none_label or NONE_LABEL
         result = load().evaluate(rows.texts, [mark if c is None else c for c in rows.labels], mark)
     else:

@@ -1,4 +1,4 @@
-"""The commands that make a model, and a start for one."""
+"""The `fit` and `make-start` commands."""
 
 from dataclasses import replace
 from functools import partial

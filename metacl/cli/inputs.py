@@ -20,10 +20,11 @@ def read_with_columns(
     model: str | Path,
     load: Callable[[], Any] | None = None,
 ) -> tuple[Result, list[str]]:
-    """What `read` makes of the file and its text columns, and those columns.
+    """Call `read` on the file and its text columns. Returns the result and those columns.
 
-    A model's folder tells its columns at once, so a bad file is refused before the model is
-    opened. A zip file or a model on the hub must be opened first, with `load` if that is given.
+    The columns default to the model's. They can be read from a model's folder without loading it,
+    so a bad file is refused early. A zip file or a model on the hub must be loaded first, with
+    `load` if that is given.
     """
     from metacl.data.files import read_for_model
     from metacl.data.tables import open_source
@@ -47,10 +48,10 @@ def examples_for(
     none_label: str | None = None,
     is_test: bool = False,
 ) -> "LabelledRows":
-    """A labelled file, with labels of the model's kind. A row that fits no class has None.
+    """Read a labelled file by the model's label rules. A row that fits no class gets None.
 
-    In a test file for a model that allows none, an empty label says so too, as it does in the
-    output of `predict`, unless the file has a label for that.
+    In a test file for a model that allows none, an empty label also means "no class fits", as it
+    does in the output of `predict`, unless the file has an explicit label for that.
     """
     from metacl.data.files import read_examples
     from metacl.data.tables.labelled import NONE_LABEL, LabelRules

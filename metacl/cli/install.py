@@ -35,14 +35,15 @@ def install(
 
 
 def _build_learn2learn() -> None:
-    """Its source package ships C files that Python 3.11 cannot compile, so make them anew."""
+    """Build learn2learn, first regenerating its C files, which Python 3.11 cannot compile."""
     alone = ("--no-deps", "--no-build-isolation")
     with tempfile.TemporaryDirectory() as folder:
         pinned = Path(folder, "requirements.txt")
         pinned.write_text(LEARN2LEARN)
         _python("pip", "download", *alone, "--no-binary=learn2learn", "-r", pinned, "-d", folder)
         with tarfile.open(next(Path(folder).glob("*.tar.gz"))) as archive:
-            # Python has no filters before 3.11.4; there the pinned hash vouches for the archive.
+            # Python before 3.11.4 has no extraction filters. There, the pinned hash makes the
+            # archive safe.
             archive.extraction_filter = getattr(tarfile, "data_filter", None)
             archive.extractall(folder)
         source = Path(folder, "learn2learn-0.2.0")

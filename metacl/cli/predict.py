@@ -1,4 +1,4 @@
-"""The command that asks a model for its answers."""
+"""The `predict` command."""
 
 import sys
 from functools import cache, partial

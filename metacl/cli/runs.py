@@ -1,4 +1,4 @@
-"""The researcher's commands."""
+"""The commands for meta-training runs: train, test, sweep and report."""
 
 import json
 from dataclasses import asdict

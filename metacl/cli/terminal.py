@@ -1,4 +1,4 @@
-"""What the user sees: results on standard output; progress, warnings and errors on the other."""
+"""Terminal output: results go to stdout, and progress, warnings and errors to stderr."""
 
 import io
 import os
@@ -16,7 +16,7 @@ _DIRECTION_OVERRIDES = "\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
 
 
 def inert(text: object) -> str:
-    """Users' text with its control characters spelled out, so that a terminal only shows it."""
+    """The text with its control characters escaped, so that a terminal cannot act on them."""
     return "".join(
         ascii(c)[1:-1] if unicodedata.category(c) == "Cc" or c in _DIRECTION_OVERRIDES else c
         for c in str(text)
@@ -29,7 +29,7 @@ def tell(message: object) -> None:
 
 @contextmanager
 def plain_failures() -> Iterator[None]:
-    """Each warning and each fault that the user can mend becomes one line."""
+    """Print each warning, and each error that the user can fix, as one line with no traceback."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
@@ -47,7 +47,7 @@ def plain_failures() -> Iterator[None]:
         tell(f"error: this needs {error.name or error}, which is not installed")
         raise SystemExit(BAD_INPUT) from None
     except Exception as error:
-        # Typer's usage errors, whose class is public in none of its releases.
+        # Typer's usage errors have no public class, so they are recognised by this method.
         if not hasattr(error, "format_message"):
             raise
         message = error.format_message()

@@ -37,8 +37,8 @@ class Adviser:
         self.estimate: Estimate | None = None
         self.tested = 0
         self.failure: str | None = None
-        self._vectors: dict[str, np.ndarray] = {}  # by text
-        self._words: dict[str, str] = {}  # by class
+        self._vectors: dict[str, np.ndarray] = {}  # text -> embedding
+        self._words: dict[str, str] = {}  # class -> its description or name
         self._estimated: object = None
         self._queued_from = 0
         self._awake, self._is_stopping = threading.Event(), False
@@ -83,7 +83,7 @@ class Adviser:
         return not is_complete
 
     def embed(self, texts: Iterable[str]) -> None:
-        """Embed these now, if they are not yet. It may wait for the thread's step."""
+        """Embed those texts that have no embedding yet. This may wait for the background thread."""
         if missing := [text for text in dict.fromkeys(texts) if text not in self._vectors]:
             self._vectors.update(zip(missing, self._embedder.embed(missing).vectors, strict=True))
 
@@ -125,8 +125,9 @@ class Adviser:
         self.tested = len(tested)
 
     def _update_queue(self, keys: Sequence[str], answers: Mapping[str, Answer]) -> None:
-        # The random rows do not count as covered. If suggestions kept away from them, each would
-        # have fewer labelled neighbours than the file's other rows, and the estimate would be low.
+        # The randomly drawn rows, on which the accuracy is estimated, do not count as covered. If
+        # suggestions avoided them, they would have fewer labelled neighbours than other rows, and
+        # the estimate would be too low.
         sample = set(random_sample(self._texts, answers))
         covered = [answer.text for key, answer in answers.items() if key not in sample]
         found = {label for answer in answers.values() for label in answer.labels or ()}
@@ -136,7 +137,7 @@ class Adviser:
         self.queue, self._queued_from = [keys[row] for row in chosen], len(keys)
 
     def _names(self, classes: Iterable[str]) -> list[Answer]:
-        """Each class's words, as one more row of that class."""
+        """Each class's description or name, as one more labelled row."""
         words = self._words
         return [Answer(words[label], [label], 0) for label in classes if label in words]
 
@@ -147,7 +148,7 @@ class Adviser:
         return Ridge(self._points([row.text for row in rows]), targets)
 
     def _points(self, texts: Sequence[str]) -> np.ndarray:
-        """[N, D + 1] the centred embeddings, and a constant that lets common classes weigh more."""
+        """[N, D + 1] the centred embeddings, and an intercept column to favour common classes."""
         centred = unit_length(self._stacked(texts) - self._centre)
         return np.pad(centred, [(0, 0), (0, 1)], constant_values=_INTERCEPT)
 

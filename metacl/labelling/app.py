@@ -26,7 +26,7 @@ Text = Annotated[str, Field(max_length=100_000)]
 
 
 class Tab:
-    """Who is asking: a name that each browser tab makes up, and the kind of rows that it wants."""
+    """The requesting browser tab: its self-chosen name, and whether it wants only random rows."""
 
     def __init__(
         self,
@@ -60,7 +60,7 @@ def create_app(session: Session, port: int, token: str) -> FastAPI:
     app.middleware("http")(guard(port, token))
     for kind in (InputError, RequestValidationError, sqlite3.Error, OSError):
         app.add_exception_handler(kind, _refuse)
-    # Windows takes this from its registry, where it is often wrong.
+    # Windows takes the MIME type from its registry, where it is often wrong.
     mimetypes.add_type("text/javascript", ".js")
     app.mount("/static", StaticFiles(directory=STATIC))
     app.get("/")(lambda: FileResponse(STATIC / "page.html"))
@@ -129,7 +129,7 @@ def _add_labelling(app: FastAPI, session: Session) -> None:
 
 
 def _add_model(app: FastAPI, session: Session) -> None:
-    """These can take long, so they do not hold the session's lock."""
+    """Add the routes that use the model. They can be slow, so they do not take the lock."""
 
     def trained() -> Predictor:
         if session.training.predictor is None:
@@ -155,7 +155,7 @@ def _add_model(app: FastAPI, session: Session) -> None:
         with tempfile.TemporaryDirectory() as folder:
             write_table(path := Path(folder, f"{what}.{suffix}"), rows)
             content = path.read_bytes()
-        # A browser's download is opened in Excel, which reads UTF-8 only after this mark.
+        # Downloads are often opened in Excel, which reads UTF-8 only after a byte-order mark.
         mark = "\ufeff".encode() if suffix == "csv" else b""
         headers = {"Content-Disposition": f'attachment; filename="{path.name}"'}
         return Response(mark + content, headers=headers, media_type="application/octet-stream")

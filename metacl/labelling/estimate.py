@@ -1,4 +1,4 @@
-"""How often the labels so far give the right answer, and whether more of them still help."""
+"""Estimating the accuracy that the labels so far give, and whether more labels still help."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -23,7 +23,7 @@ class Estimate(NamedTuple):
     Attributes:
         low, high: the accuracy's 95% Wilson interval.
         curve: (labels, accuracy) on the same rows, with only the earliest labels to learn from.
-        trend: what the later half of the labels has added.
+        trend: whether the later half of the labels has raised the accuracy.
     """
 
     accuracy: float
@@ -37,8 +37,9 @@ def random_sample(shuffled: Iterable[str], answers: Mapping[str, Answer]) -> lis
     """The answered keys at the start of the shuffled file.
 
     The page draws its random rows in that order. A row that was suggested, or found by a search,
-    counts too once the draw reaches it; without those the sample would lack the typical rows. A
-    few unanswered rows are passed over, as other tabs may be showing them.
+    counts too once the random draw reaches it. Otherwise the sample would be biased against typical
+    rows, which are the ones suggested. A few unanswered rows are passed over, as other tabs may be
+    showing them.
     """
     sample, unanswered = [], 0
     for key in shuffled:
@@ -84,7 +85,8 @@ def _is_right(labelled: Ridge, size: int, names: Ridge, tested: np.ndarray) -> n
     is_inside, truths = tested < size, labelled.targets[tested]
     scores = model.scores(labelled.points[tested])
     scores[is_inside] = model.held_out_scores(tested[is_inside])
-    # A class may have been named after the very row that is tested, which would give it away.
+    # Allow only classes that have another row. A class's name may have been written for the very
+    # row that is tested, which would leak its label.
     other_rows = labelled.targets[:size].sum(0) - truths * is_inside[:, None]
     best = np.where(other_rows > 0, scores, -np.inf).argmax(1)
     return (truths * other_rows)[np.arange(len(tested)), best] > 0

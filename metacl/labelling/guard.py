@@ -23,8 +23,8 @@ _HEADERS = {
 def guard(port: int, token: str) -> Callable[[Request, Next], Awaitable[Response]]:
     """Middleware that checks a request's Host, its Origin and its token.
 
-    The Host stops a site whose own name has been pointed at this machine. The page's scripts and
-    styles hold nothing of the user's, so they need no token.
+    The Host check stops DNS rebinding, where another site's name is pointed at this machine. The
+    page's scripts and styles hold nothing of the user's, so they need no token.
     """
     ending = "" if port == 80 else f":{port}"
     hosts = {f"127.0.0.1{ending}", f"localhost{ending}"}

@@ -39,7 +39,7 @@ class Labels:
         """Label a text, with no labels for "none of these", or skip it with None.
 
         Args:
-            new: those of the labels that are to be made classes, if they are none yet.
+            new: the labels to create as classes, if they do not exist yet.
         """
         made = {name: self._named_alike(name) or self._checked_name(name) for name in new}
         if labels is not None:
@@ -77,7 +77,7 @@ class Labels:
         return summary
 
     def remove(self, tab: str, name: str) -> str:
-        """The rows that had only this class have no label again."""
+        """Remove a class. Rows that had only this class become unlabelled."""
         change = Change(self._moved(self._existing(name), []), {name: None})
         self.store.apply(change, summary := f"Removed the class {name}", tab)
         return summary
@@ -106,7 +106,7 @@ class Labels:
     def remember(
         self, source: str, rows: Mapping[str, Sequence[str]], classes: Mapping[str, str]
     ) -> None:
-        """Note what the page itself has put in a source, so that `take_in` passes over it."""
+        """Record what the page itself wrote to a source, so that `take_in` does not import it."""
         self.store.note(source, {"rows": rows, "classes": classes})
 
     def _moved(self, old: str, new: Iterable[str]) -> dict[str, Answer | None]:

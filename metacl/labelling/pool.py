@@ -12,7 +12,7 @@ from metacl.text import comparable
 
 
 def key_of(text: str) -> str:
-    """The same for texts that differ only in case or spacing. Sorting by it shuffles them."""
+    """A hash of the text that ignores case and spacing. Sorting by it shuffles texts."""
     content = comparable(text).encode(errors="backslashreplace")
     return hashlib.blake2b(content, digest_size=12).hexdigest()
 
@@ -22,7 +22,8 @@ class Pool:
     """A table's texts by their keys, without duplicates and empty ones.
 
     Attributes:
-        texts: in a random order that depends on the texts alone, so that it outlives an edit.
+        texts: in a random order that depends on the texts alone, so that editing the file does not
+            reshuffle it.
         given: the labels that the table's own label column holds.
     """
 

@@ -24,7 +24,7 @@ class Ridge:
         return self._solved(queries) @ (self.points.T @ self.targets)
 
     def held_out_scores(self, rows: np.ndarray) -> np.ndarray:
-        """[Q] -> [Q, C] what the regression would say of each of its rows, fitted without it."""
+        """[Q] row indices -> [Q, C] leave-one-out scores, each from a fit without that row."""
         solved = self._solved(self.points[rows])
         own_weight = (solved * self.points[rows]).sum(1, keepdims=True)
         scores = solved @ (self.points.T @ self.targets)

@@ -1,8 +1,8 @@
 """Choosing the rows that are most worth labelling, from their embeddings.
 
-Each next row is the one that best stands for the rows that no labelled row resembles yet. This is
-greedy facility location. It favours typical rows over odd ones, and it moves on to a group of
-rows that has no label, which is where a missing class is.
+Each next row is the one that best represents the rows that no labelled row resembles yet. This is
+greedy facility location. It favours typical rows over odd ones, and it moves on to a group of rows
+that has no label, which is where a missing class is.
 """
 
 import heapq
@@ -37,7 +37,7 @@ def typical_rows(
         rows: [N, D] the unlabelled rows, in random order.
         labelled: [M, D] the rows that have a label.
         names: [K, D] the names of the classes that have no example. A row near each comes first.
-        sharpness: the power of the cosine that says how well one row stands for another.
+        sharpness: the similarity of two rows is their cosine raised to this power.
     """
     rows, count = rows[: sample_size(count)], min(count, len(rows))
     if not count:
@@ -48,7 +48,8 @@ def typical_rows(
     chosen = [] if names is None else _near_names(rows, covered, unit_length(names - centre))
     chosen = chosen[:count]
 
-    # All pairs of rows would not fit in memory, so a large choice is shared among random parts.
+    # All pairwise similarities would not fit in memory. So a large set of rows is split into random
+    # parts, and each part supplies a share of the choices.
     left = np.setdiff1d(np.arange(len(rows)), chosen)
     parts = math.ceil(len(rows) / ROWS_AT_A_TIME)
     shares = map(len, np.array_split(np.arange(count - len(chosen)), parts))
@@ -70,7 +71,7 @@ def _near_names(rows: np.ndarray, covered: np.ndarray, names: np.ndarray) -> lis
 
 
 def _cover(rows: np.ndarray, covered: np.ndarray, count: int, sharpness: int) -> list[int]:
-    """Each pick adds the most to the sum of every row's likeness to its nearest labelled row."""
+    """Greedily pick rows to maximise each row's summed similarity to its nearest labelled row."""
 
     def likeness(first: np.ndarray, second: np.ndarray) -> np.ndarray:
         cosines = first @ second.T
@@ -84,8 +85,8 @@ def _cover(rows: np.ndarray, covered: np.ndarray, count: int, sharpness: int) ->
         np.maximum(coverage, nearest, out=coverage)
     stands_for = likeness(rows, rows)
 
-    # A row's gain only falls as others are picked. So a row whose fresh gain still beats every
-    # other row's older gain is the best, and most gains need not be computed again.
+    # Lazy greedy selection. A row's gain only falls as others are picked, so a row whose recomputed
+    # gain still beats every other row's older gain is the best.
     losses = [(-math.inf, row) for row in range(len(rows))]
     chosen: list[int] = []
     while len(chosen) < count:

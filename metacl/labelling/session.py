@@ -1,4 +1,4 @@
-"""One sitting: a file's rows, the labels so far, and the row that each tab is showing."""
+"""A labelling session: a file's rows, the labels so far, and the row that each tab shows."""
 
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -25,7 +25,7 @@ class Conflict(InputError):
 
 
 class Session:
-    """Hold `lock` to read it or to call its methods.
+    """The state behind the page. Hold `lock` to read it or to call its methods.
 
     Args:
         folder: where the model is saved.
@@ -67,7 +67,7 @@ class Session:
             self.adviser.stop()
 
     def text_of(self, key: str) -> str:
-        """A text that has left the file keeps its answer, and can still be corrected."""
+        """The text with this key. An answered text is found even if it has left the file."""
         if key in self.store.answers:
             return self.store.answers[key].text
         if key not in self.pool.texts:
@@ -87,7 +87,7 @@ class Session:
             ((key, "random") for key in self.pool.texts),
         )
         shown = next((c for c in candidates if c[0] not in answers and c[0] not in elsewhere), None)
-        # The last rows are shared, because the tab that has one may have been closed.
+        # When no row is free, show another tab's row, because that tab may have been closed.
         left_over = (c for c in self._showing.values() if c[0] not in answers)
         if shown := shown or next(left_over, None):
             self._showing[tab] = shown
@@ -108,7 +108,10 @@ class Session:
         new: Sequence[str] = (),
         seen: int | None = None,
     ) -> str:
-        """`Labels.answer`, if the row still has the answer of turn `seen`, or still has none."""
+        """Call `Labels.answer`, or raise `Conflict` if another tab has answered differently.
+
+        `seen` is the turn of the answer that this tab was showing, if the row had one.
+        """
         earlier = self.store.answers.get(key)
         if earlier and earlier.turn != seen and earlier.labels not in (None, labels):
             self.open(tab, key)

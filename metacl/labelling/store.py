@@ -44,10 +44,10 @@ class Change(NamedTuple):
 
 
 class Store:
-    """Each change is on the disk before it shows in `answers` and `classes`.
+    """The answers and classes. A change is written to disk before it shows in the attributes.
 
-    A change replaces those two dictionaries and never alters them, so another thread can go on
-    reading the ones that it has. Only one thread at a time may call the methods.
+    A change replaces the dictionaries `answers` and `classes` and never mutates them, so another
+    thread can go on reading the ones that it has. Only one thread at a time may call the methods.
     """
 
     def __init__(self, database: sqlite3.Connection) -> None:
@@ -102,7 +102,7 @@ class Store:
         return self._database.execute(query, [tab, self._opened_at]).fetchone()
 
     def _current(self, change: Change) -> Change:
-        """What is there now, in the places that the change touches."""
+        """The current values of the answers and classes that `change` would overwrite."""
         return Change(
             {key: self.answers.get(key) for key in change.answers},
             {name: self.classes.get(name) for name in change.classes},

@@ -21,14 +21,14 @@ from metacl.prediction.labels import classes_in
 
 
 class _Stopped(Exception):
-    """The command is ending."""
+    """Raised inside the training thread to stop it when the command exits."""
 
 
 class Training:
     """The model in a folder, and the training that replaces it.
 
-    A model that is there already gives its examples to the labels, and its settings to the next
-    training. So nothing that `fit` or `add` put into it is lost.
+    If the folder already holds a model, its examples are imported as labels, and the next training
+    uses its settings. So nothing that `fit` or `add` put into it is lost.
 
     Args:
         lock: held while the labels are read or changed.
@@ -71,7 +71,7 @@ class Training:
         return sum(now.get(key) != self._held.get(key) for key in now.keys() | self._held.keys())
 
     def start(self) -> None:
-        """Call this with the lock held."""
+        """Start training in a thread. Call this with the lock held."""
         if self.progress is not None:
             raise InputError("Training is running already.")
         if len({label for answer in self.rows().values() for label in answer.labels or ()}) < 2:
@@ -96,7 +96,7 @@ class Training:
             pass
         except (InputError, OSError) as error:
             self.failure = str(error)
-        except Exception as error:  # the page must say so, and labelling can go on
+        except Exception as error:  # show any failure in the page, and let labelling go on
             self.failure = f"{type(error).__name__}: {error}"
             traceback.print_exc()
         finally:
@@ -120,7 +120,7 @@ class Training:
             multi_label=multi_label,
             allow_none=self.classifier.allow_none or None in labels,
         )
-        # The texts that an earlier model adapted to stay with it.
+        # Keep the unlabelled texts that the earlier model adapted to.
         earlier = self.predictor.unlabelled if self.predictor and not multi_label else None
         texts = [rows[key].text for key in held]
         classifier.fit(texts, labels, self._observe, unlabelled=earlier.texts if earlier else None)

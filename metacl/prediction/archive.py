@@ -16,7 +16,10 @@ MAX_FILES = 1000
 
 
 def write_zip(predictor: Predictor, path: Path) -> None:
-    """Into an empty place, or over an earlier model. Weights hardly compress, so it stores them."""
+    """Write a new zip file, or replace an earlier model.
+
+    It is uncompressed: weights barely shrink.
+    """
     if path.exists() and not (zipfile.is_zipfile(path) and _holds_a_model(path)):
         raise InputError(f"{path} already exists and is not a model; choose another")
     with scratch(path) as folder, atomic(path) as draft, zipfile.ZipFile(draft, "w") as archive:
@@ -26,7 +29,11 @@ def write_zip(predictor: Predictor, path: Path) -> None:
 
 
 def read_zip(path: Path, device: str) -> Predictor:
-    """The files lie in a temporary folder for as long as the embedder lives; it may map them."""
+    """Load a zipped model.
+
+    It is unpacked into a temporary folder that lives as long as the embedder, which may memory-map
+    its files.
+    """
     if not zipfile.is_zipfile(path):
         raise InputError(f"{path} is not a model: it is neither a folder nor a whole zip file")
     folder = Path(tempfile.mkdtemp(prefix="metacl-"))
@@ -49,7 +56,7 @@ def _unpack(path: Path, folder: Path) -> Path:
             limits = f"{MAX_FILES:,} files and {MAX_UNPACKED_BYTES // 10**9} GB"
             raise InputError(f"{path} unpacks to more than the limits of {limits}")
         archive.extractall(folder)
-    # A folder that was zipped by hand lies one level down.
+    # If the model's folder itself was zipped, the manifest is one level down.
     manifests = [*folder.glob(MANIFEST), *folder.glob(f"*/{MANIFEST}")]
     return manifests[0].parent if manifests else folder
 

@@ -17,17 +17,17 @@ class Calibrator(Protocol):
     kind: ClassVar[str]
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
-        """[N, C] -> [N, C] in fp64, each row by itself."""
+        """Scores [N, C] -> probabilities [N, C] in fp64. Rows are independent of each other."""
 
     def arrays(self) -> Mapping[str, np.ndarray]: ...
 
 
 @dataclass(frozen=True)
 class Temperature(NamedArrays):
-    """A softmax of the scores divided by one number.
+    """Temperature scaling: a softmax of the scores divided by the softmax temperature.
 
     Attributes:
-        biases: [C] added to the logits where the classes are not all as likely.
+        biases: [C] the log class priors, added to the logits; None if the priors are equal.
     """
 
     kind: ClassVar[str] = "temperature"

@@ -51,9 +51,11 @@ class Chunking:
     """How a model reads a long text.
 
     Attributes:
-        most: how many times the encoder's limit is read of one text. With 1, it is just cut.
-        passage_tokens: set if the model's examples are short. A long text is then searched for
-            the passage that fits a class, since a mean over the whole text would drown it.
+        most: the most that is read of one text, in multiples of the encoder's length limit. With 1,
+            a long text is simply truncated.
+        passage_tokens: the length of a passage, set if the model's examples are short. A long text
+            is then searched for the passage that fits a class, since a mean over the whole text
+            would dilute that passage.
     """
 
     most: int = 1
@@ -90,7 +92,7 @@ class Chunking:
         return chunks.pooled(embedder.embed(chunks.texts))
 
     def _chunks_of(self, text: str, tokenizer: Any, room: int) -> tuple[list[str], bool]:
-        """Of a text that is too long for them all, the start and the end are kept."""
+        """A text's chunks, and whether it was cut. An overlong text keeps its start and end."""
         half = _MOST_CHARACTERS_PER_TOKEN * room * self.most // 2
         if is_cut := len(text) > 2 * half:
             text = f"{text[:half]}\n{text[-half:]}"
@@ -119,7 +121,10 @@ class Chunking:
 
 
 def _cuts(first: int, end: int, sentences: np.ndarray, shortest: int, longest: int) -> list[int]:
-    """The tokens between chunks, with both ends. A chunk ends with a sentence where it can."""
+    """The token positions of the chunk boundaries, including `first` and `end`.
+
+    A chunk ends with a sentence where it can.
+    """
     cuts = [first]
     while cuts[-1] < end:
         following = sentences[sentences.searchsorted(cuts[-1] + max(1, shortest)) :][:1]

@@ -1,4 +1,4 @@
-"""What a predictor asks of the part that turns texts into vectors."""
+"""The interface of an embedder: the part of a predictor that turns texts into vectors."""
 
 import importlib
 from collections.abc import Sequence
@@ -40,10 +40,10 @@ class Embedder(Protocol):
 
     @property
     def close_call(self) -> float:
-        """The margin, in log odds, that its rounding could overturn; 0 if it runs in fp32."""
+        """The margin in log odds under which rounding could change an answer; 0 in fp32."""
 
     def embed(self, texts: Sequence[str], exact: bool = False) -> Embedded:
-        """With `exact`, in fp32 even if it usually takes a faster number format."""
+        """Embed the texts. With `exact`, use fp32 even if the usual format is a faster one."""
 
     def save(self, folder: Path) -> None:
         """Write its files into a new folder."""

@@ -14,7 +14,8 @@ from metacl.prediction.labels import LabelSpace, classes_in
 CONFIDENCE_BINS = 15
 _CONFUSED_PAIRS, _MOST_MISTAKES = 10, 100
 _ACCURACIES = 0.8, 0.9, 0.95, 0.99
-# Nearly all labels are rightly near 0 for a row, and counting those would hide any error.
+# With several labels, most of a row's probabilities are correctly near 0. Counting them would hide
+# any calibration error.
 _LEAST_JUDGED_PROBABILITY = 0.05
 
 
@@ -34,8 +35,8 @@ class Evaluation:
         confusions: the commonest errors: a `label`, what was `predicted`, and in how many `rows`.
         micro_f1: the F1 over all labels at once. With one label a row, it is the accuracy.
         mcc: Matthews' correlation; None with several labels.
-        coverage: for some levels of `accuracy`, the largest `share` of all rows that can be given
-            a class with it, and the `threshold` on the confidence that does so.
+        coverage: for some levels of `accuracy`, the largest `share` of all rows that can be given a
+            class at that accuracy, and the confidence `threshold` that selects them.
         mistakes: the most confident errors, each with its `row` from 0, `label`, `predicted` and
             `confidence`, and its `text` if that is known.
         trained_rows: how many of the rows the model was fitted on.
@@ -135,7 +136,7 @@ def _calibration(confidence: np.ndarray, right: np.ndarray) -> dict[str, Any]:
 def _coverage(confidence: np.ndarray, right: np.ndarray, rows: int) -> list[dict[str, Any]]:
     order = np.argsort(-confidence, kind="stable")
     confidence, counts = confidence[order], np.arange(1, len(order) + 1)
-    # A threshold cannot part two rows of equal confidence.
+    # A threshold cannot separate two rows of equal confidence.
     can_stop = np.diff(confidence, append=-1) < 0
     accuracies, found = right[order].cumsum() / counts, []
     for wanted in _ACCURACIES:

@@ -17,7 +17,7 @@ _COSINES_AT_A_TIME = 2**22
 
 
 class HeldOutPrediction(NamedTuple):
-    """What the other rows say of a row: a label, its probability, and that of the row's own."""
+    """A row's leave-one-out prediction, its confidence, and the probability of the given label."""
 
     label: Any
     confidence: float

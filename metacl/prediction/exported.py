@@ -17,7 +17,7 @@ from metacl.storage import read_json, reading
 DESCRIPTION = "graphs.json"
 FP32, INT8 = "fp32.onnx", "int8.onnx"
 _TOKENS_PER_PASS = 256  # few enough for a pass to stay in the processor's cache
-_LEAST_FILL = 0.7  # of a padded row; a shorter text starts a new pass
+_LEAST_FILL = 0.7  # a text shorter than this share of a pass's longest starts a new pass
 
 
 class Graph:
@@ -27,8 +27,9 @@ class Graph:
     sharing each pass out among threads.
 
     Args:
-        rounds: whether it rounds to integers. That magnifies any change in the order of a sum, so
-            such a graph's texts are never padded, and each gives the same result in any batch.
+        rounds: whether the graph is quantised to int8. That magnifies any change in the order of a
+            sum, so such a graph's texts are never padded, and each gives the same result in any
+            batch.
         rarely_used: leave the weights in their mapped file, where they take no memory until used.
     """
 
@@ -37,7 +38,8 @@ class Graph:
         runtime = require("onnxruntime", "onnx")
         options = runtime.SessionOptions()
         options.intra_op_num_threads = 1
-        options.log_severity_level = 4  # its errors are raised too
+        # Silence the log, since errors are also raised as exceptions.
+        options.log_severity_level = 4
         options.add_session_config_entry("session.disable_prepacking", str(int(rarely_used)))
         with reading(path):
             self._session = runtime.InferenceSession(
@@ -69,7 +71,7 @@ class Graph:
         return outputs
 
     def _passes(self, lengths: list[int]) -> list[list[int]]:
-        """The texts' positions in groups of like length, longest first."""
+        """Group the texts' positions into passes of similar length, longest first."""
         passes: list[list[int]] = []
         width = room = 0
         for number in sorted(range(len(lengths)), key=lengths.__getitem__, reverse=True):

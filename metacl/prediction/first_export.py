@@ -31,7 +31,10 @@ def read_first_export(folder: Path) -> Predictor:
 
 
 class _Probabilities:
-    """Takes the embedder's place. The head and the calibrator then only undo each other."""
+    """An embedder whose vectors are the probabilities.
+
+    The head's log and the softmax cancel out.
+    """
 
     kind: ClassVar[str] = "onnx"
     close_call = 0.0

@@ -51,7 +51,8 @@ _LOCK = ".lock"
 _NONE_HEAD, _CLASS_MEANS = "none.safetensors", "classes.safetensors"
 _ROWS = "examples", "evidence", "unlabelled"
 _PART = re.compile(r"(embedder|head|examples|evidence|unlabelled)-[0-9a-f]{16}")
-# The part that each embedder was read from or written as. A save that finds it in place keeps it.
+# The name of the part that each embedder was loaded from or saved as. A save does not write the
+# embedder again if that part is already in the folder.
 _embedder_parts: WeakKeyDictionary[Embedder, str] = WeakKeyDictionary()
 
 
@@ -63,7 +64,7 @@ def is_model(folder: Path) -> bool:
 
 
 def text_columns_in(folder: Path) -> tuple[str, ...] | None:
-    """A model's text columns, without the time that it takes to open it. None if it is not one."""
+    """A model's text columns, read without loading it. None if the folder holds no model."""
     if not is_model(folder):
         return None
     with reading(folder / MANIFEST):
@@ -71,7 +72,7 @@ def text_columns_in(folder: Path) -> tuple[str, ...] | None:
 
 
 def label_space_in(folder: Path) -> LabelSpace | None:
-    """The same for its label space. None for a model of format 1 too."""
+    """A model's label space, read without loading it. None for no model or one of format 1."""
     if not is_model(folder):
         return None
     with reading(folder / MANIFEST):
@@ -102,8 +103,10 @@ def exclusively(folder: Path) -> Iterator[None]:
 
 
 def refuse_unless_replaceable(folder: Path, kind: str) -> None:
-    """A model replaces only one with its kind of embedder, so an export never takes the place of
-    the fitted model."""
+    """Refuse a folder that holds anything but a model with this kind of embedder.
+
+    That keeps an export from overwriting the fitted model.
+    """
     if not is_model(folder):
         refuse_to_overwrite(folder)
     elif read_json(folder / MANIFEST).get("embedder", "torch") != kind:
@@ -111,7 +114,7 @@ def refuse_unless_replaceable(folder: Path, kind: str) -> None:
 
 
 def write_folder(predictor: Predictor, folder: Path, origin: dict[str, str] | None = None) -> None:
-    """Into an empty place, or over an earlier model. Files that are not the model's stay.
+    """Save into a new or empty folder, or over an earlier model. Unrelated files are kept.
 
     Args:
         origin: for an exported or distilled model, the `Origin` that it was made from, as JSON.
@@ -138,7 +141,7 @@ def write_folder(predictor: Predictor, folder: Path, origin: dict[str, str] | No
 
 
 def _write_parts(predictor: Predictor, folder: Path, in_place: list[str]) -> dict[str, Any]:
-    """Returns the manifest that names them. `in_place` are the parts that the folder has."""
+    """Write the parts, and return their manifest. `in_place` lists the folder's existing parts."""
     embedder_part = _embedder_parts.get(predictor.embedder, "")
     if not (embedder_part in in_place and (folder / embedder_part).is_dir()):
         embedder_part = _write_part(folder, "embedder", predictor.embedder.save)
@@ -191,7 +194,7 @@ def _write_part(folder: Path, role: str, write: Callable[[Path], None]) -> str:
 
 
 def read_folder(folder: Path, device: str = "auto") -> Predictor:
-    """The model that is there now or, if a save replaces it meanwhile, the new one."""
+    """Load the model in a folder. If a save replaces it meanwhile, load the new one."""
     if is_first_export(folder):
         return read_first_export(folder)
     while True:
@@ -201,7 +204,8 @@ def read_folder(folder: Path, device: str = "auto") -> Predictor:
         except InputError:
             if version_of(folder) == version:
                 raise
-        # A save took a part away. Hold further saves off, or a busy writer could always win.
+        # A concurrent save removed a part. Retry under the lock, or frequent saves could make every
+        # attempt fail.
         if os.access(folder, os.W_OK):
             with exclusively(folder):
                 return _read(folder, device)

@@ -18,7 +18,7 @@ class Head(Protocol):
     kind: ClassVar[str]
 
     def scores(self, embeddings: np.ndarray) -> np.ndarray:
-        """[N, D] -> [N, C], each row by itself. A higher score is a better fit."""
+        """[N, D] -> [N, C]. Rows are independent, and a higher score is a better fit."""
 
     def arrays(self) -> Mapping[str, np.ndarray]: ...
 
@@ -38,9 +38,9 @@ class PrototypeHead(NamedArrays):
     Attributes:
         sums: [C, D] of each class's unit embeddings, whitened if there is a whitening.
         class_weights: [C] factors on the scores, which keep common classes from swamping rare ones.
-        whitening: [D, D] where there are many examples.
-        examples: [N, D] where there are few.
-        example_classes: [N] their columns.
+        whitening: [D, D] set only if there are many examples.
+        examples: [N, D] the examples' embeddings, kept only if there are few.
+        example_classes: [N] each example's class index.
     """
 
     kind: ClassVar[str] = "prototypes"
@@ -93,7 +93,7 @@ class PrototypeHead(NamedArrays):
         cosines[np.arange(len(rows)), own] = (points * unit_length(self.sums[own] - points)).sum(1)
         return self._with_nearest(cosines, points, left_out=rows)
 
-    # The names that these had in release 0.1.
+    # Aliases, for compatibility with release 0.1.
     cosines, held_out_cosines = scores, held_out_scores
 
     def _whitened(self, embeddings: np.ndarray) -> np.ndarray:
@@ -127,8 +127,9 @@ class BlendHead(NamedArrays):
         score_weights: [3] of the regression, the prototypes and the nearest examples.
         gate: the weights of the gate that chose all this. Only `add` needs them.
         examples: [N, D] at length 1. Where there are many, the prototypes stand in for them.
-        example_classes: [N] their columns.
-        inflation: how much fine-tuning raised what the gate measures, if there was any; for `add`.
+        example_classes: [N] each example's class index.
+        inflation: how much fine-tuning raised the gate's input statistics; None without
+            fine-tuning. Only `add` needs it.
         biases: [C] added to the scores, if it has adapted to unlabelled texts.
     """
 
@@ -161,7 +162,7 @@ class BlendHead(NamedArrays):
         scores = regression * regressed + prototypes * to_prototypes + nearest * to_nearest
         return scores if self.biases is None else scores + self.biases
 
-    cosines = scores  # its name in release 0.1
+    cosines = scores  # an alias, for compatibility with release 0.1
 
     @cached_property
     def _classes(self) -> "_ExampleClasses":
@@ -188,7 +189,8 @@ class LinearHead(NamedArrays):
     """Gives each label's log odds, from `weights` [D, C] and `biases` [C].
 
     Attributes:
-        stack: how the fit weighed its kinds of evidence. Only `add` needs it.
+        stack: the weights of the logistic regression that combined each label's scores. Only `add`
+            needs it.
     """
 
     kind: ClassVar[str] = "linear"
@@ -230,10 +232,10 @@ def class_sums(embeddings: np.ndarray, class_ids: np.ndarray, classes: int) -> n
 
 
 def _class_weights(sums: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """[C], all 1 for classes of one size.
+    """[C] factors on the class scores; all 1 if the classes are of equal size.
 
-    A mean of more examples is less noisy, so every text lies nearer to it, and rare classes would
-    lose. This takes back half of that lead, on a log scale.
+    A mean of more examples is less noisy, so every text lies nearer to it, which favours common
+    classes. The factors remove half of that advantage, on a log scale.
     """
     likeness = (np.square(sums).sum() - sizes.sum()) / max(1, (sizes * (sizes - 1)).sum())
     mean_lengths = np.sqrt((1 + (sizes - 1) * np.clip(likeness, 0.01, 1)) / sizes)

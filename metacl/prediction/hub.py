@@ -14,7 +14,7 @@ from metacl.prediction.folder import MANIFEST, write_folder
 from metacl.prediction.predictor import Predictor
 from metacl.storage import write_text
 
-# One slash after the scheme will do, because a `Path` makes one of two.
+# Accept one slash after the scheme, because `Path` collapses "//" into "/".
 _SCHEME = re.compile(r"hf:[/\\]+")
 _NAME = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:@(.+))?", re.ASCII)
 _PARTS = ["embedder-*/*", "head-*/*", "examples-*/*", "evidence-*/*", "unlabelled-*/*"]
@@ -27,7 +27,7 @@ class Address(NamedTuple):
 
 
 def address_of(place: str | Path) -> Address | None:
-    """For `hf://OWNER/NAME[@REVISION]`; None for a place on this machine."""
+    """Parse `hf://OWNER/NAME[@REVISION]`. Returns None for a local path."""
     if not (scheme := _SCHEME.match(str(place))):
         return None
     if not (name := _NAME.fullmatch(str(place)[scheme.end() :].replace("\\", "/"))):
@@ -36,7 +36,7 @@ def address_of(place: str | Path) -> Address | None:
 
 
 def bare_name(place: str | Path) -> Address | None:
-    """For the string `OWNER/NAME`, unless a folder OWNER here shows that it is a mistyped path."""
+    """Parse the string `OWNER/NAME`, unless a local folder OWNER suggests that it is a path."""
     name = _NAME.fullmatch(place) if isinstance(place, str) else None
     if not name or Path(Path(place).parts[0]).exists() or name[1].lower().endswith(".zip"):
         return None
@@ -56,7 +56,7 @@ def download(address: Address) -> Path:
 
 
 def upload(predictor: Predictor, address: Address) -> None:
-    """As one commit. A card that is there already is kept, since its owner may have edited it."""
+    """Upload in one commit. An existing model card is kept, since its owner may have edited it."""
     from huggingface_hub import HfApi
 
     hub, (repository, revision) = HfApi(), address
@@ -77,7 +77,7 @@ def upload(predictor: Predictor, address: Address) -> None:
 
 
 def model_card(predictor: Predictor, repository: str) -> str:
-    """It names the classes, and shows no training text."""
+    """The model card's Markdown. It names the classes, and shows no training text."""
     classes = predictor.label_space.classes
     # One block of HTML, in which a label cannot become Markdown or markup.
     items = "".join(
@@ -113,7 +113,7 @@ def model_card(predictor: Predictor, repository: str) -> str:
 
 @contextmanager
 def _explained(failure: str) -> Iterator[None]:
-    """The hub's client raises errors of its own and of its HTTP library, in several lines."""
+    """Turn any error from the hub's client or its HTTP library into a one-line `InputError`."""
     try:
         yield
     except Exception as error:

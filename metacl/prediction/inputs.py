@@ -18,7 +18,7 @@ class Labelled(NamedTuple):
 
 
 def as_texts(values: Any) -> list[str]:
-    """From a list, an array, a column or a table of one column. A missing value is empty."""
+    """Strings from a list, an array, a column or a one-column table. Missing values become ""."""
     texts = _as_list(values, "texts")
     for text in texts:
         if isinstance(text, str):
@@ -44,12 +44,14 @@ def labelled_only(
     multi_label: bool = False,
     classes: Sequence[Any] | None = None,
 ) -> Labelled:
-    """Each label comes back as a plain value, None for "no class fits", or a tuple of several.
+    """The rows that have both a text and a label.
+
+    Each label comes back as a plain value, None for "no class fits", or a tuple of several.
 
     Args:
         allow_none: whether None says that no class fits. Otherwise it is a missing label, as NaN
             and an empty string always are.
-        none_label: a label that says the same.
+        none_label: another label that means "no class fits".
         classes: what the columns of an indicator matrix stand for; by default their numbers.
     """
     if multi_label and is_indicator_matrix(labels):
@@ -78,9 +80,10 @@ def warn_of_rows_left_out(count: int) -> None:
 
 
 def is_indicator_matrix(labels: Any) -> bool:
-    """An array, a sparse matrix or a data frame with a column for each label; or lists of 0 and 1.
+    """Whether the labels are a 0/1 matrix: an array, a sparse matrix, a data frame or lists.
 
-    Lists that are all the same length, and repeat a number, cannot be lists of labels.
+    Lists of 0 and 1 count only if all have the same length and one repeats a value, which a list of
+    labels would not.
     """
     if hasattr(labels, "ndim"):
         return labels.ndim == 2 and labels.shape[1] > 1
@@ -123,7 +126,7 @@ def _is_one_label(label: Any) -> bool:
 
 
 def _is_same(label: Any, none_label: Any) -> bool:
-    """A file's label is text, and the model's may be a number."""
+    """Compare as strings, because a file's label is text and the model's may be a number."""
     return none_label is not None and str(label) == str(none_label)
 
 

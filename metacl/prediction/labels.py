@@ -69,7 +69,7 @@ class LabelSpace:
         return np.where(chosen, probabilities, 1 - probabilities).prod(1)
 
     def margins(self, probabilities: np.ndarray) -> np.ndarray:
-        """[N, outcomes] -> [N] how far each text is from another answer, in log odds."""
+        """[N, outcomes] -> [N] the log-odds gap between each text's answer and the runner-up."""
         if self.multi_label:
             return np.abs(np.log((probabilities + 1e-300) / (1 - probabilities + 1e-300))).min(1)
         second, first = np.log(np.partition(probabilities, -2, axis=1)[:, -2:] + 1e-300).T
@@ -92,7 +92,7 @@ class LabelSpace:
         return {label: column for column, label in enumerate(self.outcomes)}
 
     def own_labels(self, labels: Iterable[Any]) -> list[Any]:
-        """A file's labels are text, while a model that was fitted from Python may have numbers."""
+        """Map labels to the model's own. A file's labels are text, but a model's may be numbers."""
         known = {str(label): label for label in self.classes}
         look_alike = {as_seen(name): label for name, label in known.items()}
         has_numbers = not isinstance(self.classes[0], str)

@@ -16,7 +16,8 @@ _ENGLISH_WORD = re.compile(
 )
 _WORD = re.compile(r"[^\W\d_]{2,}")
 _OTHER_SCRIPT = re.compile(r"[^\W\d_\x00-\u024f]{2}")
-# A few words of English often look a little more like another language.
+# Another language must be this many times as likely as English, because short English texts often
+# score slightly higher as another language.
 _LEAST_ODDS = 25
 _FEWEST_WORDS, _MOST_CHARACTERS = 4, 500
 _SAMPLE, _FOREIGN_SHARE, _FEWEST_WORDS_TOGETHER = 300, 0.15, 12
@@ -35,7 +36,7 @@ def foreign_language_of_file(texts: Sequence[str]) -> str | None:
     found = list(filter(None, map(foreign_language, sample)))
     if found and len(found) >= _FOREIGN_SHARE * len(sample):
         return max(sorted(set(found)), key=found.count)
-    # Texts of a few words say too little one by one.
+    # Very short texts cannot be identified one by one, so try them joined together.
     words = _WORD.findall(" ".join(sample))
     english = sum(bool(_ENGLISH_WORD.search(text)) for text in sample)
     if len(words) >= _FEWEST_WORDS_TOGETHER and english < _FOREIGN_SHARE * len(sample):

@@ -11,16 +11,17 @@ from metacl.prediction.heads import NamedArrays
 
 @dataclass(frozen=True, eq=False)
 class Familiarity(NamedArrays):
-    """Measures how like a model's examples a text is.
+    """Measures how similar a text is to a model's examples.
 
-    A head centres embeddings on the examples, which removes what they have in common, and that is
-    what sets them apart from other texts. So this centres on unrelated, everyday sentences.
+    A head centres embeddings on the examples. That removes what the examples have in common, which
+    is just what distinguishes them from unrelated texts. So this class centres on unrelated,
+    everyday sentences instead.
 
     Attributes:
         centre: [D] the mean of those sentences.
         parts: [D, P] 1 where a column is in a part of the embedding.
         part_scales: [P] the square root of each part's share of a cosine.
-        examples: [N, D] as `points` gives them, like the next three.
+        examples: [N, D] the examples. These and the next three are transformed by `points`.
         prototypes: [C, D] each class's direction.
         background: [B, D] the everyday sentences.
         none_examples: [G, D] the examples that fit no class, if there are any.
@@ -41,8 +42,11 @@ class Familiarity(NamedArrays):
         return centred * ((self.part_scales / lengths) @ self.parts.T)
 
     def cosines(self, embeddings: np.ndarray) -> np.ndarray:
-        """[N, D] -> [N, 5]: to the nearest example, the nearest prototype, the mean prototype,
-        the nearest everyday sentence, and the nearest example of none or else 0."""
+        """[N, D] -> [N, 5] each text's cosines to five references.
+
+        They are the nearest example, the nearest prototype, the mean prototype, the nearest
+        everyday sentence, and the nearest "none" example (0 if there is no such example).
+        """
         points = self.points(embeddings)
         groups = self.examples, self.prototypes, self.mean_prototype, self.background
         nearest = [(points @ group.T).max(1) for group in groups]
@@ -58,11 +62,11 @@ class Familiarity(NamedArrays):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class NoneHead(Familiarity):
-    """A logistic regression on those cosines, with `weights` [5] and one `bias`."""
+    """A logistic regression on `Familiarity.cosines`, with `weights` [5] and one `bias`."""
 
     weights: np.ndarray
     bias: np.ndarray
 
     def chances(self, embeddings: np.ndarray) -> np.ndarray:
-        """[N, D] -> [N] in fp64."""
+        """[N, D] -> [N] the probability that no class fits, in fp64."""
         return sigmoid(self.cosines(embeddings).astype(np.float64) @ self.weights + self.bias)

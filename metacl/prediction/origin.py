@@ -17,12 +17,12 @@ class Origin(NamedTuple):
 
     @classmethod
     def of(cls, place: str | Path) -> "Origin | None":
-        """None for a model that is not a folder on this machine."""
+        """The origin for the model at `place`, or None if that is not a local folder."""
         manifest = Path(place, "model.json")
         return cls(manifest.parent.resolve(), sha256_of(manifest)) if manifest.is_file() else None
 
     def to_json(self, seen_from: Path) -> dict[str, Any] | None:
-        """With a relative path, so that the two folders can be moved together."""
+        """The origin as JSON, with a relative path so that the two folders can move together."""
         with suppress(ValueError):  # Windows has no relative path to another drive
             path = Path(os.path.relpath(self.folder, seen_from.resolve()))
             return {"folder": path.as_posix(), "sha256": self.sha256}
@@ -30,8 +30,8 @@ class Origin(NamedTuple):
 
 
 def warn_if_stale(folder: Path, recorded: dict[str, Any] | None) -> None:
-    """Nothing is said where the fitted model is out of reach, as on a server."""
-    # An absolute path is never written, and one such as //host/share would reach the network.
+    """Warn if the fitted model has changed. Say nothing if it cannot be found, as on a server."""
+    # metacl never records an absolute path. Ignore one, since //host/share would reach the network.
     if recorded and not Path(recorded["folder"]).anchor:
         with suppress(OSError):
             now = Origin.of(folder / recorded["folder"])

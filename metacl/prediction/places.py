@@ -28,7 +28,7 @@ def save_model(predictor: Predictor, place: str | Path) -> None:
 
 
 def editing(place: str | Path) -> AbstractContextManager[None]:
-    """Load, change and save a model within this block, and no other such change is lost."""
+    """Lock a model while it is loaded, changed and saved, so that no concurrent edit is lost."""
     path = Path(place)
     if hub.address_of(place) or hub.bare_name(place):
         raise InputError(f"{place} is not on this machine; save the changed model elsewhere")

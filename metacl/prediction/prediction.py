@@ -18,7 +18,7 @@ class Prediction:
         best_scores: [N] the head's highest score. It says how well a text fits any class, which
             the probabilities do not, since they are shares among the classes.
         embeddings: [N, D]
-        is_empty: [N] whether a text was empty. All classes are then as likely.
+        is_empty: [N] whether a text was empty. All classes are then equally likely.
         was_cut: [N] whether a part of a text was not read, because of its length.
     """
 

@@ -43,9 +43,9 @@ class Predictor:
         text_columns: the columns of a table whose cells, joined, were its texts.
         none_head: gives the probability that no class fits, unless the head has a column for it.
         chunking: how it reads a text that is past the embedder's length limit.
-        class_means: [C, D] at length 1, which tell the passage of a long text that fits a class.
+        class_means: [C, D] at length 1, used to find the passage of a long text that fits a class.
         english_only: whether its encoders are known to read no other language.
-        unlabelled: the texts that it adapted to, which are kept so that it can be changed.
+        unlabelled: the texts that it adapted to, kept so that it can adapt again after an edit.
     """
 
     label_space: LabelSpace
@@ -72,7 +72,7 @@ class Predictor:
         return list(self.label_space.outcomes)
 
     def predict(self, texts: Any, threshold: float | None = None) -> list[Any]:
-        """Each text's label; None if no class fits, it is empty, or below `threshold`.
+        """Each text's label; None if no class fits, it is empty or confidence is below `threshold`.
 
         A multi-label model gives lists: the labels that reach `threshold`, by default a half.
         """
@@ -159,13 +159,14 @@ class Predictor:
         foreign.warn()
 
     def classify(self, texts: Sequence[str]) -> Prediction:
-        """All that the model says of these strings. It gives no warnings.
+        """The full `Prediction` for these strings. This gives no warnings.
 
         A text's label does not depend on the other texts. Where the embedder rounds its numbers,
         texts whose two best classes are close are embedded again in fp32, because the rounding
         could have swapped them.
         """
-        # Row 0 stands for every empty text. Marked entities count characters from the start.
+        # Row 0 stands for every empty text. A text with entities is not stripped, since that would
+        # shift their offsets.
         rows = {"": 0}
         places = [rows.setdefault(t if spans_of(t) else t.strip(), len(rows)) for t in texts]
         distinct = list(rows)[1:]
@@ -214,7 +215,7 @@ class Predictor:
     def _over_passages(
         self, probabilities: np.ndarray, passages: np.ndarray, chunks: Chunks
     ) -> np.ndarray:
-        """[chunks, outcomes] -> [texts, outcomes]. The passages that best fit a class decide."""
+        """[chunks, outcomes] -> [texts, outcomes], weighted towards the best-fitting passages."""
         if self.label_space.multi_label:
             return np.maximum.reduceat(probabilities, chunks.starts)
         if self.label_space.allow_none:
@@ -223,7 +224,8 @@ class Predictor:
         elif self.class_means is None:
             fits = np.log(probabilities.max(1))
         else:
-            # Not the head's scores: it only compares classes, so it can be sure of small talk.
+            # Use cosines, because the head's scores only compare classes and can be high for
+            # irrelevant text.
             fits = _PASSAGE_SHARPNESS * (passages @ self.class_means.T).max(1)
         weights = np.exp(fits - np.maximum.reduceat(fits, chunks.starts).repeat(chunks.counts))
         sums = np.add.reduceat(weights[:, None] * probabilities, chunks.starts)
@@ -235,7 +237,10 @@ class Predictor:
         return self.examples
 
     def without_texts(self) -> "Predictor":
-        """The same predictions without the training rows. It cannot explain, or be added to."""
+        """A copy without the training rows.
+
+        It predicts the same, but cannot explain or be edited.
+        """
         return replace(self, examples=None, evidence=None, unlabelled=None)
 
     def save(self, place: str | Path, texts: bool = True) -> None:

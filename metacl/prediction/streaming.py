@@ -21,7 +21,7 @@ def predicted_rows(
     threshold: float = 0.0,
     explain: int = 0,
 ) -> Iterator[list[str]]:
-    """`answered_rows` for a plain CSV writer: a cell that looks like a formula is guarded."""
+    """`answered_rows` for a plain CSV writer, with cells that look like formulas escaped."""
     for row in answered_rows(predictor, table, text_column, top_k, threshold, explain):
         yield [str(spreadsheet_safe(cell)) for cell in row]
 
@@ -37,8 +37,8 @@ def answered_rows(
 ) -> Iterator[list[str]]:
     """The header, then each input row with its predictions; these are empty if it has no text.
 
-    A prediction whose confidence is below `threshold` is left empty too: none of these.
-    The rows are for `write_table`, which keeps numbers as numbers where the format can.
+    A prediction whose confidence is below `threshold` is left empty too. The rows are for
+    `write_table`, which keeps numbers as numbers where the format can.
     """
     space, top_k = predictor.label_space, min(top_k, len(predictor.classes))
     if explain:
@@ -84,7 +84,7 @@ def _answers(prediction: Prediction, top_k: int, threshold: float) -> list[list[
     space, answers = prediction.label_space, []
     confidences = space.confidences(prediction.probabilities, threshold).tolist()
     rankings = prediction.top_k(top_k)
-    if space.multi_label:  # its answer is a list, which is not the first of the ranking
+    if space.multi_label:  # the answer is a list, so the ranking's first entry does not repeat it
         rankings = [ranking if top_k > 1 else [] for ranking in rankings]
     else:
         rankings = [ranking[1:] for ranking in rankings]
@@ -113,7 +113,7 @@ def _suffixes(how_many: int) -> list[str]:
 
 
 def _renamed(columns: list[str], added: list[str]) -> list[str]:
-    """An input column that has the name of one of ours, as in an earlier output, gives way."""
+    """Prefix `input_` to each input column whose name clashes with an added column."""
     names = []
     for name in columns:
         if name in added:

@@ -11,7 +11,7 @@ _MOST_CHARACTERS = 1000
 
 
 def unknown_token_id(tokenizer: Any) -> int | None:
-    """Not every kind of tokenizer names its unknown token, but a very rare letter finds it."""
+    """The unknown token's id, found by encoding a very rare letter: not all tokenizers name it."""
     ids = tokenizer.encode("\u16f8", add_special_tokens=False).ids
     return next((each for each in ids if "unk" in tokenizer.id_to_token(each).lower()), None)
 

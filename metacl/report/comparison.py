@@ -38,7 +38,7 @@ class Setting:
     records: list[list[dict[str, Any]]]
 
     def curve(self, read: Reader) -> np.ndarray:
-        """[points, 3]: the step, the mean and half its interval, at the steps that all reached."""
+        """[points, 3]: the step, the mean and half its interval, at steps that all runs reached."""
         runs = [{r["step"]: v for r in records if (v := read(r))} for records in self.records]
         steps = sorted(set.intersection(*map(set, runs)))
         points = [(step, *_mean([run[step] for run in runs])) for step in steps]
@@ -84,7 +84,7 @@ def _settings(runs: Sequence[Run]) -> list[Setting]:
         groups[json.dumps(_keys(run), sort_keys=True)].append(run)
     settings = []
     for group in groups.values():
-        # Runs with one seed are no independent trials, so each is a setting of its own.
+        # Runs that share a seed are not independent trials, so each is shown as its own setting.
         are_trials = len({run.config.seed for run in group}) == len(group)
         for trials in [group] if are_trials else [[run] for run in group]:
             names = [run.folder.name for run in trials]
@@ -94,7 +94,7 @@ def _settings(runs: Sequence[Run]) -> list[Setting]:
 
 def _keys(run: Run) -> dict[str, Any]:
     keys = flatten(run.config.model_dump(mode="json"))
-    if not run.config.data.by_rows:  # there, the seed draws the rows
+    if not run.config.data.by_rows:  # with a split by rows, the training data differs by seed
         keys["training data"] = run.manifest["data"]["train"]["sha256"][:_DIGITS_SHOWN]
     return {key: value for key, value in keys.items() if key not in _NO_EFFECT}
 
@@ -115,7 +115,7 @@ def _training(record: dict[str, Any]) -> tuple[float, float] | None:
 
 
 def _mean(trials: Sequence[tuple[float, float]]) -> tuple[float, float]:
-    """The interval is over the seeds or, for one seed, the run's own."""
+    """The mean and half its interval: over the seeds or, for one seed, the run's own interval."""
     values = [value for value, _ in trials]
     return float(np.mean(values)), half_interval(values) if len(values) > 1 else trials[0][1]
 

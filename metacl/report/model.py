@@ -31,7 +31,7 @@ def describe_model(folder: Path, test: Corpus | LabelledRows | None) -> dict[str
     judged = _held_out_rows(examples) if examples else []
     evaluation = None
     if test:
-        # A model that allows no such answer would take None for a missing label.
+        # A model without `allow_none` would read None as a missing label, so pass a marker instead.
         mark = NONE_LABEL if None in test.labels else None
         labels = [mark if label is None else label for label in test.labels]
         evaluation = model.evaluate(test.texts, labels, mark)
@@ -65,7 +65,10 @@ def _held_out_rows(examples: Examples) -> list[dict[str, Any]]:
 
 
 def _is_suspect(row: dict[str, Any]) -> bool:
-    """With a few examples a class, many right rows narrowly lose. Those are not worth a look."""
+    """Whether a row looks mislabelled: its held-out prediction clearly prefers another class.
+
+    With few examples, many correct rows are narrowly mispredicted, so those are not reported.
+    """
     is_clear = row["confidence"] >= max(_LEAST_RIVAL_CONFIDENCE, _LEAST_ODDS * row["own"])
     return is_clear and set(classes_in(row["rival"])) != set(classes_in(row["label"]))
 

@@ -64,7 +64,7 @@ def _over_steps(chart: Any, records: Records, stages: Records, axes: Axes) -> No
 
 
 def _line(axes: Axes, records: Records, values: list[Any], label: str = "") -> None:
-    """Averaged down to a few hundred points. An undone window has no value."""
+    """Plot the values, averaged down to a few hundred points. Undone windows are skipped."""
     points = [(r["step"], v) for r, v in zip(records, values, strict=True) if v is not None]
     size = max(1, math.ceil(len(points) / _MOST_POINTS))
     means = [np.mean(points[start : start + size], 0) for start in range(0, len(points), size)]

@@ -18,7 +18,7 @@ class _Request(NamedTuple):
 
 
 class Batcher:
-    """Runs `work` in a thread, each time on the items that came in while it was busy.
+    """Runs `work` in a thread, each time on the items that arrived during the previous run.
 
     It never waits for a batch to fill, so a request that comes alone is answered at once.
 

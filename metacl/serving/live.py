@@ -1,4 +1,4 @@
-"""A model that follows its folder."""
+"""A served model that is reloaded when its files change."""
 
 import asyncio
 from pathlib import Path
@@ -12,7 +12,7 @@ _SECONDS_AFTER_A_FAILURE = 5.0
 
 
 class LiveModel:
-    """Holds the model at a place. A changed one takes over only once it has loaded whole.
+    """Holds the model at a place. A changed model replaces it only after loading successfully.
 
     Attributes:
         predictor: the current model. A batch that has begun ends on the one that it began with.
@@ -27,7 +27,7 @@ class LiveModel:
         self.reloads = self.failed_reloads = 0
 
     def refresh(self) -> bool:
-        """Load the model again if it has changed. False if it has, and would not load."""
+        """Reload the model if it has changed. Returns False if that reload fails."""
         version = version_of(Path(self._place))
         if version in (self._version, None):
             return True

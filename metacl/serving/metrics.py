@@ -10,7 +10,7 @@ from metacl.serving.live import LiveModel
 
 
 class Metrics:
-    """Each app has a registry of its own. No metric holds a text or a label."""
+    """One app's metrics, in their own registry. No metric holds a text or a label."""
 
     def __init__(self, model: LiveModel) -> None:
         self.registry = registry = CollectorRegistry()

@@ -37,7 +37,7 @@ class Refusal(BaseModel):
 
 
 def parse_query(body: bytes) -> Query:
-    """Whatever the content type says, since `curl -d` calls its JSON a form."""
+    """Parse the body as JSON whatever its content type, since `curl -d` sends JSON as a form."""
     try:
         return Query.model_validate_json(body)
     except ValidationError as error:
@@ -48,7 +48,7 @@ def parse_query(body: bytes) -> Query:
 
 
 def query_schema() -> dict[str, Any]:
-    """`Query` for OpenAPI, in one piece."""
+    """The JSON schema of `Query` for OpenAPI, with `Parameters` inlined."""
     schema = Query.model_json_schema()
     schema["properties"]["parameters"] = schema.pop("$defs")["Parameters"]
     return schema

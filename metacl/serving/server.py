@@ -23,7 +23,7 @@ def is_loopback(host: str) -> bool:
 
 
 def listen(host: str, port: int) -> socket.socket:
-    """Port 0 takes a free one."""
+    """Open a listening socket. Port 0 takes a free port."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         listener = socket.create_server((host, port), family=family, backlog=_BACKLOG)
@@ -41,7 +41,8 @@ def url_of(listener: socket.socket) -> str:
 
 def run(app: FastAPI, listener: socket.socket) -> None:
     """Serve until SIGTERM or Ctrl-C, then finish the requests in flight and exit with 0."""
-    # Once it has shut down, uvicorn raises the signal again for the handler that it found.
+    # After shutting down, uvicorn raises the signal again for the previous handler, so install one
+    # that exits with 0.
     for stop in (signal.SIGTERM, signal.SIGINT):
         signal.signal(stop, lambda *_: sys.exit(0))
     config = uvicorn.Config(

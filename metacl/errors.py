@@ -8,7 +8,7 @@ from types import ModuleType
 
 
 class InputError(ValueError):
-    """A fault that the user can mend. The message is one line that names the cause."""
+    """An error that the user can fix. The message is one line that names the cause."""
 
 
 class MetaclWarning(UserWarning):

@@ -46,7 +46,7 @@ def scratch(path: Path) -> Iterator[Path]:
     lock = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.lock")
     try:
         with FileLock(lock):
-            # Inside a folder, so that the scratch places of this place go away with it.
+            # Use a folder, so that scratch files nested in this one are removed with it.
             lock.with_suffix(".part").mkdir()
             yield lock.with_suffix(".part") / path.name
     finally:
@@ -55,9 +55,9 @@ def scratch(path: Path) -> Iterator[Path]:
 
 
 def remove_abandoned(path: Path) -> None:
-    """Remove the scratch places for `path` that killed processes have left.
+    """Remove the scratch folders for `path` that killed processes have left.
 
-    A place that is in use has a lock, which ends with the process that holds it.
+    A folder in use is locked, and the lock is released when its process ends.
     """
     from filelock import FileLock, Timeout
 
@@ -71,7 +71,7 @@ def remove_abandoned(path: Path) -> None:
 
 
 def remove(path: Path) -> None:
-    """Remove a file or a folder. What Windows will not let go of, as it is open, is left."""
+    """Remove a file or a folder. Files that Windows cannot delete while open are left."""
     if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path, ignore_errors=True)
     else:
@@ -117,7 +117,11 @@ def _replace(new: Path, path: Path) -> None:
 
 
 def _swap_folders(new: Path, path: Path) -> None:
-    """No rename replaces a folder, so for an instant the old one lies, whole, beside its place."""
+    """Replace a folder in two renames, keeping the old folder's entries that the new one lacks.
+
+    No single rename can replace a folder, so for an instant the old one is intact under another
+    name, and `path` does not exist.
+    """
     previous = path.rename(path.with_name(f"{path.name}.previous-{uuid.uuid4().hex[:8]}"))
     new.rename(path)
     for entry in previous.iterdir():
@@ -132,7 +136,7 @@ def _refuse_the_working_folder(path: Path) -> None:
 
 
 def refuse_to_replace(output: Path, *inputs: Path | None) -> None:
-    """A result may replace an earlier file, but not its own input, a folder or a device."""
+    """Refuse an output that is one of the inputs, a folder or a device."""
     if output.exists() and (not output.is_file() or any(f and output.samefile(f) for f in inputs)):
         raise InputError(f"cannot write to {output}: it is the input, or not a plain file")
 
@@ -148,7 +152,7 @@ def refuse_to_overwrite(folder: Path) -> None:
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
-    """Blame `path` for whatever goes wrong while its content is parsed."""
+    """Turn any error in the block into an `InputError` that calls `path` missing or damaged."""
     try:
         yield
     except InputError:
@@ -200,7 +204,7 @@ def read_manifest(path: Path, what: str, newest: int = FORMAT_VERSION) -> dict[s
 
 
 def refuse_links_out_of(folder: Path, what: str) -> None:
-    """A snapshot in the Hugging Face cache is made of links to the cache's blobs; those pass."""
+    """Refuse symlinks that leave the folder, except those to a Hugging Face cache's blobs."""
     root = folder.resolve()
     allowed = [root]
     for snapshots in root.parents:

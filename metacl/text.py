@@ -43,7 +43,7 @@ def spans_of(text: object) -> tuple[Span, ...]:
 
 
 def comparable(text: str) -> str:
-    """The same for two texts that differ only in case, spacing or Unicode's normal forms."""
+    """A key that is equal for texts that differ only in case, spacing or Unicode normal form."""
     plain = " ".join(unicodedata.normalize("NFC", text).casefold().split())
     return f"{plain} {spans_of(text)}" if spans_of(text) else plain
 

@@ -1,4 +1,8 @@
-"""Text augmentation. Every technique is called as `augmenter(text, temperature, seed)`."""
+"""Text augmentation.
+
+Every technique is called as `augmenter(text, temperature, seed)`. The augmentation temperature,
+from 0 to 1, sets how much the text is changed.
+"""
 
 from metacl.augment.dropout import PervasiveDropout
 from metacl.augment.eda import EDA

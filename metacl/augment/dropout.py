@@ -7,7 +7,10 @@ from metacl.augment.words import Word
 
 
 class PervasiveDropout(Technique):
-    """Drops each word with the temperature as its probability. One word always stays."""
+    """Drops each word with a probability equal to the augmentation temperature.
+
+    At least one word is always kept.
+    """
 
     def edit(self, words: list[Word], temperature: float, random: Random) -> list[Word]:
         return drop_words(words, temperature, random)

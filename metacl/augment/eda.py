@@ -11,7 +11,7 @@ from metacl.errors import InputError, unknown
 
 
 def _edit_count(words: list[Word], temperature: float) -> int:
-    # The margin is for products such as 0.58 * 50, which fall just short of a whole number.
+    # The 1e-9 is for products such as 0.58 * 50, which fall just short of a whole number.
     return max(1, int(temperature * len(words) + 1e-9))
 
 
@@ -59,8 +59,8 @@ _OPERATIONS = {
 class EDA(Technique):
     """Applies one of the operations, drawn anew for each call.
 
-    At temperature t on n words, `replace` (a word by a synonym), `insert` (a synonym, anywhere)
-    and `swap` (two words) act max(1, floor(t n)) times, and `delete` drops each word with
+    At augmentation temperature t on n words, `replace` (a word by a synonym), `insert` (a synonym,
+    anywhere) and `swap` (two words) act max(1, floor(t n)) times, and `delete` drops each word with
     probability t. Only the first two need WordNet.
     """
 

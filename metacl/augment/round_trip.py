@@ -11,16 +11,18 @@ from metacl.errors import InputError
 # Translation models are trained on sentences, and leave out parts of anything longer.
 _SENTENCE_ENDS = frozenset(".!?。！？")
 _MAX_PASSAGE_WORDS = 60
-# Sampling is greedy by then, and dividing logits by much less would overflow.
+# Sampling at this augmentation temperature is already greedy, and a much lower one would overflow
+# the logits.
 _MIN_TEMPERATURE = 0.01
 
 
 class RoundTrip(Technique):
-    """Translates to another language and back, sampling both ways at the temperature.
+    """Translates to another language and back, sampling at the augmentation temperature.
 
     The models are Hugging Face names or folders, and run on the CPU. The prefixes are for models
-    that take a prompt, such as "translate English to German: ". The passages round the entities
-    are translated one by one, and one that a model cannot read or returns empty stays as it was.
+    that take a prompt, such as "translate English to German: ". The passages between entities are
+    translated one by one. A passage stays as it was if a model cannot read it or returns nothing
+    for it.
     """
 
     def __init__(
@@ -42,7 +44,7 @@ class RoundTrip(Technique):
         return edited
 
     def _there_and_back(self, passage: list[Word], temperature: float, random: Random) -> str:
-        """The passage reworded, or nothing where it has to stay."""
+        """The passage after the round trip, or "" if it must stay unchanged."""
         if not any(word.core for word in passage):
             return ""
         text = join_words(passage, original="")
@@ -54,7 +56,7 @@ class RoundTrip(Technique):
 
 
 def _passages(words: list[Word]) -> Iterator[list[Word]]:
-    """Each entity alone, and the words between them a sentence at a time."""
+    """Split into passages: each entity alone, and the other words a sentence at a time."""
     start = 0
     for end, word in enumerate(words, start=1):
         if (
@@ -79,14 +81,15 @@ class _Translator:
             with torch.random.fork_rng(devices=[]):
                 self.model = AutoModelForSeq2SeqLM.from_pretrained(name, trust_remote_code=False)
             self.tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-        except Exception as error:  # the hub, the tokenisers and the formats each have their own
+        # The hub, the tokenisers and the file formats all raise different exceptions.
+        except Exception as error:
             reason = str(error).strip().partition("\n")[0]
             if not find_spec("sentencepiece"):
                 reason += "; its tokenizer may need: metacl install translation"
             raise InputError(f"cannot load the translation model {name!r}: {reason}") from error
 
     def __call__(self, text: str, temperature: float, seed: int) -> str:
-        """The translation, or nothing if the model cannot read all of the text."""
+        """The translation, or "" if the model cannot read all of the text."""
         import torch
 
         tokens = self.tokenizer(text, return_tensors="pt", verbose=False).input_ids

@@ -8,7 +8,7 @@ from metacl.augment.words import Word
 
 
 class WordNetSubstitution(Technique):
-    """Replaces each word that has synonyms, with the temperature as its probability.
+    """Replaces words by synonyms, each with a probability equal to the augmentation temperature.
 
     Each synonym is half as likely as the one before it, since WordNet lists common senses first.
     """

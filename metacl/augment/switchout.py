@@ -9,7 +9,10 @@ from metacl.errors import InputError
 
 
 class SwitchOut(Technique):
-    """Replaces each word, with the temperature as its probability, by any of the vocabulary."""
+    """Replaces words by random ones from the vocabulary.
+
+    Each word is replaced with a probability equal to the augmentation temperature.
+    """
 
     def __init__(self, vocabulary: Sequence[str]) -> None:
         if isinstance(vocabulary, str):

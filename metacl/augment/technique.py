@@ -7,7 +7,7 @@ from random import Random
 from metacl.augment.words import Word, join_words, split_words
 from metacl.errors import InputError
 
-# A pure function from (text, temperature, seed) to a text.
+# A pure function from (text, augmentation temperature, seed) to a text.
 Augmenter = Callable[[str, float, int], str]
 
 
@@ -19,10 +19,11 @@ class Technique(ABC):
             raise InputError(f"the augmentation temperature must be from 0 to 1, not {temperature}")
         if temperature == 0 or not (words := split_words(text)):
             return text
-        # With the text mixed in, texts that share a seed are not all edited in the same places.
+        # The text is part of the seed, so that texts with the same seed are not all edited in the
+        # same places.
         random = Random(f"{seed} {text}".encode(errors="surrogatepass"))
         return join_words(self.edit(words, temperature, random), text)
 
     @abstractmethod
     def edit(self, words: list[Word], temperature: float, random: Random) -> list[Word]:
-        """The new words: at least one, and among them every entity, unchanged."""
+        """Return the edited words. There must be at least one, and entities must be unchanged."""

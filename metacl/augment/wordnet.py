@@ -56,7 +56,8 @@ def _reader() -> Any:
 
 
 def _reopen_files(reader: Any) -> None:
-    if hasattr(reader, "_data_file_map"):  # private to NLTK, but it saves reading WordNet again
+    # This attribute is private to NLTK, but clearing it saves reading WordNet again.
+    if hasattr(reader, "_data_file_map"):
         reader._data_file_map.clear()
     else:
         reader.__init__(reader.root, None)

@@ -1,4 +1,4 @@
-"""Split a text into words round its entities, and join edited words into a text again."""
+"""Split a text into words, keeping entities whole, and join edited words into a text again."""
 
 import re
 import unicodedata
@@ -29,8 +29,8 @@ _WORD = re.compile(
 class Word(NamedTuple):
     """A word, with the white space before it and the punctuation on either side of its core.
 
-    An entity and all that is attached to it make one word, whose `entity_at` is its offset in
-    the original text. It has no core, and nor has a word that is all punctuation.
+    An entity, with any characters attached to it, is one word, and `entity_at` is that word's
+    offset in the original text. Entities and words that are all punctuation have an empty `core`.
     """
 
     gap: str = ""
@@ -56,7 +56,7 @@ def split_words(text: str) -> list[Word]:
     spans = spans_of(text)
     masked = text
     for start, end in spans:
-        # As a run of letters, an entity cannot be split.
+        # Mask each entity with letters, so that the pattern cannot split it.
         masked = masked[:start] + "x" * (end - start) + masked[end:]
 
     words: list[Word] = []
@@ -73,7 +73,7 @@ def split_words(text: str) -> list[Word]:
 
 
 def join_words(words: list[Word], original: str) -> str:
-    """The text that the words make, with the original's spans moved to where their entities are."""
+    """Join the words into a text, and move the original's entity spans to their new positions."""
     old_spans = spans_of(original)
     spans = list(old_spans)
     # White space at either end is kept, unless an entity's word already holds it.

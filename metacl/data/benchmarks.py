@@ -26,7 +26,7 @@ _LOADERS = {
 
 
 def load_benchmark(name: str, data_dir: Path | None = None) -> Splits:
-    """One of the names of the config key `data.name`, other than the triplet sets.
+    """Load a data set by its `data.name` in a config. The triplet sets have their own loader.
 
     The MetaCLSLR paper does not publish its splits. Ours were drawn once with a seed, as were the
     8 validation relations that `fewrel` holds out of the 64; splits.json has the names, and those

@@ -71,7 +71,7 @@ class Corpus(Dataset[tuple[str, Any]]):
 
     @cached_property
     def sizes(self) -> np.ndarray:
-        """[classes] the number of rows of each."""
+        """[classes] the number of rows in each class."""
         return np.bincount(self.class_ids, minlength=len(self.classes))
 
     @cached_property
@@ -79,7 +79,7 @@ class Corpus(Dataset[tuple[str, Any]]):
         return np.argsort(self.class_ids, kind="stable"), np.cumsum(self.sizes) - self.sizes
 
     def rows(self, class_ids: np.ndarray, nth: np.ndarray) -> np.ndarray:
-        """The rows that are the nth of their classes; the two arrays broadcast."""
+        """The row index of the `nth` example of each of `class_ids`. The two arrays broadcast."""
         order, starts = self._by_class
         return order[starts[class_ids] + nth]
 
@@ -93,7 +93,7 @@ class Corpus(Dataset[tuple[str, Any]]):
         return self.take(np.flatnonzero(kept[self.class_ids]).tolist())
 
     def described(self, descriptions: Mapping[Any, str]) -> "Corpus":
-        """With these descriptions over its own."""
+        """A copy with these descriptions added. They override any that it has."""
         return Corpus(self.texts, self.labels, {**self.descriptions, **descriptions})
 
     def undescribed(self) -> "Corpus":
@@ -127,7 +127,7 @@ class Corpus(Dataset[tuple[str, Any]]):
 
 
 def plain(label: Any) -> Hashable:
-    """NumPy scalars and scalar tensors as Python values, which hash by what they hold."""
+    """A NumPy scalar or scalar tensor as a Python value, so that equal labels hash alike."""
     return label.item() if hasattr(label, "item") else label
 
 
@@ -163,7 +163,7 @@ def split_classes(corpus: Corpus, validation: Sequence[Any], test: Sequence[Any]
 
 
 def draw_classes(corpus: Corpus, validation: int, test: int) -> Splits:
-    """Hold out so many classes, the same ones whatever the run's seed or the order of the rows."""
+    """Hold out this many classes. The choice depends on neither the seed nor the row order."""
     if validation + test >= len(corpus.classes):
         raise InputError(
             f"holding out {validation} validation and {test} test classes leaves none of the "

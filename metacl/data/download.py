@@ -14,7 +14,7 @@ from metacl.storage import cache_dir, sha256_of, write_text
 
 _ATTEMPTS = 4
 _BUSY = {408, 429, 500, 502, 503, 504}
-# How each kind of file starts. Any other kind may start with anything but a web page's "<".
+# The first bytes of each kind of file. Other kinds must not start with "<", as a web page does.
 _STARTS = {".json": rb"\s*[\[{]", ".zip": rb"PK", ".gz": rb"\x1f\x8b", ".tgz": rb"\x1f\x8b"}
 
 
@@ -52,7 +52,8 @@ def fetch(file: PublicFile, data_dir: Path | None, *local_names: str) -> Path:
     target.parent.mkdir(parents=True, exist_ok=True)
     try:
         with FileLock(f"{target}.lock"):
-            # Without a published checksum, the first download's serves to notice later damage.
+            # Without a published checksum, record that of the first download, to detect later
+            # damage.
             first = Path(f"{target}.sha256")
             if target.exists() and (
                 not _starts_right(target, file.url)
@@ -77,7 +78,7 @@ def fetch(file: PublicFile, data_dir: Path | None, *local_names: str) -> Path:
 
 
 def _download(url: str, draft: str, _: Any) -> None:
-    """Into pooch's draft, which enters the cache only if this returns and the checksum fits."""
+    """Download into pooch's temporary file, which is cached only if its checksum then matches."""
     import pooch
 
     for attempt in range(1, _ATTEMPTS + 1):
@@ -85,7 +86,7 @@ def _download(url: str, draft: str, _: Any) -> None:
             pooch.HTTPDownloader(progressbar=True)(url, draft, None)
             break
         except OSError as error:
-            # An error with a number is the local disk's, and trying again would not help.
+            # An error with an errno comes from the local disk, and trying again would not help.
             if attempt == _ATTEMPTS or error.errno or _status(error) not in {None, *_BUSY}:
                 raise
             time.sleep(2 ** (attempt - 1))

@@ -15,7 +15,7 @@ __all__ = ["is_fewrel", "load_fewrel", "parse_fewrel", "read_relation_names"]
 
 _HOME = "https://raw.githubusercontent.com/thunlp/FewRel/master/data"
 _CHECKSUMS = {
-    "train_wiki": None,  # not known, so the first download's is kept
+    "train_wiki": None,  # unknown, so the checksum of the first download is recorded
     "val_wiki": "sha256:76bb44c2485b6faed358a3ce040eadafcc8a8835245cd7e6afc1bef672d4a0bf",
     "pid2name": "sha256:eeedd25512a8e4c2bc06b78009836d27de81807bcba6ed929debd5cd713c07ea",
 }

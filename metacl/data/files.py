@@ -34,7 +34,8 @@ Result = TypeVar("Result")
 
 DESCRIPTIONS_FILE = "pid2name.json"
 _FIRST_BYTES = 10_000
-# {"relation": [{ or {"relation": [], so that a long table of JSON lines is not read whole.
+# Matches {"relation": [{ or {"relation": []. Checking the start first avoids loading a long JSON
+# Lines file whole.
 _FEWREL_START = re.compile(r'\s*\{\s*"(?:[^"\\]|\\.)*"\s*:\s*\[\s*[{\]]')
 
 
@@ -72,7 +73,7 @@ def read_examples(
     sheet: str | None = None,
     rules: LabelRules | None = None,
 ) -> LabelledRows:
-    """The same files as plain lists: the texts, their labels, and where each was read."""
+    """Like `read_corpus`, but gives plain lists: the texts, their labels and their sources."""
     source = open_source(path)
     if fewrel := _as_fewrel(source):
         sources = [Source(source.path.name, number) for number, _ in enumerate(fewrel[0], 1)]
@@ -86,7 +87,7 @@ def open_texts(
     encoding: str | None = None,
     sheet: str | None = None,
 ) -> Table:
-    """The same files as a stream of rows, which need no labels. See `Table.text_reader`.
+    """Open a file as a stream of rows, which need no labels. See `Table.text_reader`.
 
     Unless another column than `text` is named, the file may also be plain lines with no header.
     """
@@ -115,9 +116,9 @@ def read_for_model(
     given: TextColumns | None,
     remembered: Sequence[str],
 ) -> tuple[Result, list[str]]:
-    """What `read` makes of a file and its text columns, and which columns those were.
+    """Call `read` on a file and its text columns. Returns the result and the columns used.
 
-    They are the `given` ones, or else those that the model was fitted on, or else `text`.
+    The columns are the `given` ones, or else those that the model was fitted on, or else `text`.
     """
     source, columns = open_source(path), column_names(given or remembered or "text")
     try:
@@ -130,12 +131,12 @@ def read_for_model(
 
 
 def read_descriptions(path: Place | None, encoding: str | None = None) -> dict[str, str]:
-    """From the columns `label` and `description`. A label's several rows make one description."""
+    """Read the columns `label` and `description`. Rows with the same label are joined."""
     described: dict[str, str] = {}
     try:
         rows = read_labelled(path, "description", "label", encoding=encoding) if path else ([], [])
     except MissingColumns as error:
-        # The reader's advice names flags that are for the other file.
+        # Drop the advice about --text-column and --label-column, which do not apply to this file.
         raise InputError(str(error).partition("; name the columns")[0]) from error
     for words, label in zip(*rows, strict=True):
         described[label] = f"{described.get(label, '')} {words}".strip()
@@ -163,7 +164,7 @@ def read_classes(path: Place | None, encoding: str | None = None) -> dict[str, s
 
 def _as_fewrel(source: ByteSource) -> tuple[list[str], list[str]] | None:
     content = None
-    # Whatever is wrong with a file that does not parse, the table reader names it.
+    # Parse errors are ignored here, because the table reader will report them.
     with suppress(ValueError, RecursionError):
         start = source.head(_FIRST_BYTES)
         start_text = start.decode(json.detect_encoding(start), "ignore")

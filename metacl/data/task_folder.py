@@ -62,7 +62,7 @@ def column_key(name: str) -> str:
 
 
 def find_task_folder(name: str | Path, data_dir: Path | None = None) -> Path:
-    """A relative name is looked for in the working folder, then in the data folder."""
+    """Find a folder of tasks, relative to the working folder or else to the data folder."""
     if Path(name).is_dir():
         return Path(name)
     if (parent := data_folder(data_dir)) and (parent / name).is_dir():
@@ -81,7 +81,7 @@ def list_tasks(
     label_column: str = "label",
     encoding: str | None = None,
 ) -> list[TaskEntry]:
-    """The folder's tasks, by name. A file that the index leaves out is a source of its own."""
+    """The folder's tasks, sorted by name. A task that is not in the index is its own source."""
     files: dict[str, Path] = {}
     for file in sorted(filter(_is_task, folder.iterdir())):
         if (other := files.setdefault(_task_name(file), file)) != file:
@@ -110,7 +110,7 @@ def _read_index(path: Path, files: Mapping[str, Path]) -> dict[str, dict[str, st
     try:
         table = open_table(path, ["name"])
     except InputError as error:
-        # The reader's advice names flags that are for the tasks' files.
+        # Drop the advice about --text-column and --label-column, which do not apply to the index.
         raise InputError(str(error).partition("; name the columns")[0]) from error
     names = {file.name: name for name, file in files.items()} | {name: name for name in files}
     header = list(map(column_key, table.columns))

@@ -12,7 +12,7 @@ import numpy as np
 
 from metacl.data.corpus import Corpus
 
-# Two letters, or one of a script in which a single one is a word.
+# A word is two letters, or one character of a script in which that can be a word.
 _WORD = re.compile(r"[^\W\d]{2}|[\u0900-\u0dff\u3040-\u9fff\uac00-\ud7af]")
 _BARE_ANSWERS = {"yes", "no", "true", "false"}
 _ROWS_SEED = 0
@@ -39,7 +39,7 @@ class Task:
 
 
 class TaskCollection:
-    """Tasks, with the members of a `Corpus` that a run needs. Its length is its number of rows."""
+    """Tasks, with the parts of `Corpus`'s interface that a run needs. `len` counts rows."""
 
     def __init__(self, tasks: Iterable[Task]) -> None:
         self.tasks = list(tasks)
@@ -125,12 +125,12 @@ def names_in_words(classes: Sequence[Any], bare_answers: bool = False) -> dict[A
 
 
 def described_by_names(corpus: Corpus) -> Corpus:
-    """A class with no description of its own gets its name, if that is words."""
+    """The corpus, with each undescribed class described by its name, if that is words."""
     return corpus.described(names_in_words(corpus.classes) | corpus.descriptions)
 
 
 def balanced_sample(corpus: Corpus, rows: int) -> Corpus:
-    """At most so many rows, always the same ones, taken from each class in turn."""
+    """A fixed sample of at most `rows` rows, taken from each class in turn."""
     if len(corpus) <= rows:
         return corpus
     shuffled = np.random.default_rng(_ROWS_SEED).permutation(len(corpus))

@@ -1,4 +1,4 @@
-"""Texts in, tensors out."""
+"""Encoders: PyTorch modules that turn texts into embeddings."""
 
 from metacl.encoders.base import Encoder, Tokens
 from metacl.encoders.frozen import FrozenEncoder

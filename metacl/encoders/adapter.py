@@ -12,7 +12,8 @@ _FACTORS = ("down", "up")
 class AdaptedLinear(nn.Linear):
     """A frozen linear layer plus a trained product of `down` [in, rank] and `up` [rank, out].
 
-    `up` starts at zero, so the layer starts as it was. Its weights keep their names.
+    `up` starts at zero, so the layer starts as it was. The original weight and bias keep their
+    parameter names.
     """
 
     def __init__(self, stock: nn.Linear, rank: int) -> None:
@@ -26,7 +27,7 @@ class AdaptedLinear(nn.Linear):
 
 
 def add_adapter(layers: nn.Module, rank: int) -> None:
-    """Give each linear layer in these an adapter."""
+    """Add an adapter to every linear layer within `layers`."""
     for parent in list(layers.modules()):
         for name, child in parent.named_children():
             if type(child) is nn.Linear:
@@ -45,7 +46,7 @@ def adapter_weights(network: nn.Module) -> dict[str, Tensor]:
 
 @torch.no_grad()
 def merge_adapter(network: nn.Module, weights: Mapping[str, Tensor]) -> None:
-    """Add `adapter_weights` to a stock network's own, so that they cost no time."""
+    """Merge `adapter_weights` into a pretrained network's weights, so inference is no slower."""
     for name in sorted({name.rpartition(".")[0] for name in weights}):
         weight = network.get_parameter(f"{name}.weight")
         down, up = (weights[f"{name}.{factor}"].to(weight) for factor in _FACTORS)

@@ -38,7 +38,8 @@ class Encoder(nn.Module):
     state_size: int
     max_length: int
     settings: dict[str, Any]
-    # The most tokens in one pass, and the padding that costs as much as one more pass on a CPU.
+    # The most tokens in one forward pass, and the number of padding tokens that take as long as one
+    # extra pass on a CPU.
     tokens_per_pass = 4096
     padding_per_pass = 160
 
@@ -110,7 +111,7 @@ class Encoder(nn.Module):
         self._cut.add(text)
 
     def was_cut(self, text: str) -> bool:
-        """For a text that has been encoded since the last `forget`."""
+        """Whether a text was truncated. Known only for texts encoded since the last `forget`."""
         return text in self._cut
 
     def forget(self) -> None:
@@ -120,7 +121,7 @@ class Encoder(nn.Module):
 
     @contextmanager
     def shortened(self, max_length: int) -> Iterator[None]:
-        """A lower length limit for a block. What it cuts is not counted in `cut_texts`."""
+        """Lower the length limit within a block. Texts cut there are not counted in `cut_texts`."""
         before = self.max_length, self.cut_texts, self._features, self._cut
         self.max_length, self._features, self._cut = min(max_length, self.max_length), {}, set()
         try:
@@ -144,7 +145,7 @@ class Encoder(nn.Module):
         )
 
     def _passes(self, lengths: np.ndarray) -> list[np.ndarray]:
-        """Positions of texts of like length, longest first."""
+        """Group the texts' positions into forward passes of similar length, longest first."""
         scale = 1 if self.device.type == "cpu" else 16
         order = (-lengths).argsort(kind="stable")
         passes = []

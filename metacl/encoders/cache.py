@@ -18,7 +18,7 @@ _TABLE = "CREATE TABLE IF NOT EXISTS embeddings (key BLOB PRIMARY KEY, vector BL
 
 
 class EmbeddingCache:
-    """One encoder's embeddings in an SQLite file. What is damaged counts as missing."""
+    """One encoder's embeddings in an SQLite file. A damaged entry is treated as missing."""
 
     def __init__(self, path: Path) -> None:
         self.path = path

@@ -7,7 +7,7 @@ _LEVELS = 2**16
 
 
 class FastDropout(nn.Dropout):
-    """Makes four choices from each random number, so the rate is rounded to 1 in 65,536."""
+    """Gets four mask values from each random int64, so the rate is rounded to 1 in 65,536."""
 
     def forward(self, input: Tensor) -> Tensor:
         dropped = round(self.p * _LEVELS)

@@ -62,10 +62,10 @@ class FrozenEncoder(nn.Module):
         return self.table.index_select(0, index)
 
     def expect(self, texts: Iterable[str]) -> None:
-        """Load ahead, since a step's few new texts would cost a whole pass of the transformer.
+        """Embed texts in advance, since a transformer pass for each step's few new ones is slow.
 
-        A learner that reads only token states never needs them. Until that shows, they are
-        loaded, so that a resumed run embeds the same batches as an unbroken one.
+        This is skipped once the learner is seen to use only token states. Until that is known, the
+        texts are embedded, so that a resumed run has the same batches as an uninterrupted one.
         """
         if self._gave_embeddings or not self._gave_states:
             self.load(texts)

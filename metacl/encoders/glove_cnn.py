@@ -30,15 +30,18 @@ _WORD_PIECES = re.compile(r"\w+(?=n't)|n't|'(?:s|re|ve|ll|d|m)\b|\w+|[^\w\s]")
 
 class WordTable(nn.Embedding):
     def forward(self, ids: Tensor) -> Tensor:
-        # A stand-in for the table is differentiated through, which needs dense gradients, and
-        # Apple GPUs have only some of the sparse operations.
+        # An inner loop differentiates through its substitute for the table, which needs dense
+        # gradients. Apple GPUs lack some sparse operations.
         table = self.weight
         is_sparse = self.sparse and isinstance(table, nn.Parameter) and not table.is_mps
         return F.embedding(ids, table, sparse=is_sparse)
 
 
 class TextConvolution(nn.Conv2d):
-    """Both paths are in `forward`, since that is where higher puts a stand-in's weights."""
+    """A padded and a packed convolution.
+
+    Both are in `forward`, where higher patches the weights.
+    """
 
     def forward(self, inputs: Tensor, lengths: Tensor | None = None) -> Tensor:
         """[N, L, D] -> [N, L, C]; or tokens end to end [T, D] and lengths [N] -> maxima [N, C]."""
@@ -167,7 +170,7 @@ class GloveCNN(Encoder):
         return self.dropout(inputs)
 
     def adaptable(self, *groups: Sequence[str]) -> tuple[dict[str, Tensor], list[Any]]:
-        """Stands the few rows that the texts touch in for the whole table of words."""
+        """Like the base method, but with only the word vectors that these texts use."""
         weights, _ = super().adaptable()
         batches = [self.tokenise(group) for group in groups]
         if "words.weight" in weights:
@@ -191,5 +194,9 @@ class GloveCNN(Encoder):
 
 
 def _under_torch_func() -> bool:
-    """PyTorch has only a private way to tell. Without it, the plain path is always right."""
+    """Whether a `torch.func` transform is active.
+
+    The only way to tell is private to PyTorch. If it is missing, this says True, which selects the
+    slower path that is always correct.
+    """
     return getattr(torch._C, "_are_functorch_transforms_active", lambda: True)()

@@ -15,7 +15,7 @@ from metacl.errors import InputError
 
 
 class JoinedEncoder(Encoder):
-    """Joins its members' unit embeddings, divided by the square root of their number.
+    """Concatenates its members' unit embeddings, and divides by the square root of their number.
 
     So the result has length 1, and the cosine of two texts is the mean of the members' cosines.
     Each member keeps its own tokenizer, prompt, length limit and precision. They share no tokens,

@@ -1,4 +1,4 @@
-"""Any other sentence-transformers model: the library loads it, and its parts are copied out.
+"""Models that plain_layout.py cannot read: sentence-transformers loads them, and we copy them.
 
 The copy can be trained, saved as data and exported like every other encoder. It comes with the
 library's own embeddings of a few texts, so that it can be checked before it is used.
@@ -59,7 +59,7 @@ def read_with_library(name: str, modules: list[Module]) -> tuple[Parts, Referenc
 def _load(name: str, modules: list[Module]) -> Any:
     if other := next((module.kind for module in modules if module.kind not in _SUPPORTED), None):
         raise InputError(f"its sentence-transformers module {other} is not supported")
-    # The library takes a file that it cannot fetch for an absent one, so each is fetched first.
+    # The library treats a file that it cannot fetch as absent, so each is fetched here first.
     check_config(name, modules[0].folder)
     if modules[0].config is None:
         for architecture in _EARLY_NAMES:
@@ -101,7 +101,7 @@ def _final_layers(
 
 
 def _copy_chat_template(transformer: Any, backend: Any, usage: Usage) -> None:
-    """The template's start goes into `usage`, and its end becomes the tokenizer's special tokens.
+    """Copy a chat template: its start into `usage`, its end into the tokenizer's special tokens.
 
     That way the end survives when a long text is cut, and a saved model holds no template to run.
     """

@@ -1,6 +1,7 @@
-"""A convolution and its maximum over each text, with derivatives that skip the losing windows.
+"""A convolution with max-pooling over each text, and a sparse backward pass.
 
-A filter wins at one window of each text, so a dense backward pass mostly multiplies zeros.
+Each filter has its maximum at only one window of each text, so a dense backward pass would mostly
+multiply zeros.
 """
 
 from typing import Any
@@ -38,11 +39,12 @@ def max_convolution(inputs: Tensor, lengths: Tensor, filters: Tensor) -> Tensor:
 
 
 class _Derivative(torch.autograd.Function):
-    """Of the sum over n and c of `outputs[n, c] * dot(windows[winners[n, c]], filters[c])`.
+    """A derivative of `sum over n, c of outputs[n, c] * dot(windows[winners[n, c]], filters[c])`.
 
-    The sum is linear in each of its three factors, so its derivative `by` one of them has
-    derivatives of the same form, to any order. In that factor's place stands None or, if it is
-    known already, the result. `size` is the number of windows.
+    `winners[n, c]` is the window at which filter c is largest in text n, and `size` is the number
+    of windows. The sum is linear in each of its three factors, so its derivative by one of them has
+    derivatives of the same form, to any order. `by` is that factor's index. Pass None for that
+    factor or, if it is already known, the result.
     """
 
     @staticmethod

@@ -1,4 +1,4 @@
-"""A model's files, in a folder or on the hub. One that cannot be fetched is never called absent."""
+"""Finding a model's files, in a folder or on the hub. A failed fetch is an error, not absence."""
 
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
@@ -32,7 +32,8 @@ def find_file(model: str, *parts: str) -> Path | None:
         if status == 404:
             _remember_absence(model, file)
             return None
-        # The cache gives neither a path nor None if the hub once said that there is no such file.
+        # The cache returns a sentinel, neither a path nor None, for a file that the hub said is
+        # absent.
         if not isinstance(try_to_load_from_cache(model, str(file)), str | None):
             return None
         raise InputError(
@@ -43,9 +44,9 @@ def find_file(model: str, *parts: str) -> Path | None:
 
 
 def _remember_absence(model: str, file: PurePosixPath) -> None:
-    """Note a mirror's plain 404 in the hub's cache, as its client notes the hub's own answer.
+    """Record a mirror's 404 in the hub's cache, as the hub's client does for its own 404s.
 
-    Without the note, the model could not be opened offline later.
+    Without that record, the model could not be opened offline later.
     """
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 

@@ -1,4 +1,4 @@
-"""A Hugging Face network and its tokenizer, loaded without their own code, and checked."""
+"""Loading and checking a Hugging Face network and its tokenizer, without running remote code."""
 
 from typing import Any
 
@@ -42,7 +42,7 @@ def load_network(name: str, subfolder: str = "", config: Any = None) -> tuple[An
 
 
 def check_config(name: str, subfolder: str = "") -> None:
-    """Refuse a model that has no architecture that transformers knows, before its download."""
+    """Refuse, before downloading it, a model whose architecture transformers does not know."""
     from transformers import CONFIG_MAPPING
 
     config = read_config(name, subfolder, "config.json")
@@ -62,7 +62,7 @@ def encoder_of(network: Any) -> Any:
 
 
 def positions(network: Any) -> int:
-    """The most tokens that it takes. Some, like RoBERTa, start counting after their padding row."""
+    """The most tokens that the network takes. RoBERTa's positions start after its padding index."""
     table = getattr(getattr(network, "embeddings", None), "position_embeddings", None)
     padding = getattr(table, "padding_idx", None)
     skipped = 0 if padding is None else padding + 1
@@ -71,13 +71,13 @@ def positions(network: Any) -> int:
 
 
 def length_limit(network: Any, stated: int) -> int:
-    """The limit that a model states, if the network can take it. Some state none."""
+    """The stated length limit, capped by the network's positions; a default if it has neither."""
     limit = min(stated, positions(network))
     return limit if limit < _NO_LIMIT else LONGEST_DEFAULT
 
 
 def _check_token_states(network: Any, tokenizer: Any) -> None:
-    """Models for images or speech, and some for texts, load but give no state for each token."""
+    """Refuse a model that gives no state for each token, such as one for images or speech."""
     ids = torch.tensor([tokenizer.encode("a short text")])
     problem = f"a {type(network).__name__} does not give a state for each token of a text"
     try:

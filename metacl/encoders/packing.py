@@ -7,13 +7,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-# The models whose only sense of order is a position vector.
+# The models that get word order only from absolute position embeddings.
 PACKABLE = ("bert", "roberta", "xlm-roberta")
 _ROW_MULTIPLE = 16
 
 
 def has_readable_lengths(mask: Tensor) -> bool:
-    """A GPU would have to stop and hand them over, and an exported graph would keep them."""
+    """Whether the lengths can be read cheaply: a GPU would stall, and a trace would fix them."""
     return mask.is_cpu and not torch.compiler.is_compiling()
 
 

@@ -53,7 +53,7 @@ _SETTINGS: dict[str, tuple[set[str], dict[str, Any]]] = {
 
 
 class Parts(NamedTuple):
-    """A model as it was read. `weights` has those of each layer in `usage.dense`."""
+    """A loaded model. `weights` holds the weights of each layer in `usage.dense`."""
 
     network: Any
     tokenizer: Any
@@ -82,7 +82,7 @@ def read_modules(name: str) -> list[Module]:
 
 
 def read_plain_layout(name: str, modules: list[Module]) -> Parts | None:
-    """None if the model has another layout."""
+    """Read the model's parts, or return None if it has another layout."""
     general = read_config(name, "config_sentence_transformers.json") or {}
     if not (_is_known("model", general) and _are_plain(name, modules)):
         return None

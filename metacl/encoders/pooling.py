@@ -17,20 +17,20 @@ def _rank(mask: Tensor) -> Tensor:
 
 
 def masked_max(states: Tensor, mask: Tensor) -> Tensor:
-    """As a channels-last image [N, D, 1, L], which needs no copy and has the fastest kernel."""
+    """Max-pool as a channels-last image [N, D, 1, L], which needs no copy and is fastest."""
     states = states + torch.where(mask, 0.0, -1e30).to(states.dtype)[..., None]
     return F.max_pool2d(states[:, None].permute(0, 3, 1, 2), (1, states.shape[1])).flatten(1)
 
 
 def states_at(states: Tensor, flags: Tensor) -> Tensor:
-    """The state where each text's `flags` [N, L] are first at their highest."""
+    """Each text's state at the first position where its `flags` [N, L] are highest."""
     positions = flags.long().argmax(1)
     return states.gather(1, positions[:, None, None].expand(-1, 1, states.shape[2]))[:, 0]
 
 
 POOLINGS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "cls": states_at,
-    # Not `masked_max`, whose kernel an exported graph would fix at one length.
+    # Not `masked_max`, because an exported graph would fix its kernel at one text length.
     "max": lambda states, mask: states.masked_fill(~mask[..., None], -1e30).amax(1),
     "mean": _weighted,
     "mean_sqrt_len_tokens": lambda states, mask: _weighted(states, mask, 0.5),

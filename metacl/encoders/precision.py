@@ -10,7 +10,7 @@ Precision = Literal["auto", "fp32", "bf16"]
 
 @cache
 def has_fast_bf16(device_type: str) -> bool:
-    """A processor without bf16 instructions emulates them, several times slower than fp32."""
+    """Whether the device has native bf16. Emulated bf16 is several times slower than fp32."""
     if device_type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     if device_type == "mps":

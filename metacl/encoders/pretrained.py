@@ -33,7 +33,8 @@ class Pretrained:
         self.config = _without_unsafe_keys(network.config.to_dict())
         self.network = encoder_of(network)
         if getattr(self.network, "pooler", None) is not None:
-            # Deleted first, or None would stay registered as a child, which learn2learn trips on.
+            # Deleted first, or None would stay registered as a child module, which breaks
+            # learn2learn.
             del self.network.pooler
             self.network.pooler = None
         self.tokenizer, self.usage = tokenizer, usage
@@ -43,7 +44,7 @@ class Pretrained:
 
     @classmethod
     def open(cls, name: str, fallback_prompt: str | None = None) -> "Pretrained":
-        """By its name on the Hugging Face hub, or from a folder.
+        """Load a model by its name on the Hugging Face hub, or from a folder.
 
         If its files give no prompt, it gets `fallback_prompt`, by default that of its model card.
         """
@@ -58,7 +59,7 @@ class Pretrained:
             model = cls(network, tokenizer, usage)
             for layer, own in zip(model.dense, weights, strict=True):
                 layer.load_state_dict(own)
-        except Exception as error:  # the libraries raise every kind for files that do not fit
+        except Exception as error:  # the libraries raise many kinds of exception for invalid files
             is_sentence = isinstance(error, OSError | ValueError | RuntimeError)
             reason = textwrap.shorten(str(error) if is_sentence else repr(error), 250)
             raise InputError(f"cannot load the encoder {name!r}: {reason}") from error
@@ -66,14 +67,14 @@ class Pretrained:
         return model
 
     def save(self, folder: Path) -> None:
-        """Everything but the weights."""
+        """Save everything but the weights."""
         write_json(folder / "network.json", self.config)
         write_json(folder / "usage.json", self.usage.to_json())
         write_text(folder / "tokenizer.json", self.tokenizer.to_str())
 
     @classmethod
     def load(cls, folder: Path) -> "Pretrained":
-        """What `save` wrote, with random weights."""
+        """Rebuild the model that `save` wrote, with random weights."""
         import tokenizers
         import transformers
 

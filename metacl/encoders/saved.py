@@ -23,7 +23,7 @@ ENCODERS: dict[str, Any] = {
 
 
 def save_encoder(encoder: Encoder | FrozenEncoder, folder: Path) -> None:
-    """Trained weights are saved by whoever holds the encoder, as part of their own.
+    """Save how to rebuild the encoder. Trained weights are saved by the module that owns it.
 
     A frozen model from the hub is saved by name, since many runs share it; any other is copied.
     """
@@ -60,7 +60,8 @@ def load_encoder(folder: Path, **changes: Any) -> nn.Module:
         kind, name = ENCODERS[manifest["kind"]], manifest.get("hub_name")
         if name and (kind is not TransformerEncoder or Path(name).exists()):
             raise InputError(f"{folder} names {name!r}, which is a path and not a model on the hub")
-        # A run keeps the prompt that it had. One that records none had none from a model card.
+        # Use the prompt that the run recorded. If it recorded none, do not take one from the model
+        # card.
         prompt = manifest.get("hub_prompt", "")
         source = Pretrained.open(name, prompt) if name else kind.read_assets(folder)
         encoder = kind(source, **manifest["settings"] | changes)

@@ -150,7 +150,7 @@ class TransformerEncoder(Encoder):
         return ids.count(unknown_token_id(tokenizer)) / max(1, len(ids))
 
     def _new_markers(self, words: nn.Embedding) -> nn.Embedding:
-        """Row 0 is for plain tokens, and unused."""
+        """The markers' embedding table. Row 0 stands for "no marker", and is unused."""
         kinds = list(_MARKER_SEEDS[: 2 if self.settings["alike_markers"] else None])
         seeds = self.source.tokenizer.encode_batch(kinds, add_special_tokens=False)
         ids = torch.tensor([0, *(seed.ids[-1] for seed in seeds)])
@@ -161,7 +161,7 @@ class TransformerEncoder(Encoder):
         return max(stacks, key=len, default=nn.ModuleList())
 
     def layer_groups(self) -> dict[str, list[nn.Parameter]]:
-        """Everything outside the stack of layers, and the stack's three thirds."""
+        """Four groups: the lower, middle and upper third of the layers, and all other weights."""
         blocks = self._blocks()
         thirds: dict[str, list[nn.Parameter]] = {"lower": [], "middle": [], "upper": []}
         for number, block in enumerate(blocks):
@@ -181,7 +181,7 @@ class TransformerEncoder(Encoder):
         return encode(texts, add_special_tokens=False)
 
     def featurise(self, texts: list[str]) -> list[np.ndarray]:
-        """For each text, [L, 2]: the token, and the marker that stands in for it or 0."""
+        """For each text, [L, 2]: the token id, and the entity marker's number (0 for a token)."""
         spans = [spans_of(text)[:2] if self.markers is not None else () for text in texts]
         longest = _MOST_CHARACTERS_PER_TOKEN * self.max_length
         inputs = [text if at else text[:longest] for text, at in zip(texts, spans, strict=True)]
@@ -199,7 +199,7 @@ class TransformerEncoder(Encoder):
         return rows
 
     def _marked(self, encoding: Any, spans: tuple[Span, ...]) -> list[int]:
-        """The ids that fit, with minus its number for each marker."""
+        """The token ids with entity markers inserted as negative numbers, cut to the limit."""
         starts, ends = np.array(encoding.offsets).reshape(-1, 2).T - len(self.prompt)
         places = []
         for start, end in spans:
@@ -212,7 +212,7 @@ class TransformerEncoder(Encoder):
         return ids[tokens_to_keep(len(ids), markers, self._room)].tolist()
 
     def _passes(self, lengths: np.ndarray) -> list[np.ndarray]:
-        """A training batch is too small to sort into passes of like length, but it packs well."""
+        """One packed pass for a small batch on a CPU; otherwise passes of similar length."""
         size = max(lengths.sum(), len(lengths) * lengths.max() / 4)
         if self.packs and self.device.type == "cpu" and size <= self.tokens_per_pass:
             return [np.arange(len(lengths))]
@@ -262,7 +262,7 @@ class TransformerEncoder(Encoder):
 
 
 def _open_checked(name: str) -> Pretrained:
-    """The model, once it is shown to give the embeddings that sentence-transformers gave."""
+    """Open a model, and check that it gives the same embeddings as sentence-transformers."""
     source = Pretrained.open(name)
     if source.reference is not None:
         texts, prompt, expected = source.reference

@@ -8,8 +8,8 @@ import numpy as np
 def tokens_to_keep(length: int, entities: Sequence[Sequence[int]], limit: int) -> np.ndarray:
     """The positions to keep, in order, given each entity's first and last token.
 
-    That is the window that holds all the entities or, if it is too long, as much round each as
-    fits. The first and last token of an entity are the last to go.
+    That is the window that holds all the entities or, if it is too long, as many tokens around each
+    entity as fit. An entity's first and last token are dropped last.
     """
     positions = np.arange(length)
     if length <= limit or not entities:

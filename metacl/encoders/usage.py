@@ -44,7 +44,7 @@ class Usage:
         return self.chat_starts[bool(prompt)].replace(PROMPT_SLOT, prompt)
 
     def to_json(self) -> dict[str, Any]:
-        """What is not set is left out, so that the fingerprints in earlier runs still match."""
+        """The fields that are not None, so that a new optional field changes no fingerprint."""
         return {key: value for key, value in asdict(self).items() if value is not None}
 
 
@@ -61,7 +61,7 @@ def final_layer(spec: dict[str, Any]) -> nn.Module:
 
 
 class _Dense(nn.Module):
-    """Its weights have the names that they have in sentence-transformers."""
+    """A dense layer, with the same parameter names as in sentence-transformers."""
 
     def __init__(self, spec: dict[str, Any]) -> None:
         super().__init__()

@@ -28,8 +28,9 @@ class CollectionSampler(Sampler):
 
     Args:
         shots: the choices, which are equally likely; repeat one to draw it more often.
-        max_queries: keep only so many of an episode's queries.
-        max_texts: an episode that would have more loses classes and then, at two, queries.
+        max_queries: keep at most this many of an episode's queries.
+        max_texts: the most texts in an episode. To fit, it first drops classes, down to two, and
+            then queries.
         source_balance: at 1 each source is equally likely, at 0 each task. A task's `weight`
             multiplies its chance.
         make_pool: gives a corpus's pool of augmented texts.
@@ -67,7 +68,7 @@ class CollectionSampler(Sampler):
         self.chances = weights / weights.sum()
 
     def check(self, stage: Stage, name: str) -> None:
-        """Every stage can be drawn, since its ways are capped by the task."""
+        """Accept every stage, since an episode's ways are capped at its task's classes."""
 
     def draw(self, stage: Stage, count: int) -> list[Episode]:
         return [self._episode(stage) for _ in range(count)]

@@ -1,4 +1,4 @@
-"""One curriculum for both papers: each stage sets the class count, the noise, or both."""
+"""The curriculum: each stage sets the number of classes, the augmentation temperature, or both."""
 
 import math
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ _STEPS_PER_RANDOM_STAGE = 50
 
 @dataclass(frozen=True)
 class Stage:
-    """`ways` classes a task (None: all), noised at `temperature`, for a relative `length`."""
+    """`ways` classes a task (None: all), an augmentation `temperature`, and a relative `length`."""
 
     ways: int | None = None
     temperature: float = 0.0
@@ -24,7 +24,7 @@ class Stage:
 
 
 def schedule_temperatures(schedule: str, top: float, steps: int = 0, seed: int = 0) -> list[float]:
-    """Each stage's temperature, for a schedule of Wei et al. (2021) that reaches `top`."""
+    """Each stage's augmentation temperature, up to `top`, in a schedule of Wei et al. (2021)."""
     gradual = [round(top * i / (_GRADUAL_STAGES - 1), 6) for i in range(_GRADUAL_STAGES)]
     if schedule == "random":
         count = max(1, round(steps / _STEPS_PER_RANDOM_STAGE))
@@ -41,7 +41,7 @@ def make_stages(
     temperatures: Sequence[float] = (0.0,),
     lengths: Sequence[float] = (1.0,),
 ) -> list[Stage]:
-    """Lay the lists side by side.
+    """Combine lists of ways, augmentation temperatures and lengths into stages.
 
     The shorter of `ways` and `temperatures` is stretched over the longer; the last length repeats.
     """

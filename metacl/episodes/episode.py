@@ -50,7 +50,7 @@ class Batch:
 
     @property
     def known(self) -> int:
-        """How many of the texts, which come first, belong to one of the C classes."""
+        """The number of texts that belong to one of the C classes. They come first in `texts`."""
         return len(self.texts)
 
     def loss(self, logits: Tensor) -> Tensor:
@@ -58,7 +58,7 @@ class Batch:
         return F.cross_entropy(logits, self.targets, reduction="sum")
 
     def accuracy(self, logits: Tensor) -> Tensor:
-        """Of logits [Q, C], over the queries that have a class."""
+        """The accuracy of logits [Q, C], over the queries that have a class."""
         count = len(self.targets) - (len(self.texts) - self.known)
         return (logits.argmax(1) == self.targets)[:count].float().mean()
 

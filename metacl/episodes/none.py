@@ -1,7 +1,7 @@
 """Queries that are "none of the above": from classes outside their episode (Gao et al., 2019).
 
 A learner still gives one logit for each class. "None" is one more answer, whose logit is a fixed
-level, so a query is "none" when its best logit is under that level.
+threshold, the "level". So a query is "none" when its best logit is under that level.
 """
 
 import torch
@@ -18,16 +18,16 @@ def none_count(known_queries: int, rate: float) -> int:
 
 
 def with_level(logits: Tensor, level: Tensor | float) -> Tensor:
-    """[..., C] -> [..., C + 1]"""
+    """Append the level as the logit of "none": [..., C] -> [..., C + 1]."""
     return torch.cat([logits, torch.zeros_like(logits[..., :1]) + level], -1)
 
 
 def loss_at_best_level(logits: Tensor, targets: Tensor) -> Tensor:
     """The summed cross-entropy of logits [Q, C], at the level that makes it smallest.
 
-    A learned level would lag behind an encoder that trains at a low rate. The best one is where
-    the expected number of "none" answers is the true number. The loss is flat in the level there,
-    so the gradient is exact without flowing through the search.
+    A learned level would lag behind an encoder that trains at a low rate. The best one is where the
+    expected number of "none" answers is the true number. There the loss's derivative by the level
+    is 0, so the gradient is exact without backpropagating through the search.
     """
     scores, wanted = logits.detach().logsumexp(1), (targets == logits.shape[1]).sum()
     low, high = scores.min() - _MARGIN, scores.max() + _MARGIN
@@ -39,17 +39,17 @@ def loss_at_best_level(logits: Tensor, targets: Tensor) -> Tensor:
 
 
 def query_weights(is_none: Tensor, rate: float) -> Tensor:
-    """[..., Q] weights that sum to 1, of which "none" gets exactly `rate`, whatever its count."""
+    """[..., Q] weights that sum to 1, of which the "none" queries together get `rate`."""
     is_none = is_none.double()
     known = 1 - is_none
     return rate * F.normalize(is_none, 1, -1) + (1 - rate) * F.normalize(known, 1, -1)
 
 
 def most_accurate_level(logits: Tensor, targets: Tensor, rate: float) -> float:
-    """For logits [Q, C] and targets [Q], when a share `rate` of the queries is "none"."""
+    """The most accurate level for logits [Q, C] and targets [Q], with a share `rate` of "none"."""
     best, answers = logits.double().max(1)
     is_none = targets == logits.shape[1]
-    # Raising the level past a query wins it if it is "none", and loses it if it was right.
+    # Raising the level past a query's best logit makes a "none" query right, and a right one wrong.
     changes = query_weights(is_none, rate) * (is_none.double() - (answers == targets).double())
     scores, group = best.unique(return_inverse=True)
     gains = F.pad(torch.zeros_like(scores).index_add_(0, group, changes).cumsum(0), (1, 0))

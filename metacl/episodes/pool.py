@@ -11,10 +11,11 @@ from metacl.text import spans_of
 
 
 class TextPool:
-    """Each text and, for each temperature, `variants` fixed augmented forms of it.
+    """Each text and, for each augmentation temperature, `variants` fixed augmented forms of it.
 
     A draw is uniform over a text's forms, so the default gives 4 augmented texts to 1 original.
-    Variants are made when first drawn, and depend only on the seed, the text and the temperature.
+    Variants are made when first drawn, and depend only on the seed, the text and the augmentation
+    temperature.
     """
 
     def __init__(

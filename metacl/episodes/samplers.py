@@ -145,7 +145,8 @@ class TripletSampler(Sampler):
         self.check(stage, "a batch")
         sizes = self.corpus.sizes
         ways = stage.ways or len(sizes)
-        # Each batch's classes, with those that can give a positive first; the very first one can.
+        # Draw each batch's classes, at least one of which has the two examples that an anchor and a
+        # positive need. Such classes are sorted first.
         keys = self.rng.random((count, len(sizes)))
         keys[np.arange(count), np.where(sizes > 1, keys, 2).argmin(1)] = -1
         class_ids = keys.argsort(1)[:, :ways]
@@ -165,7 +166,7 @@ class TripletSampler(Sampler):
 
 
 class BatchSampler(Sampler):
-    """Batches of `size` texts to sort among all the classes, in shuffled passes over the corpus."""
+    """Batches of `size` texts to classify among all the classes, in shuffled epochs."""
 
     def __init__(
         self, corpus: Corpus, size: int = 64, seed: int = 0, pool: TextPool | None = None

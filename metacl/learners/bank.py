@@ -16,7 +16,10 @@ def class_sums(embeddings: Tensor, class_ids: Tensor, classes: int) -> Tensor:
 
 
 def cosines_leaving_out(queries: Tensor, sums: Tensor, labels: Tensor, own: Tensor) -> Tensor:
-    """[N, C] unit queries' cosines to the class sums [C, D], less `own` [N, D] in their class."""
+    """[N, C] cosines of unit queries to the class sums [C, D].
+
+    Each query's row of `own` [N, D] is first subtracted from the sum of its own class.
+    """
     to_own_class = (queries * F.normalize(sums[labels] - own, dim=1)).sum(1, keepdim=True)
     return (queries @ F.normalize(sums, dim=1).T).scatter(1, labels[:, None], to_own_class)
 
@@ -24,8 +27,8 @@ def cosines_leaving_out(queries: Tensor, sums: Tensor, labels: Tensor, own: Tens
 class PrototypeBank(Learner):
     """Scores each text against prototypes made from a slowly updated bank of all the embeddings.
 
-    A text is left out of its own prototype, unless it is its class's only one. Then the noise in
-    it is all that there is to learn from.
+    A text is left out of its own prototype, unless it is its class's only one. In that case the
+    only training signal is the difference that augmentation makes to the text.
 
     Args:
         embeddings: [rows, D] of the corpus, at length 1, to start the bank with.
@@ -51,7 +54,8 @@ class PrototypeBank(Learner):
         super().__init__(encoder)
         self.scale = scale
         sizes = class_ids.bincount()
-        # No part of the state: the bank mends itself, and would be large to copy for each window.
+        # These buffers are not saved in the state. The bank recovers as it is updated, and copying
+        # it for each window's snapshot would be costly.
         self.register_buffer("bank", embeddings.clone(), persistent=False)
         self.register_buffer(
             "sums", class_sums(embeddings, class_ids, len(sizes)), persistent=False

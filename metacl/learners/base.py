@@ -38,14 +38,14 @@ class Outcome(NamedTuple):
 
 
 def _keeping_arguments(init: Callable[..., None]) -> Callable[..., None]:
-    """A constructor that notes its arguments, so that a run can build the learner again."""
+    """Wrap a constructor to record its arguments, so that a run can build the learner again."""
 
     @functools.wraps(init)
     def keep(self: nn.Module, *positional: Any, **named: Any) -> None:
         init(self, *positional, **named)
         call = inspect.signature(init).bind(self, *positional, **named)
         call.apply_defaults()
-        # A subclass's constructor ends after its parent's, so its arguments are those that stay.
+        # A subclass's constructor returns after its parent's, so the subclass's arguments are kept.
         vars(self)["_arguments"] = dict(list(call.arguments.items())[1:])
 
     return keep
@@ -133,7 +133,7 @@ class MetricLearner(Learner):
         return torch.cat(scores, 1)[:, np.concatenate(groups).argsort()]
 
     def condition(self, support: Corpus) -> Scorer:
-        """Embed a support set once, and return what gives Q texts their logits [Q, C]."""
+        """Embed a support set once, and return a function from Q texts to logits [Q, C]."""
         described = self.describe([support.descriptions.get(label) for label in support.classes])
         if support:
             by_class = self.embed(support.texts)[np.argsort(support.class_ids, kind="stable")]
@@ -170,8 +170,8 @@ def check_shots(learner: nn.Module, shots: int) -> None:
 def layer_groups(model: nn.Module) -> dict[str, list[nn.Parameter]]:
     """The model's trainable parameters by layer group, each in the first group that names it.
 
-    The groups are those of the model's own `layer_groups()` or else its children, with those of
-    a metacl encoder in that encoder's place.
+    The groups come from the model's own `layer_groups()`, if it has one. Otherwise each child
+    module is a group, and a metacl encoder is split into its own groups.
     """
     named: list[tuple[str, Any]] = []
     if hasattr(type(model), "layer_groups"):
@@ -192,9 +192,10 @@ def layer_groups(model: nn.Module) -> dict[str, list[nn.Parameter]]:
 
 @contextmanager
 def differentiable(twice: bool = True) -> Iterator[None]:
-    """Gradients on, without the kernels that cannot give them.
+    """Enable gradients, and turn off the kernels that cannot be differentiated.
 
-    cuDNN's LSTM has no derivative in evaluation mode, and neither it nor fused attention a second.
+    cuDNN's LSTM has no derivative in evaluation mode. Neither it nor fused attention has a second
+    derivative, which `twice` asks for.
     """
     had_cudnn = torch.backends.cudnn.enabled
     torch.backends.cudnn.enabled = False

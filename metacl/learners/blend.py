@@ -14,7 +14,7 @@ from torch import Tensor
 
 from metacl.learners.bank import class_sums
 
-# With more rows than this, the nearest one adds little and costs much time.
+# With more rows than this, the nearest-example score adds little and is slow, so it is skipped.
 _MOST_NEIGHBOURS = 4000
 
 
@@ -22,8 +22,8 @@ _MOST_NEIGHBOURS = 4000
 class CentredSupport:
     """A task's examples and class names, each centred on their own mean.
 
-    Names lie apart from texts in an embedding space, so they are compared by how they differ
-    from the other names. Every class counts the same, however many examples it has.
+    Class names occupy a different region of the embedding space from texts, so they get their own
+    centre. Every class counts the same, however many examples it has.
 
     Attributes:
         rows: [N + M, D] the N examples and then the M names or descriptions.
@@ -50,7 +50,7 @@ class CentredSupport:
     ) -> "CentredSupport":
         """From examples [N, D] and names [M, D] with their classes. Either may be empty.
 
-        `row_weights` [N] share out each class's weight among its examples.
+        `row_weights` [N] divide each class's weight among its examples.
         """
         sizes = labels.bincount(minlength=ways).to(examples)
         weights = sizes[sizes > 0].log().mean().exp() / sizes[labels]
@@ -59,7 +59,8 @@ class CentredSupport:
             weights = weights * row_weights / means[labels]
         centre = weights @ examples / weights.sum() if len(examples) else names.mean(0)
         if len(names):
-            # A few names say little of where all would lie, so the examples stand in for the rest.
+            # The mean of a few names is unreliable, so it is mixed with the examples' centre, in
+            # proportion to the classes that have no name.
             names = names - centre.lerp(names.mean(0), len(name_labels.unique()) / ways)
         rows = torch.cat([examples - centre, names])
         return cls(rows, torch.cat([labels, name_labels]), weights, centre, ways)
@@ -74,7 +75,7 @@ class CentredSupport:
         return float(self.example_weights.sum()) / self.ways
 
     def spreads(self, parts: Sequence[slice]) -> Tensor:
-        """[parts] the examples' mean squared distance from the centre, or else the names'."""
+        """[parts] the mean squared distance from the centre of the examples or, if none, names."""
         squares = torch.stack([self.rows[:, part].square().sum(1) for part in parts])
         if not self.count:
             return squares.mean(1) + 1e-12
@@ -106,7 +107,7 @@ class Blend:
 
     @cached_property
     def coefficients(self) -> Tensor:
-        """[D, C] of the regression. The two forms are equal, and each solves the smaller system."""
+        """[D, C] the ridge coefficients, from the primal or dual form, whichever is smaller."""
         features, ways = self.features, self.support.ways
         if len(features) > features.shape[1]:
             return torch.linalg.solve(self._scatter, (self.sums - self.sums.mean(0)).T)
@@ -132,18 +133,19 @@ class Blend:
         return self._added(points @ self.coefficients, to_prototypes, directions)
 
     def held_out_logits(self, groups: Sequence[Tensor]) -> Iterator[Tensor]:
-        """For each [n] of the examples' rows, their logits [n, C] as if each were left out."""
+        """For each group of n example rows, yield their leave-one-out logits [n, C]."""
         ways, example_weights = self.support.ways, self.support.example_weights
         inverse = torch.linalg.inv(self._scatter)
         for rows in groups:
             points, labels = self.features[rows], self.support.labels[rows]
             weights, directions = self.row_weights[rows, None], F.normalize(points)
             targets = F.one_hot(labels, ways).to(points) - 1 / ways
-            # A row moves its own prediction through the coefficients, and through the centre.
+            # A row's leverage on its own prediction comes through the coefficients and the centre.
             shares = example_weights[rows, None] / example_weights.sum()
             leverage = weights * (points @ inverse * points).sum(1, keepdim=True) + shares
             errors = (targets - points @ self.coefficients) / (1 - leverage).clamp(min=1e-6)
-            # Without the row its class is the rarest. The last term makes all as likely again.
+            # Leaving a row out makes its class the rarest. The last term restores equal class
+            # priors.
             regressed = targets - errors + targets * shares / (1 - shares)
             to_own = (directions * F.normalize(self.sums[labels] - weights * points)).sum(1)
             to_prototypes = directions @ F.normalize(self.sums).T

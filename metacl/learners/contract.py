@@ -1,4 +1,4 @@
-"""The test that every learner must pass, for users' own too."""
+"""The contract test that every learner must pass, including a user's own."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -59,7 +59,7 @@ def check_learner(
 
 
 def none_problem(learner: nn.Module, episode: Batch) -> str | None:
-    """Whether a loss of the learner's own stumbles over the target C of a "none" query."""
+    """The broken rule if the learner fails on the target C of a "none" query; otherwise None."""
     if episode.known == len(episode.texts):
         return None
     try:
@@ -71,7 +71,7 @@ def none_problem(learner: nn.Module, episode: Batch) -> str | None:
 
 
 def outcome_problem(outcome: object, episode: Batch) -> str | None:
-    """What a learner must do and has not, going by the shapes in its answer."""
+    """The broken rule if the outcome has the wrong type or shapes; otherwise None."""
     if not isinstance(outcome, Outcome):
         return f"return an Outcome(loss, logits, embeddings), not {type(outcome).__name__}"
     if outcome.loss.ndim:

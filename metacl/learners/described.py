@@ -1,4 +1,4 @@
-"""Prototypes that are joined by their classes' descriptions, with more to learn from relations."""
+"""Prototypes that include each class's description, with extra negatives for relations."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -18,8 +18,8 @@ class DescribedPrototypes(MetricLearner):
 
     In training every text serves both as a query and as a one-shot support, so an episode of two
     texts a class is enough. With `encoder.alike_markers`, a relation is its head, its tail and
-    their product. Swapping the first two gives its inverse, which is one more wrong answer and
-    costs no pass of the encoder.
+    their product. Swapping the head and the tail gives the inverse relation, which serves as an
+    extra negative with no extra pass of the encoder.
 
     Args:
         scale: multiplies the cosines.
@@ -69,12 +69,13 @@ class DescribedPrototypes(MetricLearner):
             head, tail, product = prototypes.chunk(3, -1)
             inverses = torch.cat([tail, head, product], -1)
             wrong = torch.cat([wrong, self.scale * embeddings @ inverses.T], 1)
-        # The cross-entropy of each other text of a query's class against all the wrong answers.
+        # For each query and each other text of its class: the cross-entropy against all negatives.
         losses = F.softplus(wrong.logsumexp(1, keepdim=True) - logits)
         pairs = same.clone().fill_diagonal_(False)
         loss = (losses * pairs).sum() / pairs.sum() * len(episode.targets)
         logits = self.score(*episode.split(everything), described)
-        # That loss compares scores within a query only, and "none" needs them alike across queries.
+        # That loss only ranks scores within a query. A "none" threshold needs scores that are
+        # comparable across queries, so the episode's loss is added.
         return Outcome(
             loss + episode.loss(logits) if episode.none_queries else loss, logits, everything
         )

@@ -1,4 +1,4 @@
-"""Running a module on weights that stand in for its own, as an inner loop does."""
+"""Running a module with substitute weights, as an inner loop does."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -18,8 +18,9 @@ _CHECKPOINTING = (
 def call_with(module: nn.Module, stand_ins: Mapping[str, Tensor], *inputs: Any) -> Any:
     """`torch.func.functional_call` that is safe for a layer that is reached by two names.
 
-    PyTorch swaps such a layer's weights once for each name, and then leaves the stand-ins in it.
-    Here each layer is named once, and a weight that two layers share is replaced in both.
+    PyTorch swaps such a layer's weights once for each name, and then fails to restore the
+    originals. Here each layer is named once, and a weight that two layers share is replaced in
+    both.
     """
     places = {
         f"{prefix}.{name}".lstrip("."): tensor
@@ -34,12 +35,15 @@ def call_with(module: nn.Module, stand_ins: Mapping[str, Tensor], *inputs: Any) 
 
 @contextmanager
 def refusing_checkpoints(encoder: nn.Module, embeddings: Tensor) -> Iterator[None]:
-    """For a block that only takes gradients: a layer that runs in it is being recomputed."""
+    """Raise if the encoder uses gradient checkpointing.
+
+    Use it around a block that only takes gradients, where any forward pass is a recomputation.
+    """
 
     def refuse(*_: Any) -> None:
         raise InputError(_CHECKPOINTING)
 
-    # The older, reentrant kind fails before it runs a layer, but shows in the graph.
+    # Reentrant checkpointing fails before it runs a layer, so look for it in the autograd graph.
     if any(node.name() == "CheckpointFunctionBackward" for node in _graph(embeddings)):
         refuse()
     with ExitStack() as hooks:

@@ -20,7 +20,7 @@ _MEASURES, _SIZES = 3, 4
 # Before any training: chosen by hand on the validation sources of `general/gate`.
 _PLAIN_WEIGHTS = (0.25, 0.55, 0.25)
 _PLAIN_SCORE_WEIGHTS = (4.5, 1.5, 1.0)
-# The gate is trained on tasks up to this size, and takes a larger one to be of this size.
+# The gate is trained on tasks up to this size, so a larger task's size is clamped to it.
 _MOST_WAYS, _MOST_SHOTS = 40, 32
 _MOST_MEASURED_ROWS = 1500
 
@@ -51,8 +51,10 @@ def parts_of(encoder: Any) -> list[Part]:
 
 @torch.no_grad()
 def measure(support: CentredSupport, parts: Sequence[Part]) -> Tensor:
-    """[parts, 3]: how well each part separates the classes' examples, how well it matches
-    examples to their names, and how far apart it puts the names. What cannot be measured is 0.
+    """[parts, 3] statistics of each part of the embedding; 0 where one cannot be measured.
+
+    They are how well the part separates the classes' examples, how well it matches examples to
+    their class names, and how far apart it puts the names.
     """
     count, labels = support.count, support.labels
     rows = _spread_over_classes(labels[:count])
@@ -73,7 +75,7 @@ def measure(support: CentredSupport, parts: Sequence[Part]) -> Tensor:
 
 
 def _spread_over_classes(labels: Tensor) -> Tensor:
-    """Few enough rows to compare in pairs: the first ones of each class, for the first classes."""
+    """A subset of rows small enough for pairwise comparison: the first few of each class."""
     by_class = labels.argsort(stable=True)
     ordered = labels[by_class]
     nth = torch.arange(len(labels), device=labels.device) - torch.searchsorted(ordered, ordered)
@@ -82,7 +84,7 @@ def _spread_over_classes(labels: Tensor) -> Tensor:
 
 
 def _effect_size(similarities: Tensor, matched: Tensor, unmatched: Tensor) -> Tensor:
-    """By how many standard deviations the matched pairs are more alike, on a softened scale."""
+    """The asinh of how many standard deviations more similar matched pairs are than unmatched."""
     if not (matched.any() and unmatched.any()):
         return similarities.new_zeros(())
     variance, mean = torch.var_mean(similarities[unmatched], correction=0)
@@ -103,7 +105,7 @@ class Gate(nn.Module):
             nn.init.zeros_(weight)
 
     def forward(self, support: CentredSupport, parts: Sequence[Part], measures: Tensor) -> Blend:
-        """`measures` [parts, 3] come from `measure`."""
+        """Configure a `Blend` for this support. `measures` [parts, 3] come from `measure`."""
         count, shots = support.count, min(support.shots, _MOST_SHOTS)
         sizes = measures.new_tensor(
             [
@@ -121,7 +123,7 @@ class Gate(nn.Module):
         log_weights, log_name_scales, log_logit_scales = by_part.T
         (penalty, name_penalty), score_weights = by_task.exp().tensor_split([2])
 
-        # An inner layer does not link a text to a name, so it needs examples to be of use.
+        # An inner layer cannot match texts to class names, so its weight grows with the shots.
         usual = [*_PLAIN_WEIGHTS[:2], _PLAIN_WEIGHTS[2] * (shots + 0.1) / (shots + 1)]
         weights = log_weights.exp() * measures.new_tensor(usual)[roles]
         weights = weights / weights.sum()

@@ -19,7 +19,7 @@ Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class GatedBlend(MetricLearner):
-    """Adds ridge regression, prototypes and nearest examples, as a gate weighs them by task.
+    """Adds ridge, prototype and nearest-example scores, with weights that a gate sets per task.
 
     This is the head of `fit`. The gate does not depend on an embedding's width, so one that is
     trained on small encoders serves larger ones too.
@@ -71,6 +71,7 @@ class GatedBlend(MetricLearner):
 
     def forward(self, episode: Episode) -> Outcome:
         loss, logits, embeddings = super().forward(episode)
-        # So that neither more queries nor more classes make one task outweigh the others.
+        # Normalise the loss, so that a task with more queries or classes does not outweigh the
+        # others.
         loss = loss / len(episode.targets) / math.log(episode.ways) ** 0.5
         return Outcome(loss, logits, embeddings)

@@ -16,12 +16,12 @@ from metacl.learners.base import MetricLearner
 
 
 class HybridAttention(MetricLearner):
-    """Weighs a class's examples by their likeness to the query, and its features by its support.
+    """Attends to a class's examples by their similarity to the query, and also to its features.
 
     Args:
         dropout: within the feature attention.
         scale: multiplies the logits. At 1, SGD's first steps can push every feature's weight below
-            0, where the ReLU holds it for good.
+            0, where the ReLU gives no gradient to recover.
         shots: K, to which the feature attention's kernels are tied.
     """
 
@@ -37,7 +37,8 @@ class HybridAttention(MetricLearner):
             *(nn.ZeroPad2d(keep_rows), nn.Conv2d(32, 64, (shots, 1)), nn.ReLU()),
             *(FastDropout(dropout), merge_rows, nn.ReLU()),
         )
-        # Weights near 1 start it as the plain network; at or below 0 the ReLU would never learn.
+        # Feature weights near 1 start it as a plain prototypical network. At or below 0, the ReLU
+        # would pass no gradient.
         assert merge_rows.bias is not None
         nn.init.ones_(merge_rows.bias)
         self.instance_attention = nn.Linear(encoder.size, encoder.size)
@@ -52,7 +53,7 @@ class HybridAttention(MetricLearner):
     def score_unequal(
         self, support: Sequence[Tensor], queries: Tensor, described: Tensor | None = None
     ) -> Tensor:
-        """The mean over rounds of K examples a class. A class that runs out starts again."""
+        """The mean score over rounds of K examples a class. Smaller classes repeat examples."""
         rounds = math.ceil(max(map(len, support)) / self.shots)
         scores = []
         for turns in torch.arange(rounds * self.shots, device=queries.device).split(self.shots):

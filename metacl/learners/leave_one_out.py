@@ -71,8 +71,8 @@ class LeaveOneOutRidge(MetricLearner):
 def leave_one_out_scores(points: Tensor, labels: Tensor, ways: int, penalty: float) -> Tensor:
     """Each row's scores [N, C] by ridge regression on the other rows of `points` [N, D].
 
-    The regression has an intercept. Leaving a row out makes its class the rarest, which lowers
-    the intercept of that class; the last term gives that back.
+    The regression has an intercept. Leaving a row out makes its class the rarest, which lowers the
+    intercept of that class; the last term corrects for that.
     """
     count, targets = len(points), F.one_hot(labels, ways).to(points)
     inverse = torch.linalg.inv(points @ points.T + 1 + penalty * torch.eye(count).to(points))

@@ -62,8 +62,8 @@ class MAML(Learner):
         def gradients(weights: Weights) -> Weights:
             fresh = bool(named) and weights is not start
             embeddings = embed(weights, support) if fresh else unadapted
-            # In two legs, so that the inner gradient does not reach the encoder through the
-            # head's starting value. The outer gradient does.
+            # Differentiate in two stages, so that the inner gradient does not reach the encoder
+            # through the head's initial value. The outer gradient still does.
             inputs = [part.view_as(part) for part in (embeddings, *weights[-2:])]
             inputs[0].requires_grad_()
             loss = F.cross_entropy(self.scale * F.linear(*inputs), episode.support_labels)
@@ -76,7 +76,8 @@ class MAML(Learner):
 
         with differentiable(twice=second_order):
             groups = episode.support, episode.queries
-            # Encoder's own way serves any module, and so a user's encoder too.
+            # `Encoder.adaptable` works on any module, so it is the fallback for a user's own
+            # encoder.
             adaptable: Any = getattr(type(self.encoder), "adaptable", Encoder.adaptable)
             named, (support, queries) = (
                 ({}, groups) if self.head_only else adaptable(self.encoder, *groups)

@@ -42,7 +42,8 @@ class MLMAN(Learner):
         self.local_matching = LocalMatching(encoder.state_size, hidden, dropout)
         first, last = nn.Linear(8 * hidden, hidden), nn.Linear(hidden, 1)
         self.matching = nn.Sequential(first, nn.ReLU(), last)
-        # Start as minus a distance between the two inputs, which a random MLP is slow to find.
+        # Initialise the MLP as a negative distance between its two inputs, which it is slow to
+        # learn.
         with torch.no_grad():
             projection = nn.init.normal_(first.weight[:, : 4 * hidden], std=hidden**-0.5)
             first.weight[:, 4 * hidden :] = -projection
@@ -54,7 +55,8 @@ class MLMAN(Learner):
         (support, queries), (support_mask, query_mask) = episode.split(states), episode.split(mask)
         size = max(1, self.chunk_tokens // (episode.ways * (episode.shots + 1) * mask.shape[1]))
         recompute = size < len(queries) and torch.is_grad_enabled()
-        # Named outright, so that a chunk is recomputed with the weights that stand here now.
+        # Pass the weights explicitly, so that a checkpointed chunk is recomputed with these same
+        # ones, even if they are temporary substitutes.
         weights = dict(self.local_matching.named_parameters())
         matched = []
         for chunk in zip(queries.split(size), query_mask.split(size), strict=True):
@@ -113,7 +115,7 @@ class LocalMatching(nn.Module):
         return self.fusion(torch.cat(parts, -1)).relu()
 
     def _aggregate(self, sentences: Tensor, mask: Tensor) -> Tensor:
-        """[N, L, hidden] -> [N, 4 * hidden]. Pooling does not mind that one half is reversed."""
+        """[N, L, hidden] -> [N, 4 * hidden]. Pooling ignores order, so one half stays reversed."""
         lengths = mask.sum(1, keepdim=True)
         count, longest = mask.shape
         positions = torch.arange(count * longest, device=mask.device).view(count, longest)

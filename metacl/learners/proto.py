@@ -15,7 +15,7 @@ class Prototypical(MetricLearner):
 
     Args:
         distance: `squared`, `euclidean` or `cosine`.
-        scale: multiplies the logits; cosine wants 10 to 20.
+        scale: multiplies the logits; use 10 to 20 with `cosine`.
         descriptions: turn each prototype half-way towards its class's embedded description. With
             no support, the description is the prototype.
     """
@@ -41,6 +41,7 @@ class Prototypical(MetricLearner):
         else:
             means = support.mean(-2)
             between = F.normalize(means, dim=-1) + F.normalize(described, dim=-1)
-            # At the mean's length, so that it stays among the texts under a Euclidean distance.
+            # Rescale to the mean's length, so that Euclidean distances to the texts stay
+            # meaningful.
             prototypes = F.normalize(between, dim=-1) * means.norm(dim=-1, keepdim=True)
         return -self.scale * self.distance(queries, prototypes)

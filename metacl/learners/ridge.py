@@ -14,7 +14,8 @@ from metacl.learners.base import MetricLearner
 class RidgeRegression(MetricLearner):
     """Regresses the support's one-hot labels on its embeddings, and learns through the solution.
 
-    The paper's learned bias is left out, since a softmax cannot see it.
+    The paper's learned bias is left out, since a constant added to all logits does not change a
+    softmax.
 
     Args:
         penalty: the ridge penalty to start from; it is learned.

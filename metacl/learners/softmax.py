@@ -15,7 +15,7 @@ from metacl.learners.base import Learner, Outcome
 
 
 class SoftmaxNetwork(Learner):
-    """The triplet network's layers with one output for each training class, on the mean loss.
+    """The triplet network's layers with a softmax over the training classes, on the mean loss.
 
     It ignores an episode's support, so it cannot be tested on unseen classes.
 

@@ -22,10 +22,11 @@ def condition(learner: nn.Module, support: Corpus) -> Scorer:
 
 
 def _through_episodes(learner: nn.Module, support: Corpus) -> Scorer:
-    """For a learner that has only a `forward`.
+    """A scorer for a learner that has only `forward`, which wraps the queries in an episode.
 
-    An episode has one K, so a smaller class repeats its rows. `forward` also computes a loss, so
-    it needs targets: they are zeros, which by the contract cannot reach the logits.
+    An episode has the same K for all classes, so a smaller class repeats its rows. `forward` also
+    computes a loss, so the queries get dummy targets of 0. The learner contract forbids the logits
+    to depend on them.
     """
     class_ids, shots = np.arange(len(support.classes)), int(support.sizes.max())
     turns = np.arange(shots) % np.maximum(support.sizes, 1)[:, None]

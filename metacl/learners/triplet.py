@@ -76,7 +76,8 @@ class TripletNetwork(MetricLearner):
             to_positive, *(part.repeat_interleave(episode.shots, 0) for part in candidates)
         )
         if episode.none_queries:
-            # A "none" query should lie farther from every example than a query from its positives.
+            # A "none" query should be farther from its nearest example than other queries are from
+            # their positives.
             loss = loss + triplet_loss(to_positive[:, None], distances[known:].amin(1), self.margin)
         return Outcome(loss, -by_class.amin(2), embeddings)
 
@@ -92,7 +93,7 @@ class TripletNetwork(MetricLearner):
         return Outcome(loss, -torch.stack([to_positive, to_drawn], 1), embeddings)
 
     def _mined_loss(self, to_positive: Tensor, distances: Tensor, same_class: Tensor) -> Tensor:
-        """[P], and [P, M] for the candidates."""
+        """The triplet loss for `to_positive` [P], with negatives mined from `distances` [P, M]."""
         to_candidate = distances.detach().masked_fill(same_class, torch.inf)
         chosen, mined = choose(self.miner(to_positive.detach()[:, None], to_candidate, self.margin))
         to_negative = distances.gather(1, chosen[:, None])[:, 0]

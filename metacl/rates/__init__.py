@@ -1,7 +1,7 @@
 """Learning rates: fixed ones, a coefficient for each task, and learned ones for each layer.
 
-An optimiser updates the weights in windows, a policy proposes each window's rates, and a guard
-undoes a window that diverged.
+An optimiser updates the weights in windows, which are runs of a few consecutive steps. A policy
+proposes each window's rates, and a guard undoes a window that diverged.
 """
 
 from metacl.rates.difficulty import TaskDifficulty

@@ -1,8 +1,9 @@
-"""A base rate that finds its own size and never sinks. It is the larger of two estimates.
+"""A base learning rate that is estimated during training, and is lowered only on divergence.
 
-`Sensitivity` brings it near its size within a few steps, however noisy the gradients are.
-`Distance` raises it further for as long as later gradients confirm the way that the weights went.
-Neither reads the loss, and a step's `size` is its rates as a multiple of the initial ones.
+It is the larger of two estimates. `Sensitivity` finds the right order of magnitude within a few
+steps, however noisy the gradients are. `Distance` raises it further for as long as later gradients
+agree with the direction in which the weights have moved. Neither reads the loss. A step's `size` is
+its rates as a multiple of the initial ones.
 """
 
 import math
@@ -17,16 +18,16 @@ from metacl.rates.optimizers import Groups
 from metacl.rates.snapshot import copies_for
 from metacl.rates.window import Window
 
-# The share of the model's outputs that one step should change at the start. It was chosen on the
-# development problems of benchmarks/rates, where half of it was too little for MLMAN.
+# The relative change in the model's outputs that one step should make at the start. It was chosen
+# on the development problems of benchmarks/rates, where half of it was too little for MLMAN.
 _CHANGE_PER_STEP = 0.045
 _SENSITIVITY_STEPS = 30
-# Steps so small that the weights round them away would otherwise ask for any rate at all.
+# Steps so small that they are lost to rounding would otherwise give an unbounded estimate.
 _MOST_GROWTH_IN_A_WINDOW = 100.0
 
 
 class Sensitivity:
-    """The size at which a step changes the model's outputs by a set share.
+    """Estimates the step size at which one step changes the model's outputs by a set fraction.
 
     The gradient dotted with a movement of the weights is that movement's effect on the outputs, as
     one batch sees it. The gradient dotted with a tensor itself is the effect of doubling that
@@ -44,7 +45,7 @@ class Sensitivity:
         return torch.stack([weights[0].new_zeros(()), *effects]).square().sum()
 
     def estimate(self, sizes: Tensor, window_slopes: Tensor, doublings: Tensor) -> float:
-        """Take in one window, with [T] values of each kind."""
+        """Add one window's measurements, each [T], and return the estimated size."""
         travelled = sizes.cumsum(0) - sizes
         self.effect += float(window_slopes.square().sum())
         self.reference += float(travelled.square() @ doublings)
@@ -55,7 +56,7 @@ class Sensitivity:
 
 
 class Distance:
-    """The size at which one step is as long as the way that the weights are known to need.
+    """Estimates the size at which one step covers a lower bound on the distance to the optimum.
 
     This is the idea of D-Adaptation and Prodigy. With g the gradients and w0 the first weights,
 
@@ -72,12 +73,15 @@ class Distance:
 
     @staticmethod
     def measure(weights: list[Any], is_adaptive: bool) -> Tensor:
-        """|g|^2. Adam divides each gradient by about its own size, which leaves the sum of |g|."""
+        """|g|^2, or for an adaptive rule sum(|g|), since Adam divides g by about its own size."""
         lengths = [g.abs().sum() if is_adaptive else g @ g for g, _ in _used(weights)]
         return torch.stack([weights[0].new_zeros(()), *lengths]).sum()
 
     def estimate(self, sizes: Tensor, origin_slopes: Tensor, efforts: Tensor) -> float:
-        """Take in one window, with [T] values of each kind. `efforts` are rate * |g|^2."""
+        """Add one window's measurements, each [T], and return the estimated size.
+
+        `efforts` are rate * |g|^2.
+        """
         self.progress -= float(sizes @ origin_slopes)
         self.effort += float(sizes @ efforts)
         self.squared_sizes += float(sizes @ sizes)
@@ -108,7 +112,7 @@ class BaseRate:
 
     @torch.no_grad()
     def measure(self, rates: Tensor) -> None:
-        """Record the gradients of a step at the `rates` [groups]. This waits for no device."""
+        """Record the gradients of a step at the `rates` [groups], without a device sync."""
         if not self._origin:
             self._origin = copies_for(self._weights, self._weights)
         lengths = [Distance.measure(group, self.is_adaptive) for group in self.groups.values()]
@@ -118,7 +122,7 @@ class BaseRate:
         self._measured.append(torch.stack(figures))
 
     def update(self, window: Window, factor: float) -> None:
-        """Take in the window that was just measured, and grow if it allows.
+        """Update both estimates from the window just measured, and raise `size` if they allow.
 
         Args:
             factor: what the policy multiplies this rate by, on average over the groups.
@@ -157,13 +161,13 @@ class BaseRate:
 
 
 def _used(weights: list[Any], with_values: bool = False) -> Iterator[tuple[Tensor, Any]]:
-    """Each gradient as a vector, and if asked the weights that it belongs to."""
+    """Yield each flattened gradient and, with `with_values`, the matching weights."""
     for weight in weights:
         if weight.grad is None:
             continue
         gradient, values = weight.grad, weight
         if gradient.is_sparse:
-            # Kept, since the update rule would coalesce it anyway.
+            # Store the coalesced gradient, since the update rule would compute it anyway.
             weight.grad = gradient = gradient.coalesce()
             values = weight[gradient.indices()[0]] if with_values else None
             gradient = gradient.values()

@@ -1,4 +1,4 @@
-"""A policy whose rates cannot sink: the LSTM only sets a bounded factor on a base rate."""
+"""A policy whose rates cannot collapse: the LSTM only sets a bounded factor on a base rate."""
 
 from typing import Any
 
@@ -14,15 +14,16 @@ from metacl.rates.window import Replay, Window
 # The largest factor over the smallest. A factor starts at 1, a quarter of the way up that range.
 _RANGE = 4.0
 _FIRST_OUTPUT = 0.25
-# Past this logit the sigmoid is flat, and a factor would be slow to come back.
+# Past this logit the sigmoid saturates, and a factor would be slow to recover.
 _LARGEST_LOGIT = 3.0
 
 
 class BoundedPolicy(Policy):
     """Each layer's rate is the base rate times the LSTM's factor, between 0.71 and 2.83.
 
-    The range is lopsided because a window's verdict is. Its few steps pay for all the noise that a
-    rate adds and see little of the progress, so "higher" can be trusted and "lower" mostly cannot.
+    The range reaches further up than down, to offset short-horizon bias. A window's few steps show
+    all the noise that a rate adds but little of the progress, so a hypergradient that asks for a
+    higher rate is reliable, and one that asks for a lower rate mostly is not.
 
     Args:
         warmup: steps at the initial rates before learning begins.
@@ -74,5 +75,5 @@ class BoundedPolicy(Policy):
 
 
 def _factors(outputs: Tensor) -> Tensor:
-    """[T, groups] from the LSTM's outputs, which lie between 0 and 1."""
+    """The rate factors [T, groups] for the LSTM's outputs, which lie between 0 and 1."""
     return _RANGE ** (outputs - _FIRST_OUTPUT)

@@ -11,8 +11,9 @@ from metacl.errors import InputError
 class TaskDifficulty:
     """Gives each task a coefficient in [beta, 1 + beta]: the easier the task, the larger.
 
-    The min-max runs over all tasks seen so far, so that a harder stage really lowers the rate. The
-    coefficient is 1 until two tasks differ, and for a task that has no pair to measure.
+    The min-max normalisation is over all tasks seen so far, so that a harder stage really lowers
+    the rate. The coefficient is 1 until two tasks differ, and for a task that has no pair to
+    measure.
 
     Args:
         test_ways: C', the class count at test time. None leaves the class count out.
@@ -49,7 +50,7 @@ class TaskDifficulty:
         return between * (pairs - len(labels)) / (self.class_factor(ways) * within)
 
     def coefficient(self, ease: Tensor) -> Tensor:
-        """Equation 7. It stays on the device: no branch here waits for a value."""
+        """Equation 7. It has no branch on a tensor's value, so it needs no device sync."""
         ease = ease.nan_to_num(torch.nan, torch.nan, torch.nan)
         self.lowest = torch.fmin(self.lowest.to(ease), ease)
         self.highest = torch.fmax(self.highest.to(ease), ease)

@@ -14,10 +14,11 @@ Trainable = nn.Module | Iterable[Tensor] | Iterable[tuple[str, Tensor]] | Iterab
 
 
 def param_groups(model: Trainable, initial: float | Sequence[float] | None = None) -> ParamGroups:
-    """The groups, without frozen parameters, and without groups that have no others.
+    """The parameter groups, without frozen parameters or groups that would then be empty.
 
     Args:
-        initial: a list with one rate for each child of a Hugging Face model keeps those groups.
+        initial: the initial rates. A Hugging Face model is split into its layers, unless this is a
+            list with one rate for each of its child modules.
     """
     if isinstance(model, nn.Module):
         groups = [{"name": n, "params": p} for n, p in _of_module(model, initial).items()]
@@ -64,7 +65,7 @@ def _layers(module: nn.Module, prefix: str = "") -> Iterator[tuple[str, nn.Modul
 
 
 def _of_parameters(parameters: list[Any]) -> ParamGroups:
-    """With no module to ask, a layer is a matrix and the vectors that follow it."""
+    """Group bare parameters into layers: each matrix with the vectors that follow it."""
     groups: ParamGroups = []
     for name, weight in map(_with_name, parameters):
         if weight.ndim > 1 or not groups:

@@ -31,7 +31,7 @@ class Guard:
         self._first_loss = self._usual_loss = math.nan
 
     def keeps(self, window: Window) -> bool:
-        """Whether the window's updates stand. If not, the weights have been put back."""
+        """Whether the window's updates are kept. If not, the weights have been restored."""
         given = [loss for loss in window.losses if loss is not None]
         losses = torch.stack(given).float().cpu() if len(given) == len(window) else None
         is_finite = self._weights_are_finite() and (losses is None or losses.isfinite().all())
@@ -40,8 +40,8 @@ class Guard:
             if losses is not None:
                 self._usual_loss += 0.2 * (float(losses.mean()) - self._usual_loss)
             return True
-        # If the first loss was bad already, the last update of the window before did the damage.
-        # With no losses that cannot be ruled out.
+        # If the first loss was already bad, the previous window's last update did the damage, so go
+        # back one window further. Without losses, that cannot be ruled out.
         began_well = losses is not None and losses[0].isfinite() and not self._is_spike(losses[0])
         self.snapshots.restore(earlier=not began_well)
         self.undone += 1
@@ -69,8 +69,8 @@ class Guard:
             return False
         if math.isnan(self._first_loss):
             self._first_loss = self._usual_loss = float(losses[0])
-        # A task that is merely hard has a high loss but no slope: the weights at the window's
-        # start would have done no better on it.
+        # A task that is merely hard has a high loss but a small slope, which means that the weights
+        # at the window's start would have done no better on it.
         is_caused = torch.stack(slopes).sum(1).cpu() > losses / 2
         return bool((self._is_spike(losses) & is_caused).any())
 

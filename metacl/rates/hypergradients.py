@@ -24,7 +24,7 @@ def slopes(groups: Groups, start: Mapping[Tensor, Tensor]) -> Tensor:
             if weight.grad is None:
                 continue
             if weight.grad.is_sparse:
-                # Kept, since the update rule would coalesce it anyway.
+                # Store the coalesced gradient, since the update rule would compute it anyway.
                 weight.grad = weight.grad.coalesce()
                 rows, gradient = weight.grad.indices()[0], weight.grad.values()
                 moved = weight.index_select(0, rows).sub_(start[weight].index_select(0, rows))
@@ -36,7 +36,7 @@ def slopes(groups: Groups, start: Mapping[Tensor, Tensor]) -> Tensor:
 
 
 def first_order(window_slopes: Tensor) -> Tensor:
-    """[T, groups] from each step's `slopes`, which are shared evenly among the steps before it.
+    """First-order hypergradients [T, groups]: each step's slope, split evenly over earlier steps.
 
     Telling those steps apart would take a copy of every update.
     """
@@ -66,7 +66,7 @@ class Unroller(nn.Module):
         return replay()
 
     def exact(self, replays: Sequence[Callable[[], Tensor]], rates: Tensor) -> Tensor:
-        """[T, groups] for T steps' loss functions and the rates [T, groups] that they ran at."""
+        """Exact hypergradients [T, groups], from T steps' loss functions and rates [T, groups]."""
         log_factors = torch.zeros_like(rates, requires_grad=True)
         weights, losses = self._weights, []
         with differentiable():
@@ -80,7 +80,7 @@ class Unroller(nn.Module):
             return torch.autograd.grad(total, log_factors, materialize_grads=True)[0]
 
     def _epsilon(self, step: int) -> dict[str, list[float]]:
-        """higher adds Adam's epsilon before the bias correction; this makes it PyTorch's Adam."""
+        """Rescale epsilon to match PyTorch's Adam: higher adds it before the bias correction."""
         if self._adam is None:
             return {}
         correction = 1 - self._adam["betas"][1] ** (self._steps_done + step)

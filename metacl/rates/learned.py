@@ -18,7 +18,7 @@ from metacl.rates.windowed import WindowedOptimizer
 PolicyName = Literal["bounded", "paper"]
 Mode = Literal["online", "restart"]
 Gradient = Literal["first-order", "exact"]
-# Where the bounded policy starts: low enough for a pretrained transformer.
+# The bounded policy's initial rate, which is low enough for a pretrained transformer.
 _LOW_RATE = 1e-5
 
 
@@ -36,20 +36,22 @@ class LearnedRates(WindowedOptimizer):
 
     Args:
         model: a module, parameters or parameter groups.
-        update: the rates drive `sgd` or `adam`. By default Adam under the bounded policy, else SGD.
+        update: the update rule, `sgd` or `adam`. By default Adam under the bounded policy, else
+            SGD.
         initial: the rate to start at, or one for each layer group. The bounded policy only rises
             from there, so leave it out or keep it low.
-        window: the updates between two lessons of the LSTM, and in one rollback.
-        mode: `online` keeps the learner. `restart`, as in the paper, starts each window from the
-            same weights; `zero_grad` restores them, so call it before the forward pass.
+        window: the number of steps between two meta-updates of the LSTM. A rollback undoes one
+            whole window.
+        mode: `online` trains the model continuously. `restart`, as in the paper, starts each window
+            from the same weights; `zero_grad` restores them, so call it before the forward pass.
         gradient: `first-order`, or `exact`, which needs a module, and `replay` in each `step`.
         warmup: steps at the initial rates before learning begins; `restart` starts from their end.
         hidden: the LSTM's size; 0 learns the rates with no LSTM.
         meta_rate: about how far a rate's logarithm can move in one window.
-        policy: `bounded` finds a base rate that cannot sink, and the LSTM sets a factor on it.
-            Under `paper` the LSTM sets the rates outright. The default is `bounded` if there are
-            `total_steps` and neither restarts nor exact gradients.
-        total_steps: the rates fall evenly to 0 over so many updates.
+        policy: `bounded` estimates a base rate that is lowered only on divergence, and the LSTM
+            sets a factor on it. Under `paper` the LSTM sets the rates outright. The default is
+            `bounded` if there are `total_steps` and neither restarts nor exact gradients.
+        total_steps: the rates decay linearly to 0 over this many steps.
         weight_decay: decoupled, as in AdamW, for the groups that do not set their own.
     """
 
@@ -94,7 +96,8 @@ class LearnedRates(WindowedOptimizer):
         groups = param_groups(model, initial)
         if weight_decay:
             groups = [{"weight_decay": weight_decay} | group for group in groups]
-        # A replay must make the very updates that were made, and higher has no sparse Adam.
+        # An exact replay must repeat the real updates, and higher has no sparse Adam. So exact
+        # hypergradients turn sparse updates off.
         super().__init__(groups, module, update, initial, window, not self.exact, total_steps)
         if not ((self.rates > 0) & (self.rates < 1)).all():
             raise InputError("learned rates must start between 0 and 1")

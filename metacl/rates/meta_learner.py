@@ -48,7 +48,7 @@ class MetaLearner:
 
     Args:
         initial: [groups] its first outputs, between 0 and 1.
-        meta_rate: about how far an output's logit can move in one lesson.
+        meta_rate: about how far an output's logit can move in one meta-update.
     """
 
     def __init__(self, initial: Tensor, hidden: int, meta_rate: float) -> None:
@@ -56,7 +56,8 @@ class MetaLearner:
             torch.default_generator.manual_seed(0)
             self.network = RateLSTM(initial.cpu(), hidden)
         self.memory = self.network.start
-        # Adam moves all of a row's weights at once, so each gets a share of the bias's step.
+        # Adam moves every weight of a row by about its rate, and their effects add up. So these
+        # weights get a lower rate than the bias.
         bias = self.network.bias
         rest = [weight for weight in self.network.parameters() if weight is not bias]
         self._optimizer = torch.optim.Adam(
@@ -68,27 +69,28 @@ class MetaLearner:
 
     @torch.no_grad()
     def outputs(self, steps: int) -> Tensor:
-        """[steps, groups] for the next steps. The memory stays where it is."""
+        """The outputs [steps, groups] for the next steps, without advancing the memory."""
         return self.network(self.memory, steps)[0]
 
     @torch.no_grad()
     def skip(self, steps: int) -> None:
-        """Move the memory past so many steps, and learn nothing from them."""
+        """Advance the memory by `steps` steps, without a meta-update."""
         self.memory = self.network(self.memory, steps)[1][-1]
 
     @torch.enable_grad()
     def learn(
         self, hypergradient: Tensor, to_rates: Callable[[Tensor], Tensor] | None = None
     ) -> None:
-        """Learn from the steps that were taken, and move the memory past them.
+        """Make one meta-update from the steps that were taken, and advance the memory past them.
 
         Args:
             hypergradient: [steps, groups] the loss's derivative by the rates' logarithms.
-            to_rates: what made rates of the outputs, if they were not the rates themselves.
+            to_rates: maps the LSTM's outputs to rates; by default the outputs are the rates.
         """
         outputs, memories = self.network(self.memory, len(hypergradient))
         rates = to_rates(outputs) if to_rates else outputs
-        # Its size varies by orders of magnitude between layers and windows; its direction counts.
+        # The hypergradient's size varies by orders of magnitude between layers and windows, so it
+        # is normalised.
         direction = (hypergradient / hypergradient.sum(0).abs()).nan_to_num(0, 0, 0).clamp(-1, 1)
         self._optimizer.zero_grad()
         rates.backward(direction / rates.detach().clamp(min=1e-30))

@@ -13,7 +13,7 @@ def upgraded(
     weights: list[Any],
     parts: list[torch.optim.Optimizer],
 ) -> dict[str, Any]:
-    """The old state in today's layout.
+    """Convert a format 1 state to the current layout.
 
     Args:
         fresh: PyTorch's part of the optimiser's present state.

@@ -14,7 +14,7 @@ from metacl.rates.groups import ParamGroups
 OptimizerName = Literal["sgd", "adam", "adamw", "rmsprop", "adadelta"]
 Groups = dict[str, list[nn.Parameter]]
 
-# For dense weights, for sparse ones if there is such a form, and the usual rate.
+# Each kind's dense optimiser, its sparse optimiser if there is one, and its default rate.
 _KINDS: dict[str, tuple[Any, Any, float | None]] = {
     "sgd": (torch.optim.SGD, torch.optim.SGD, None),
     "adam": (torch.optim.Adam, torch.optim.SparseAdam, 1e-3),
@@ -47,8 +47,8 @@ class GroupedOptimizer:
     """Updates each layer group at the rate that is passed for it.
 
     Args:
-        groups: a `weight_decay` among a group's settings needs dense gradients.
-        model: tells which weights are sparse tables. All other sparse gradients are made dense.
+        groups: the parameter groups. One with a `weight_decay` always gets dense gradients.
+        model: is searched for sparse embedding tables. All other sparse gradients are made dense.
 
     Attributes:
         defaults: the settings of the update rule that a parameter group may change.
@@ -81,7 +81,7 @@ class GroupedOptimizer:
             for weight in group["params"]:
                 if weight.grad is not None and weight.grad.is_sparse:
                     weight.grad = weight.grad.to_dense()
-        # Fused optimisers read a rate on the device, so nothing waits for it.
+        # Fused optimisers accept a rate as a tensor on the device, which avoids a sync.
         by_group = rates.tolist() if rates.is_cpu else rates.unbind()
         for optimizer in self.parts:
             for own, group, rate in zip(optimizer.param_groups, groups, by_group, strict=True):
@@ -89,7 +89,7 @@ class GroupedOptimizer:
             optimizer.step()
 
     def keep_moments_in(self, state: dict[Tensor, Any]) -> None:
-        """Work on this state, which is the outer optimiser's, in place of our own."""
+        """Make the inner optimisers keep their moments in the outer optimiser's `state`."""
         for optimizer in self.parts:
             optimizer.state = state
         if self._is_fused:

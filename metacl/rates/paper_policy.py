@@ -20,7 +20,7 @@ class PaperPolicy(Policy):
     Args:
         warmup: steps at the initial rates before learning begins.
         restart: after the warm-up, begin every window from the same weights.
-        unroller: makes what replays a window from the present weights, for exact hypergradients.
+        unroller: creates an `Unroller` at the present weights, for exact hypergradients.
 
     Attributes:
         hypergradient: [T, groups] the derivative of the latest window's summed loss by the
@@ -73,7 +73,8 @@ class PaperPolicy(Policy):
 
     def _differentiate(self, window: Window) -> Tensor:
         replays = [replay for replay in window.replays if replay]
-        # A window that was saved half-way has lost its replays, and has only its slopes.
+        # A window that was resumed from a checkpoint has no replays, so it falls back to first
+        # order.
         if self._unroller and len(replays) == len(window):
             return self._unroller.exact(replays, torch.stack(window.rates))
         return first_order(torch.stack(window.slopes).float().cpu())

@@ -11,8 +11,10 @@ CUT = 3.0
 
 
 class Policy:
-    """Proposes each window's rates. For every window the optimiser calls `plan`, then `observe`
-    before each update, and at last `learn` if the guard kept the window or `cut` if it did not.
+    """Proposes each window's rates.
+
+    For every window the optimiser calls `plan`, then `observe` before each update, and finally
+    `learn` if the guard kept the window or `cut` if it did not.
 
     Attributes:
         name: saved with the state, so that no policy loads another's.
@@ -35,10 +37,10 @@ class Policy:
         raise NotImplementedError
 
     def observe(self, rates: Tensor, replay: Replay | None) -> None:
-        """The weights have their gradients, and are about to move at these `rates` [groups]."""
+        """Called before each update at the `rates` [groups], once the gradients are computed."""
 
     def learn(self, window: Window) -> None:
-        """Learn from a window that stands."""
+        """Learn from a window that the guard has kept."""
 
     def cut(self) -> None:
         """Lower the rates, since a window diverged and was undone."""

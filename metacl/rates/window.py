@@ -33,7 +33,7 @@ class Window:
 
     @classmethod
     def from_state_dict(cls, state: dict[str, list], like: Tensor) -> "Window":
-        """With its tensors on the device of `like`."""
+        """Rebuild a window, with its tensors on the device of `like`."""
         lists = {
             name: [None if value is None else value.to(like.device) for value in values]
             for name, values in state.items()

@@ -26,7 +26,7 @@ class WindowedOptimizer(torch.optim.Optimizer):
     Attributes:
         groups: the layer groups' parameters, by name.
         rates: [groups] the latest rates, before the coefficient and any scheduler.
-        steps: the updates so far, with those that were undone.
+        steps: the number of updates so far, including those that were undone.
     """
 
     def __init__(
@@ -46,7 +46,8 @@ class WindowedOptimizer(torch.optim.Optimizer):
         self.weights = [weight for weights in self.groups.values() for weight in weights]
         rates = initial_rates(update, initial, list(self.groups))
         for number, group in enumerate(groups):
-            # A rate that was given with a group is where it starts; 0 keeps the group still.
+            # A group's own `lr` becomes its initial rate. An `lr` of 0 stays, which freezes the
+            # group.
             if group.get("lr"):
                 rates[number] = float(group.pop("lr"))
         self.rates = torch.tensor([float(rate) for rate in rates], device=self.weights[0].device)
@@ -70,7 +71,7 @@ class WindowedOptimizer(torch.optim.Optimizer):
         super().add_param_group(param_group)
 
     def zero_grad(self, set_to_none: bool = True) -> None:
-        # Here, before the forward pass, since a window may begin by putting weights back.
+        # Open the window before the forward pass, since opening one may restore earlier weights.
         self._open_window()
         super().zero_grad(set_to_none)
 
@@ -114,7 +115,7 @@ class WindowedOptimizer(torch.optim.Optimizer):
         return loss
 
     def close_window(self) -> None:
-        """Judge the updates since the last window, without waiting for this one to fill."""
+        """End the window, even if it is not full: learn from it, or undo it if it diverged."""
         if not self._open:
             return
         window, self._open = self._open, None
@@ -141,7 +142,7 @@ class WindowedOptimizer(torch.optim.Optimizer):
         self._plan = self.policy.plan(self.window).to(self.weights[0].device)
 
     def _decay(self) -> float:
-        """From 1 evenly down to 0, if the number of steps is known."""
+        """The linear decay factor, from 1 down to 0; always 1 without `total_steps`."""
         if self.total_steps is None:
             return 1.0
         if self.steps == self.total_steps:
@@ -149,7 +150,7 @@ class WindowedOptimizer(torch.optim.Optimizer):
         return max(0.0, 1 - self.steps / self.total_steps)
 
     def state_dict(self) -> dict[str, Any]:
-        """PyTorch's `state` and `param_groups`, and all else that it takes to go on at any step."""
+        """PyTorch's `state` and `param_groups`, and all else needed to resume at any step."""
         return super().state_dict() | {
             "rates": self.rates,
             "steps": self.steps,
@@ -177,7 +178,8 @@ class WindowedOptimizer(torch.optim.Optimizer):
             self._make_plan()
 
     def __getstate__(self) -> dict[str, Any]:
-        # PyTorch would copy only its own three attributes. A scheduler's wrapper is left behind.
+        # PyTorch would pickle only its own three attributes. `step` is left out, because a
+        # scheduler may have replaced it with a wrapper.
         return {name: value for name, value in vars(self).items() if name != "step"}
 
 

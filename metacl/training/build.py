@@ -64,7 +64,10 @@ def resolve_config(config: Config) -> Config:
 
 
 def training_device(config: Config) -> torch.device:
-    """Apple GPUs have no second derivative of max-pooling or of an LSTM, so those use the CPU."""
+    """The config's device, or the CPU if an Apple GPU would need second derivatives.
+
+    Apple GPUs have none for max-pooling or for an LSTM.
+    """
     device, learner = pick_device(config.device), config.learner.model_dump()
     adapts = learner["kind"] in ("maml", "l2l") and not learner.get("head_only")
     exact_rates = config.rates.kind == "metaclslr" and config.rates.gradient == "exact"
@@ -244,9 +247,9 @@ def episode_test(
     episodes: int,
     none_rate: float = 0.0,
 ) -> Callable[..., Score]:
-    """A test on episodes, which is refused now if they cannot be drawn.
+    """Return a function that tests on episodes. Raises now if they cannot be drawn.
 
-    With no `shots`, they are the config's.
+    `shots` defaults to the config's.
     """
     sizes: dict[str, Any] = {"ways": ways, "episodes": episodes}
     if isinstance(corpus, TaskCollection):
@@ -287,7 +290,7 @@ def build_watch(config: Config, splits: AnySplits) -> Callable[[nn.Module], Scor
 
 
 def plan_training(config: Config, splits: AnySplits) -> Callable[[nn.Module, Processes], Trainer]:
-    """Build the parts that need no model, and return what makes the trainer once there is one."""
+    """Build the parts that need no learner, and return a function that builds the trainer."""
     stages = build_stages(config)
     sampler = build_sampler(config, splits.train, stages)
     validate = build_validation(config, splits)

@@ -45,7 +45,10 @@ def find(role: str, kind: str) -> Any:
 
 
 def options(factory: Any) -> dict[str, inspect.Parameter]:
-    """The arguments that a config may set. Ours keep what is only for Python keyword-only."""
+    """The arguments that a config may set.
+
+    In metacl's own encoders and learners, keyword-only arguments can be set only from Python.
+    """
     is_ours = factory.__module__.startswith(("metacl.encoders", "metacl.learners"))
     return {
         name: parameter

@@ -66,7 +66,7 @@ def load_config(source: ConfigSource, overrides: Iterable[str] | Mapping[str, An
 
 
 def bundled_names() -> list[str]:
-    """Those that can be run; a name that starts with _ holds settings for others to extend."""
+    """The runnable bundled configs. A name that starts with _ is only for others to extend."""
     paths = (path.relative_to(BUNDLED) for path in BUNDLED.rglob("[!_]*.yaml"))
     return sorted(path.with_suffix("").as_posix() for path in paths)
 
@@ -135,7 +135,7 @@ def validate(kind: type[Model], content: Mapping[str, Any]) -> Model:
         return kind.model_validate(content)
     except ValidationError as error:
         fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
-        # What follows the keys in a location names the members of a union.
+        # An error's location also names the members of a union type. Keep only the config's keys.
         keys = [str(part) for part in fault["loc"] if not re.search(r"[\[-]", str(part))]
         if fault["type"] == "extra_forbidden":
             raise unknown("key", ".".join(map(str, fault["loc"])), known_keys(kind)) from error
@@ -207,7 +207,7 @@ def _nest(content: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _with_plain_paths(value: Any) -> Any:
-    """Python users write a `Path` where a file has a string."""
+    """Convert any `Path` in the value to a string, as it would be in a YAML file."""
     if isinstance(value, Mapping):
         return {key: _with_plain_paths(inner) for key, inner in value.items()}
     return str(value) if isinstance(value, Path) else value
@@ -216,7 +216,7 @@ def _with_plain_paths(value: Any) -> Any:
 def _merge(
     base: Mapping[str, Any], changes: Mapping[str, Any], keep_arguments: bool = False
 ) -> dict[str, Any]:
-    """A component that changes its kind starts afresh, since its arguments were another class's."""
+    """Merge nested keys. A component that changes its `kind` drops the old kind's arguments."""
     merged = dict(base)
     for key, value in changes.items():
         old = merged.get(key)

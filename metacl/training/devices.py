@@ -28,7 +28,7 @@ def pick_device(name: str = "auto") -> torch.device:
 
 
 def device_or_auto(name: str) -> torch.device:
-    """For a run that may have been trained on another machine."""
+    """The named device, or `auto` if this machine lacks the one that a run was trained on."""
     try:
         return pick_device(name)
     except InputError:
@@ -36,7 +36,10 @@ def device_or_auto(name: str) -> torch.device:
 
 
 def seed_torch(seed: int, device: torch.device) -> None:
-    """Unlike `torch.manual_seed`, cheap enough for every step, and leaves other devices alone."""
+    """Seed the CPU and this device only.
+
+    It is cheap enough for every step, unlike `manual_seed`.
+    """
     torch.default_generator.manual_seed(seed)
     if device.type == "cuda":
         torch.cuda.default_generators[device.index or 0].manual_seed(seed)
@@ -65,7 +68,7 @@ class Processes:
 
     @staticmethod
     def backend(device: torch.device) -> str:
-        """NCCL refuses two processes on one GPU, and Gloo takes them."""
+        """NCCL if each local process has its own GPU, which NCCL requires; otherwise Gloo."""
         here = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
         return "nccl" if device.type == "cuda" and here <= torch.cuda.device_count() else "gloo"
 
@@ -113,7 +116,7 @@ class Processes:
                 weight.grad = self._add_sparse(gradient.coalesce())
 
     def _fill_missing_gradients(self, weights: Sequence[nn.Parameter]) -> None:
-        """Give zeros to a weight that only another process's task used, as one with no shots."""
+        """Give a zero gradient to each weight that only another process's task has used."""
         absent, dense, sparse = range(3)
         own = [absent if w.grad is None else sparse if w.grad.is_sparse else dense for w in weights]
         layouts = torch.tensor(own, device=weights[0].device)
@@ -124,7 +127,7 @@ class Processes:
                 weight.grad = zeros.to_sparse(1) if layout == sparse else zeros
 
     def _add_sparse(self, gradient: Tensor) -> Tensor:
-        """By gathering rows, since NCCL cannot reduce sparse tensors."""
+        """Sum a sparse gradient by gathering its rows, since NCCL cannot reduce sparse tensors."""
         rows, values = gradient.indices()[0], gradient.values()
         counts = self.gather(rows.new_tensor([len(rows)]))
         longest = int(counts.max())

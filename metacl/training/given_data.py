@@ -47,7 +47,10 @@ def labelled_corpus(texts: Any, labels: Any) -> Corpus:
 
 
 def _is_pair(data: Any) -> bool:
-    """A list of two tasks is no pair: what comes first in its first member is no single text."""
+    """Whether `data` is (texts, labels).
+
+    A list of two tasks does not start with a list of texts.
+    """
     if not (isinstance(data, list | tuple) and len(data) == 2):
         return False
     if isinstance(data[0], Corpus | Task | str) or not isinstance(data[0], Iterable):

@@ -1,4 +1,4 @@
-"""A learner that was built in Python, described as a config would, so that its run can reopen."""
+"""Describing a learner that was built in Python as a config, so that its run can be reopened."""
 
 import inspect
 import sys
@@ -76,7 +76,7 @@ def _rebuilds(config: Config, learner: nn.Module, arguments: dict[str, Any]) -> 
 
 
 def _outline(learner: nn.Module) -> list[Any]:
-    """What a change after construction would show in: the layers, settings and weights' shapes."""
+    """A learner's layers, settings and weight shapes, to detect changes after construction."""
     settings = [
         (type(part), name, value)
         for part in learner.modules()

@@ -12,7 +12,8 @@ from metacl.learners.contract import none_problem
 
 _COLLAPSED_SPREAD = 1e-3
 _CHECKS_WITHOUT_DROPOUT = 4
-# Guessing costs a query about 2, and an untrained encoder's squared distances up to about 100.
+# Random guessing has a loss of about 2 a query. An untrained encoder with squared distances reaches
+# about 100.
 _WILD_LOSS_PER_QUERY = 1000
 
 
@@ -44,7 +45,7 @@ class HealthCheck:
             )
         if self._has_collapsed:
             return
-        # Dropout spreads even a single point, so a few times in a run, look without it.
+        # Dropout noise hides collapsed embeddings, so a few times in a run, check without dropout.
         if (due := _CHECKS_WITHOUT_DROPOUT * step // self.steps) > self._checks_done:
             self._checks_done = due
             with evaluating(self.learner):

@@ -41,7 +41,7 @@ class Trainer:
     Args:
         difficulty: scales each step's rates by its tasks' coefficient.
         validate: scores the learner, every `validate_every` steps and at the end.
-        decay: raise the rates over the first tenth of the steps, then lower them evenly to 0.
+        decay: warm the rates up over the first tenth of the steps, then decay them linearly to 0.
         tasks_per_step: the tasks whose mean loss makes one update; the processes share them.
     """
 
@@ -86,7 +86,8 @@ class Trainer:
     def windows(self) -> Iterator[dict[str, Any]]:
         """Train, yielding a record after each window. The state can be saved between two."""
         while self.step < self.curriculum.steps:
-            # Yielding inside this block would lend our random state to the caller.
+            # Yield outside this block, or the caller's code would run with the trainer's random
+            # state.
             with own_random_state(self.seed, self.device):
                 record = self._train_window()
                 is_due = self.step % self.validate_every == 0 or self.step == self.curriculum.steps
@@ -172,7 +173,7 @@ class Trainer:
         return min((self.step + 1) / rising, (steps - self.step) / max(1, steps - rising))
 
     def state_dict(self) -> dict[str, Any]:
-        """All but the learner's weights."""
+        """The state needed to resume, except the learner's weights."""
         return {"step": self.step} | {name: part.state_dict() for name, part in self._parts()}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:

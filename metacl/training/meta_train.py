@@ -53,7 +53,8 @@ from metacl.training.schema import Config
 from metacl.training.testing import Score
 
 CHECKPOINT_SECONDS = 20.0
-# Data may move, as long as its fingerprint stays, and a run may move to another device.
+# The keys that may change on resuming: the data's paths, as long as its fingerprint is the same,
+# the device and TensorBoard.
 _FREE_TO_CHANGE = ["device", "tensorboard", *(key for key in FILE_KEYS if key.startswith("data."))]
 _REOPENING = "another program can open this run only with Run(folder, learner=...)"
 TENSORBOARD = "tensorboard"
@@ -132,7 +133,7 @@ def _earlier_run(folder: Path, resume: bool) -> Run | None:
 def _full_config(
     source: ConfigSource, data: GivenData | None, learner: Any
 ) -> tuple[Config, nn.Module | None, bool]:
-    """The config as the run records it, any learner object, and whether reopening needs that."""
+    """The resolved config, the learner if an object was given, and whether reopening needs it."""
     overrides: dict[str, Any] = {}
     if data is not None:
         given = "tasks" if isinstance(data, list) else "corpus"
@@ -141,7 +142,7 @@ def _full_config(
     if learner is not None and own_learner is None:
         overrides["learner.kind"] = importable_kind(learner)
     config, is_rebuilt = resolve_config(load_config(source, overrides)), True
-    # Written out, since resuming on more processes would otherwise change the run unseen.
+    # Record the default, or resuming on more processes would silently change the tasks per step.
     config.episodes.per_step = config.episodes.per_step or Processes.launched()
     if config.tensorboard:
         require("tensorboard", "tensorboard")
@@ -207,7 +208,7 @@ def _create(
     needs_learner: bool,
 ) -> None:
     parts = splits.parts()
-    # Validation classes, or else the training classes, give the level for "none".
+    # The "none" threshold is chosen on validation classes, or else on the training classes.
     needs_train = splits.by_rows or (config.test_none_rate and not splits.validation)
     is_needed = {"train": needs_train, "validation": not config.data.is_collection, "test": True}
     stored = [name for name in parts if is_needed[name]]
@@ -261,7 +262,7 @@ def _train(
 
 
 def _checkpoint(folder: Path, trainer: Trainer, best: float) -> None:
-    """The last weights and, until the run is finished, all else that resuming needs."""
+    """Save the last weights and, until the run is finished, all else that resuming needs."""
     state: dict[str, Any] = {"step": trainer.step, "best": best}
     if 0 < trainer.step < trainer.curriculum.steps:
         state["trainer"] = trainer.state_dict()
@@ -269,7 +270,7 @@ def _checkpoint(folder: Path, trainer: Trainer, best: float) -> None:
 
 
 def _restore(run: Run, trainer: Trainer) -> float:
-    """Returns the best validation accuracy so far."""
+    """Load the last checkpoint into the trainer, and return the best validation accuracy so far."""
     weights, state = load_tensors(run.folder / LAST)
     with reading(run.folder / LAST), torch.no_grad():
         load_into(trainer.learner, weights, run)
@@ -303,7 +304,8 @@ def _describe(splits: AnySplits) -> dict[str, dict[str, Any]]:
 
 def _refuse_changed_config(run: Run, config: Config, is_resolved: bool) -> None:
     stored = run.config
-    # Resolving fills in the arguments that a later release has added, but imports the kinds.
+    # Resolving adds the defaults of arguments that the stored config lacks. It also imports each
+    # `kind`, so it is done only if those match the new config's.
     is_alike = all(getattr(stored, role).kind == getattr(config, role).kind for role in BUILT_IN)
     if is_resolved and is_alike:
         stored = resolve_config(stored)

@@ -1,4 +1,4 @@
-"""Choosing the level under which a trained learner answers "none", never on test classes."""
+"""Choosing the logit threshold ("level") for answering "none". Test classes are never used."""
 
 from typing import TYPE_CHECKING
 
@@ -16,7 +16,10 @@ _EPISODES = 500
 
 
 def level_corpus(run: "Run", shots: int, descriptions: bool) -> Corpus:
-    """The validation classes that have rows enough or, with no validation, the training classes."""
+    """The data to choose the level on: validation classes, or else training classes.
+
+    Classes with no more than `shots` rows are left out.
+    """
     if run.config.data.is_collection:
         raise InputError('a level for "none" holds for one data set, and this run had many tasks')
     part = "validation" if "validation" in run.manifest["data"] else "train"
@@ -34,13 +37,13 @@ def level_corpus(run: "Run", shots: int, descriptions: bool) -> Corpus:
 
 
 def choose_level(learner: nn.Module, corpus: Corpus, ways: int, shots: int, rate: float) -> float:
-    """At the test's shots and share of "none", and at its ways if there are classes enough."""
+    """Choose the level at the test's shots and "none" rate, and its ways if the corpus allows."""
     ways, queries = min(ways, len(corpus.classes) - 1), min(5, int(corpus.sizes.min()) - shots)
     return choose_none_level(learner, corpus, ways, shots, _EPISODES, queries, rate)
 
 
 def _read_again(run: "Run", part: str) -> object:
-    """A part that the run's folder does not hold, from where the config found it."""
+    """Read a part of the data that the run's folder lacks again from the config's source."""
     if run.config.data.given:
         raise InputError('the level for "none" needs validation classes, and the run has none')
     corpus = build_splits(run.config.data, run.config.seed, run.data_dir).parts().get(part)

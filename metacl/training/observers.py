@@ -49,7 +49,7 @@ def progress_bar(shown: bool = True, also: Observer | None = None) -> Iterator[O
 
 @contextmanager
 def tensorboard(folder: Path, step: int, also: Observer | None = None) -> Iterator[Observer]:
-    """An observer that writes event files. Those of an earlier attempt past `step` are hidden."""
+    """An observer that writes event files. An earlier attempt's events after `step` are hidden."""
     library = require("torch.utils.tensorboard", "tensorboard")
     with library.SummaryWriter(folder, purge_step=step + 1, flush_secs=10) as writer:
 

@@ -18,7 +18,7 @@ from metacl.training.testing import QUERIES_AT_A_TIME
 
 
 def as_support(texts: Any, labels: Any, descriptions: Mapping[Any, str] | None) -> Corpus:
-    """With no `descriptions`, the labels that are words describe their classes."""
+    """Build the support set. With no `descriptions`, labels that are words describe themselves."""
     support = labelled_corpus(texts, labels)
     if descriptions is None:
         descriptions = names_in_words(support.classes)

@@ -53,7 +53,7 @@ def trained_learner(run: "Run", blank: nn.Module | None = None) -> nn.Module:
 
 
 def load_into(learner: nn.Module, weights: dict[str, Any], run: "Run") -> None:
-    """Refuse a user's object that is not like the run's, before changing any of its weights."""
+    """Load the weights, after checking that the learner has the same tensor names and shapes."""
     own, saved = ({n: w.shape for n, w in each.items()} for each in (learner.state_dict(), weights))
     if unlike := sorted(name for name in own | saved if own.get(name) != saved.get(name)):
         raise InputError(f"this learner is not like that of {run.folder}: {unlike[0]} differs")

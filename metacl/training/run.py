@@ -37,7 +37,8 @@ class Run:
 
     Args:
         trust_code: allow importing the learner or encoder that the run names by import path.
-        which: the `best` weights on validation, or the `last`, which also serve if it had none.
+        which: the `best` weights on validation, or the `last`. A run with no validation always uses
+            the last.
         device: where the learner computes; by default where it was trained, if that is here.
         learner: an object like the one that was trained, to load the weights into.
         data_dir: where public data lies, if the level for "none" needs some that is not held here.
@@ -88,7 +89,7 @@ class Run:
         return self.which == "best" and any("validation" in r for r in self.metrics())
 
     def _step_reached(self) -> int:
-        """By the weights in use. The last ones may lag behind the records."""
+        """The step that the run has reached. The last checkpoint may lag behind the metrics."""
         if self._uses_best():
             return self.metrics()[-1]["step"]
         return read_state(self.folder / LAST)["step"]
@@ -134,7 +135,7 @@ class Run:
         return self._compute(work)
 
     def _none_level(self, support: Corpus, rate: float) -> float:
-        """For a support of this shape. It takes hundreds of episodes, so it is remembered."""
+        """The "none" threshold for a support of this shape. It is slow to find, so it is cached."""
         ways, shots = len(support.classes), int(np.median(support.sizes))
         key = ways, shots, rate, bool(support.descriptions)
         if key not in self._none_levels:
@@ -172,7 +173,7 @@ class Run:
         descriptions: bool = True,
         none_rate: float | None = None,
     ) -> Callable[[], Score]:
-        """What `test` would do, for any learner. An impossible test is refused now."""
+        """Return a function that runs `test` for any learner. Raises now if that is impossible."""
         return run_tests.plan_test(
             self, learner, corpus, ways, shots, episodes, descriptions, none_rate
         )
@@ -185,7 +186,7 @@ class Run:
             warn(f"the run is unfinished, at step {reached} of {self.config.steps}; see --resume")
 
     def _compute(self, work: Callable[[], Any]) -> Any:
-        """With a fixed seed, so that a learner that draws random numbers repeats its answers."""
+        """Run `work` with a fixed seed, so that a learner that uses randomness is repeatable."""
         self.warn_if_unfinished()
         with own_random_state(TEST_SEED, next(self.learner.parameters()).device):
             return work()

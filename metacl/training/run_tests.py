@@ -30,7 +30,7 @@ def plan_test(
     descriptions: bool = True,
     none_rate: float | None = None,
 ) -> Callable[[], Score]:
-    """What `Run.test` would do with this learner."""
+    """Return a function that runs `Run.test` with this learner."""
     config, corpus = run.config, _test_data(run, corpus)
     if not descriptions:
         corpus = corpus.undescribed()
@@ -104,7 +104,7 @@ def _row_test(
 
 
 def _without_small_classes(corpus: Corpus, shots: int) -> Corpus:
-    """A file of test rows was not made for episodes, and may have a single row of a class."""
+    """Drop classes with too few rows for an episode, which a file of test rows may have."""
     large = [c for c, size in zip(corpus.classes, corpus.sizes, strict=True) if size > shots]
     if not 0 < len(large) < len(corpus.classes):
         return corpus

@@ -112,7 +112,8 @@ class Data(Section):
     test_classes: NonNegativeInt = 0
     """Training classes to hold out for testing, where the data has none."""
     rows_per_class: PositiveInt | None = None
-    """Split by rows, not classes: the seed draws so many to train on, and spare ones validate."""
+    """Split by rows, not classes: train on this many rows of each class, drawn by the seed, and
+    validate on leftover rows."""
     text_column: str | list[str] = "text"
     """The texts' column in your tables."""
     label_column: str = "label"
@@ -128,7 +129,7 @@ class Data(Section):
     train_where: Where = {}
     """The same, for the training tasks only."""
     leave_out: Names = []
-    """Tasks or sources to use for nothing; `*` and `?` are wildcards."""
+    """Tasks or sources to exclude entirely; `*` and `?` are wildcards."""
     same_source: list[list[str]] = []
     """Groups of sources that count as one, under the first one's name."""
     validation_sources: NonNegativeInt | Names = 0
@@ -136,14 +137,14 @@ class Data(Section):
     test_sources: NonNegativeInt | Names = 0
     """Sources to hold out for testing: their names, or how many."""
     train_sources: PositiveInt | Annotated[Names, Field(min_length=1)] | None = None
-    """Train on these sources only, or on the first so many in a fixed, shuffled order."""
+    """Train only on these sources or, given a number, on that many in a fixed, shuffled order."""
     rows_per_task: Annotated[int, Field(ge=4)] | None = None
-    """Keep a fixed sample of so many rows of each task, taken from each class in turn."""
+    """Keep a fixed sample of this many rows of each task, taken from each class in turn."""
     rows_per_label: Annotated[int, Field(ge=2)] | None = None
-    """Keep a fixed sample of so many rows of each class of each task."""
+    """Keep a fixed sample of this many rows of each class of each task."""
     weights: dict[str, PositiveFloat] = {}
-    """Factors on the chances of the tasks whose name or source matches a pattern, which may have
-    wildcards."""
+    """`{pattern: factor}`: multiplies the sampling probability of the tasks whose name or source
+    matches. Patterns may have wildcards."""
     source_balance: Share = 1.0
     """At 1 each source is drawn equally often, and at 0 each task."""
     given: Literal["corpus", "tasks"] | None = None
@@ -164,7 +165,7 @@ class Data(Section):
         return bool(self.rows_per_class or self.triplet_set)
 
     def check(self) -> None:
-        """Not done on loading, since Python may pass the data later."""
+        """Check that the keys fit together. Not done on loading: Python may pass the data later."""
         if not (self.name or self.path or self.tasks or self.given):
             raise InputError("give data.name or data.path, or data.tasks")
         for key in _SINGLE_TASK_KEYS if self.is_collection else _COLLECTION_KEYS:
@@ -187,9 +188,10 @@ class Learner(Component):
 
 class Augment(Component):
     kind: str = "eda"
-    """One of the augmenters below, or `module:name`. Used by stages with a temperature."""
+    """One of the augmenters below, or `module:name`. Used by stages whose augmentation temperature
+    is above 0."""
     variants: PositiveInt = 4
-    """Augmented texts to each original."""
+    """Augmented variants of each original text."""
 
 
 class Episodes(Section):
@@ -203,9 +205,10 @@ class Episodes(Section):
     queries: PositiveInt = 5
     """Queries for each class."""
     max_queries: PositiveInt | None = None
-    """Keep only so many of an episode's queries."""
+    """Keep at most this many of an episode's queries."""
     max_texts: Annotated[int, Field(ge=2)] | None = None
-    """An episode that would have more texts loses classes and then, at two classes, queries."""
+    """The most texts in an episode. To fit, it first drops classes, down to two, and then
+    queries."""
     fill: bool = False
     """An episode of few classes gets more queries, until it has `max_texts`."""
     none_rate: NoneRate = 0.0
@@ -223,11 +226,11 @@ class Curriculum(Section):
     ways: Annotated[list[Ways], Field(min_length=1), Listed] | None = None
     """Each stage's class count, such as `10-15-20`; by default the test's ways."""
     schedule: Schedule = "none"
-    """How the temperature moves from stage to stage."""
+    """How the augmentation temperature changes from stage to stage."""
     temperature: Share = 0.5
-    """The highest temperature of the schedule."""
+    """The schedule's highest augmentation temperature."""
     temperatures: Annotated[list[Share], Field(min_length=1), Listed] | None = None
-    """Each stage's temperature, in place of a schedule."""
+    """Each stage's augmentation temperature, in place of a schedule."""
     lengths: Annotated[list[Length], Field(min_length=1), Listed] = [1.0]
     """The stages' relative lengths; the last one repeats."""
     advance: Literal["steps", "plateau"] = "steps"
@@ -243,9 +246,9 @@ class Rates(Section):
     """One rate, or one for each layer group. Default: 1e-5 under the bounded policy; otherwise
     7e-3 to 4e-3 for SGD, 1 for Adadelta and 1e-3 for the rest."""
     decay: bool = False
-    """Raise the rates over the first tenth of the steps, then lower them evenly to 0."""
+    """Warm the rates up over the first tenth of the steps, then decay them linearly to 0."""
     window: Annotated[int, Field(ge=2, le=10_000)] = 10
-    """T: the updates between two of the meta-learner's, and in one line of the metrics."""
+    """T: the number of steps between two meta-updates. Each window is one line of the metrics."""
     update: Literal["sgd", "adam"] = "sgd"
     """The update rule that learned rates drive. The bounded policy's default is `adam`."""
     policy: Literal["bounded", "paper"] = "paper"
@@ -256,7 +259,7 @@ class Rates(Section):
     layers: bool = True
     """Learn each layer's rate."""
     mode: Literal["online", "restart"] = "online"
-    """Keep the learner, or restart it for each window as the paper does."""
+    """Train the learner continuously, or reset its weights for each window as the paper does."""
     gradient: Literal["first-order", "exact"] = "first-order"
     """How the meta-learner's gradient is found."""
     warmup: Share | None = None
@@ -266,13 +269,13 @@ class Rates(Section):
     meta_rate: PositiveFloat = 0.1
     """About how far a rate's logarithm can move in one window."""
     gamma: NonNegativeFloat = 0.1
-    """Difficulty for each class above the test's ways."""
+    """How much each class beyond the test's ways adds to a task's difficulty."""
     beta: NonNegativeFloat = 0.5
     """The lowest task coefficient."""
 
     @model_validator(mode="after")
     def _settle_the_policy(self) -> Self:
-        """A config that says how to start keeps its meaning, and so does every saved one."""
+        """Default to the bounded policy, unless the config sets keys that imply the paper's."""
         given = self.model_fields_set
         if self.kind != "metaclslr" or not self.layers:
             return self
@@ -287,7 +290,7 @@ class Rates(Section):
         return self
 
     def resuming(self, earlier: "Rates") -> "Rates":
-        """A run from before there were policies goes on with the defaults of its day."""
+        """The rates to resume with. A run whose config names no policy used `paper` with SGD."""
         if self.policy == "bounded" and "policy" not in earlier.model_fields_set:
             return self.model_copy(update={"policy": "paper", "update": "sgd"})
         return self
@@ -304,7 +307,7 @@ class Test(Section):
     ways: Ways = 5
     """C': classes in a test episode; for a collection, the most."""
     shots: NonNegativeInt | None = None
-    """By default as in training."""
+    """Examples of each class in a test episode; by default as in training."""
     shot_choices: ShotChoices | None = None
     """Validate and test a collection at each of these. By default `test.shots`, if that is given,
     or as in training."""
@@ -316,7 +319,7 @@ class Test(Section):
     """The share of "none" queries in validation and test; by default as in training. A collection
     is scored without them."""
     watch_rows: PositiveInt | None = None
-    """Record the accuracy on so many test rows after each window, to compare with papers that
+    """Record the accuracy on this many test rows after each window, to compare with papers that
     report its highest value. It never chooses the weights."""
 
 
@@ -337,7 +340,8 @@ class Config(Section):
     episodes: Episodes = Episodes()
     curriculum: Curriculum = Curriculum()
     augment: Augment = Augment()
-    # Validated anew, so that a dump without defaults still tells the policies apart.
+    # The default is validated too, so that a dump without defaults still shows which policy is in
+    # use.
     rates: Rates = Field({}, validate_default=True)
     validation: Validation = Validation()
     test: Test = Test()

@@ -33,7 +33,7 @@ class TaskScore(Score):
 
 @dataclass(frozen=True)
 class CollectionScore(Score):
-    """The mean over sources, of the mean over a source's tasks, of the mean over a task's shots.
+    """A nested mean: over each task's shots, then each source's tasks, then the sources.
 
     The interval covers the draw of the episodes from these tasks, not the choice of the tasks.
     """
@@ -41,7 +41,7 @@ class CollectionScore(Score):
     tasks: tuple[TaskScore, ...]
 
     def by_shots(self) -> dict[int, Score]:
-        """The same mean at each number of shots, over the tasks that can give so many."""
+        """The same mean at each number of shots, over the tasks that can supply that many."""
         choices = sorted({score.shots for score in self.tasks})
         return {k: _mean([score for score in self.tasks if score.shots == k]) for k in choices}
 
@@ -92,7 +92,7 @@ def score_tasks(
 
 
 def _embed_ahead(learner: nn.Module, texts: list[str]) -> None:
-    """One large batch costs much less than a small one for each episode."""
+    """Embed all the texts at once, which is much faster than a small batch for each episode."""
     if texts and isinstance(learner, MetricLearner):
         learner.embed(list(dict.fromkeys(texts)))
     elif isinstance(encoder := getattr(learner, "encoder", None), FrozenEncoder):

@@ -13,7 +13,7 @@ from metacl.training.schema import Data
 
 
 def split_tasks(entries: Sequence[TaskEntry], data: Data) -> TaskSplits:
-    """Only the tasks that are used are read.
+    """Split the tasks into training, validation and test. Only those that are used are read.
 
     The held-out sources depend neither on the seed nor on the keys that choose the training
     tasks, so runs that differ in those are judged on the same tasks.
@@ -112,6 +112,6 @@ def _matching(entries: list[TaskEntry], where: Mapping[str, Any], key: str) -> l
 
 
 def _in_fixed_order(entries: Sequence[TaskEntry]) -> list[str]:
-    """The sources, shuffled by their names alone, so that a new one moves no other."""
+    """The sources, sorted by a hash of their names, so that adding one reorders no others."""
     sources = {entry.source for entry in entries}
     return sorted(sources, key=lambda source: hashlib.sha256(source.encode()).digest())

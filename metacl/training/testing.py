@@ -51,7 +51,7 @@ def half_interval(values: Iterable[float]) -> float:
 
 @contextmanager
 def sharing_embeddings(learner: Any) -> Iterator[None]:
-    """Within the block the weights must not change, and several tests embed each text once."""
+    """Cache `learner.embed` by text within the block, where the weights must not change."""
     if not isinstance(learner, MetricLearner) or "embed" in vars(learner):
         yield
         return
@@ -85,8 +85,8 @@ def score_episodes(
 
     Args:
         none_rate: the share of the queries that belong to none of their episode's classes.
-        none_level: a query whose best logit is under it is answered "none". By default it is the
-            best for these very episodes, which is fair only in validation.
+        none_level: a query whose best logit is under it is answered "none". By default it is tuned
+            on these same episodes, which is fair only in validation.
     """
     sampler = EpisodeSampler(corpus, shots, queries, seed=seed, none_rate=none_rate)
     with evaluating(learner):
@@ -112,7 +112,7 @@ def choose_none_level(
     queries: int,
     none_rate: float,
 ) -> float:
-    """The level that is most accurate on this corpus's episodes."""
+    """The "none" threshold that is most accurate on this corpus's episodes."""
     sampler = EpisodeSampler(corpus, shots, queries, seed=TEST_SEED, none_rate=none_rate)
     with evaluating(learner):
         logits, targets = _joined(_answers(learner, sampler, ways, episodes))

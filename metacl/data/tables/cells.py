@@ -4,7 +4,7 @@ from typing import Any, Self
 
 
 class TypedCell(str):
-    """Text with the value that it spells, which formats that have types write in its place."""
+    """A cell's text with its original typed value, which typed formats write instead."""
 
     value: Any
 

@@ -1,4 +1,4 @@
-"""CSV, TSV and their kin."""
+"""Reading CSV, TSV and other delimited text."""
 
 import csv
 import re
@@ -99,7 +99,7 @@ def _quoted_rows(
 
 
 def _look_like_rows(lines: list[str], separator: str, width: int) -> bool:
-    """Whether most lines of one quoted row, its first among them, could be rows by themselves."""
+    """Whether a multi-line quoted row looks like several rows joined by a stray quote."""
     if len(lines) == 1:
         return False
     rows = [line.rstrip("\r\n").split(separator) for line in lines if line.strip()]
@@ -114,7 +114,7 @@ def _unquoted_rows(file: TextFile, start: int) -> Iterator[Row]:
 
 
 def _quotes_are_text(file: TextFile, header: Row) -> bool:
-    """Whether some line of a TSV makes no sense as quoted cells, yet is a whole row as it stands.
+    """Whether a TSV's quotes are literal: some line is invalid as quoted cells but a valid row.
 
     Spreadsheets quote the cells of a TSV as they do in CSV. Most other programs never do.
     """

@@ -48,7 +48,7 @@ def open_folder(folder: Path, encoding: str | None) -> Table:
 
 
 def _files_under(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
-    if folder.resolve() in above:  # a link back up
+    if folder.resolve() in above:  # a symlink to a parent folder would recurse for ever
         return
     for entry in sorted(folder.iterdir()):
         if entry.name.startswith(".") or entry.name.lower() in _SYSTEM_FILES:
@@ -60,7 +60,7 @@ def _files_under(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
 
 
 def _shown(name: str) -> str:
-    """A file's name may hold bytes that are not text."""
+    """A file name as valid text, with any undecodable bytes replaced."""
     return name.encode(errors="replace").decode()
 
 

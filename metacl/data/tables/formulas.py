@@ -1,4 +1,4 @@
-"""Keeping text inert in a file that a spreadsheet will open, and reading it back."""
+"""Escaping cells that a spreadsheet would run as formulas, and unescaping them."""
 
 import re
 

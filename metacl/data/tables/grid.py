@@ -15,7 +15,10 @@ Reading = TypeVar("Reading")
 def find_header(
     path: Path, readings: Mapping[Reading, Sequence[Row]], required: Sequence[str]
 ) -> tuple[Reading, Row]:
-    """Among ways to read the file's first rows, the first that shows the required columns."""
+    """Find the header row, given several parses of the file's first rows.
+
+    Returns the key of the parse, and the earliest row that has all the required columns.
+    """
     rows = [(way, row) for way, head in readings.items() for row in head if _filled(row)]
     if not rows:
         raise InputError(f"{path}: the file is empty")
@@ -26,7 +29,7 @@ def find_header(
         raise missing_columns(f"{path}, line {header.line}", missing, header.cells)
     above = [row for row in readings[reading] if row.line < header.line]
     if len(required) == 1 and any(_filled(row) >= _filled(header) for row in above):
-        # One name alone can also be a value, further down a table that lacks the column.
+        # With one required column, the match may be a data cell in a table that lacks that column.
         warn(f"{path}: line {header.line} was taken as the header, and the lines above it left out")
     return reading, header
 
@@ -70,7 +73,7 @@ def grid_table(path: Path, read_grid: Callable[[], Iterator[Row]]) -> Table:
 
 
 def _likeliest_header(heads: Iterable[Sequence[Row]]) -> Row:
-    """The earliest row that is as wide as those around it usually are: titles are narrower."""
+    """Guess the header: the first row of at least the median width, since titles are narrower."""
     guesses = []
     for head in heads:
         if rows := [row for row in head if _filled(row)]:

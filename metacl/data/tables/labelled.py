@@ -105,7 +105,7 @@ def labelled_rows(
 
 
 def labels_in(cell: str, multi_label: bool = False) -> list[str]:
-    """A cell's labels: none if it is blank, and several if it is a list or has `multi_label`'s ;"""
+    """A cell's labels. It has several if it is a list or, with `multi_label`, contains ";"."""
     items = cell.split(";") if multi_label else [cell]
     if isinstance(value := value_of(cell), list):
         items = list(map(as_cell, value))

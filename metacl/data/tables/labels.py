@@ -14,7 +14,7 @@ _BETWEEN_WORDS = re.compile(r"(?<=[^\W\d_])[\s_-]+(?=[^\W_])")
 
 
 def as_seen(label: str) -> str:
-    """The label without what a reader cannot see: extra spaces, invisible marks, normal forms."""
+    """The label in NFC form, without extra spaces or invisible characters."""
     return " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", label)).split())
 
 

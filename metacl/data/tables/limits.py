@@ -1,4 +1,4 @@
-"""How much a table may hold. Past these it is refused before it can exhaust memory."""
+"""Size limits. A table past one of them is refused before it can exhaust memory."""
 
 MAX_ROW_CHARACTERS = 10_000_000
 MAX_LOADED_BYTES = 1_000_000_000  # JSON and spreadsheets, which cannot be streamed

@@ -8,7 +8,7 @@ from metacl.data.tables.textfile import TextFile
 
 
 def lines_table(file: TextFile, column: str) -> Table:
-    """A blank line is a row with no text, unless only blank lines follow it."""
+    """A table with one row for each line. Blank lines are empty rows, except at the end."""
 
     def read_rows() -> Iterator[Row]:
         last = 0
@@ -22,7 +22,7 @@ def lines_table(file: TextFile, column: str) -> Table:
 
 
 def is_plain_lines(file: TextFile, readings: Mapping[str, Sequence[Row]], column: str) -> bool:
-    """Whether the first lines, as each separator cuts them, show no header and no columns.
+    """Whether the first lines show neither a header nor columns, under every separator.
 
     A table whose text column has another name must be refused, and not be read as lines.
     """

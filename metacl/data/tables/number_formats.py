@@ -21,7 +21,8 @@ def read_number_formats(
     import openpyxl
 
     try:
-        with warnings.catch_warnings(action="ignore"):  # about features that it would not save
+        # Openpyxl warns of features that it could not save.
+        with warnings.catch_warnings(action="ignore"):
             book = openpyxl.load_workbook(xlsx, read_only=True, data_only=True, keep_links=False)
             rows = book[sheet].iter_rows(max_row=last_line, max_col=max(columns) + 1)
             return {
@@ -30,7 +31,7 @@ def read_number_formats(
                 for column in columns
                 if (code := row[column].number_format) and code.lower() not in _PLAIN
             }
-    except Exception:  # openpyxl raises many kinds, and the caller warns of any of them
+    except Exception:  # openpyxl raises many kinds of exception; the caller gives a warning
         return None
 
 

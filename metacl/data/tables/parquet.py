@@ -24,7 +24,7 @@ def is_parquet(source: ByteSource) -> bool:
 
 
 def open_parquet(source: ByteSource) -> Table:
-    """A `ClassLabel` column of a Hugging Face data set gives its classes' names."""
+    """Open a Parquet file. A Hugging Face `ClassLabel` column is read as class names."""
     if source.compressed and source.too_large_to_load():
         raise _too_large(source, "a Parquet file inside a compressed file")
     with _parquet_file(source) as file:
@@ -58,7 +58,7 @@ def _parquet_file(source: ByteSource) -> Iterator[Any]:
 
     with source.open() as stream:
         try:
-            # Parquet is read from its end, and a compressed stream cannot go there.
+            # Parquet is read from its end, and a compressed stream cannot seek.
             seekable = io.BytesIO(stream.read()) if source.compressed else stream
             yield pyarrow.parquet.ParquetFile(seekable, pre_buffer=False)
         except (pyarrow.ArrowException, ValueError, OverflowError) as error:
@@ -107,7 +107,8 @@ def _cell(value: Any, spelling: str | None = None) -> str:
 def write_parquet(stream: IO[bytes], columns: list[str], rows: Iterable[Sequence[str]]) -> None:
     """A column keeps its values' type if they share one, and is text otherwise.
 
-    The types must be written first and are known only at the end, so the rows wait on disk.
+    The types must be written first and are known only at the end, so the rows are buffered in a
+    temporary file.
     """
     import pyarrow.parquet
 

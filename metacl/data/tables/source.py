@@ -39,7 +39,7 @@ class ByteSource:
     """Bytes that can be read any number of times."""
 
     path: Path
-    """What messages call them."""
+    """The name to use in messages."""
     opener: Callable[[], Any]
     compressed: bool = False
 
@@ -60,7 +60,7 @@ class ByteSource:
         return self.head(-1)
 
     def too_large_to_load(self) -> bool:
-        """Counted by reading, since a compressed file's size says little about its content."""
+        """Whether the content is past the limit. It is read through, since it may be compressed."""
         size = 0
         with self.open() as stream:
             while size < limits.MAX_LOADED_BYTES and (block := stream.read(_BLOCK_BYTES)):
@@ -73,7 +73,7 @@ Place = str | PathLike[str] | ByteSource
 
 
 def open_source(place: Place) -> ByteSource:
-    """A pipe can be opened only once, so pass the result on to whatever else must read it."""
+    """Open a place. A pipe can be read only once, so reuse the result instead of reopening it."""
     if isinstance(place, ByteSource):
         return place
     if not isinstance(place, str | PathLike):
@@ -133,7 +133,7 @@ def _zipped_table(source: ByteSource) -> str | None:
 
 
 class _Copy:
-    """All that a pipe held, in a temporary file that vanishes however the process ends."""
+    """A pipe's content, in a temporary file that is deleted however the process ends."""
 
     def __init__(self, pipe: IO[bytes]) -> None:
         self.file = tempfile.TemporaryFile()  # noqa: SIM115
@@ -145,7 +145,7 @@ class _Copy:
 
 
 class _CopyReader(io.RawIOBase):
-    """Keeps a position of its own, since the copy has no name by which to open it again."""
+    """Reads a `_Copy` with its own offset, since the unnamed file cannot be opened twice."""
 
     def __init__(self, copy: _Copy) -> None:
         self.copy, self.position = copy, 0

@@ -43,7 +43,7 @@ class Table:
         return self.read_rows()
 
     def find(self, name: str) -> int | None:
-        """A column's position, if any. Case and outer space count only to break a tie."""
+        """A column's position, or None. Case and outer spaces matter only to break a tie."""
         alike = [i for i, column in enumerate(self.columns) if fold(column) == fold(name)]
         matches = [i for i in alike if self.columns[i] == name] or alike
         if len(matches) > 1:
@@ -104,7 +104,7 @@ def missing_columns(place: str, names: Sequence[str], columns: Sequence[str]) ->
 
 
 def quoted(names: Sequence[str]) -> str:
-    """Names from a file, cut short and with their control characters inert."""
+    """Names from a file, quoted for a message: shortened, with control characters escaped."""
     shown = ", ".join(repr(name[:_SHOWN_CHARACTERS]) for name in names[:_SHOWN_NAMES])
     hidden = len(names) - _SHOWN_NAMES
     return f"{shown} and {hidden} more" if hidden > 0 else shown

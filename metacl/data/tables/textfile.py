@@ -27,7 +27,7 @@ class TextFile:
         return self.source.path
 
     def lines(self) -> Iterator[tuple[int, str]]:
-        """Numbered lines with their endings; one past the limit is an error."""
+        """Numbered lines with their endings. A line past the length limit is an error."""
         for number, line in enumerate(self.pieces(), 1):
             if len(line) >= limits.MAX_ROW_CHARACTERS:
                 raise InputError(
@@ -37,7 +37,7 @@ class TextFile:
             yield number, line
 
     def pieces(self) -> Iterator[str]:
-        """Lines with their endings; one past the limit comes in several pieces."""
+        """Lines with their endings. A line past the length limit comes in several pieces."""
         number = 1
         try:
             # Bad bytes become surrogates, so that the error can name their line.
@@ -48,7 +48,7 @@ class TextFile:
                 while piece := text.readline(limits.MAX_ROW_CHARACTERS):
                     if not piece.isascii() and SURROGATE.search(piece):
                         raise UnicodeError
-                    # Files joined end to end have a byte-order mark at each seam.
+                    # Concatenated files have a byte-order mark at the start of each part.
                     yield piece.removeprefix("\ufeff")
                     number += piece.endswith(("\n", "\r"))
         except UnicodeError:
@@ -75,7 +75,8 @@ def detect_encoding(source: ByteSource) -> str:
 def guess_encoding(source: ByteSource) -> str:
     with source.open() as file:
         sample = bytearray(file.read(_HEAD_BYTES) + file.readline(_SAMPLE_BYTES))
-        # ASCII lines tell nothing, and the first line that does may be the file's last.
+        # ASCII lines say nothing about the encoding, and the first other line may be the file's
+        # last.
         while len(sample) < _SAMPLE_BYTES and (line := file.readline(_SAMPLE_BYTES)):
             if not line.isascii():
                 sample += line
@@ -85,7 +86,8 @@ def guess_encoding(source: ByteSource) -> str:
         exclude_encodings=["utf-7", "hz"],  # plain ASCII can look like their escapes
         prefer_superset=not sample.isascii(),
     )["encoding"]
-    # chardet calls a short text with a control character binary, so decoding has the last word.
+    # chardet calls a short text with a control character binary. Try UTF-8, and let decoding fail
+    # if it is wrong.
     return "utf-8" if encoding in (None, "ascii") else str(encoding)
 
 

@@ -55,7 +55,7 @@ def open_workbook(
     merged = _merged_cells(sheet, header)
 
     def read_grid() -> Iterator[Row]:
-        carried: dict[int, tuple[int, str]] = {}  # for a column, a merged cell and its last line
+        carried: dict[int, tuple[int, str]] = {}  # column -> (last line, value) of a merged cell
         for line, cells in islice(_rows(path, sheet), header.line - 1, None):
             for column in used:
                 cells[column] = shown.get((line, column), cells[column])
@@ -99,7 +99,7 @@ def _choose_sheet(
 
 
 def _sheet_named(path: Path, wanted: str, names: list[str], visible: list[str]) -> str:
-    """By its name or, failing that, by the position of its tab."""
+    """Find a sheet by its name or, failing that, by the position of its tab."""
     known = {str(number): name for number, name in enumerate(visible, 1)}
     known |= {fold(name): name for name in names}
     if fold(wanted) not in known:
@@ -143,9 +143,9 @@ def _merged_cells(sheet: CalamineSheet, header: Row) -> dict[int, list[tuple[int
 def _formatted_cells(
     path: Path, file: IO[bytes], sheet: CalamineSheet, header: Row, columns: list[int]
 ) -> dict[tuple[int, int], str]:
-    """What is shown in these columns where a number has a format, by line and column.
+    """{(line, column): the text as displayed} for the formatted numbers in these columns.
 
-    Other columns are only passed on, so their numbers are not rounded as they are shown.
+    Other columns are only copied to the output, so their numbers keep their full precision.
     """
     numbers = {
         (line, column): cell

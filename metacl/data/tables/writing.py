@@ -26,7 +26,7 @@ Rows = Iterable[Sequence[str]]
 Output = str | PathLike[str] | None
 
 _DESCRIPTOR = re.compile(r"/dev/std(out|err)|/dev/fd/\d+|/proc/self/fd/\d+")
-# Names that promise a format which is not written. Any other unknown name gets CSV.
+# Suffixes of formats that cannot be written, which are refused. Other unknown suffixes get CSV.
 _UNWRITTEN = {".xls", ".xlsm", ".xlsb", ".ods", ".arrow", ".feather", ".orc", ".avro", ".pkl"}
 _UNWRITTEN |= {".db", ".sqlite", ".html", ".xml", ".pdf", ".tar", ".tgz", ".7z", ".lz4", ".br"}
 

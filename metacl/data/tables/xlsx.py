@@ -68,7 +68,7 @@ def _number_format(cell: str) -> str | None:
 
 
 def _stored(text: str) -> str:
-    # The reader takes an apostrophe off a text such as '=A1, so that text needs another.
+    # metacl's reader strips the apostrophe from a text such as '=A1, so that text needs another.
     text = spreadsheet_safe(text) if text.startswith("'") else str(text)
     # XlsxWriter would take a text inside <r> and </r> for its own markup, and not escape it.
     return f"{text} " if text.startswith("<r>") and text.endswith("</r>") else text

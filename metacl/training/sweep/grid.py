@@ -1,4 +1,4 @@
-"""A sweep file, and the runs that it unfolds into."""
+"""A sweep file, and the runs that it expands to."""
 
 import hashlib
 import json
@@ -41,7 +41,8 @@ class SweepTest(Section):
     shots: NonNegativeInt | None = None
     episodes: PositiveInt | None = None
     descriptions: bool = True
-    # Not in the repr, which names results, so that those of earlier releases keep their names.
+    # Left out of the repr, because a hash of the repr names result files, and those names must stay
+    # stable.
     none_rate: NoneRate | None = Field(default=None, repr=False)
 
 
@@ -84,14 +85,14 @@ class Job:
         return self.folder.with_name(f"{self.folder.name}.{_digest(tests)}.json")
 
     def recorded_data(self) -> dict[str, str] | None:
-        """The fingerprint of each part of the data that it was started on, if it was."""
+        """The fingerprint of each part of the data that the run started on; None if not started."""
         if (self.folder / MANIFEST).is_file():
             return Run(self.folder).fingerprints()
         return read_json(self.result).get("data") if self.result.is_file() else None
 
 
 def read_sweep(path: Path) -> tuple[Sweep, Path]:
-    """With the keys of the files that it extends, and the folder of the one that lists configs."""
+    """The sweep merged with the files that it extends, and the folder to find its configs in."""
     content, home = read_yaml(path), path.parent
     for parent in lineage(path)[1:]:
         home = home if "configs" in content else parent.parent
@@ -103,7 +104,7 @@ def read_sweep(path: Path) -> tuple[Sweep, Path]:
 
 
 def unfold(path: Path, folder: Path) -> Iterator[Job]:
-    """Every config's keys and values are checked here, before any is run."""
+    """Yield the sweep's jobs. Every config's keys and values are checked here, before any run."""
     sweep, home = read_sweep(path)
     fingerprint, folders = cache(_fingerprint), [*(file.parent for file in lineage(path)), Path()]
     axes: list[Any] = [
@@ -139,14 +140,15 @@ def on_present_data(
 ) -> list[Job]:
     """The jobs, with a new folder for each that was started on data that has changed since.
 
-    A job's name covers the files that its config names, but not a public data set or the files
-    in a folder of tasks. The run on the old data is kept, and serves again if that comes back.
+    A job's name covers the files that its config names, but not a public data set or the files in a
+    folder of tasks. The run on the old data is kept, and is used again if the data changes back.
     """
 
     @cache
     def present(data: str, seed: int) -> dict[str, str] | None:
         try:
-            with warnings.catch_warnings(action="ignore"):  # the run itself gives them
+            # The run itself will give these warnings.
+            with warnings.catch_warnings(action="ignore"):
                 parts = build_splits(Data.model_validate_json(data), seed, data_dir).parts()
         except InputError as error:
             tell(f"cannot check whether the data has changed: {error}")
@@ -167,7 +169,7 @@ def on_present_data(
 
 
 def _identity(config: Config, fingerprint: Callable[[Path], str]) -> str:
-    """From the config and the files that it names, so that an edit never reuses another run.
+    """A hash of the config and the files that it names, so that an edit never reuses a run.
 
     The defaults are left out, so that a key that a later release adds renames no run.
     """
@@ -178,7 +180,7 @@ def _identity(config: Config, fingerprint: Callable[[Path], str]) -> str:
 
 
 def _fingerprint(path: Path) -> str:
-    """Of a file, or of the weights in a run's or a model's folder."""
+    """The hash of a file, or of the weights in a run's or a model's folder."""
     files = [path] if path.is_file() else sorted(path.glob("*.safetensors"))
     return "".join(map(sha256_of, files))
 

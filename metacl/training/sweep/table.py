@@ -16,7 +16,7 @@ _HEADER = ["config", "setting", "ways", "shots", "seeds", "failed", "accuracy", 
 
 
 def results_table(jobs: list[Job]) -> str:
-    """Intervals are over the seeds or, with one seed, over its episodes."""
+    """The table as CSV. Intervals are over the seeds or, with one seed, over its episodes."""
     cells: dict[tuple[str, str], list[Job]] = {}
     for job in {(job.cell, job.result): job for job in jobs}.values():
         cells.setdefault(job.cell, []).append(job)

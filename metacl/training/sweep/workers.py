@@ -46,19 +46,22 @@ def train_and_test(job: Job, data_dir: Path | None, threads: int | None) -> dict
 def _check_tests(job: Job, data_dir: Path | None, learner: nn.Module) -> None:
     """Refuse an impossible test after the first window, and not after the last."""
     run = Run(job.folder, data_dir=data_dir)
-    with warnings.catch_warnings(action="ignore"):  # the tests themselves give them
+    with warnings.catch_warnings(action="ignore"):  # the tests themselves will give these warnings
         for test in job.tests:
             run.plan_test(learner, **test.model_dump())
 
 
 def _start_worker(slot: int) -> None:
-    """The device `auto` is the GPU of this number, as it is for torchrun's processes."""
+    """Set up a worker. `LOCAL_RANK` makes the device `auto` this slot's GPU, as under torchrun."""
     os.environ["LOCAL_RANK"] = str(slot)
     _end_with_the_parent()
 
 
 def _end_with_the_parent() -> None:
-    """A worker that outlived a killed sweep would keep its run locked."""
+    """Exit when the parent does.
+
+    A worker that outlived a killed sweep would keep its run locked.
+    """
 
     def wait() -> None:
         if parent := multiprocessing.parent_process():
@@ -69,7 +72,7 @@ def _end_with_the_parent() -> None:
 
 
 def in_processes(jobs: list[Job], data_dir: Path | None, at_a_time: int) -> Outcomes:
-    """A process for each run, so that one that is killed takes no other with it."""
+    """Run each job in its own process, so that killing one does not affect the others."""
     threads = max(1, torch.get_num_threads() // at_a_time)
     context = multiprocessing.get_context("spawn")
     free_slots: SimpleQueue[int] = SimpleQueue()

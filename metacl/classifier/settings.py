@@ -42,7 +42,7 @@ def check_settings(settings: dict[str, Any]) -> None:
         if settings["multi_label"]:
             raise InputError("the prototypes head gives one label a text; leave --head out")
     if settings["multi_label"] and settings["class_shares"] != "equal":
-        raise InputError("class shares are for one label a row; several follow the training rows")
+        raise InputError("class shares other than equal need one label a row, not multi-label")
 
 
 def as_json(settings: dict[str, Any]) -> dict[str, Any]:

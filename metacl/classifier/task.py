@@ -84,7 +84,7 @@ class FitTask:
             warn(f"{len(spare):,} row(s) have no label, so they only adapt the model")
         others = unlabelled_sample([*others, *(spare if adapts else [])], len(space))
         if settings["class_shares"] == "unlabelled" and not others:
-            raise InputError("class shares from unlabelled texts need some; give --unlabelled")
+            raise InputError("estimating class shares needs unlabelled texts; give --unlabelled")
         return cls(space, examples, others, settings["class_names"]).described(described)
 
     @classmethod

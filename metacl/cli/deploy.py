@@ -19,7 +19,7 @@ def export(
         Path | None, Option("-o", "--output", help="A folder; by default MODEL/onnx.")
     ] = None,
     precision: Annotated[
-        str, Option(help="int8, which does close calls again in fp32, or fp32 throughout.")
+        str, Option(help="int8 (near ties are redone in fp32), or fp32 throughout.")
     ] = "int8",
     texts: Annotated[bool, Option(help="Include the training texts, for --explain.")] = True,
 ) -> None:
@@ -47,7 +47,7 @@ def distil(
     encoding: Encoding = None,
     sheet: Sheet = None,
     device: Device = "auto",
-    seed: Annotated[int, Option(min=0, max=2**63 - 1, help="Decides all that is random.")] = 0,
+    seed: Annotated[int, Option(min=0, max=2**63 - 1, help="The random seed.")] = 0,
 ) -> None:
     """Distil a model into a much faster one, which needs only NumPy and a tokenizer."""
     from metacl.data.files import read_texts
@@ -94,7 +94,9 @@ def serve(
     token: Annotated[
         str | None,
         Option(
-            envvar="METACL_TOKEN", show_envvar=False, help="What clients must send [METACL_TOKEN]."
+            envvar="METACL_TOKEN",
+            show_envvar=False,
+            help="The clients' bearer token [METACL_TOKEN].",
         ),
     ] = None,
     allow_anyone: Annotated[

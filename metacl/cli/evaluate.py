@@ -41,7 +41,7 @@ def evaluate(
     none_label: NoneLabel = None,
     folds: Annotated[
         int | None,
-        Option(min=2, help="In place of FILE: fit anew without each of so many folds of its rows."),
+        Option(min=2, help="In place of FILE: cross-validate on its own rows, in this many folds."),
     ] = None,
 ) -> None:
     """Give accuracy, F1, each class's figures and the most confused pairs."""

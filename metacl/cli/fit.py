@@ -43,7 +43,7 @@ def fit(
     text_column: TextColumns = None,
     label_column: LabelColumn = "label",
     encoding: Encoding = None,
-    seed: Annotated[int, Option(min=0, max=2**63 - 1, help="Decides all that is random.")] = 0,
+    seed: Annotated[int, Option(min=0, max=2**63 - 1, help="The random seed.")] = 0,
     classes: Classes = None,
     unlabelled: Annotated[
         Path | None, Option(help="Texts with no labels, to adapt the model to.")
@@ -56,7 +56,7 @@ def fit(
         bool, Option("--multi-label", help="A row has any number of labels.")
     ] = False,
     class_shares: Annotated[
-        str, Option(help="How likely each class is: equal, training or unlabelled.")
+        str, Option(help="Class priors: equal, or from the training or unlabelled rows.")
     ] = "equal",
     adapt: Annotated[
         bool, Option(help="Use TRAIN's rows that have no label as unlabelled.")
@@ -72,7 +72,7 @@ def fit(
         int | None, Option(help="The most tokens read at once; by default the encoder's limit.")
     ] = None,
     max_chunks: Annotated[
-        int | None, Option(help="A longer text is read in up to so many chunks; by default 16.")
+        int | None, Option(help="The most chunks to split a long text into; by default 16.")
     ] = None,
     sheet: Sheet = None,
     device: Device = "auto",
@@ -140,7 +140,7 @@ def fit(
 def make_start(
     runs: Annotated[
         list[Path],
-        Argument(metavar="RUN...", help="Runs with a gate or an adapter."),
+        Argument(metavar="RUN...", help="Run folders that trained a gate or an adapter."),
     ],
     output: Annotated[Path, Option("-o", "--output", help="A file that ends in .safetensors.")],
     strength: Annotated[

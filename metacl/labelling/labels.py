@@ -26,7 +26,7 @@ class Labels:
         if not wanted and self._some_row_has_several():
             raise InputError("Some rows have several labels. Give each of them one first.")
         if wanted and (name := next((n for n in self.store.classes if ";" in n), None)):
-            raise InputError(f"“;” parts a row's labels, so rename “{name}” first.")
+            raise InputError(f"“;” separates a row's labels, so rename “{name}” first.")
         self.store.note("multi_label", wanted)
 
     def counts(self) -> Counter[str]:
@@ -139,5 +139,5 @@ class Labels:
         if comparable(name) == NONE_LABEL:
             raise InputError(f"“{name}” is the answer for a row that fits no class.")
         if ";" in name and self.multi_label:
-            raise InputError("“;” parts a row's labels, so a name cannot hold it.")
+            raise InputError("“;” separates a row's labels, so a name cannot contain it.")
         return name

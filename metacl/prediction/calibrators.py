@@ -38,7 +38,7 @@ class Temperature(NamedArrays):
     def __post_init__(self) -> None:
         object.__setattr__(self, "temperature", float(self.temperature))
         if not 0 < self.temperature < math.inf:
-            raise ValueError(f"the temperature is {self.temperature}")
+            raise ValueError(f"the softmax temperature is {self.temperature}")
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         logits = scores.astype(np.float64) / self.temperature

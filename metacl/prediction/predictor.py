@@ -134,7 +134,7 @@ class Predictor:
         """Predictions for successive parts of the texts, with warnings of empty and cut ones."""
         texts = as_texts(texts)
         if empty := sum(not text.strip() for text in texts):
-            warn(f"{empty} text(s) are empty; they get no label, and every class is as likely")
+            warn(f"{empty} text(s) are empty; they get no label, and equal probabilities")
         step = self.texts_at_a_time
         yield from self.classify_each(texts[at : at + step] for at in range(0, len(texts), step))
 

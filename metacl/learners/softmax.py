@@ -51,6 +51,6 @@ class SoftmaxNetwork(Learner):
         logits = self.output(embeddings)[:, columns]
         loss = F.cross_entropy(logits, episode.labels)
         if isinstance(episode, TripletEpisode):
-            rivals = episode.labels.view(3, -1)[1:].T
-            return Outcome(loss, torch.gather(logits[: episode.size], 1, rivals), embeddings)
+            candidates = episode.labels.view(3, -1)[1:].T
+            return Outcome(loss, torch.gather(logits[: episode.size], 1, candidates), embeddings)
         return Outcome(loss, logits[-len(episode.targets) :], embeddings)

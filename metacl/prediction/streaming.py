@@ -91,8 +91,8 @@ def _answers(prediction: Prediction, top_k: int, threshold: float) -> list[list[
     for label, own, ranking in zip(
         prediction.labels(threshold), confidences, rankings, strict=True
     ):
-        rivals = [cell for rival, chance in ranking for cell in (rival, _confidence(chance))]
-        answers.append([label, _confidence(own), *rivals])
+        runners_up = [cell for other, chance in ranking for cell in (other, _confidence(chance))]
+        answers.append([label, _confidence(own), *runners_up])
     return answers
 
 

@@ -17,7 +17,7 @@ from metacl.prediction.arrays import unit_length
 from metacl.prediction.labels import classes_in
 from metacl.report.plots import caption, plot
 
-_MOST_SUSPECTS, _LEAST_RIVAL_CONFIDENCE, _LEAST_ODDS = 20, 0.5, 10
+_MOST_SUSPECTS, _LEAST_SUSPECT_CONFIDENCE, _LEAST_ODDS = 20, 0.5, 10
 _FEWEST_CLASSES_FOR_TSNE = 15
 
 
@@ -36,7 +36,7 @@ def describe_model(folder: Path, test: Corpus | LabelledRows | None) -> dict[str
         labels = [mark if label is None else label for label in test.labels]
         evaluation = model.evaluate(test.texts, labels, mark)
     elif judged:
-        columns = ([row[key] for row in judged] for key in ("label", "rival", "confidence"))
+        columns = ([row[key] for row in judged] for key in ("label", "predicted", "confidence"))
         evaluation = Evaluation.of(*columns)
     suspects = sorted(filter(_is_suspect, judged), key=lambda row: row["own"] - row["confidence"])
     has_map = examples and len(model.label_space) > 1
@@ -58,7 +58,7 @@ def _held_out_rows(examples: Examples) -> list[dict[str, Any]]:
     columns = examples.texts, examples.labels, examples.ids, examples.sources, examples.held_out
     return [
         {"text": text, "label": label, "id": row_id, "source": source}
-        | dict(zip(("rival", "confidence", "own"), held_out, strict=True))
+        | dict(zip(("predicted", "confidence", "own"), held_out, strict=True))
         for text, label, row_id, source, held_out in zip(*columns, strict=True)
         if held_out
     ]
@@ -69,8 +69,8 @@ def _is_suspect(row: dict[str, Any]) -> bool:
 
     With few examples, many correct rows are narrowly mispredicted, so those are not reported.
     """
-    is_clear = row["confidence"] >= max(_LEAST_RIVAL_CONFIDENCE, _LEAST_ODDS * row["own"])
-    return is_clear and set(classes_in(row["rival"])) != set(classes_in(row["label"]))
+    is_clear = row["confidence"] >= max(_LEAST_SUSPECT_CONFIDENCE, _LEAST_ODDS * row["own"])
+    return is_clear and set(classes_in(row["predicted"])) != set(classes_in(row["label"]))
 
 
 def _reliability(evaluation: Evaluation, axes: Axes) -> None:

@@ -14,7 +14,7 @@ _COLLAPSED_SPREAD = 1e-3
 _CHECKS_WITHOUT_DROPOUT = 4
 # Random guessing has a loss of about 2 a query. An untrained encoder with squared distances reaches
 # about 100.
-_WILD_LOSS_PER_QUERY = 1000
+_EXTREME_LOSS_PER_QUERY = 1000
 
 
 class HealthCheck:
@@ -22,7 +22,7 @@ class HealthCheck:
 
     def __init__(self, learner: nn.Module, steps: int) -> None:
         self.learner, self.steps = learner, steps
-        self._takes_none = self._has_collapsed = self._was_wild = False
+        self._takes_none = self._has_collapsed = self._warned_of_loss = False
         self._checks_done = 0
 
     def before_window(self, tasks: Sequence[Batch]) -> None:
@@ -37,8 +37,8 @@ class HealthCheck:
     ) -> None:
         """`loss` is the window's mean, and `embeddings` are those of its last task."""
         per_query = loss / fmean(len(task.targets) for task in tasks)
-        if per_query > _WILD_LOSS_PER_QUERY and not self._was_wild:
-            self._was_wild = True
+        if per_query > _EXTREME_LOSS_PER_QUERY and not self._warned_of_loss:
+            self._warned_of_loss = True
             warn(
                 f"the loss is {per_query:.2g} a query at step {step}, far above guessing; lower "
                 "the rates, or learner.inner_rate or learner.scale"

@@ -139,7 +139,7 @@ class Trainer:
         first = self.processes.rank * own_count
         measured = []
         for number, task in enumerate(tasks[first : first + own_count], first):
-            loss, logits, self._embeddings = self._attempt(task, self.step, number)
+            loss, logits, self._embeddings = self._forward(task, self.step, number)
             (loss / len(tasks) if len(tasks) > 1 else loss).backward()
             figures = [loss.detach().float(), task.accuracy(logits)]
             if self.difficulty:
@@ -151,11 +151,13 @@ class Trainer:
         loss, accuracy, *ease = self.processes.gather(torch.stack(measured)).mean(0)
         coefficient = self.difficulty.coefficient(*ease) if self.difficulty else loss.new_ones(())
         replay = partial(self._mean_loss, tasks, self.step)
-        self.rates.step(loss, coefficient * self._pace() if self.decay else coefficient, replay)
+        self.rates.step(
+            loss, coefficient * self._schedule_factor() if self.decay else coefficient, replay
+        )
         self.step += 1
         return torch.stack([loss, accuracy, coefficient])
 
-    def _attempt(self, task: Batch, step: int, number: int) -> Outcome:
+    def _forward(self, task: Batch, step: int, number: int) -> Outcome:
         # A seed for each task gives the same dropout in a replay, a resumed run and any process.
         seed_torch(zlib.crc32(f"{self.seed} {step} {number}".encode()), self.device)
         outcome = self.learner(task)
@@ -164,10 +166,10 @@ class Trainer:
         return outcome
 
     def _mean_loss(self, tasks: Sequence[Batch], step: int) -> Tensor:
-        losses = [self._attempt(task, step, number).loss for number, task in enumerate(tasks)]
+        losses = [self._forward(task, step, number).loss for number, task in enumerate(tasks)]
         return torch.stack(losses).mean()
 
-    def _pace(self) -> float:
+    def _schedule_factor(self) -> float:
         steps = self.curriculum.steps
         rising = max(1, steps // 10)
         return min((self.step + 1) / rising, (steps - self.step) / max(1, steps - rising))

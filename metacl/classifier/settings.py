@@ -42,11 +42,11 @@ def check_settings(settings: dict[str, Any]) -> None:
         if settings["multi_label"]:
             raise InputError("the prototypes head gives one label a text; leave --head out")
     if settings["multi_label"] and settings["class_shares"] != "equal":
-        raise InputError("class shares are for one label a row; several follow the training rows")
+        raise InputError("class shares other than equal need one label a row, not multi-label")
 
 
 def as_json(settings: dict[str, Any]) -> dict[str, Any]:
-    """The classes' descriptions are kept among the others."""
+    """The settings as JSON values. Descriptions given in `classes` move to `descriptions`."""
     classes = as_classes(settings["classes"])
     described = {label: words for label, words in classes.items() if words}
     described |= as_descriptions(settings["descriptions"])

@@ -1,4 +1,4 @@
-"""The commands that take a model elsewhere."""
+"""The commands that export, distil, share and serve a model."""
 
 import os
 from functools import cache, partial
@@ -19,7 +19,7 @@ def export(
         Path | None, Option("-o", "--output", help="A folder; by default MODEL/onnx.")
     ] = None,
     precision: Annotated[
-        str, Option(help="int8, which does close calls again in fp32, or fp32 throughout.")
+        str, Option(help="int8 (near ties are redone in fp32), or fp32 throughout.")
     ] = "int8",
     texts: Annotated[bool, Option(help="Include the training texts, for --explain.")] = True,
 ) -> None:
@@ -47,9 +47,9 @@ def distil(
     encoding: Encoding = None,
     sheet: Sheet = None,
     device: Device = "auto",
-    seed: Annotated[int, Option(min=0, max=2**63 - 1, help="Decides all that is random.")] = 0,
+    seed: Annotated[int, Option(min=0, max=2**63 - 1, help="The random seed.")] = 0,
 ) -> None:
-    """Train a much faster model, which needs only NumPy and a tokenizer, on a model's answers."""
+    """Distil a model into a much faster one, which needs only NumPy and a tokenizer."""
     from metacl.data.files import read_texts
     from metacl.prediction import Predictor
     from metacl.prediction.distilled import TableEmbedder
@@ -94,7 +94,9 @@ def serve(
     token: Annotated[
         str | None,
         Option(
-            envvar="METACL_TOKEN", show_envvar=False, help="What clients must send [METACL_TOKEN]."
+            envvar="METACL_TOKEN",
+            show_envvar=False,
+            help="The clients' bearer token [METACL_TOKEN].",
         ),
     ] = None,
     allow_anyone: Annotated[
@@ -105,8 +107,9 @@ def serve(
     max_queue: Annotated[int, Option(min=1, help="The most texts that may wait.")] = 2048,
     device: Device = "auto",
 ) -> None:
-    """Answer POST /predict as Hugging Face's text classification does."""
-    # The head's products are small, and NumPy's idle threads would spin beside the encoder's.
+    """Serve a model over HTTP, with POST /predict in Hugging Face's text classification format."""
+    # The head's matrix products are small, and NumPy's idle threads would take CPU from the
+    # encoder.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     for module in ("fastapi", "prometheus_client", "uvicorn"):
         require(module, "serve")

@@ -15,7 +15,7 @@ from metacl.learners.base import Learner, Outcome
 
 
 class SoftmaxNetwork(Learner):
-    """The triplet network's layers with one output for each training class, on the mean loss.
+    """The triplet network's layers with a softmax over the training classes, on the mean loss.
 
     It ignores an episode's support, so it cannot be tested on unseen classes.
 
@@ -51,6 +51,6 @@ class SoftmaxNetwork(Learner):
         logits = self.output(embeddings)[:, columns]
         loss = F.cross_entropy(logits, episode.labels)
         if isinstance(episode, TripletEpisode):
-            rivals = episode.labels.view(3, -1)[1:].T
-            return Outcome(loss, torch.gather(logits[: episode.size], 1, rivals), embeddings)
+            candidates = episode.labels.view(3, -1)[1:].T
+            return Outcome(loss, torch.gather(logits[: episode.size], 1, candidates), embeddings)
         return Outcome(loss, logits[-len(episode.targets) :], embeddings)

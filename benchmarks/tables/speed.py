@@ -20,7 +20,12 @@ def ratios() -> Rows:
         ),
         ("hypergradient", "10 steps and their hypergradient", "unrolling with higher", 3),
         ("meta_testing", "meta-testing PN on 10,000 episodes", "encoding each episode anew", 30),
-        ("learned_rates", "a step with the paper's learned rates and difficulty", "our own SGD step", -1.25),
+        (
+            "learned_rates",
+            "a step with the paper's learned rates and difficulty",
+            "our own SGD step",
+            -1.25,
+        ),
         ("triplet_update", "a mined triplet update", "a bare PyTorch update", -1.5),
     ]:
         times = results[study]["ms"]

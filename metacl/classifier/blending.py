@@ -54,9 +54,7 @@ def fit_blend(
         gate = plain_gate()
         if old is not None:
             vector_to_parameters(torch.tensor(old.gate), gate.parameters())
-    # Duplicate rows count once, or a held-out row would be predicted from its own copy.
-    first_of: dict[tuple[str, object], int] = {}
-    copies = np.array([first_of.setdefault(pair, row) for row, pair in enumerate(examples)], int)
+    copies = examples.first_copies
     distinct = np.unique(copies)
 
     def centred(embeddings: np.ndarray) -> CentredSupport:

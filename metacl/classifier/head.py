@@ -82,7 +82,7 @@ def build_predictor(
         head, calibrator, held_out = fit_prototypes(
             label_space, classed, evidence, untuned, earlier
         )
-        is_tuned = untuned is not None or bool(earlier and earlier.settings["preset"] != "instant")
+        is_tuned = untuned is not None or bool(earlier and _had_steps(earlier))
     examples = replace(
         examples,
         held_out=tuple(map(dict(zip(rows, held_out, strict=True)).get, range(len(examples)))),
@@ -94,6 +94,11 @@ def build_predictor(
         none_head = fit_none_head(label_space, examples, evidence, background, parts, is_tuned)
         predictor = replace(predictor, none_head=none_head)
     return _with_shares(replace(predictor, unlabelled=unlabelled), classed, class_shares)
+
+
+def _had_steps(predictor: Predictor) -> bool:
+    steps = predictor.settings.get("steps")
+    return predictor.settings["preset"] != "instant" if steps is None else steps > 0
 
 
 def _with_shares(predictor: Predictor, examples: Examples, class_shares: str) -> Predictor:

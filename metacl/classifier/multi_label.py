@@ -35,8 +35,7 @@ def fit_multi_label(
     earlier: Predictor | None,
 ) -> tuple[LinearHead, tuple[HeldOutPrediction | None, ...]]:
     """The head, and each example's held-out prediction. See `build_predictor`."""
-    first_of: dict[tuple[str, object], int] = {}
-    copies = np.array([first_of.setdefault(pair, row) for row, pair in enumerate(examples)], int)
+    copies = examples.first_copies
     distinct = np.unique(copies)
     targets = label_space.indicators(examples.labels)[distinct].astype(np.float64)
     weights = examples.row_weights[distinct].astype(np.float64)

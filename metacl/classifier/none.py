@@ -67,7 +67,7 @@ def describe(
     shares[0] = _FIRST_PART_SHARE if len(parts) > 1 else 1
     space = Familiarity(background.mean(0), columns, np.sqrt(shares), *[background] * 3)
 
-    distinct = examples.take(list({pair: row for row, pair in enumerate(examples)}.values()))
+    distinct = examples.take(np.unique(examples.first_copies).tolist())
     rows, ways = distinct.extended(evidence), len(label_space)
     points, labels = space.points(rows.embeddings), label_space.columns(rows.labels)
     given, points, labels = points[labels == ways], points[labels < ways], labels[labels < ways]

@@ -32,10 +32,8 @@ def fit_prototypes(
     earlier: Predictor | None,
 ) -> tuple[PrototypeHead, Temperature, tuple[HeldOutPrediction | None, ...]]:
     """The head, its calibrator and each example's held-out prediction. See `build_predictor`."""
-    # Duplicate rows count once, or a held-out row would be predicted from its own copy.
-    first_of: dict[tuple[str, object], int] = {}
-    copies = [first_of.setdefault(pair, row) for row, pair in enumerate(examples)]
-    distinct = list(first_of.values())
+    copies = examples.first_copies.tolist()
+    distinct = sorted(set(copies))
     kept = [*distinct, *range(len(examples), len(examples) + len(evidence))]
     embeddings = np.concatenate([examples.embeddings, evidence.embeddings])[kept]
     untuned = embeddings if untuned is None else untuned[kept]

@@ -65,6 +65,8 @@ class CollectionSampler(Sampler):
         self.pools = [make_pool(task.corpus) for task in self.tasks]
         siblings = Counter(task.source for task in self.tasks)
         weights = np.array([t.weight / siblings[t.source] ** source_balance for t in self.tasks])
+        if not weights.any():
+            raise InputError("every task that can give an episode has the weight 0")
         self.chances = weights / weights.sum()
 
     def check(self, stage: Stage, name: str) -> None:

@@ -83,6 +83,15 @@ class Examples:
         """[N]"""
         return np.array(self.weights or [1] * len(self), dtype=np.float32)
 
+    @property
+    def first_copies(self) -> np.ndarray:
+        """[N] the first row with each row's text and label.
+
+        A head counts duplicate rows once, or a held-out row would be predicted from its own copy.
+        """
+        first_of: dict[tuple[str, Any], int] = {}
+        return np.array([first_of.setdefault(pair, row) for row, pair in enumerate(self)], int)
+
     def extended(self, new: "Examples") -> "Examples":
         """These rows and then the new ones, which get the next ids."""
         next_id = self.next_id + len(new)

@@ -51,7 +51,7 @@ class LabelSpace:
         """[N, outcomes] -> each text's answer.
 
         That is its likeliest outcome, the first of those that tie, or None below `threshold`. With
-        several labels, it is the list of those that reach `threshold`, which by default is a half.
+        several labels, it is the list of those that reach `threshold`; None or 0 means a half.
         """
         outcomes = self.outcomes
         if self.multi_label:

@@ -191,6 +191,11 @@ def test_sources_are_drawn_equally_often_unless_weighted(balance, expected):
     assert shares == pytest.approx(np.divide(expected, sum(expected)), abs=0.04)
 
 
+def test_weights_that_are_all_zero_are_refused():
+    with pytest.raises(InputError, match="has the weight 0"):
+        CollectionSampler([Task("0", named(2), "a", 0)], [1])
+
+
 class Numbers(Prototypical):
     def embed(self, texts):
         return torch.tensor([[float(text)] for text in texts])

@@ -11,8 +11,9 @@ STUDIES := $(filter-out round-trip,$(basename $(notdir $(wildcard benchmarks/stu
 demo: .venv/.base
 	$(BIN)/python examples/demo.py
 
+# The tests' models are tiny, so two processes of one thread are faster than one of two.
 test: .venv/.dev
-	$(BIN)/python -m pytest
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

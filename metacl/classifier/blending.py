@@ -87,12 +87,13 @@ def fit_blend(
     temperature = _calibrate(judge, rows)
     if earlier and isinstance(earlier.calibrator, Temperature) and not is_new.all():
         counts = int((~is_new).sum()), int(is_new.sum())
-        temperature = blend((earlier.calibrator.temperature, temperature), counts)
+        before = float(earlier.calibrator.unadapted or earlier.calibrator.temperature)
+        temperature = blend((before, temperature), counts)
     predictions = _held_out(judge, rows, temperature, label_space)
     by_row = dict(zip(distinct[rows.numpy()].tolist(), predictions, strict=True))
     held_out = tuple(
-        by_row.get(first) if new else before
-        for first, new, before in zip(copies.tolist(), is_new, examples.held_out, strict=True)
+        by_row.get(first) if new else kept
+        for first, new, kept in zip(copies.tolist(), is_new, examples.held_out, strict=True)
     )
 
     if inflation is not None:

@@ -11,8 +11,10 @@ from metacl.classifier.head import build_predictor
 from metacl.classifier.inputs import as_rows, with_classes_of
 from metacl.classifier.task import FitTask
 from metacl.data.tables import warn_of_similar_labels
+from metacl.data.tables.labelled import NONE_LABEL
 from metacl.errors import InputError, unknown, warn
 from metacl.prediction import Examples, LabelSpace, Predictor, PrototypeHead
+from metacl.prediction.chunks import Chunking
 from metacl.prediction.inputs import labelled_only, warn_of_rows_left_out
 from metacl.prediction.labels import classes_in
 from metacl.text import Source, comparable
@@ -45,6 +47,10 @@ def added(
             f"{known.texts[row][:60]!r} from {known.labels[row]!r} to {corrections[row]!r}"
         )
     new = new.take([row for row, text in enumerate(new.texts) if comparable(text) not in rows_of])
+    if not known:  # how a long text is read depends on the examples' lengths
+        old = replace(
+            old, chunking=Chunking.for_examples(new.texts, old.embedder, old.chunking.most)
+        )
     examples = _relabelled(known, corrections).extended(
         embed_examples(new, old.embedder, old.chunking)
     )
@@ -70,6 +76,13 @@ def edited(
         raise InputError("a class's new name cannot be empty")
     if taken := [name for name in rename.values() if new_names.count(name) > 1]:
         raise InputError(f"there is a class {taken[0]!r} already; merge the two to make them one")
+    if space.allow_none or space.multi_label:
+        for name in {str(space.none_label or NONE_LABEL), NONE_LABEL} & {
+            *map(str, rename.values())
+        }:
+            raise InputError(
+                f"{name!r} means that no class fits; relabel the examples to it instead"
+            )
     space, examples = _mapped(space, examples, rename)
     for group in merge:
         if isinstance(group, str) or len(set(group)) < 2:
@@ -86,15 +99,21 @@ def edited(
     examples = _relabelled(examples, {row: label for rows, label in pairs for row in rows})
     unwanted = {row for rows in _rows_of(examples, remove_examples) for row in rows}
     examples = examples.take([row for row in range(len(examples)) if row not in unwanted])
-    warn_of_similar_labels(with_classes_of(examples, space, space.classes).classes, old.classes)
+    classes = with_classes_of(examples, space, space.classes).classes
+    warn_of_similar_labels(classes, old.classes)
+    if made := [label for label in classes if label not in space.classes]:
+        warn(f"relabelling made {len(made):,} new class(es), such as {made[0]!r}")
     return _rebuilt(old, space, examples)
 
 
 def with_own_classes(predictor: Predictor) -> Predictor:
-    """The predictor with its `classes` and `descriptions` settings updated after an edit."""
+    """The predictor with the settings that describe its classes updated after an edit."""
     space, examples = predictor.label_space, predictor.require_examples("this")
     named = {label for labels in examples.labels for label in classes_in(labels)}
     settings = {
+        "allow_none": space.allow_none,
+        "multi_label": space.multi_label,
+        "none_label": space.none_label,
         "descriptions": list(space.descriptions.items()),
         "classes": [label for label in space.classes if label not in named] or None,
     }

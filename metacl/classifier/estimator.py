@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, check_random_state
 from metacl.classifier import editing as changes
 from metacl.classifier.fitting import fit_predictor
 from metacl.classifier.folds import cross_validate
-from metacl.classifier.inputs import as_descriptions
+from metacl.classifier.inputs import as_classes, as_descriptions
 from metacl.classifier.model import Model
 from metacl.classifier.presets import new_encoder, steps_for
 from metacl.classifier.settings import as_json, check_settings
@@ -22,7 +22,7 @@ from metacl.classifier.task import FitTask
 from metacl.encoders import Encoder
 from metacl.encoders.precision import Precision
 from metacl.prediction import Evaluation, Predictor
-from metacl.prediction.inputs import is_indicator_matrix, labelled_only
+from metacl.prediction.inputs import from_indicators, is_indicator_matrix, labelled_only
 from metacl.prediction.language import foreign_language_of_file
 from metacl.prediction.places import editing
 from metacl.storage import reading
@@ -67,12 +67,13 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
 
     Attributes:
         classes_: the sorted labels, in the order of `predict_proba`'s columns. With `allow_none`,
-            the last is None.
+            the last is None. With `multi_label`, they keep the order of `classes` or of the
+            indicator matrix's columns.
         predictor_: the fitted `Predictor`, which threads can share.
     """
 
-    # Whether `fit` was given an indicator matrix, so that `predict` gives one too.
-    _gives_indicators = False
+    # The columns' labels, if `fit` was given an indicator matrix. `predict` then gives one too.
+    _matrix_columns: list[Any] | None = None
 
     def __init__(
         self,
@@ -127,7 +128,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
 
     @property
     def classes_(self) -> np.ndarray:
-        classes = self.predictor_.classes
+        classes = self._columns()
         are_numbers = not isinstance(classes[0], str) and None not in classes
         return np.array(classes, dtype=None if are_numbers else object)
 
@@ -160,14 +161,22 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         task = FitTask.of(self.get_params(), X, y, sources, sample_weight, unlabelled)
         with progress_bar(progress, observer) as watching:
             self.predictor_ = self._trained(task, watching)
-        self._gives_indicators = bool(self.multi_label) and is_indicator_matrix(y)
+        is_matrix = self.multi_label and is_indicator_matrix(y)
+        listed = list(as_classes(self.classes))
+        self._matrix_columns = list(getattr(y, "columns", listed)) if is_matrix else None
         return self
 
     def refit(self, observer: Observer | None = None) -> Self:
-        """Fit anew on the model's own rows, with the present parameters. Row ids are kept."""
+        """Fit anew on the model's own rows, with the present parameters. Row ids are kept.
+
+        The classes, their descriptions and `multi_label` stay the model's own.
+        """
         check_settings(self.get_params())
         old = self._fitted()
-        new = self._trained(FitTask.held_by(old, "fitting again", self.class_names), observer)
+        task = FitTask.held_by(old, "fitting again", self.class_names)
+        if self.allow_none and not task.label_space.multi_label:
+            task = replace(task, label_space=replace(task.label_space, allow_none=True))
+        new = self._trained(task, observer)
         self.predictor_ = changes.with_own_classes(replace(new, text_columns=old.text_columns))
         return self
 
@@ -212,7 +221,8 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """[N, C] calibrated probabilities, in the order of `classes_`."""
-        return self._fitted().predict_proba(X)
+        predictor = self._fitted()
+        return predictor.predict_proba(X)[:, predictor.label_space.columns(self._columns())]
 
     def predict(self, X: Any, threshold: float | None = None) -> np.ndarray:
         """[N] labels; None where no class fits, a text is empty or confidence is below `threshold`.
@@ -221,8 +231,8 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         an indicator matrix [N, C].
         """
         labels, space = self._fitted().predict(X, threshold), self.predictor_.label_space
-        if self._gives_indicators:
-            return space.indicators(labels).astype(np.int64)
+        if self._matrix_columns is not None:
+            return space.indicators(labels)[:, space.columns(self._columns())].astype(np.int64)
         are_plain = threshold is None and None not in labels and not space.multi_label
         return np.fromiter(labels, self.classes_.dtype if are_plain else object, len(labels))
 
@@ -230,7 +240,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         """The accuracy. With several labels, a row is right only if all of them are."""
         answers, space = self._fitted().predict(X), self.predictor_.label_space
         # Every row is scored, so that an empty text counts as an error.
-        _, labels, rows = labelled_only(["text"] * len(answers), y, **space.meaning)
+        _, labels, rows = labelled_only(["text"] * len(answers), self._named(y), **space.meaning)
         right = np.zeros(len(answers))
         for row, label in zip(rows, labels, strict=True):
             right[row] = (
@@ -248,7 +258,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
 
     def evaluate(self, X: Any, y: Any, none_label: Any = None) -> Evaluation:
         """Accuracy, F1, calibration, each class's figures and the worst errors."""
-        return self._fitted().evaluate(X, y, none_label)
+        return self._fitted().evaluate(X, self._named(y), none_label)
 
     def cross_validate(self, folds: int = 5) -> Evaluation:
         """Evaluate without a test file, by k-fold cross-validation on the model's own rows."""
@@ -287,6 +297,21 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
     def _fitted(self) -> Predictor:
         check_is_fitted(self)
         return self.predictor_
+
+    def _columns(self) -> list[Any]:
+        """The outcomes, in the order in which the user gave them for several labels a row."""
+        space = self.predictor_.label_space
+        if space.multi_label:
+            given = self._matrix_columns or list(as_classes(self.classes))
+            if set(given) == set(space.classes):
+                return given
+        return list(space.outcomes)
+
+    def _named(self, y: Any) -> Any:
+        """An indicator matrix as each row's labels. Any other form is left as it is."""
+        if self._fitted().label_space.multi_label and is_indicator_matrix(y):
+            return list(map(tuple, from_indicators(y, self._columns())))
+        return y
 
     def _trained(self, task: FitTask, observer: Observer | None = None) -> Predictor:
         seed, device = self.random_state, pick_device(self.device)

@@ -68,11 +68,7 @@ def new_encoder(settings: Mapping[str, Any], foreign_language: str | None) -> En
             warn(f"{encoder.name} reads only English, and many texts are in {foreign_language!r}")
         return encoder
     if foreign_language:
-        warn(
-            f"many texts are not in English ({foreign_language}), so the encoder is the "
-            f"multilingual {MULTILINGUAL_MINILM}; --encoder chooses another"
-        )
-        return TransformerEncoder(MULTILINGUAL_MINILM, **options)
+        return TransformerEncoder(multilingual_encoder(foreign_language), **options)
     first = TransformerEncoder(preset.encoder, **options)
     options["max_length"] = first.max_length
     second, *others = (TransformerEncoder(name, **options) for name in preset.companions)
@@ -80,6 +76,15 @@ def new_encoder(settings: Mapping[str, Any], foreign_language: str | None) -> En
     inner_layer = 2 * second.network.config.num_hidden_layers // 3
     second = TransformerEncoder(second.source, inner_layer=inner_layer, **options)
     return JoinedEncoder([first, second, *others])
+
+
+def multilingual_encoder(language: str) -> str:
+    """The name of the encoder for texts in this language. A warning tells the user."""
+    warn(
+        f"many texts are not in English ({language}), so the encoder is the "
+        f"multilingual {MULTILINGUAL_MINILM}; --encoder chooses another"
+    )
+    return MULTILINGUAL_MINILM
 
 
 def reads_only_english(encoder: Encoder) -> bool:

@@ -18,6 +18,7 @@ from metacl.classifier.inputs import (
 )
 from metacl.data import Corpus
 from metacl.data.tables import warn_of_similar_labels
+from metacl.data.tables.labelled import NONE_LABEL
 from metacl.errors import InputError, warn
 from metacl.prediction import Examples, LabelSpace, Predictor
 from metacl.prediction.inputs import as_texts, is_indicator_matrix, warn_of_rows_left_out
@@ -71,6 +72,10 @@ class FitTask:
         warn_of_similar_labels(space.classes)
         if not multi_label:
             warn_if_several_labels(space.classes)
+        if NONE_LABEL in space.classes and not allow_none:
+            warn(
+                f"{NONE_LABEL!r} is taken as an ordinary class; --allow-none makes it mean no class"
+            )
 
         can_adapt = settings["head"] == "blend" and not multi_label
         others = as_texts([] if unlabelled is None else unlabelled)
@@ -169,6 +174,11 @@ def _by_number(
     """
     names = {*listed, *described}
     if len(names) == count and all(isinstance(name, str) for name in names):
+        if list(listed) != sorted(listed):
+            warn(
+                f"the label 0 is taken to be {min(names)!r}, as scikit-learn numbers classes in "
+                "sorted order; for your own order, pass classes=dict(enumerate(names))"
+            )
         words = class_evidence(sorted(names), True, described, bare_answers=False)
         numbers = {name: number for number, name in enumerate(sorted(names))}
         return {}, {numbers[name]: text for text, name in words}

@@ -66,7 +66,7 @@ def adapted(
         coefficients=(head.coefficients + change / head.score_weights[0]).astype(np.float32),
         biases=(biases - mean @ change).astype(np.float32),
     )
-    return new, Temperature(temperature)
+    return new, Temperature(temperature, unadapted=calibrator.temperature)
 
 
 def estimated_shares(probabilities: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -88,10 +88,11 @@ def fit(
     refuse_to_overwrite(output)
     columns, rows = column_names(text_column or "text"), LabelledRows([], [], [])
     allow_none = allow_none or none_label is not None
+    marks = [NONE_LABEL] if allow_none or multi_label else []
+    marks += [] if none_label is None else [none_label]
     if train:
-        marks = (NONE_LABEL if none_label is None else none_label,)
         adapts = adapt and head == "blend"
-        rules = LabelRules(multi_label, marks if allow_none or multi_label else (), adapts)
+        rules = LabelRules(multi_label, tuple(marks), adapts)
         rows = files.read_examples(train, columns, label_column, encoding, sheet, rules)
         if not (rows.texts or classes):
             raise InputError(f"{train}: no row has both a text and a label; or give --classes")
@@ -115,7 +116,7 @@ def fit(
         start=start,
         head=head,
         from_run=from_run,
-        classes={name: words for name, words in listed.items() if name != none_label} or None,
+        classes={name: words for name, words in listed.items() if name not in marks} or None,
         class_names=class_names,
         descriptions=described or None,
         allow_none=allow_none,

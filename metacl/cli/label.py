@@ -19,6 +19,7 @@ from metacl.errors import InputError, require, warn
 
 if TYPE_CHECKING:
     from metacl.data.tables import Table
+    from metacl.labelling.pool import Pool
 
 UnlabelledFile = Annotated[
     Path, Argument(help="A table, plain lines, a folder, or - for standard input.")
@@ -63,6 +64,8 @@ def suggest(
     table, columns = _open(file, text_column, encoding, sheet, model, load)
     pool = Pool.of(table, columns, label_column)
     given = pool.given
+    if output and output.is_file():
+        _refuse_to_lose_labels(output, pool, load)
     if len(given) == len(pool.texts):
         warn(f"every row has a {label_column!r} already, so rows are chosen as if none had")
         given = {}
@@ -143,6 +146,24 @@ def label(
                 # In a thread, because a browser that runs in the terminal would block the server.
                 threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
             serving.run(app, listener)
+
+
+def _refuse_to_lose_labels(output: Path, pool: "Pool", load: Callable[[], Any]) -> None:
+    """An earlier round's sheet may be replaced once the input or the model holds its labels."""
+    from metacl.data.files import open_texts
+    from metacl.labelling.pool import Pool, key_of
+
+    try:
+        sheet = Pool.of(open_texts(output, pool.text_columns), pool.text_columns, pool.label_column)
+    except InputError:
+        return
+    new = {key for key, labels in sheet.given.items() if pool.given.get(key) != labels}
+    if new and (model := load()) and model.examples:
+        new -= set(map(key_of, model.examples.texts))
+    if new:
+        raise InputError(
+            f"{output} holds {len(new):,} label(s) that would be lost; choose another -o"
+        )
 
 
 def _open(

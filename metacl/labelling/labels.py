@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from metacl.data.tables.labelled import NONE_LABEL
 from metacl.data.tables.labels import as_seen
-from metacl.errors import InputError
+from metacl.errors import InputError, warn
 from metacl.labelling.store import Answer, Change, Store
 from metacl.text import comparable
 
@@ -87,20 +87,45 @@ class Labels:
         source: str,
         rows: Mapping[str, tuple[str, Sequence[str]]],
         classes: Mapping[str, str],
+        removals: int = 0,
     ) -> None:
         """Take labels, as {key: (text, labels)}, and classes from a file or a model.
 
         Only what the source has changed since the last time is taken, so that a correction in the
         page is not overwritten at each start.
+
+        Args:
+            removals: how many rows were removed from the source on purpose. If that explains all
+                that it has lost, they lose their labels here too. Otherwise the source was cut or
+                replaced, and they keep them.
         """
-        earlier = self.store.noted(source, {"rows": {}, "classes": {}})
+        noted = self.store.noted(source)
+        earlier, held = noted or {"rows": {}, "classes": {}}, self.store.answers
         now = {key: sorted(set(labels)) for key, (_, labels) in rows.items()}
-        changed = [key for key, labels in now.items() if earlier["rows"].get(key) != labels]
+        changed = {key for key, labels in now.items() if earlier["rows"].get(key) != labels}
+        if noted is None and source == "file":
+            # The model was probably fitted on this file, and corrected since.
+            differing = {k for k in changed if k in held and held[k].labels not in (None, now[k])}
+            if differing:
+                warn(f"{len(differing):,} row(s) keep the model's label, and not the file's")
+            changed -= differing
         turns = enumerate(sorted(changed), self._next_turn())
+        answers: dict[str, Answer | None]
         answers = {key: Answer(rows[key][0], now[key], turn) for turn, key in turns}
         used = {label for key in changed for label in now[key]}
         described = {n: d for n, d in classes.items() if earlier["classes"].get(n) != d}
+        new: dict[str, str | None]
         new = {n: described.get(n) or self.store.classes.get(n, "") for n in [*used, *described]}
+
+        lost = {key: labels for key, labels in earlier["rows"].items() if key not in now}
+        if len(lost) <= removals:
+            answers |= {k: None for k in lost if k in held and held[k].labels == lost[k]}
+        if source == "model":
+            had = set(earlier["classes"]).union(*earlier["rows"].values())
+            in_use = (answer.labels or () for answer in {**held, **answers}.values() if answer)
+            new |= dict.fromkeys(had.difference(classes, *in_use) & self.store.classes.keys())
+        else:
+            now |= lost  # a row that comes back unchanged is no news
         self.store.note(source, {"rows": now, "classes": classes}, Change(answers, new))
 
     def remember(

@@ -1,6 +1,8 @@
 """A labelling session: a file's rows, the labels so far, and the row that each tab shows."""
 
 import threading
+import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import chain
@@ -18,6 +20,8 @@ from metacl.labelling.training import Training
 from metacl.text import comparable
 
 RANDOM_ONE_IN = 4
+# An open tab asks for the state every few seconds. A closed tab's row is free after this long.
+_SECONDS_RESERVED = 60
 
 
 class Conflict(InputError):
@@ -50,11 +54,14 @@ class Session:
         if classes:
             self.labels.take_in("classes", {}, classes)
         given = {key: (pool.texts[key], self._read(cell)) for key, cell in pool.given.items()}
+        _refuse_joined_labels({label for _, labels in given.values() for label in labels})
         self.labels.take_in("file", given, {})
         start = self.training.classifier
-        self.adviser = Adviser(pool.texts, store, stock_embedder(start.encoder, start.device))
+        embedder = stock_embedder(start.encoder, start.device, list(pool.texts.values()))
+        self.adviser = Adviser(pool.texts, store, embedder)
         self._searchable = {key: comparable(text) for key, text in pool.texts.items()}
         self._showing: dict[str, tuple[str, str]] = {}
+        self._last_seen: dict[str, float] = {}
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -77,18 +84,22 @@ class Session:
     def current(self, tab: str, only_random: bool = False) -> tuple[str, str] | None:
         """The key of the tab's row, and why it is shown. None once every row is answered."""
         answers, shown = self.store.answers, self._showing.get(tab)
-        if shown and (shown[1] == "opened" or shown[0] not in answers):
+        self._last_seen[tab] = now = time.monotonic()
+        if shown and (shown[1] == "opened" if shown[0] in answers else shown[0] in self.pool.texts):
             return shown
         self._showing.pop(tab, None)
         wants_random = only_random or len(answers) % RANDOM_ONE_IN == RANDOM_ONE_IN - 1
-        elsewhere = {key for key, _ in self._showing.values()}
+        watching = (own for own, seen in self._last_seen.items() if now - seen < _SECONDS_RESERVED)
+        elsewhere = {self._showing[own][0] for own in watching if own in self._showing}
         candidates = chain(
             () if wants_random else ((key, "typical") for key in self.adviser.queue),
             ((key, "random") for key in self.pool.texts),
         )
         shown = next((c for c in candidates if c[0] not in answers and c[0] not in elsewhere), None)
         # When no row is free, show another tab's row, because that tab may have been closed.
-        left_over = (c for c in self._showing.values() if c[0] not in answers)
+        left_over = (
+            c for c in self._showing.values() if c[0] not in answers and c[0] in self.pool.texts
+        )
         if shown := shown or next(left_over, None):
             self._showing[tab] = shown
         return shown
@@ -156,3 +167,14 @@ class Session:
         if self.store.noted("multi_label"):
             cell = [part.strip() for label in cell for part in label.split(";") if part.strip()]
         return [label for label in cell if comparable(label) != NONE_LABEL]
+
+
+def _refuse_joined_labels(labels: set[str]) -> None:
+    """A label such as `a;b` is several labels, if one of its parts is in another label too."""
+    uses = Counter(part.strip() for label in labels for part in set(label.split(";")))
+    for label in sorted(labels):
+        parts = [part.strip() for part in label.split(";") if part.strip()]
+        if len(parts) > 1 and any(uses[part] > 1 for part in parts):
+            raise InputError(
+                f"the file's label {label!r:.60} looks like several; add --multi-label"
+            )

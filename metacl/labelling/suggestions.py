@@ -1,6 +1,6 @@
 """The texts that are most worth labelling, with a model or before there is one."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,8 @@ from metacl.labelling.pool import key_of
 from metacl.labelling.selection import sample_size, typical_rows
 from metacl.prediction import Embedder, Predictor
 from metacl.prediction.inputs import as_texts, check_count
+from metacl.prediction.labels import classes_in
+from metacl.prediction.language import foreign_language_of_file
 
 
 def suggest(
@@ -58,26 +60,31 @@ def suggest(
     # A group of rows that is too small to show in this sample would not be chosen anyway.
     sample = [positions[key] for key in islice(sorted(positions), sample_size(count))]
 
-    embedder = predictor.embedder if predictor else stock_embedder(encoder, device)
+    sampled = [texts[position] for position in sample]
+    embedder = predictor.embedder if predictor else stock_embedder(encoder, device, sampled)
     covered = [embedder.embed([text for key, text in done.items() if key not in held]).vectors]
     wanted = dict(classes or {})
-    if predictor and examples:
+    if predictor and examples is not None:
         covered.append(examples.embeddings)
         own = predictor.label_space
         wanted = {label: own.descriptions.get(label, "") for label in own.classes} | wanted
-        found = set(map(str, examples.labels))
+        found = {str(each) for label in examples.labels for each in classes_in(label)}
         wanted = {label: words for label, words in wanted.items() if str(label) not in found}
     names = embedder.embed(list(class_words(wanted).values())).vectors
-    rows = embedder.embed([texts[position] for position in sample]).vectors
+    rows = embedder.embed(sampled).vectors
     return [sample[row] for row in typical_rows(rows, count, np.concatenate(covered), names)]
 
 
-def stock_embedder(encoder: str | Path | None, device: str) -> Embedder:
+def stock_embedder(encoder: str | Path | None, device: str, texts: Sequence[str] = ()) -> Embedder:
+    """This encoder, or else a small one that can read the texts."""
     from metacl.classifier.embedding import TorchEmbedder
+    from metacl.classifier.presets import multilingual_encoder
     from metacl.encoders import TransformerEncoder
     from metacl.encoders.pretrained import MINILM
     from metacl.training.devices import pick_device
 
+    if not encoder and (language := foreign_language_of_file(texts)):
+        encoder = multilingual_encoder(language)
     return TorchEmbedder(TransformerEncoder(encoder or MINILM).to(pick_device(device)))
 
 

@@ -11,6 +11,7 @@ from typing import Any
 from sklearn.base import clone
 
 from metacl.classifier import FewShotClassifier
+from metacl.data.tasks import names_in_words
 from metacl.errors import InputError
 from metacl.labelling.labels import Labels
 from metacl.labelling.pool import key_of
@@ -107,10 +108,13 @@ class Training:
         with self._lock:
             rows, classes = self.rows(), self._labels.store.classes
             multi_label = self._labels.multi_label
+            listed = self._labels.store.noted("classes", {}).get("classes", {})
         held = {key: rows[key].labels or [] for key in sorted(rows, key=lambda k: rows[k].turn)}
         labels = [own if multi_label else next(iter(own), None) for own in held.values()]
-        # A class with no example yet is kept if it was described, or the model had it by name.
-        by_name = set(map(str, self.classifier.classes or ()))
+        # A class with no example yet is kept if it was described, or was given by name.
+        by_name = {*map(str, self.classifier.classes or ())}
+        if self.classifier.class_names:
+            by_name |= names_in_words(list(listed)).keys()
         used = {label for own in held.values() for label in own}
         kept = [name for name in sorted(classes) if name in used | by_name or classes[name]]
         described = {name: classes[name] for name in kept if classes[name]}
@@ -154,7 +158,7 @@ class Training:
             with self._lock:
                 if predictor.label_space.multi_label:
                     self._labels.set_multi_label(True)
-                self._labels.take_in("model", rows, described)
+                self._labels.take_in("model", rows, described, examples.next_id - len(examples))
                 self.classifier, self.predictor = classifier.set_params(**self._settings), predictor
                 self._held = {key: labels for key, (_, labels) in rows.items()}
         self._version = version

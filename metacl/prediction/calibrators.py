@@ -28,12 +28,15 @@ class Temperature(NamedArrays):
 
     Attributes:
         biases: [C] the log class priors, added to the logits; None if the priors are equal.
+        unadapted: the softmax temperature before the head was adapted to unlabelled texts, if it
+            was. An edit starts from that one, and adapts the head anew.
     """
 
     kind: ClassVar[str] = "temperature"
 
     temperature: float
     biases: np.ndarray | None = None
+    unadapted: float | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "temperature", float(self.temperature))

@@ -151,16 +151,22 @@ class Examples:
             columns = read_json(folder / "rows.json")
             return cls(
                 with_spans(columns["texts"], columns["spans"]),
-                tuple(
-                    tuple(each) if isinstance(each, list) else each for each in columns["labels"]
-                ),
+                tuple(map(_as_label, columns["labels"])),
                 arrays["embeddings"],
                 tuple(columns["ids"]),
                 tuple(each and Source(*each) for each in columns["sources"]),
-                tuple(each and HeldOutPrediction(*each) for each in columns["held_out"]),
+                tuple(
+                    each and HeldOutPrediction(_as_label(each[0]), *each[1:])
+                    for each in columns["held_out"]
+                ),
                 columns["next_id"],
                 tuple(columns.get("weights") or ()) or None,
             )
+
+
+def _as_label(stored: Any) -> Any:
+    """JSON holds a row's several labels as a list."""
+    return tuple(stored) if isinstance(stored, list) else stored
 
 
 def class_means(space: LabelSpace, *parts: Examples | None) -> np.ndarray | None:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from metacl.data.tables.labelled import NONE_LABEL
 from metacl.errors import InputError, warn
 
 
@@ -51,11 +52,11 @@ def labelled_only(
     Args:
         allow_none: whether None says that no class fits. Otherwise it is a missing label, as NaN
             and an empty string always are.
-        none_label: another label that means "no class fits".
+        none_label: another label that means "no class fits", as "none of these" does.
         classes: what the columns of an indicator matrix stand for; by default their numbers.
     """
     if multi_label and is_indicator_matrix(labels):
-        labels = _from_indicators(labels, classes)
+        labels = from_indicators(labels, classes)
     elif getattr(labels, "ndim", 1) == 2 and labels.shape[1] > 1 and not multi_label:
         raise InputError("the labels are a matrix; for several labels a row, use multi_label=True")
     labels = [_plain(label) for label in _as_list(labels, "labels")]
@@ -63,13 +64,16 @@ def labelled_only(
         raise InputError(f"there are {len(texts)} texts but {len(labels)} labels")
     if not multi_label and not all(map(_is_one_label, labels)):
         raise InputError("give each text one label, not a list of them, or use multi_label=True")
+    marks = set() if none_label is None else {str(none_label)}
+    if (allow_none or multi_label) and NONE_LABEL not in (classes or ()):
+        marks.add(NONE_LABEL)
     found = Labelled([], [], [])
     for row, (text, label) in enumerate(zip(texts, labels, strict=True)):
-        fits_none = allow_none if label is None else _is_same(label, none_label)
+        fits_none = allow_none if label is None else _is_mark(label, marks)
         if text.strip() and (fits_none or not _is_missing(label)):
             label = None if fits_none else label
             found.texts.append(text)
-            found.labels.append(_several(label, none_label) if multi_label else label)
+            found.labels.append(_several(label, marks) if multi_label else label)
             found.rows.append(row)
     return found
 
@@ -99,7 +103,7 @@ def check_count(name: str, count: Any) -> None:
         raise InputError(f"{name} must be a whole number from 0 up, not {count!r}")
 
 
-def _from_indicators(labels: Any, classes: Sequence[Any] | None) -> list[list[Any]]:
+def from_indicators(labels: Any, classes: Sequence[Any] | None) -> list[list[Any]]:
     matrix = np.asarray(labels.toarray() if hasattr(labels, "toarray") else labels)
     names = list(getattr(labels, "columns", classes or range(matrix.shape[1])))
     if not np.isin(matrix, (0, 1)).all():
@@ -109,11 +113,11 @@ def _from_indicators(labels: Any, classes: Sequence[Any] | None) -> list[list[An
     return [[names[column] for column in np.flatnonzero(row)] for row in matrix]
 
 
-def _several(label: Any, none_label: Any) -> tuple[Any, ...]:
+def _several(label: Any, marks: set[str]) -> tuple[Any, ...]:
     if isinstance(label, str):
         label = [part.strip() for part in label.split(";")]
     items = map(_plain, [label] if _is_one_label(label) else label)
-    kept = [item for item in items if not (_is_missing(item) or _is_same(item, none_label))]
+    kept = [item for item in items if not (_is_missing(item) or _is_mark(item, marks))]
     if not all(map(_is_one_label, kept)):
         raise InputError(f"a row's labels must be strings or numbers, not {label!r:.60}")
     return tuple(sorted(set(kept), key=lambda item: (isinstance(item, str), item)))
@@ -125,9 +129,9 @@ def _is_one_label(label: Any) -> bool:
     )
 
 
-def _is_same(label: Any, none_label: Any) -> bool:
+def _is_mark(label: Any, marks: set[str]) -> bool:
     """Compare as strings, because a file's label is text and the model's may be a number."""
-    return none_label is not None and str(label) == str(none_label)
+    return str(label) in marks
 
 
 def _as_list(values: Any, what: str) -> list[Any]:

@@ -40,9 +40,12 @@ def describe_model(folder: Path, test: Corpus | LabelledRows | None) -> dict[str
         evaluation = Evaluation.of(*columns)
     suspects = sorted(filter(_is_suspect, judged), key=lambda row: row["own"] - row["confidence"])
     has_map = examples and len(model.label_space) > 1
+    # Held-out predictions come from the head alone, before any of these change its confidences.
+    is_adjusted = model.none_head or model.unlabelled or "biases" in model.calibrator.arrays()
     return {
         "model": model,
         "is_tested": bool(test),
+        "has_true_confidences": bool(test) or not is_adjusted,
         "evaluation": evaluation,
         "reliability": evaluation and plot(partial(_reliability, evaluation), (4.4, 3.8)),
         "class_map": examples and has_map and plot(partial(_class_map, model, examples), (11, 7)),

@@ -132,3 +132,42 @@ def test_the_report_names_a_mislabelled_row_by_its_id_and_promises_nothing(cli, 
     page = (model / "report.html").read_text()
     assert re.findall(r"<td>(\d+)<td>(train.csv.*)", page) == [("7", "train.csv, line 9, id t7")]
     assert "does better" not in page
+
+
+@pytest.mark.parametrize(
+    "settings", [{}, {"allow_none": True}, {"class_shares": "unlabelled"}, {"steps": 0}], ids=str
+)
+def test_an_edit_that_changes_nothing_keeps_the_probabilities(new, tmp_path, settings):
+    others = toys.corpus(classes=4, per_class=20, seed=1).texts
+    classifier = new(**{"steps": 2} | settings).fit(TEXTS, LABELS, unlabelled=others)
+    classifier.save(tmp_path / "model")
+    edited = FewShotClassifier.load(tmp_path / "model").edit().edit()
+    expected = classifier.predict_proba(others)
+    np.testing.assert_allclose(edited.predict_proba(others), expected, atol=1e-3)
+
+
+def test_none_of_these_never_becomes_a_class(new):
+    labels = ["none of these", "other", *LABELS[2:]]
+    classifier = new(none_label="other").fit(TEXTS, labels).edit(relabel={2: "none of these"})
+    assert classifier.predictor_.examples.labels[:4] == (None, None, None, "class0")
+    for name in labels[:2]:
+        with pytest.raises(InputError, match="means that no class fits"):
+            classifier.edit(rename={"class1": name})
+    with pytest.warns(MetaclWarning, match="--allow-none"):
+        new().fit(TEXTS, labels)
+
+
+def test_a_relabelling_that_makes_a_class_says_so(new):
+    with pytest.warns(MetaclWarning, match="1 new class.*'calss1'"):
+        new().fit(TEXTS, LABELS).edit(relabel={0: "calss1"})
+
+
+def test_a_refit_can_allow_none(new):
+    classifier = new().fit(TEXTS, LABELS).set_params(allow_none=True).refit()
+    assert classifier.classes_[-1] is None
+
+
+def test_the_first_examples_decide_how_long_texts_are_read(new):
+    classifier = new(classes={"class0": "w20", "class1": "w23"}).fit().add(TEXTS, LABELS)
+    assert classifier.predictor_.chunking == new().fit(TEXTS, LABELS).predictor_.chunking
+    assert classifier.predictor_.chunking.passage_tokens

@@ -105,3 +105,36 @@ def test_adding_and_editing_keep_several_labels(classifier):
     assert classifier.classes_.tolist() == ["a", "new"]
     expected = [("a",) if {"a", "b"} & set(own) else () for own in LABELS]
     assert list(classifier.predictor_.examples.labels) == [*expected, ("a", "new")]
+
+
+def test_a_saved_model_can_be_edited(classifier, tmp_path):
+    classifier.fit(TEXTS, LABELS).save(tmp_path / "model")
+    loaded = FewShotClassifier.load(tmp_path / "model")
+    assert loaded.predictor_.examples.held_out == classifier.predictor_.examples.held_out
+    assert loaded.edit(rename={"a": "z"}, remove_examples=[0]).classes_.tolist() == ["b", "c", "z"]
+
+
+@pytest.mark.parametrize("is_frame", [False, True])
+def test_a_matrix_keeps_the_order_of_its_columns(classifier, is_frame):
+    classifier.set_params(class_names=False).fit(TEXTS, MATRIX)
+    expected, score = classifier.predict_proba(TEXTS)[:, [2, 0, 1]], classifier.score(TEXTS, MATRIX)
+    matrix, names = MATRIX[:, [2, 0, 1]], ["c", "a", "b"]
+    classifier.set_params(classes=None if is_frame else names)
+    classifier.fit(TEXTS, pd.DataFrame(matrix, columns=names) if is_frame else matrix)
+    assert classifier.classes_.tolist() == names
+    np.testing.assert_allclose(classifier.predict_proba(TEXTS), expected)
+    assert (classifier.predict(TEXTS) == (expected >= 0.5)).all()
+    assert classifier.score(TEXTS, matrix) == classifier.evaluate(TEXTS, matrix).accuracy == score
+
+
+@pytest.mark.parametrize(
+    ("cell", "message", "count"),
+    [("[]", "2 row(s) have an empty label", 5), ("None of these", "left out 2 rows", 3)],
+)
+def test_empty_cells_are_never_taken_silently(cli, bert, tmp_path, cell, message, count):
+    rows = [["w1", "a;b"], ["w2", "b"], ["w3", cell], ["w4", ""], ["w5", " "]]
+    file = toys.write_table(tmp_path / "half.csv", rows)
+    options = "--multi-label", "--encoder", bert, "--preset", "instant"
+    result = cli("fit", file, "-o", tmp_path / "model", *options)
+    assert message in result.err
+    assert f"2 classes, {count} examples" in result.err

@@ -104,3 +104,11 @@ def test_labels_that_scikit_learn_encoded_keep_their_words_or_get_a_warning(clas
     assert list(vote.estimators_[0].predictor_.evidence) == [
         (f"w{20 + 3 * n}", n) for n in range(4)
     ]
+
+
+def test_numbered_labels_with_names_in_an_order_of_their_own(classifier):
+    names, numbers = ["world", "sports", "business", "science"], CORPUS.class_ids.astype(int)
+    with pytest.warns(MetaclWarning, match="the label 0 is taken to be 'business'"):
+        classifier.set_params(classes=names).fit(CORPUS.texts, numbers)
+    classifier.set_params(classes=dict(enumerate(names))).fit(CORPUS.texts, numbers)
+    assert classifier.predictor_.label_space.descriptions[0] == "world"

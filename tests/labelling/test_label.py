@@ -318,3 +318,61 @@ def test_a_damaged_file_of_labels_is_left_as_it_is(tmp_path):
     with pytest.raises(InputError, match="cannot read the labels"), open_store(path):
         pass
     assert path.read_text() == "not a database" * 20
+
+
+def test_a_correction_survives_its_row_leaving_the_file(file, bert):
+    toys.write_table(file, [[A, "x"], [B, "x"]])
+    with sitting(file, bert) as (_, url):
+        tab = Tab(url)
+        tab.label(B, "y", seen=tab.post("open", key=key_of(B))["row"]["turn"])
+    for rows in [[A, "x"]], [[A, "x"], [B, "x"]]:
+        with sitting(toys.write_table(file, rows), bert) as (_, url):
+            assert Tab(url).labels() == {A: ["x"], B: ["y"]}
+
+
+def test_edits_of_the_model_are_not_undone_and_a_new_model_loses_no_label(file, bert):
+    folder, rows = file.parent / "model", {A: "x", B: "x", C: "y", D: "gone", "w1": "y"}
+    classifier = FewShotClassifier(bert, steps=0, descriptions={"x": "w20"})
+    classifier.fit(list(rows), list(rows.values())).edit(relabel={B: "y"}).save(folder)
+    with sitting(toys.write_table(file, rows.items()), bert) as (_, url):
+        assert Tab(url).labels()[B] == ["y"]
+    classifier.edit(rename={"x": "z"}, remove=["gone"], remove_examples=["w1"]).save(folder)
+    with sitting(file, bert) as (_, url):
+        assert Tab(url).labels() == {A: ["z"], B: ["y"], C: ["y"]}
+        assert counts(Tab(url).get()) == {"y": 2, "z": 1}
+    classifier.fit(["w2", "w3"], ["x", "y"]).save(folder)
+    with sitting(file, bert) as (_, url):
+        assert Tab(url).labels().keys() == {A, B, C, "w2", "w3"}
+
+
+def test_joined_labels_need_the_flag(file, bert):
+    toys.write_table(file, [[A, "x;y"], [B, "x"]])
+    with pytest.raises(InputError, match="--multi-label"), sitting(file, bert):
+        pass
+    with sitting(file, bert, multi_label=True) as (_, url):
+        assert counts(Tab(url).get()) == {"x": 2, "y": 1}
+
+
+def test_a_tab_moves_on_when_its_row_is_gone(file, bert):
+    FewShotClassifier(bert, steps=0).fit(["w1", A], ["x", "y"]).save(file.parent / "model")
+    with sitting(file, bert) as (_, url):
+        tab = Tab(url)
+        tab.post("open", key=key_of("w1"))
+        assert tab.post("remove", name="x")["row"]["text"] in TRUTH
+
+
+def test_a_closed_tabs_row_is_freed(tab, other, monkeypatch):
+    for each in (tab, other):
+        each.http.headers["X-Only-Random"] = "true"
+    first = tab.get()["row"]["text"]
+    monkeypatch.setattr("metacl.labelling.session._SECONDS_RESERVED", 0)
+    assert other.get()["row"]["text"] == first
+
+
+def test_training_keeps_a_class_that_was_given_by_name(file, bert):
+    with sitting(file, bert, {"lost card": "", "P17": ""}) as (session, url):
+        tab = Tab(url)
+        tab.label(A, "x")
+        tab.label(C, "y")
+        assert train(session, tab)["failure"] is None
+    assert Predictor.load(file.parent / "model").label_space.classes == ("lost card", "x", "y")

@@ -4,7 +4,7 @@ import io
 import numpy as np
 import pytest
 
-from metacl import InputError
+from metacl import FewShotClassifier, InputError
 from metacl.errors import MetaclWarning
 from metacl.labelling import selection, suggest
 from metacl.labelling.selection import typical_rows
@@ -129,3 +129,24 @@ def test_a_class_without_examples_gets_its_nearest_row(cli, tmp_path, bert, cont
 def test_the_input_is_never_the_output(cli, tmp_path):
     file = toys.write_table(tmp_path / "export.csv", [["w1"]], ["text"])
     assert "it is the input" in cli("suggest", file, "-n", 1, "-o", file).refusal()
+
+
+def test_a_labelled_sheet_is_replaced_only_once_the_model_holds_it(cli, tmp_path, predictor):
+    file = toys.write_table(tmp_path / "export.csv", [["w1"], ["w2"]], ["text"])
+    sheet = toys.write_table(tmp_path / "round.csv", [["w1", "class0"]])
+    predictor.save(model := tmp_path / "model")
+    command = "suggest", file, "-n", 1, "--model", model, "-o", sheet
+    assert "1 label(s) that would be lost" in cli(*command).refusal()
+    cli("add", model, sheet)
+    assert cli(*command).code == cli(*command).code == 0
+
+
+def test_a_model_without_examples_gets_a_row_for_each_class(bert):
+    model = FewShotClassifier(bert, classes={"P1": "w77 w78", "P2": "w70 w71"}).fit()
+    texts = ["w77 w78", "w70 w71", *toys.corpus().texts]
+    assert sorted(suggest(texts, 2, model)) == [0, 1]
+
+
+def test_texts_in_another_language_get_an_encoder_that_reads_them():
+    with pytest.warns(MetaclWarning, match=r"not in English \(zh\)"):
+        assert len(suggest(["我的包裹在哪里", "请给我退款"], 1)) == 1

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 from metacl.data.tables.cells import as_cell, value_of
@@ -39,7 +40,8 @@ class LabelRules:
     """How to read the label cells.
 
     Attributes:
-        multi_label: a row has any number of labels, so an empty cell says that it has none.
+        multi_label: a row has any number of labels. An empty cell says that it has none, unless
+            other rows say that with one of the `none_labels`.
         none_labels: the labels that say that no class fits, in any letter case. With "" among
             them, an empty cell does.
         keep_unlabelled: rows with a text and no label are returned, and not left out.
@@ -80,15 +82,21 @@ def labelled_rows(
     id_at = next((at for at, name in enumerate(table.columns) if fold(name) == "id"), None)
     texts, sources, unlabelled, incomplete = [], [], [], []
     labels: list[Any] = []
+    blank_is_none = "" in means_none or (
+        rules.multi_label
+        and means_none.isdisjoint(_folded(each) for row in table for each in labels_of(*row) or ())
+    )
+    blanks = 0
     for line, cells in table:
         text, given = text_of(cells), labels_of(line, cells)
-        if text and (given or rules.multi_label or "" in means_none):
-            classes = [label for label in given if _folded(label) not in means_none]
+        if text and (given or blank_is_none or (rules.multi_label and given is not None)):
+            blanks += given is None
+            classes = [label for label in given or () if _folded(label) not in means_none]
             texts.append(text)
             labels.append(classes if rules.multi_label else next(iter(classes), None))
             own_id = None if id_at is None else cells[id_at].strip() or None
             sources.append(Source(table.path.name, line, own_id))
-        elif text and rules.keep_unlabelled:
+        elif text and rules.keep_unlabelled and not rules.multi_label:
             unlabelled.append(text)
         elif any(map(str.strip, cells)):
             incomplete.append(line)
@@ -100,6 +108,11 @@ def labelled_rows(
         warn(
             f"{table.path}: left out {rows} with no text or no label, "
             f"starting at {table.line_noun} {incomplete[0]}"
+        )
+    if blanks and "" not in means_none:
+        warn(
+            f"{table.path}: {blanks:,} row(s) have an empty label, and count as having none of the "
+            "labels; take out any that are only not labelled yet"
         )
     return LabelledRows(texts, labels, sources, unlabelled)
 
@@ -123,8 +136,8 @@ def _open(
     encoding: str | None,
     sheet: str | None,
     multi_label: bool,
-) -> tuple[Table, Callable[[int, Sequence[str]], list[str]]]:
-    """The table, and a function from a row's line and cells to its labels."""
+) -> tuple[Table, Callable[[int, Sequence[str]], list[str] | None]]:
+    """The table, and a function from a row's line and cells to its labels, or None if blank."""
     source = open_source(path)
     try:
         table = open_table(source, [*text_columns, label_column], encoding=encoding, sheet=sheet)
@@ -141,24 +154,28 @@ def _open(
                 f"{missing}; or, as it seems to have several labels a row, fit with --multi-label"
             ) from None
         if found.find("labels") is None:
-            return found, lambda _, cells: [
-                ticked[at] for at in ticked if fold(cells[at]) in _TICKS
-            ]
+            return found, partial(_ticked_labels, ticked)
         table, label_column = found, "labels"
     label_at = table.index(label_column)
     if label_at in map(table.index, text_columns):
         raise InputError(f"{table.path}: --text-column and --label-column name the same column")
 
-    def labels_of(line: int, cells: Sequence[str]) -> list[str]:
+    def labels_of(line: int, cells: Sequence[str]) -> list[str] | None:
         given = labels_in(cell := cells[label_at], multi_label)
         if isinstance(value_of(cell), dict) or (len(given) > 1 and not multi_label):
             raise InputError(
                 f"{table.path}, {table.line_noun} {line}: the label {cell!r:.60} holds several "
                 "values; give each row one label, or fit with --multi-label for a list of them"
             )
-        return given
+        return given if cell.strip() else None
 
     return table, labels_of
+
+
+def _ticked_labels(names: dict[int, str], line: int, cells: Sequence[str]) -> list[str] | None:
+    if not any(cells[at].strip() for at in names):
+        return None
+    return [name for at, name in names.items() if fold(cells[at]) in _TICKS]
 
 
 def _tick_columns(table: Table, text_columns: list[str]) -> dict[int, str]:

@@ -27,8 +27,8 @@ def _percent(values: list[float]) -> str:
 def none() -> Rows:
     yield ["data", "examples of none", "MCC", "F1 of none", "accuracy", "beside it"]
     for key, name, given, peer in [
-        ("hint3_sofmattress", "HINT3 SOFMattress", 0, "Dialogflow: MCC 0.64"),
-        ("hint3_curekart", "HINT3 Curekart", 0, "Haptik: MCC 0.60"),
+        ("hint3_sofmattress", "HINT3 SOFMattress", 0, "the best in its paper: MCC 0.64"),
+        ("hint3_curekart", "HINT3 Curekart", 0, "the best in its paper: MCC 0.60"),
         ("clinc150", "CLINC150, 5-shot", 0, ""),
         ("clinc150 given", "CLINC150, 5-shot", 100, "DNNC: F1 82"),
     ]:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from metacl.training.meta_train import meta_train
     from metacl.training.run import Run
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "FewShotClassifier",
     "InputError",

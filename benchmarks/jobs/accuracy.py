@@ -94,6 +94,12 @@ def _cached_fit() -> CachedFit:
     return CachedFit()
 
 
+def _names(classes: list[str]) -> list[str]:
+    """For the peers, which need words for every class, even for CLINC150's bare "yes" and "no"."""
+    words = names_in_words(classes)
+    return [words.get(label, label) for label in classes]
+
+
 def no_labels(name: str) -> dict[str, Any]:
     """The unlabelled texts are the training split's. Each figure is a list over draws."""
     pool, test = suite(name, "train"), sample(suite(name, "test"), TEST_ROWS[name])
@@ -106,8 +112,8 @@ def no_labels(name: str) -> dict[str, Any]:
             return round(classifier.score(test.texts, test.labels), 4)
         return score("", test.labels, fit(train, test.texts, classes, texts)[0])
 
-    embed, names = stock_embedder(MINILM, "cpu").embed, names_in_words(classes)
-    cosines = embed(test.texts).vectors @ embed([names[label] for label in classes]).vectors.T
+    embed = stock_embedder(MINILM, "cpu").embed
+    cosines = embed(test.texts).vectors @ embed(_names(classes)).vectors.T
     draws = [suite(name, "train_5")] if name in INTENTS else [pool.draw(5, d)[0] for d in DRAWS]
     return {
         "nearest name": [score("", test.labels, [classes[c] for c in cosines.argmax(1)])],
@@ -129,7 +135,7 @@ def bart() -> Any:
 
 
 def by_bart(texts: list[str], classes: list[str]) -> list[str]:
-    labels = {words: label for label, words in names_in_words(classes).items()}
+    labels = dict(zip(_names(classes), classes, strict=True))
     return [labels[each["labels"][0]] for each in bart()(texts, list(labels), batch_size=32)]
 
 

@@ -108,14 +108,17 @@ def edited(
 
 def with_own_classes(predictor: Predictor) -> Predictor:
     """The predictor with the settings that describe its classes updated after an edit."""
-    space, examples = predictor.label_space, predictor.require_examples("this")
+    space, examples = predictor.label_space, predictor.require_examples("editing")
     named = {label for labels in examples.labels for label in classes_in(labels)}
+    listed = predictor.settings.get("classes") or []
+    if not (space.multi_label and set(listed) == set(space.classes)):  # else they order the columns
+        listed = [label for label in space.classes if label not in named]
     settings = {
         "allow_none": space.allow_none,
         "multi_label": space.multi_label,
         "none_label": space.none_label,
         "descriptions": list(space.descriptions.items()),
-        "classes": [label for label in space.classes if label not in named] or None,
+        "classes": listed or None,
     }
     return replace(predictor, settings={**predictor.settings, **settings})
 
@@ -133,7 +136,8 @@ def _rebuilt(old: Predictor, space: LabelSpace, examples: Examples) -> Predictor
     never had an example is kept.
     """
     assert isinstance(old.embedder, TorchEmbedder)
-    had_examples = {c for label in old.require_examples("this").labels for c in classes_in(label)}
+    earlier_labels = old.require_examples("editing").labels
+    had_examples = {c for label in earlier_labels for c in classes_in(label)}
     kept = [c for c in space.classes if c not in had_examples or c in space.descriptions]
     task = FitTask(
         with_classes_of(examples, space, kept), examples, (), old.settings.get("class_names", True)

@@ -19,9 +19,12 @@ from metacl.classifier.presets import new_encoder, steps_for
 from metacl.classifier.settings import as_json, check_settings
 from metacl.classifier.start import Start
 from metacl.classifier.task import FitTask
+from metacl.data.corpus import plain
 from metacl.encoders import Encoder
 from metacl.encoders.precision import Precision
+from metacl.errors import InputError
 from metacl.prediction import Evaluation, Predictor
+from metacl.prediction.distilled import TableEmbedder
 from metacl.prediction.inputs import from_indicators, is_indicator_matrix, labelled_only
 from metacl.prediction.language import foreign_language_of_file
 from metacl.prediction.places import editing
@@ -30,6 +33,10 @@ from metacl.text import Source
 from metacl.training.devices import own_random_state, pick_device
 from metacl.training.loop import Observer
 from metacl.training.observers import progress_bar
+
+# This setting of a predictor holds the columns' labels, if `fit` was given an indicator matrix.
+# `predict` then gives a matrix too.
+_MATRIX = "matrix_columns"
 
 
 class FewShotClassifier(ClassifierMixin, BaseEstimator):
@@ -71,9 +78,6 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
             indicator matrix's columns.
         predictor_: the fitted `Predictor`, which threads can share.
     """
-
-    # The columns' labels, if `fit` was given an indicator matrix. `predict` then gives one too.
-    _matrix_columns: list[Any] | None = None
 
     def __init__(
         self,
@@ -160,10 +164,10 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         check_settings(self.get_params())
         task = FitTask.of(self.get_params(), X, y, sources, sample_weight, unlabelled)
         with progress_bar(progress, observer) as watching:
-            self.predictor_ = self._trained(task, watching)
+            predictor = self._trained(task, watching)
         is_matrix = self.multi_label and is_indicator_matrix(y)
-        listed = list(as_classes(self.classes))
-        self._matrix_columns = list(getattr(y, "columns", listed)) if is_matrix else None
+        columns = getattr(y, "columns", as_classes(self.classes)) if is_matrix else None
+        self.predictor_ = _with_matrix_columns(predictor, columns)
         return self
 
     def refit(self, observer: Observer | None = None) -> Self:
@@ -176,7 +180,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         task = FitTask.held_by(old, "fitting again", self.class_names)
         if self.allow_none and not task.label_space.multi_label:
             task = replace(task, label_space=replace(task.label_space, allow_none=True))
-        new = self._trained(task, observer)
+        new = _with_matrix_columns(self._trained(task, observer), self._matrix_columns)
         self.predictor_ = changes.with_own_classes(replace(new, text_columns=old.text_columns))
         return self
 
@@ -263,6 +267,8 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
     def cross_validate(self, folds: int = 5) -> Evaluation:
         """Evaluate without a test file, by k-fold cross-validation on the model's own rows."""
         check_settings(self.get_params())
+        if isinstance(self._fitted().embedder, TableEmbedder):
+            raise InputError("folds would judge a distilled model's teacher; give a test file")
         task = FitTask.held_by(self._fitted(), "cross-validation", self.class_names)
         return cross_validate(task, folds, self._trained)
 
@@ -281,7 +287,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         predictor = Predictor.load(folder, device)
         with reading(Path(folder)):
             descriptions = dict(predictor.label_space.descriptions) or None
-            classifier = cls(**predictor.settings)
+            classifier = cls(**{k: v for k, v in predictor.settings.items() if k != _MATRIX})
         classifier.set_params(descriptions=descriptions, device=device).predictor_ = predictor
         return classifier
 
@@ -297,6 +303,10 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
     def _fitted(self) -> Predictor:
         check_is_fitted(self)
         return self.predictor_
+
+    @property
+    def _matrix_columns(self) -> list[Any] | None:
+        return self.predictor_.settings.get(_MATRIX)
 
     def _columns(self) -> list[Any]:
         """The outcomes, in the order in which the user gave them for several labels a row."""
@@ -326,3 +336,9 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
 
     def _new_encoder(self, foreign_language: str | None) -> Encoder:
         return new_encoder(self.get_params(), foreign_language)
+
+
+def _with_matrix_columns(predictor: Predictor, columns: Iterable[Any] | None) -> Predictor:
+    if columns is None:
+        return predictor
+    return replace(predictor, settings={**predictor.settings, _MATRIX: list(map(plain, columns))})

@@ -105,6 +105,7 @@ def _with_shares(predictor: Predictor, examples: Examples, class_shares: str) ->
     """Adapt the predictor to its unlabelled texts, and set the class priors by `class_shares`."""
     head, calibrator, space = predictor.head, predictor.calibrator, predictor.label_space
     assert isinstance(calibrator, Temperature)
+    examples = examples.take(np.unique(examples.first_copies).tolist())
     columns = space.columns(examples.labels)
     sizes = np.bincount(columns, minlength=len(space))
     totals = np.bincount(columns, examples.row_weights, minlength=len(space))

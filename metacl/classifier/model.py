@@ -71,7 +71,7 @@ class Model:
 
     @property
     def _rows(self) -> Examples:
-        return self.predictor.require_examples("this")
+        return self.predictor.require_examples("listing the examples")
 
     def embed(self, texts: Sequence[str]) -> Tensor:
         """[N, D] at length 1."""

@@ -23,7 +23,7 @@ from metacl.errors import InputError, warn
 from metacl.prediction import Examples, LabelSpace, Predictor
 from metacl.prediction.inputs import as_texts, is_indicator_matrix, warn_of_rows_left_out
 from metacl.prediction.labels import classes_in
-from metacl.text import Source
+from metacl.text import Source, comparable
 
 # More unlabelled texts than this add little, and each must be embedded.
 _UNLABELLED_PER_CLASS, _UNLABELLED_LIMITS = 30, (1000, 5000)
@@ -76,6 +76,9 @@ class FitTask:
             warn(
                 f"{NONE_LABEL!r} is taken as an ordinary class; --allow-none makes it mean no class"
             )
+
+        if space.none_label is not None and not multi_label and None not in examples.labels:
+            warn(f"no row has the label {space.none_label!r}, so there is no example of none")
 
         can_adapt = settings["head"] == "blend" and not multi_label
         others = as_texts([] if unlabelled is None else unlabelled)
@@ -146,7 +149,12 @@ class FitTask:
         ]
         for text, label in self.evidence(blends):
             rows.append((text, (label,) if space.multi_label else label, 1.0))
-        return list(dict.fromkeys(rows)) if blends else rows
+        if not blends:
+            return rows
+        distinct: dict[tuple[str, Any, float], tuple[str, Any, float]] = {}
+        for row in rows:
+            distinct.setdefault((comparable(row[0]), *row[1:]), row)
+        return list(distinct.values())
 
 
 def unlabelled_sample(texts: Sequence[str], classes: int) -> list[str]:

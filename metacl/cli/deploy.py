@@ -32,9 +32,11 @@ def export(
         raise InputError(f"{model} is not a folder, so name one for the export with -o")
     folder = output or Path(model, "onnx")
 
-    from metacl.classifier.export import export_onnx
+    from metacl.classifier.export import export_onnx, transformers_of
 
     export_onnx(predictor, folder, precision, origin, texts)  # type: ignore[arg-type]
+    if (count := len(transformers_of(predictor, "exported"))) > 1:
+        tell(f"model.onnx takes token ids for each of {count} encoders; see docs/serving.md")
     print(folder)
 
 
@@ -83,8 +85,20 @@ def share(
 
     if Path(output).exists() and Path(model).exists() and Path(output).samefile(model):
         raise InputError(f"{output} is the model itself; choose another place for the copy")
+    if _holds_training_texts(Path(output)):
+        raise InputError(f"{output} holds a model with its training texts; choose another place")
     Predictor.load(model).save(output, texts)
     print(output)
+
+
+def _holds_training_texts(place: Path) -> bool:
+    """Such a model may be someone's only copy of their labels, unlike an earlier shared one."""
+    from metacl.prediction import Predictor
+    from metacl.prediction.folder import is_model
+
+    return (is_model(place) or place.is_file()) and Predictor.load(
+        place, "cpu"
+    ).examples is not None
 
 
 def serve(

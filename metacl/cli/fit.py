@@ -96,8 +96,6 @@ def fit(
         rows = files.read_examples(train, columns, label_column, encoding, sheet, rules)
         if not (rows.texts or classes):
             raise InputError(f"{train}: no row has both a text and a label; or give --classes")
-    if none_label and not multi_label and None not in rows.labels:
-        warn(f"no row has the label {none_label!r}, so there is no example of none")
     if rows.unlabelled:
         advice = "; --none-label '' takes them to fit no class" if allow_none else ""
         warn(f"{len(rows.unlabelled):,} row(s) have no label, so they only adapt the model{advice}")

@@ -136,8 +136,7 @@ def read_descriptions(path: Place | None, encoding: str | None = None) -> dict[s
     try:
         rows = read_labelled(path, "description", "label", encoding=encoding) if path else ([], [])
     except MissingColumns as error:
-        # Drop the advice about --text-column and --label-column, which do not apply to this file.
-        raise InputError(str(error).partition("; name the columns")[0]) from error
+        raise InputError(error.cause) from error
     for words, label in zip(*rows, strict=True):
         described[label] = f"{described.get(label, '')} {words}".strip()
     return described
@@ -150,7 +149,7 @@ def read_classes(path: Place | None, encoding: str | None = None) -> dict[str, s
     try:
         table = open_table(path, ["label"], encoding=encoding, plain_lines=True)
     except MissingColumns as error:
-        raise InputError(str(error).partition("; name the columns")[0]) from error
+        raise InputError(error.cause) from error
     name_at, words_at = table.index("label"), table.find("description")
     classes: dict[str, str] = {}
     for _, cells in table:

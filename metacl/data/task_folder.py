@@ -9,12 +9,12 @@ from pathlib import Path
 from metacl.data.corpus import Corpus
 from metacl.data.download import data_folder
 from metacl.data.files import DESCRIPTIONS_FILE, read_corpus
-from metacl.data.tables import TextColumns, open_table
+from metacl.data.tables import MissingColumns, TextColumns, open_table
+from metacl.data.tables.compression import COMPRESSIONS
 from metacl.data.tasks import Task, described_by_names
 from metacl.errors import InputError
 
 INDEX = "index.csv"
-_COMPRESSED = {".gz", ".bz2", ".xz", ".zst", ".zip"}
 _NOT_TASKS = {"readme", "license", "licence"}
 _FALSE = {"false", "no", "0"}
 
@@ -103,15 +103,14 @@ def _is_task(file: Path) -> bool:
 
 
 def _task_name(file: Path) -> str:
-    return Path(file.stem).stem if file.suffix.lower() in _COMPRESSED else file.stem
+    return Path(file.stem).stem if file.suffix.lower() in (*COMPRESSIONS, ".zip") else file.stem
 
 
 def _read_index(path: Path, files: Mapping[str, Path]) -> dict[str, dict[str, str]]:
     try:
         table = open_table(path, ["name"])
-    except InputError as error:
-        # Drop the advice about --text-column and --label-column, which do not apply to the index.
-        raise InputError(str(error).partition("; name the columns")[0]) from error
+    except MissingColumns as error:
+        raise InputError(error.cause) from error
     names = {file.name: name for name, file in files.items()} | {name: name for name in files}
     header = list(map(column_key, table.columns))
     index: dict[str, dict[str, str]] = {}

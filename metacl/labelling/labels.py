@@ -11,6 +11,13 @@ from metacl.text import comparable
 
 _LONGEST_NAME = 200
 
+_LABELLED, _SKIPPED = "Labelled", "Skipped"
+
+
+def is_answer(summary: str) -> bool:
+    """Whether a change in the history came from `Labels.answer`."""
+    return summary.startswith((_LABELLED, _SKIPPED))
+
 
 class Labels:
     """Checks each edit, and makes it one change to the store. The methods return a summary."""
@@ -46,7 +53,7 @@ class Labels:
             labels = sorted({made.get(label) or self._existing(label) for label in labels})
             if len(labels) > 1 and not self.multi_label:
                 raise InputError("Turn on “Several labels a row” first.")
-        summary = "Skipped" if labels is None else f"Labelled {', '.join(labels) or NONE_LABEL}"
+        summary = _SKIPPED if labels is None else f"{_LABELLED} {', '.join(labels) or NONE_LABEL}"
         classes = {name: "" for name in made.values() if name not in self.store.classes}
         change = Change({key: Answer(text, labels, self._next_turn())}, classes)
         self.store.apply(change, summary, tab)
@@ -95,9 +102,9 @@ class Labels:
         page is not overwritten at each start.
 
         Args:
-            removals: how many rows were removed from the source on purpose. If that explains all
-                that it has lost, they lose their labels here too. Otherwise the source was cut or
-                replaced, and they keep them.
+            removals: how many rows were removed from the source on purpose. If no more rows than
+                that are missing, the missing ones lose their labels here too. If more are missing,
+                the source was shortened or replaced, so their labels are kept.
         """
         noted = self.store.noted(source)
         earlier, held = noted or {"rows": {}, "classes": {}}, self.store.answers
@@ -125,7 +132,7 @@ class Labels:
             in_use = (answer.labels or () for answer in {**held, **answers}.values() if answer)
             new |= dict.fromkeys(had.difference(classes, *in_use) & self.store.classes.keys())
         else:
-            now |= lost  # a row that comes back unchanged is no news
+            now |= lost  # so that a row which returns unchanged is not imported again
         self.store.note(source, {"rows": now, "classes": classes}, Change(answers, new))
 
     def remember(

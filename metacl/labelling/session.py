@@ -12,7 +12,7 @@ from typing import Any
 from metacl.data.tables.labelled import NONE_LABEL
 from metacl.errors import InputError
 from metacl.labelling.adviser import Adviser
-from metacl.labelling.labels import Labels
+from metacl.labelling.labels import Labels, is_answer
 from metacl.labelling.pool import Pool
 from metacl.labelling.store import Store
 from metacl.labelling.suggestions import stock_embedder
@@ -134,7 +134,7 @@ class Session:
 
     def undo(self, tab: str) -> str:
         summary, change = self.store.undo(tab)
-        if summary.startswith(("Labelled", "Skipped")):
+        if is_answer(summary):
             (key,) = change.answers
             self.open(tab, key)
         return f"Undone: {summary}"

@@ -106,7 +106,7 @@ class Training:
     def _train(self) -> None:
         self._read_the_folder()
         with self._lock:
-            rows, classes = self.rows(), self._labels.store.classes
+            rows, classes = self.rows(), dict(self._labels.store.classes)
             multi_label = self._labels.multi_label
             listed = self._labels.store.noted("classes", {}).get("classes", {})
         held = {key: rows[key].labels or [] for key in sorted(rows, key=lambda k: rows[k].turn)}
@@ -135,7 +135,7 @@ class Training:
             predictor.save(self.folder)
             self._version = version_of(self.folder / "model.json")
         with self._lock:
-            self._labels.remember("model", held, described)
+            self._labels.remember("model", held, {name: classes[name] for name in kept})
             self.predictor, self._held = predictor, held
 
     def _observe(self, record: dict[str, Any], trainer: Any) -> None:
@@ -154,11 +154,12 @@ class Training:
             rows = {
                 key_of(text): (text, [*map(str, classes_in(label))]) for text, label in examples
             }
-            described = {str(k): v for k, v in predictor.label_space.descriptions.items()}
+            space = predictor.label_space
+            classes = {str(name): space.descriptions.get(name, "") for name in space.classes}
             with self._lock:
-                if predictor.label_space.multi_label:
+                if space.multi_label:
                     self._labels.set_multi_label(True)
-                self._labels.take_in("model", rows, described, examples.next_id - len(examples))
+                self._labels.take_in("model", rows, classes, examples.next_id - len(examples))
                 self.classifier, self.predictor = classifier.set_params(**self._settings), predictor
                 self._held = {key: labels for key, (_, labels) in rows.items()}
         self._version = version

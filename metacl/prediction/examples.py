@@ -11,7 +11,7 @@ import numpy as np
 from metacl.prediction.arrays import highest_columns, load_arrays, save_arrays, unit_length
 from metacl.prediction.labels import LabelSpace
 from metacl.storage import read_json, reading, write_json
-from metacl.text import Source, SpannedText, spans_of
+from metacl.text import Source, SpannedText, comparable, spans_of
 
 _COSINES_AT_A_TIME = 2**22
 
@@ -85,12 +85,13 @@ class Examples:
 
     @property
     def first_copies(self) -> np.ndarray:
-        """[N] the first row with each row's text and label.
+        """[N] the first row with each row's label and text, whatever its case and spacing.
 
         A head counts duplicate rows once, or a held-out row would be predicted from its own copy.
         """
         first_of: dict[tuple[str, Any], int] = {}
-        return np.array([first_of.setdefault(pair, row) for row, pair in enumerate(self)], int)
+        keys = ((comparable(text), label) for text, label in self)
+        return np.array([first_of.setdefault(key, row) for row, key in enumerate(keys)], int)
 
     def extended(self, new: "Examples") -> "Examples":
         """These rows and then the new ones, which get the next ids."""

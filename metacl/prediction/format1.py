@@ -42,5 +42,5 @@ def read_model(folder: Path, manifest: dict[str, Any], device: str) -> Predictor
             examples,
             evidence,
             needs_spans=bool(encoder_settings.get("relations")) and examples.has_spans,
-            settings=settings,
+            settings=settings | {"head": "prototypes"},
         )

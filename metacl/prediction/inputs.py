@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metacl.data.tables.labelled import NONE_LABEL
+from metacl.data.tables.labelled import NONE_LABEL, folded_label
 from metacl.errors import InputError, warn
 
 
@@ -64,7 +64,7 @@ def labelled_only(
         raise InputError(f"there are {len(texts)} texts but {len(labels)} labels")
     if not multi_label and not all(map(_is_one_label, labels)):
         raise InputError("give each text one label, not a list of them, or use multi_label=True")
-    marks = set() if none_label is None else {str(none_label)}
+    marks = set() if none_label is None else {_as_mark(none_label)}
     if (allow_none or multi_label) and NONE_LABEL not in (classes or ()):
         marks.add(NONE_LABEL)
     found = Labelled([], [], [])
@@ -130,8 +130,13 @@ def _is_one_label(label: Any) -> bool:
 
 
 def _is_mark(label: Any, marks: set[str]) -> bool:
-    """Compare as strings, because a file's label is text and the model's may be a number."""
-    return str(label) in marks
+    return bool(marks) and _as_mark(label) in marks
+
+
+def _as_mark(label: Any) -> str:
+    """A label as the table reader compares it. pandas makes -1 into -1.0 beside a missing value."""
+    is_whole = isinstance(label, float) and label.is_integer()
+    return folded_label(str(int(label) if is_whole else label))
 
 
 def _as_list(values: Any, what: str) -> list[Any]:

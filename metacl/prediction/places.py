@@ -3,7 +3,7 @@
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from metacl.errors import InputError
+from metacl.errors import InputError, warn
 from metacl.prediction import archive, hub
 from metacl.prediction.folder import exclusively, read_folder, write_folder
 from metacl.prediction.predictor import Predictor
@@ -11,8 +11,12 @@ from metacl.storage import locked
 
 
 def load_model(place: str | Path, device: str = "auto") -> Predictor:
-    if address := hub.address_of(place) or hub.bare_name(place):
+    if address := hub.address_of(place):
         return read_folder(hub.download(address), device)
+    if address := hub.bare_name(place):
+        folder = hub.download(address)
+        warn(f"there is no folder {place} here, so this is the model hf://{place} from the hub")
+        return read_folder(folder, device)
     if Path(place).is_file():
         return archive.read_zip(Path(place), device)
     return read_folder(Path(place), device)

@@ -260,8 +260,8 @@ class Predictor:
         """Open a model. This runs none of the model's code.
 
         Args:
-            place: a folder, a zip file, or `hf://OWNER/NAME[@REVISION]`. Only that last one needs
-                the network.
+            place: a folder, a zip file, or `hf://OWNER/NAME[@REVISION]` on the hub. A string
+                `OWNER/NAME` is looked for there too, with a warning, if there is no folder OWNER.
             device: where a fitted model's encoder runs; `auto` is a GPU if there is one.
         """
         from metacl.prediction.places import load_model

@@ -21,18 +21,22 @@ def level_corpus(run: "Run", shots: int, descriptions: bool) -> Corpus:
     Classes with no more than `shots` rows are left out.
     """
     if run.config.data.is_collection:
-        raise InputError('a level for "none" holds for one data set, and this run had many tasks')
+        raise InputError(
+            'a threshold for "none" holds for one data set, and this run had many tasks'
+        )
     part = "validation" if "validation" in run.manifest["data"] else "train"
     corpus = run.corpus(part) or _read_again(run, part)
     assert isinstance(corpus, Corpus)
     if part == "train":
         warn(
-            'the run has no validation classes, so the level for "none" comes from training '
+            'the run has no validation classes, so the threshold for "none" comes from training '
             "classes, and will be too high for new ones; train with data.validation_classes"
         )
     corpus = corpus.only(c for c, n in zip(corpus.classes, corpus.sizes, strict=True) if n > shots)
     if len(corpus.classes) < 3:
-        raise InputError(f'the level for "none" needs 3 {part} classes of over {shots} rows each')
+        raise InputError(
+            f'the threshold for "none" needs 3 {part} classes of over {shots} rows each'
+        )
     return corpus if descriptions else corpus.undescribed()
 
 
@@ -45,8 +49,10 @@ def choose_level(learner: nn.Module, corpus: Corpus, ways: int, shots: int, rate
 def _read_again(run: "Run", part: str) -> object:
     """Read a part of the data that the run's folder lacks again from the config's source."""
     if run.config.data.given:
-        raise InputError('the level for "none" needs validation classes, and the run has none')
+        raise InputError('the threshold for "none" needs validation classes, and the run has none')
     corpus = build_splits(run.config.data, run.config.seed, run.data_dir).parts().get(part)
     if not corpus or corpus.fingerprint() != run.manifest["data"][part]["sha256"]:
-        raise InputError(f'the level for "none" needs the run\'s {part} data, which has changed')
+        raise InputError(
+            f'the threshold for "none" needs the run\'s {part} data, which has changed'
+        )
     return corpus

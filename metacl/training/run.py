@@ -32,8 +32,8 @@ Which = Literal["best", "last"]
 class Run:
     """A finished or unfinished run. It holds its own test data, and needs nothing else.
 
-    This class reads the folder. Its methods that build, test or predict only call the functions
-    in restore.py, run_tests.py and predicting.py.
+    This class reads the folder. The work of building, testing and predicting is in restore.py,
+    run_tests.py, predicting.py and none_level.py.
 
     Args:
         trust_code: allow importing the learner or encoder that the run names by import path.
@@ -41,7 +41,7 @@ class Run:
             the last.
         device: where the learner computes; by default where it was trained, if that is here.
         learner: an object like the one that was trained, to load the weights into.
-        data_dir: where public data lies, if the level for "none" needs some that is not held here.
+        data_dir: where public data lies, if choosing the threshold for "none" needs it.
     """
 
     def __init__(

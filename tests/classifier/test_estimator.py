@@ -233,3 +233,22 @@ def test_fine_tuning_minilm_beats_leaving_it_frozen():
         for preset in ("instant", "fast")
     )
     assert tuned > frozen
+
+
+@pytest.mark.parametrize("class_shares", ["equal", "training"])
+def test_copies_in_another_case_or_spacing_change_nothing(classifier, class_shares):
+    classifier.set_params(class_shares=class_shares, steps=0)
+    once = classifier.fit(TEXTS, list("aabbcc")).predict_proba(TEXTS)
+    copies = [TEXTS[0].upper(), f" {TEXTS[1]}  "]
+    twice = classifier.fit([*TEXTS, *copies], list("aabbccaa")).predict_proba(TEXTS)
+    np.testing.assert_allclose(twice, once, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("mark", "labels"), [("other", [*"aabb", "Other", "OTHER "]), (-1, [0, 0, 1, 1, -1.0, -1.0])]
+)
+def test_the_label_for_none_is_matched_as_in_a_file(classifier, mark, labels):
+    classifier.set_params(none_label=mark, steps=0).fit(TEXTS, labels)
+    assert classifier.classes_.tolist() == [labels[0], labels[2], None]
+    with pytest.warns(MetaclWarning, match="no row has the label"):
+        classifier.fit(TEXTS[:4], labels[:4])

@@ -138,3 +138,15 @@ def test_empty_cells_are_never_taken_silently(cli, bert, tmp_path, cell, message
     result = cli("fit", file, "-o", tmp_path / "model", *options)
     assert message in result.err
     assert f"2 classes, {count} examples" in result.err
+
+
+@pytest.mark.parametrize("kind", ["frame", "array", "lists"])
+def test_the_order_of_the_columns_outlives_saving_adding_and_refitting(classifier, tmp_path, kind):
+    matrix, names = MATRIX[:, [2, 0, 1]], ["c", "a", "b"]
+    given = {"frame": pd.DataFrame(matrix, columns=names), "array": matrix, "lists": LABELS}[kind]
+    classifier.set_params(classes=None if kind == "frame" else names).fit(TEXTS, given)
+    classifier.add(["w1 w9"], [["a"]]).refit().save(tmp_path / "model")
+    loaded = FewShotClassifier.load(tmp_path / "model")
+    assert loaded.classes_.tolist() == names
+    np.testing.assert_allclose(loaded.predict_proba(TEXTS), classifier.predict_proba(TEXTS))
+    assert loaded.predict(TEXTS).shape == ((60,) if kind == "lists" else (60, 3))

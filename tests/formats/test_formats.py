@@ -136,3 +136,10 @@ def public_names():
 
 def test_no_public_name_is_removed():
     assert set((HERE / "public_names.txt").read_text().splitlines()) - set(public_names()) == set()
+
+
+def test_a_model_is_never_judged_by_fitting_another_kind(saved):
+    assert FewShotClassifier.load("model").head == "prototypes"
+    distilled = FewShotClassifier.load(HERE / "v2/distilled.zip")
+    with pytest.raises(InputError, match="teacher"):
+        distilled.cross_validate()

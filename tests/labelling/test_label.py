@@ -376,3 +376,12 @@ def test_training_keeps_a_class_that_was_given_by_name(file, bert):
         tab.label(C, "y")
         assert train(session, tab)["failure"] is None
     assert Predictor.load(file.parent / "model").label_space.classes == ("lost card", "x", "y")
+
+
+def test_training_keeps_a_models_class_that_has_only_a_name(file, bert):
+    classifier = FewShotClassifier(bert, classes=["lost card"], steps=0)
+    classifier.fit([A, C], ["x", "y"]).save(file.parent / "model")
+    for _ in range(2):
+        with sitting(file, bert) as (session, url):
+            assert train(session, Tab(url))["failure"] is None
+        assert Predictor.load(file.parent / "model").label_space.classes == ("lost card", "x", "y")

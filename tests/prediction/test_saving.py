@@ -150,8 +150,11 @@ def test_windows_rules_for_renaming_do_not_stop_a_save(tmp_path, monkeypatch):
 @pytest.mark.parametrize("place", ["shared", "shared.zip"])
 def test_a_shared_model_holds_no_training_text(cli, predictor, tmp_path, place):
     predictor.save(tmp_path / "model")
-    predictor.save(tmp_path / "out" / place)
-    assert cli("share", tmp_path / "model", "-o", tmp_path / "out" / place).code == 0
+    predictor.save(tmp_path / place)
+    other = cli("share", tmp_path / "model", "-o", tmp_path / place)
+    assert "with its training texts" in other.refusal()
+    for _ in range(2):  # an earlier copy is replaced
+        assert cli("share", tmp_path / "model", "-o", tmp_path / "out" / place).code == 0
     content = b"".join((tmp_path / "out" / name).read_bytes() for name in files(tmp_path / "out"))
     texts = predictor.examples.texts
     assert not any(text.encode() in content for text in texts)

@@ -35,7 +35,8 @@ def open_delimited(file: TextFile, required: Sequence[str], plain_lines: bool = 
         separator, header = find_header(file.path, readings, required)
     except MissingColumns as error:
         if plain_lines and format_suffix(file.path) == ".csv":
-            raise MissingColumns(f"{error}, or rename a file with no header to .txt") from None
+            advice = f"{error.advice}, or rename a file with no header to .txt"
+            raise MissingColumns(error.cause, advice) from None
         raise
     if len(header.cells) == 1:
         separator = _NO_SEPARATOR

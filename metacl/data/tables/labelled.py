@@ -78,20 +78,22 @@ def labelled_rows(
     """As `read_labelled`, with where each row was read. Labels are not compared with each other."""
     rules, text_columns = rules or LabelRules(), column_names(text_column)
     table, labels_of = _open(path, text_columns, label_column, encoding, sheet, rules.multi_label)
-    text_of, means_none = table.text_reader(text_columns), {*map(_folded, rules.none_labels)}
+    text_of, means_none = table.text_reader(text_columns), {*map(folded_label, rules.none_labels)}
     id_at = next((at for at, name in enumerate(table.columns) if fold(name) == "id"), None)
     texts, sources, unlabelled, incomplete = [], [], [], []
     labels: list[Any] = []
     blank_is_none = "" in means_none or (
         rules.multi_label
-        and means_none.isdisjoint(_folded(each) for row in table for each in labels_of(*row) or ())
+        and means_none.isdisjoint(
+            folded_label(each) for row in table for each in labels_of(*row) or ()
+        )
     )
     blanks = 0
     for line, cells in table:
         text, given = text_of(cells), labels_of(line, cells)
         if text and (given or blank_is_none or (rules.multi_label and given is not None)):
             blanks += given is None
-            classes = [label for label in given or () if _folded(label) not in means_none]
+            classes = [label for label in given or () if folded_label(label) not in means_none]
             texts.append(text)
             labels.append(classes if rules.multi_label else next(iter(classes), None))
             own_id = None if id_at is None else cells[id_at].strip() or None
@@ -190,5 +192,5 @@ def _tick_columns(table: Table, text_columns: list[str]) -> dict[int, str]:
     return {at: name for at, name in names.items() if at in filled}
 
 
-def _folded(label: str) -> str:
+def folded_label(label: str) -> str:
     return as_seen(label).casefold()

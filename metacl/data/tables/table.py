@@ -17,7 +17,15 @@ TextColumns = str | Sequence[str]
 
 
 class MissingColumns(InputError):
-    """A table lacks a column that was asked for."""
+    """A table lacks a column that was asked for.
+
+    Attributes:
+        cause: the message without its advice, for files whose columns no option can rename.
+    """
+
+    def __init__(self, cause: str, advice: str = "") -> None:
+        super().__init__(f"{cause}; {advice}" if advice else cause)
+        self.cause, self.advice = cause, advice
 
 
 class Row(NamedTuple):
@@ -98,8 +106,8 @@ def absent(required: Sequence[str], columns: Sequence[str]) -> list[str]:
 
 def missing_columns(place: str, names: Sequence[str], columns: Sequence[str]) -> InputError:
     return MissingColumns(
-        f"{place}: no column {quoted(names)}; found {quoted(columns) or 'none'}; "
-        "name the columns to use with --text-column / --label-column"
+        f"{place}: no column {quoted(names)}; found {quoted(columns) or 'none'}",
+        "name the columns to use with --text-column / --label-column",
     )
 
 

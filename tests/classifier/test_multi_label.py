@@ -14,6 +14,9 @@ from sklearn.model_selection import cross_val_score
 
 from metacl import FewShotClassifier, InputError, Predictor
 from metacl.classifier.multi_label import _Regression
+from metacl.data.files import read_examples
+from metacl.data.tables.labelled import LabelRules
+from metacl.errors import MetaclWarning
 from metacl.learners.gate import Part, Role
 from tests import toys
 
@@ -150,3 +153,18 @@ def test_the_order_of_the_columns_outlives_saving_adding_and_refitting(classifie
     assert loaded.classes_.tolist() == names
     np.testing.assert_allclose(loaded.predict_proba(TEXTS), classifier.predict_proba(TEXTS))
     assert loaded.predict(TEXTS).shape == ((60,) if kind == "lists" else (60, 3))
+
+
+@pytest.mark.parametrize("stray", ["n/a", "#REF!", "7"])
+def test_a_stray_cell_in_a_labels_column_is_named(tmp_path, stray):
+    def read(others):
+        cells = ["1", "0", stray]
+        lines = [f"w{row},{cell}{',1' * others}" for row, cell in enumerate(cells)]
+        (tmp_path / "a.csv").write_text("\n".join(["text,a,b,c"[: 6 + 2 * others], *lines]))
+        return read_examples(tmp_path / "a.csv", ["text"], "label", None, None, LabelRules(True))
+
+    message = f"line 4: '{stray}' is not 0 or 1, so the column 'a'"
+    with pytest.raises(InputError, match=message):
+        read(others=1)
+    with pytest.warns(MetaclWarning, match=message):
+        assert read(others=2).labels == [["b", "c"]] * 3

@@ -1,6 +1,7 @@
 """Texts and their labels, from a table."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -148,14 +149,18 @@ def _open(
         with suppress(InputError):
             if label_column == "label":
                 found = open_table(source, text_columns, encoding=encoding, sheet=sheet)
-        ticked = _tick_columns(found, text_columns) if found else {}
+        ticked, spoilt = _tick_columns(found, text_columns) if found else ({}, [])
         if not found or (found.find("labels") is None and len(ticked) < 2):
+            if multi_label and spoilt:
+                raise InputError(spoilt[0]) from None
             raise
         if not multi_label:
             raise InputError(
                 f"{missing}; or, as it seems to have several labels a row, fit with --multi-label"
             ) from None
         if found.find("labels") is None:
+            for cause in spoilt:
+                warn(cause)
             return found, partial(_ticked_labels, ticked)
         table, label_column = found, "labels"
     label_at = table.index(label_column)
@@ -180,16 +185,26 @@ def _ticked_labels(names: dict[int, str], line: int, cells: Sequence[str]) -> li
     return [name for at, name in names.items() if fold(cells[at]) in _TICKS]
 
 
-def _tick_columns(table: Table, text_columns: list[str]) -> dict[int, str]:
-    """{position: name} of the columns that hold only yes or no, such as 1 and 0."""
+def _tick_columns(table: Table, text_columns: list[str]) -> tuple[dict[int, str], list[str]]:
+    """{position: name} of the columns that hold only yes or no, such as 1 and 0.
+
+    Also a message for each column that mostly does, since one stray cell would lose its label.
+    """
     texts = set(map(table.index, text_columns))
     names = {at: as_seen(name) for at, name in enumerate(table.columns) if at not in texts}
     names = {at: name for at, name in names.items() if name and fold(name) != "id"}
-    filled: set[int] = set()
-    for _, cells in table:
-        names = {at: name for at, name in names.items() if fold(cells[at]) in _TICKS | _NO_TICKS}
-        filled.update(at for at in names if cells[at].strip())
-    return {at: name for at, name in names.items() if at in filled}
+    ticks, strays, first_stray = Counter[int](), Counter[int](), {}
+    for line, cells in table:
+        for at in (at for at in names if cells[at].strip()):
+            is_tick = fold(cells[at]) in _TICKS or fold(cells[at]) in _NO_TICKS
+            (ticks if is_tick else strays)[at] += 1
+            if not is_tick and at not in first_stray:
+                first_stray[at] = (
+                    f"{table.path}, {table.line_noun} {line}: {cells[at]!r:.40} is not 0 or 1, so "
+                    f"the column {names[at]!r} is not read as a label"
+                )
+    ticked = {at: name for at, name in names.items() if ticks[at] and not strays[at]}
+    return ticked, [cause for at, cause in first_stray.items() if ticks[at] > strays[at]]
 
 
 def folded_label(label: str) -> str:

@@ -29,21 +29,20 @@ def learners() -> Rows:
 
 def classifier() -> Rows:
     results, figures = stored("classifier"), []
-    yield ["data", "frozen + LR", "metacl", "without class names", "ECE", "seconds", "GB"]
+    yield ["data", "frozen + LR", "metacl", "without class names", "ECE"]
     for key, name in SETS.items():
         ours = results[f"{key} metacl"]
         contenders = results[f"{key} frozen"], ours, results.get(f"{key} unnamed", ours)
         accuracies = [contender["accuracy"] for contender in contenders]
         figures.append([*map(fmean, accuracies), fmean(ours["ece"])])
-        cost = f"{min(ours['seconds']):.0f}", f"{ours['gigabytes']:.1f}"
-        yield [name, *map(spread, accuracies), f"{figures[-1][-1]:.3f}", *cost]
+        yield [name, *map(spread, accuracies), f"{figures[-1][-1]:.3f}"]
     *means, error = map(fmean, zip(*figures, strict=True))
-    yield ["mean", *(f"{100 * mean:.1f}" for mean in means), f"{error:.3f}", "", ""]
+    yield ["mean", *(f"{100 * mean:.1f}" for mean in means), f"{error:.3f}"]
 
 
 def setfit() -> Rows:
     results = stored("classifier")
-    yield ["data", "contender", "accuracy", "fit, seconds", "times metacl's"]
+    yield ["data", "contender", "accuracy", "time to fit"]
     contenders = {
         "metacl": "metacl",
         "setfit": "SetFit",
@@ -52,7 +51,5 @@ def setfit() -> Rows:
     for data in ("banking77", "covid"):
         for key, name in contenders.items():
             row = results[f"{data} {key}"]
-            seconds = row["seconds"][0]
-            ratio = seconds / results[f"{data} metacl"]["seconds"][0]
-            figures = 100 * row["accuracy"][0], seconds, ratio
-            yield [SETS[data], name, *(f"{figure:.1f}" for figure in figures)]
+            ratio = row["seconds"][0] / results[f"{data} metacl"]["seconds"][0]
+            yield [SETS[data], name, f"{100 * row['accuracy'][0]:.1f}", f"{ratio:.1f}×"]

@@ -1,12 +1,16 @@
 """Fine-tuning an encoder on a user's examples, with the same `Trainer` as meta-training."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
 import torch
 from torch import Tensor
 
 from metacl.augment import PervasiveDropout
 from metacl.classifier.presets import BATCH, PRESETS, Preset
 from metacl.data import Corpus
-from metacl.encoders import Encoder
+from metacl.encoders import Encoder, TransformerEncoder
 from metacl.episodes import BatchSampler, Curriculum, TextPool, make_stages, schedule_temperatures
 from metacl.learners import Learner, PrototypeBank
 from metacl.learners.multi_label import LabelDirections
@@ -38,9 +42,24 @@ def tune(
         weights: [rows] how much each row counts.
     """
     trainer = tuning_trainer(encoder, corpus, embeddings, steps, seed, targets, weights)
-    with encoder.shortened(_TRAINING_LENGTH):
+    with encoder.shortened(_TRAINING_LENGTH), _eager_attention(encoder):
         trainer.run(observer)
     trainer.learner.zero_grad()
+
+
+@contextmanager
+def _eager_attention(encoder: Encoder) -> Iterator[None]:
+    """On a CPU, fused attention's backward pass over short texts can take half of a step's time."""
+    is_on_cpu = isinstance(encoder, TransformerEncoder) and encoder.device.type == "cpu"
+    network: Any = encoder.network if is_on_cpu else None
+    if network is None or getattr(network.config, "_attn_implementation", None) != "sdpa":
+        yield
+        return
+    network.set_attn_implementation("eager")
+    try:
+        yield
+    finally:
+        network.set_attn_implementation("sdpa")
 
 
 def tuning_trainer(

@@ -1,5 +1,6 @@
 import random
 import shutil
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
@@ -252,3 +253,11 @@ def test_the_label_for_none_is_matched_as_in_a_file(classifier, mark, labels):
     assert classifier.classes_.tolist() == [labels[0], labels[2], None]
     with pytest.warns(MetaclWarning, match="no row has the label"):
         classifier.fit(TEXTS[:4], labels[:4])
+
+
+def test_fine_tuning_with_eager_attention_matches_the_fused_kind(classifier, monkeypatch):
+    texts, labels = [*TEXTS, "w1 w2 w3 w4 w5 w6 w7 w8"], list("aabbccc")
+    eager = classifier.set_params(steps=3).fit(texts, labels).predict_proba(texts)
+    assert classifier.predictor_.embedder.encoder.network.config._attn_implementation == "sdpa"
+    monkeypatch.setattr("metacl.classifier.tuning._eager_attention", nullcontext)
+    np.testing.assert_allclose(classifier.fit(texts, labels).predict_proba(texts), eager, atol=1e-3)

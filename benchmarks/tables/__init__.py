@@ -17,11 +17,7 @@ def markdown(rows: Iterable[list[Any]]) -> str:
 
 def filled(page: str) -> str:
     def table(match: re.Match[str]) -> str:
-        rows = getattr(import_module(f"{__name__}.{match[1]}"), match[2])
-        try:
-            body = markdown(rows())
-        except (LookupError, ValueError):
-            body = "This table has not been measured.\n"
-        return f"<!-- {match[1]}.{match[2]} -->\n{body}<!-- end -->"
+        rows = getattr(import_module(f"{__name__}.{match[1]}"), match[2])()
+        return f"<!-- {match[1]}.{match[2]} -->\n{markdown(rows)}<!-- end -->"
 
     return re.sub(r"<!-- (\w+)\.(\w+) -->\n.*?<!-- end -->", table, page, flags=re.DOTALL)

@@ -34,9 +34,8 @@ def ratios() -> Rows:
             _student,
         ),
     ]:
-        cells = ["not measured", "", ""]
-        if result := results.get(study):
-            cells = [f"{_ratio(result):.1f}", describe(result, "metacl"), describe(result, "peer")]
+        result = results[study]
+        cells = [f"{_ratio(result):.1f}", describe(result, "metacl"), describe(result, "peer")]
         yield [work, peer, target, *cells]
 
 

@@ -73,5 +73,14 @@ fewrel:
   SimpleFSRE: [91.3, 94.1]
   BERT-PAIR: [85.7, 89.5]
 
+# The same on FewRel 2.0's hidden test, with half of the queries "none", from its leaderboard.
+none:
+  BERT-PAIR: [80.3, 86.1]
+
+# The same on Bao et al.'s split of 20 Newsgroups, from the abstract of arXiv 2107.12262.
+20news-bao:
+  Bao et al. (2020): [52.1, 68.3]
+  MLADA (Han et al., 2021): [59.6, 77.8]
+
 # Tunstall et al. (2022), Table 2: an MPNet at 8 examples a class, in the order of general/sets.py.
 setfit: [43.6, 40.3, 88.5, 48.8, 90.1, 82.9]

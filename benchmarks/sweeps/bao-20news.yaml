@@ -1,10 +1,10 @@
-# Bao et al.'s split of 20 Newsgroups, with and without the groups' names, and with no training.
+# Bao et al.'s split of 20 Newsgroups, with and without the groups' names. Only two numbers are
+# learned, so the seed hardly matters, and the intervals are over the episodes.
 configs: [20news/bao]
 variants:
   ridge with names: {}
   ridge: {learner.descriptions: false}
-  prototypes with names: {learner.kind: described}
-  prototypes: {learner: {kind: described, description_weight: 0}}
   untrained ridge: {learner.descriptions: false, steps: 0}
-seeds: [0, 1, 2]
+  ridge with names on cleaned posts: {data.name: 20news-bao-clean}
+  ridge on cleaned posts: {data.name: 20news-bao-clean, learner.descriptions: false}
 tests: [{shots: 1}, {shots: 5}]

@@ -3,5 +3,4 @@ configs: [huffpost/bao]
 variants:
   ridge: {}
   untrained ridge: {steps: 0}
-seeds: [0, 1, 2]
 tests: [{shots: 1}, {shots: 5}]

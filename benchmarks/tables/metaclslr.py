@@ -90,14 +90,6 @@ def learners() -> Rows:
         yield ["", "MetaCLSLR", seeds, *beside(full, published["everything"]), gain]
 
 
-def best_relations() -> Rows:
-    yield ["`fewrel/best`", *FEWREL_TESTS, "beside it"]
-    for setting, peer in {"": "SimpleFSRE", "without descriptions": "BERT-PAIR"}.items():
-        figures = " and ".join(map(str, PUBLISHED["fewrel"][peer]))
-        ours = cells("best-relations", setting)
-        yield [setting or "with descriptions", *ours, f"{peer}: {figures} at 5 ways"]
-
-
 def best_topics() -> Rows:
     yield ["config", "3-way 1-shot", "3-way 5-shot", "6-way 1-shot", "6-way 5-shot"]
     for data in ("20news", "dbpedia"):

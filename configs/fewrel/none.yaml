@@ -1,9 +1,17 @@
-# FewRel 2.0's "none of the above": fewrel/best, with queries from relations outside each episode.
-# 8 of the 64 training relations are held out, and give the level for "none". The steps are fewer
-# so that it embeds no more texts than fewrel/best. The settings are not tuned.
-extends: fewrel/best
-steps: 900
-data: {name: fewrel}
-episodes: {none_rate: 0.3}
-validation: {every: 450, episodes: 200}
-test: {none_rate: 0.5}
+# FewRel 2.0's "none of the above", in under half an hour on two cores. 16 of the 64 training
+# relations are held out, and give the level for "none".
+steps: 400
+data: {name: fewrel64, validation_classes: 16}
+encoder:
+  kind: transformer
+  model: intfloat/e5-small-v2
+  prompt: ""
+  max_length: 56
+  dropout: 0.0
+  alike_markers: true
+learner: {kind: described, description_weight: 1.25, memory: 2048}
+episodes: {shots: 1, queries: 1, none_rate: 0.2}
+curriculum: {ways: 16}
+rates: {kind: adamw, initial: 1.5e-4, decay: true}
+validation: {every: 0}
+test: {ways: 5, shots: 1, episodes: 10000, none_rate: 0.5}

@@ -1,8 +1,10 @@
 """The data sets that metacl knows by name, with their class splits."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
-from metacl.data.corpus import Splits, draw_classes, split_classes
+from metacl.data.corpus import Corpus, Splits, draw_classes, split_classes
 from metacl.data.dbpedia import load_dbpedia
 from metacl.data.fewrel import load_fewrel
 from metacl.data.files import read_corpus
@@ -14,12 +16,13 @@ from metacl.storage import read_json
 
 DEMO = Path(__file__).with_name("demo.tsv")
 _SPLITS = Path(__file__).with_name("splits.json")
-_LOADERS = {
+_LOADERS: dict[str, Callable[[Path | None], Corpus]] = {
     "fewrel": load_fewrel,
     "fewrel64": load_fewrel,
     "fewrel80": load_fewrel,
     "20news": load_newsgroups,
-    "20news-bao": load_newsgroups,
+    "20news-bao": partial(load_newsgroups, cleaned=False),
+    "20news-bao-clean": load_newsgroups,
     "huffpost-bao": load_huffpost,
     "dbpedia": load_dbpedia,
 }
@@ -39,7 +42,8 @@ def load_benchmark(name: str, data_dir: Path | None = None) -> Splits:
         return Splits(wikipedia.train, wikipedia.test, load_pubmed(data_dir))
     corpus = _LOADERS[name](data_dir)
     splits = read_json(_SPLITS)
-    held_out = splits["fewrel"] | {"validation": []} if name == "fewrel64" else splits[name]
+    splits["fewrel64"] = splits["fewrel"] | {"validation": []}
+    held_out = splits[name.removesuffix("-clean")]
     if missing := {*held_out["validation"], *held_out["test"]} - set(corpus.classes):
         raise InputError(f"the {name} files lack the class {min(missing)!r}")
     return split_classes(corpus, held_out["validation"], held_out["test"])

@@ -18,18 +18,26 @@ _RULE = re.compile(r"^\s*[-_=*~]{2,}\s*$")
 _LONGEST_SIGNATURE = 12
 
 
-def load_newsgroups(data_dir: Path | None = None) -> Corpus:
-    """Every post that has words left once `body` has cleaned it."""
+def load_newsgroups(data_dir: Path | None = None, cleaned: bool = True) -> Corpus:
+    """Every post that has words, as `body` leaves it or, if not `cleaned`, as `whole_post` does."""
+    text_of = body if cleaned else whole_post
     path = fetch(ARCHIVE, data_dir)
     posts = []
     with reading(path), tarfile.open(path) as archive:
         for member in archive:
             if member.isfile() and (file := archive.extractfile(member)):
-                posts.append((Path(member.name), body(file.read().decode("latin-1"))))
+                posts.append((Path(member.name), text_of(file.read().decode("latin-1"))))
     posts = sorted(post for post in posts if re.search(r"\w", post[1]))
     groups = [name.parent.name for name, _ in posts]
     descriptions = {group: group.replace(".", " ") for group in groups}
     return Corpus([text for _, text in posts], groups, descriptions)
+
+
+def whole_post(post: str) -> str:
+    """A post as in the `20news-18828` edition: of its header, only From and Subject are left."""
+    header, _, rest = post.partition("\n\n")
+    kept = [line for line in header.split("\n") if line.startswith(("From:", "Subject:"))]
+    return " ".join(" ".join([*kept, rest]).split())
 
 
 def body(post: str) -> str:

@@ -3,15 +3,16 @@
 import inspect
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from typing import Any, get_type_hints
 
 import torch
 import torch.nn.functional as F
+from pydantic import TypeAdapter, ValidationError
 from torch import Tensor, nn
 
 from metacl.encoders.base import Encoder, Tokens
 from metacl.encoders.transformer import TransformerEncoder
-from metacl.errors import InputError
+from metacl.errors import InputError, unknown
 
 
 class JoinedEncoder(Encoder):
@@ -23,22 +24,28 @@ class JoinedEncoder(Encoder):
 
     Args:
         members: transformers, each as the settings of `transformer`, such as `{model: NAME}`.
+            Any other key of `transformer` applies to each member that does not set it.
 
     Attributes:
         sizes: the width of each member's share of an embedding, in order.
     """
 
-    def __init__(self, members: Sequence[Any] = ()) -> None:
+    def __init__(
+        self, members: Sequence[Any] = (), *, relations: bool = False, **shared: Any
+    ) -> None:
         super().__init__()
         if not members:
             raise InputError("a joined encoder needs members, such as [{model: A}, {model: B}]")
-        members = [_built(member) for member in members]
+        members = [_built(member, shared | {"relations": relations}) for member in members]
         self._members = nn.ModuleList(members)
         self.sizes = [member.size for member in members]
         self.size = sum(self.sizes)
         self.state_size = max(member.state_size for member in members)
         self.max_length = min(member.max_length for member in members)
-        self.settings = {"relations": any(member.settings["relations"] for member in members)}
+        self.settings = {
+            name: combine(member.settings[name] for member in members)
+            for name, combine in (("relations", any), ("alike_markers", all))
+        }
 
     @property
     def members(self) -> list[TransformerEncoder]:
@@ -77,16 +84,21 @@ def join_embeddings(parts: Sequence[Tensor]) -> Tensor:
     return torch.cat([F.normalize(part, dim=1) for part in parts], 1) / len(parts) ** 0.5
 
 
-def _built(member: Any) -> TransformerEncoder:
+def _built(member: Any, shared: dict[str, Any]) -> TransformerEncoder:
     if isinstance(member, TransformerEncoder):
         return member
     if not isinstance(member, Mapping):
         raise InputError(f"a member of a joined encoder is {{model: NAME}}, not {member!r:.60}")
-    try:
-        inspect.signature(TransformerEncoder).bind(**member)
-    except TypeError as error:
-        raise InputError(f"a member of the joined encoder {error}") from error
-    return TransformerEncoder(**member)
+    hints = get_type_hints(TransformerEncoder.__init__, include_extras=True)
+    settings = {}
+    for name, value in {**shared, **member}.items():
+        if name not in inspect.signature(TransformerEncoder).parameters:
+            raise unknown("member's setting", name, hints.keys() - {"return"})
+        try:
+            settings[name] = TypeAdapter(hints[name]).validate_python(value)
+        except ValidationError as error:
+            raise InputError(f"a member's {name}: {error.errors()[0]['msg']}") from error
+    return TransformerEncoder(**settings)
 
 
 def members_of(encoder: Encoder) -> Sequence[Encoder]:

@@ -83,6 +83,7 @@ class Data(Section):
             "fewrel-pubmed",
             "20news",
             "20news-bao",
+            "20news-bao-clean",
             "huffpost-bao",
             "dbpedia",
             "demo",

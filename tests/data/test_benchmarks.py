@@ -17,6 +17,7 @@ from tests import toys
         ("fewrel80", [50, 10, 20]),
         ("20news", [14, 6]),
         ("20news-bao", [8, 5, 7]),
+        ("20news-bao-clean", [8, 5, 7]),
         ("dbpedia", [8, 6]),
     ],
 )

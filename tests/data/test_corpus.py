@@ -7,7 +7,7 @@ import pytest
 from metacl.data import Corpus, SpannedText, Splits, load_vectors, read_corpus
 from metacl.data.corpus import draw_classes
 from metacl.data.files import open_texts
-from metacl.data.newsgroups import body
+from metacl.data.newsgroups import body, whole_post
 from metacl.errors import InputError
 from tests import toys
 from tests.conftest import optional
@@ -16,6 +16,11 @@ from tests.conftest import optional
 def test_texts_that_differ_only_in_their_spans_are_different_texts():
     one, other = SpannedText("a b c", [(0, 1), (2, 3)]), SpannedText("a b c", [(0, 1), (4, 5)])
     assert len({one, other, "a b c", copy.deepcopy(one)}) == 3
+
+
+def test_a_whole_post_keeps_its_sender_subject_quotes_and_signature():
+    post = "Subject: Hi\nLines: 3\nFrom: a@b\n\n> quoted\nFrom: me\n\n--\nAnn"
+    assert whole_post(post) == "Subject: Hi From: a@b > quoted From: me -- Ann"
 
 
 def test_a_corpus_survives_json_and_its_fingerprint_sees_spans():

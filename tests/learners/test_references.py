@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import nn
 
 from metacl.data import Corpus, SpannedText
-from metacl.encoders import TransformerEncoder
+from metacl.encoders import JoinedEncoder, TransformerEncoder
 from metacl.episodes import EpisodeSampler, Stage
 from metacl.learners import (
     MAML,
@@ -258,6 +258,20 @@ def test_described_prototypes(bert, alike_markers):
     )
     usual = F.cross_entropy(logits, episode.targets, reduction="sum")
     assert_matches(learner, episode, logits, 3 * torch.stack(losses).mean() - usual)
+
+
+def test_described_prototypes_train_each_member_of_a_joined_encoder_as_if_alone(bert):
+    plain = toys.corpus(classes=3, spans=True)
+    corpus = Corpus(plain.texts, plain.labels, {"class0": "w20: w21 w22"})
+    (episode,) = EpisodeSampler(corpus, 1, 1).draw(Stage(3), 1)
+    settings = {"model": bert, "dropout": 0.0, "precision": "fp32", "alike_markers": True}
+    joined = JoinedEncoder([{}, {"prompt": "w1 "}], relations=True, **settings).double()
+    together = DescribedPrototypes(joined)(episode)
+    alone = [DescribedPrototypes(member)(episode) for member in joined.members]
+    assert alone[0].loss != alone[1].loss
+    torch.testing.assert_close(together.loss, (alone[0].loss + alone[1].loss) / 2)
+    cosines = [each.embeddings @ each.embeddings.T for each in (together, *alone)]
+    torch.testing.assert_close(cosines[0], (cosines[1] + cosines[2]) / 2)
 
 
 def test_with_alike_markers_swapping_the_entities_swaps_the_halves(bert):

@@ -1,3 +1,2 @@
 extends: ../paper/best-relations.yaml
 configs: [fewrel/best]
-seeds: [0]

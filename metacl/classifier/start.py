@@ -73,6 +73,8 @@ class Start:
                 gates.append(plain_gate())
                 gates[-1].load_state_dict(_under("gate.", run.weights()))
             if has_adapter:
+                if run.config.encoder.kind == "joined":
+                    raise InputError(f"a start has one adapter, and {run.folder} joins encoders")
                 network = run.trained_encoder().get_submodule("network")
                 name = str(run.config.encoder.model_dump()["model"])
                 weights = {n: w * strength**0.5 for n, w in adapter_weights(network).items()}

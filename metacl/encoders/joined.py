@@ -65,6 +65,9 @@ class JoinedEncoder(Encoder):
                 self.note_cut(text)
         return join_embeddings(parts)
 
+    def tokenise(self, texts: Sequence[str]) -> Tokens:
+        raise InputError("this learner reads tokens, which a joined encoder's members do not share")
+
     def forget(self) -> None:
         super().forget()
         for member in self.members:

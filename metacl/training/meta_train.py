@@ -188,6 +188,9 @@ def _start_from(source: Run, config: Config, splits: AnySplits, learner: nn.Modu
     for key in ("kind", "model", "vectors"):
         if old.get(key) != new.get(key):
             raise InputError(f"init: that run's encoder.{key} is {old.get(key)!r}, so use that")
+    theirs, ours = ([m.get("model") for m in each.get("members", ())] for each in (old, new))
+    if theirs != ours:
+        raise InputError("init: that run's encoder.members have other models, so use those")
     own, weights = learner.state_dict(), source.weights()
     unfit = [name for name, w in weights.items() if name not in own or w.shape != own[name].shape]
     if unfit and (len(unfit) == len(weights) or any(n.startswith("encoder.") for n in unfit)):

@@ -1,6 +1,6 @@
-# A way to judge changes to fewrel/best on 16 of the 64 training relations. The official validation
+# A way to judge changes to fewrel/joined on 16 of the 64 training relations. The official validation
 # relations are never read. Run it from the data folder, where data.path is found.
-configs: [fewrel/best]
+configs: [fewrel/joined]
 set: {data: {path: fewrel/train_wiki.json, test_classes: 16}}
 variants:
   as it is: {}

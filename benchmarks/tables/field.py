@@ -14,7 +14,7 @@ def _tests(results: str, setting: str) -> list[Cell]:
 def fewrel() -> Rows:
     yield ["", *FEWREL_TESTS]
     for setting, peer in {"": "SimpleFSRE", "without descriptions": "BERT-PAIR"}.items():
-        for results in ("cpu/best-relations", "best-minilm"):
+        for results in ("cpu/best-relations", "joined"):
             ours = _tests(results, setting)
             yield [f"`{ours[0].config}` {setting}".strip(), *ours]
         yield [f"{peer}, published", *PUBLISHED["fewrel"][peer], "", ""]

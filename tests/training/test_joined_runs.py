@@ -1,4 +1,4 @@
-"""fewrel/best's kind of run, on toy models: two encoders with markers, and a memory."""
+"""fewrel/joined's kind of run, on toy models: two encoders with markers, and a memory."""
 
 import shutil
 
@@ -18,7 +18,7 @@ def train(bert, tmp_path):
     def train(name, **settings):
         small = {"steps": 2, "curriculum.ways": 3, "encoder.precision": "fp32"}
         encoders = {"encoder.model": str(bert), "encoder.members": [{}, {"prompt": "w1 "}]}
-        config = {"extends": "fewrel/best"} | small | encoders | settings
+        config = {"extends": "fewrel/joined"} | small | encoders | settings
         return meta_train(config, tmp_path / name, data=RELATIONS)
 
     return train

@@ -1,2 +1,3 @@
 extends: ../paper/best-relations.yaml
 configs: [fewrel/best]
+seeds: [0]

@@ -64,13 +64,18 @@ def read_cells(study: str) -> list[Cell]:
 
 def cells(study: str, setting: str, config: str = "") -> list[Cell]:
     """A setting's tests in the `cpu` study, by ways and then shots."""
+    return cells_in(f"cpu/{study}", setting, config)
+
+
+def cells_in(results: str, setting: str, config: str = "") -> list[Cell]:
+    """A setting's tests in any results file, by ways and then shots."""
     found = [
         cell
-        for cell in read_cells(f"cpu/{study}")
+        for cell in read_cells(results)
         if cell.setting.partition(" episodes.shots=")[0] == setting and config in cell.config
     ]
     if not found:
-        raise LookupError(f"{study} has no results for {config} {setting}")
+        raise LookupError(f"{results} has no results for {config} {setting}")
     return sorted(found, key=lambda cell: (cell.ways, cell.shots))
 
 

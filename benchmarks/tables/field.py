@@ -1,21 +1,14 @@
 """The tables of docs/benchmarks.md."""
 
-from benchmarks.tables.cells import PUBLISHED, Cell, Rows, read_cells
+from benchmarks.tables.cells import PUBLISHED, Rows, cells_in, read_cells
 from benchmarks.tables.metaclslr import FEWREL_TESTS
-
-
-def _tests(results: str, setting: str) -> list[Cell]:
-    found = [cell for cell in read_cells(results) if cell.setting == setting]
-    if not found:
-        raise LookupError(f"{results} has no results for {setting!r}")
-    return sorted(found, key=lambda cell: (cell.ways, cell.shots))
 
 
 def fewrel() -> Rows:
     yield ["", *FEWREL_TESTS]
     for setting, peer in {"": "SimpleFSRE", "without descriptions": "BERT-PAIR"}.items():
         for results in ("cpu/best-relations", "joined"):
-            ours = _tests(results, setting)
+            ours = cells_in(results, setting)
             yield [f"`{ours[0].config}` {setting}".strip(), *ours]
         yield [f"{peer}, published", *PUBLISHED["fewrel"][peer], "", ""]
 
@@ -23,13 +16,13 @@ def fewrel() -> Rows:
 def none() -> Rows:
     yield ['share of "none"', "5-way 1-shot", "5-way 5-shot"]
     for share in (0, 15, 50):
-        yield [f"{share}%", *_tests("none", f"with {share}% none" if share else "")]
+        yield [f"{share}%", *cells_in("none", f"with {share}% none" if share else "")]
     yield ["50%: BERT-PAIR, published", *PUBLISHED["none"]["BERT-PAIR"]]
 
 
 def newsgroups() -> Rows:
     yield ["", "5-way 1-shot", "5-way 5-shot"]
     for setting in dict.fromkeys(cell.setting for cell in read_cells("bao-20news")):
-        yield [setting, *_tests("bao-20news", setting)]
+        yield [setting, *cells_in("bao-20news", setting)]
     for paper, figures in PUBLISHED["20news-bao"].items():
         yield [f"{paper}, published", *figures]

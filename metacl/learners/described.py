@@ -51,6 +51,11 @@ class DescribedPrototypes(MetricLearner):
         self._member_sizes = encoder.sizes if isinstance(encoder, JoinedEncoder) else None
         self.memory = TrainingMemory(memory, self._widened(encoder.size)) if memory else None
 
+    @property
+    def _corrects(self) -> bool:
+        """Whether the memory corrects the scores now. In training it is only filled."""
+        return self.memory is not None and not self.training
+
     def embed(self, texts: Sequence[str]) -> Tensor:
         """[N, D]. While the memory is in use, two more columns hold the hubness and a 1."""
         embeddings = self.encoder(texts)
@@ -58,8 +63,9 @@ class DescribedPrototypes(MetricLearner):
         if self.has_inverses:
             members = [_with_product(*member.chunk(2, 1)) for member in members]
         embeddings = join_embeddings(members)
-        if not self.memory or self.training:
+        if not self._corrects:
             return embeddings
+        assert self.memory
         embeddings, hubness = self.memory(embeddings)
         return torch.column_stack([embeddings, hubness, torch.ones_like(hubness)])
 
@@ -72,7 +78,7 @@ class DescribedPrototypes(MetricLearner):
         sums = support.sum(-2)
         if described is not None:
             sums = sums + self.description_weight * described
-        if not self.memory or self.training:
+        if not self._corrects:
             return self.scale * queries @ F.normalize(sums, dim=-1).mT
         cosines = queries[..., :-2] @ F.normalize(sums[..., :-2], dim=-1).mT
         # The column of ones has summed to the weight of each class's examples and description.
@@ -80,7 +86,7 @@ class DescribedPrototypes(MetricLearner):
         return self.scale * (cosines - (queries[..., -2, None] + class_hubness[..., None, :]) / 2)
 
     def forward(self, episode: Episode) -> Outcome:
-        if not episode.shots or (self.memory and not self.training):
+        if not episode.shots or self._corrects:
             return super().forward(episode)
         everything, described = self.embed(episode.texts), self.describe(episode.descriptions)
         embeddings, labels = everything[: episode.known], episode.labels[: episode.known]

@@ -13,8 +13,8 @@ import numpy as np
 
 from benchmarks.common import measure, timed
 from metacl.data import Corpus, read_corpus
-from metacl.data.download import PublicFile, fetch
-from metacl.data.triplet import load_triplet_set
+from metacl.data.datasets.download import PublicFile, fetch
+from metacl.data.datasets.triplet import load_triplet_set
 from metacl.encoders.pretrained import MINILM
 
 SHOTS = {"covid": 3, "banking77": 5, "clinc150": 5, "huff": 10, "fewrel": 10, "amzn": 3}
@@ -34,8 +34,8 @@ def load(name: str) -> tuple[Corpus, Corpus]:
 def frozen(name: str) -> dict[str, Any]:
     from sklearn.linear_model import LogisticRegression
 
-    from metacl.classifier.embedding import embed
     from metacl.encoders import TransformerEncoder
+    from metacl.encoders.embedder import embed
 
     (pool, test), encoder = load(name), TransformerEncoder(MINILM)
     tested, accuracies = embed(encoder, test.texts), []

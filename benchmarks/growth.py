@@ -9,8 +9,8 @@ from typing import Any
 import metacl
 from benchmarks.classifier import load
 from benchmarks.common import measure, timed
-from metacl.classifier.streaming import predicted_rows
-from metacl.data.tables import open_table
+from metacl.prediction.streaming import predicted_rows
+from metacl.tables import open_table
 
 
 def fit(classes: int, examples: int) -> dict[str, Any]:

@@ -21,11 +21,11 @@ from typing import Any
 import numpy as np
 
 from benchmarks.common import measure, timed
-from metacl.data.tables import write_table
 from metacl.encoders.pretrained import MINILM
 from metacl.labelling.selection import SHARPNESS, sample_size, typical_rows
 from metacl.prediction import PrototypeHead
 from metacl.storage import cache_dir
+from metacl.tables import write_table
 
 SEEDS = (0, 1, 2)
 ROUNDS = 8
@@ -58,9 +58,9 @@ def sample(name: str, part: str, count: int) -> tuple[list[str], np.ndarray]:
 
 
 def embedded(texts: list[str]) -> np.ndarray:
-    from metacl.classifier.embedding import TorchEmbedder
     from metacl.encoders import TransformerEncoder
     from metacl.encoders.cache import EmbeddingCache
+    from metacl.encoders.embedder import TorchEmbedder
 
     cache = EmbeddingCache(cache_dir() / "labelling-benchmark.sqlite")
     known = cache.read(texts)
@@ -138,9 +138,9 @@ def made_up_export(path: Path, count: int) -> Path:
 
 def large_file(rows: int, count: int) -> dict[str, Any]:
     """`suggest` beside embedding the whole file, whose time is scaled up from a sample's."""
-    from metacl.classifier.embedding import TorchEmbedder
     from metacl.data.files import open_texts
     from metacl.encoders import TransformerEncoder
+    from metacl.encoders.embedder import TorchEmbedder
     from metacl.labelling import suggest
 
     with tempfile.TemporaryDirectory() as folder:

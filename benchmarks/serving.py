@@ -20,11 +20,11 @@ import numpy as np
 from benchmarks.common import measure, timed
 from benchmarks.load import load_test
 from metacl import FewShotClassifier, Predictor
-from metacl.classifier.distilling import distil
-from metacl.classifier.export import export_onnx
 from metacl.data import Corpus, read_corpus
-from metacl.data.download import PublicFile, fetch
+from metacl.data.datasets.download import PublicFile, fetch
 from metacl.encoders.pretrained import MINILM
+from metacl.export.distilling import distil
+from metacl.export.onnx_export import export_onnx
 
 TURNS, SINGLE_TEXTS = 3, 300
 CLIENTS, SECONDS_OF_LOAD = 32, 15

@@ -25,7 +25,7 @@ from metacl.rates import FixedRates
 from metacl.training.build import build_splits, plan_training
 from metacl.training.devices import Processes
 from metacl.training.loop import Trainer
-from metacl.training.testing import score_episodes
+from metacl.training.runs.testing import score_episodes
 
 Work = Callable[[], Any]
 WINDOW = 10

@@ -9,8 +9,8 @@ import typer
 import yaml
 
 from metacl.cli import app
-from metacl.training.components import BUILT_IN, options
-from metacl.training.schema import Config, Section
+from metacl.training.config.components import BUILT_IN, options
+from metacl.training.config.schema import Config, Section
 from metacl.training.sweep import Sweep
 
 

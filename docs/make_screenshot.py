@@ -12,7 +12,7 @@ from pathlib import Path
 
 from playwright.sync_api import Page, expect, sync_playwright
 
-from metacl.data.tables import read_labelled, write_table
+from metacl.tables import read_labelled, write_table
 from tests.labelling.browser import launch
 
 DOCS = Path(__file__).parent

@@ -12,9 +12,9 @@ if TYPE_CHECKING:
     from metacl.learners import Learner, Outcome
     from metacl.prediction import Predictor
     from metacl.rates import LearnedRates, TaskDifficulty
-    from metacl.training.config import load_config
+    from metacl.training.config.loading import load_config
     from metacl.training.meta_train import meta_train
-    from metacl.training.run import Run
+    from metacl.training.runs.run import Run
 
 __version__ = "0.2.0"
 __all__ = [
@@ -37,9 +37,9 @@ _HOMES = {
     "Learner": "learners",
     "Outcome": "learners",
     "Predictor": "prediction",
-    "Run": "training.run",
+    "Run": "training.runs.run",
     "TaskDifficulty": "rates",
-    "load_config": "training.config",
+    "load_config": "training.config.loading",
     "meta_train": "training.meta_train",
 }
 

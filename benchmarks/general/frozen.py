@@ -8,12 +8,12 @@ import numpy as np
 
 from benchmarks.general.sets import DRAWS, SIX, held_out_tasks, one_of_six, score
 from metacl import FewShotClassifier
-from metacl.classifier.embedding import TorchEmbedder
 from metacl.classifier.evidence import class_evidence, embed_evidence
 from metacl.classifier.head import build_predictor
 from metacl.classifier.start import Start
 from metacl.data import Corpus
 from metacl.encoders import FrozenEncoder
+from metacl.encoders.embedder import TorchEmbedder
 from metacl.prediction import Embedded, Evaluation, Examples, LabelSpace
 from metacl.prediction.arrays import unit_length
 from metacl.prediction.chunks import MAX_CHUNKS, Chunking

@@ -22,7 +22,7 @@ from metacl.data import Corpus
 from metacl.data.tasks import balanced_sample
 from metacl.encoders.pretrained import MINILM
 from metacl.errors import MetaclWarning
-from metacl.learners.gate import parts_of
+from metacl.learners.blend.gate import parts_of
 from metacl.prediction import Examples, LabelSpace
 from metacl.prediction.arrays import unit_length
 from metacl.storage import write_json

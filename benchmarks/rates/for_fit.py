@@ -15,12 +15,12 @@ from torch import Tensor
 
 from benchmarks.common import score_once
 from metacl import load_config
-from metacl.classifier.embedding import TorchEmbedder
 from metacl.classifier.presets import PRESETS
 from metacl.classifier.tuning import tuning_trainer
 from metacl.data import Corpus
 from metacl.data.tasks import balanced_sample
 from metacl.encoders import TransformerEncoder
+from metacl.encoders.embedder import TorchEmbedder
 from metacl.encoders.pretrained import MINILM
 from metacl.learners.bank import class_sums
 from metacl.rates.meta_learner import MetaLearner

@@ -5,8 +5,8 @@ from typing import Any
 
 from metacl import load_config
 from metacl.training.build import resolve_config
-from metacl.training.config import overlay
-from metacl.training.schema import Config, Rates
+from metacl.training.config.loading import overlay
+from metacl.training.config.schema import Config, Rates
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,8 @@ from torch import Tensor
 from metacl import InputError
 from metacl.data import Splits
 from metacl.training.build import build_encoder, build_learner, episode_test, plan_training
+from metacl.training.config.schema import Config
 from metacl.training.devices import Processes, own_random_state
-from metacl.training.schema import Config
 
 # Each is used at its own defaults, and with no schedule.
 SELF_TUNING = {

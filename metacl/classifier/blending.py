@@ -11,8 +11,8 @@ from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
 from metacl.classifier.calibration import blend, temperature_for
 from metacl.classifier.start import plain_gate
-from metacl.learners.blend import Blend, CentredSupport
-from metacl.learners.gate import Gate, Part, measure
+from metacl.learners.blend.blend import Blend, CentredSupport
+from metacl.learners.blend.gate import Gate, Part, measure
 from metacl.prediction import (
     BlendHead,
     Examples,

@@ -5,18 +5,18 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from metacl.classifier.embedding import TorchEmbedder
 from metacl.classifier.evidence import embed_evidence, embed_examples
 from metacl.classifier.head import build_predictor
 from metacl.classifier.inputs import as_rows, with_classes_of
 from metacl.classifier.task import FitTask
-from metacl.data.tables import warn_of_similar_labels
-from metacl.data.tables.labelled import NONE_LABEL
+from metacl.encoders.embedder import TorchEmbedder
 from metacl.errors import InputError, unknown, warn
 from metacl.prediction import Examples, LabelSpace, Predictor, PrototypeHead
 from metacl.prediction.chunks import Chunking
 from metacl.prediction.inputs import labelled_only, warn_of_rows_left_out
 from metacl.prediction.labels import classes_in
+from metacl.tables import warn_of_similar_labels
+from metacl.tables.labelled import NONE_LABEL
 from metacl.text import Source, comparable
 
 _REMOVED = object()

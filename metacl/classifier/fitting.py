@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import torch
 
-from metacl.classifier.embedding import TorchEmbedder, remembering
 from metacl.classifier.evidence import embed_evidence, embed_examples
 from metacl.classifier.head import build_predictor
 from metacl.classifier.inputs import warn_of_unknown_script
@@ -17,6 +16,7 @@ from metacl.classifier.task import FitTask
 from metacl.classifier.tuning import tune
 from metacl.data import Corpus
 from metacl.encoders import Encoder
+from metacl.encoders.embedder import TorchEmbedder, remembering
 from metacl.encoders.joined import members_of
 from metacl.errors import warn
 from metacl.prediction import Examples, Predictor

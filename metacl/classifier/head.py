@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from metacl.classifier.blending import fit_blend
-from metacl.classifier.embedding import TorchEmbedder
 from metacl.classifier.multi_label import fit_multi_label
 from metacl.classifier.none import background_texts, fit_none_head
 from metacl.classifier.prototypes import (
@@ -16,7 +15,8 @@ from metacl.classifier.prototypes import (
     second_opinions,
 )
 from metacl.classifier.unlabelled import adapted, estimated_shares
-from metacl.learners.gate import Gate, parts_of
+from metacl.encoders.embedder import TorchEmbedder
+from metacl.learners.blend.gate import Gate, parts_of
 from metacl.prediction import (
     BlendHead,
     Examples,

@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from metacl.classifier.embedding import TorchEmbedder
 from metacl.data import Corpus
 from metacl.encoders import Encoder
+from metacl.encoders.embedder import TorchEmbedder
 from metacl.errors import InputError
 from metacl.prediction import Examples, LabelSpace, Predictor
 from metacl.prediction.arrays import highest_columns

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.optimize import minimize
 
-from metacl.learners.gate import Part, Role
+from metacl.learners.blend.gate import Part, Role
 from metacl.prediction import Examples, HeldOutPrediction, LabelSpace, LinearHead, Predictor
 from metacl.prediction.arrays import sigmoid, unit_length
 from metacl.prediction.heads import class_sums

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from metacl.learners.gate import Part
+from metacl.learners.blend.gate import Part
 from metacl.prediction import Examples, LabelSpace
 from metacl.prediction.arrays import unit_length
 from metacl.prediction.heads import class_sums

@@ -8,7 +8,7 @@ from metacl.encoders import Encoder, TransformerEncoder
 from metacl.encoders.joined import JoinedEncoder, members_of
 from metacl.encoders.pretrained import MINILM, MULTILINGUAL_MINILM
 from metacl.errors import warn
-from metacl.training.run import Run
+from metacl.training.runs.run import Run
 
 BATCH = 32
 _ROWS_PER_STEP = 5  # more steps than this overfit a small file

@@ -17,12 +17,12 @@ from metacl.classifier.inputs import (
     with_classes_of,
 )
 from metacl.data import Corpus
-from metacl.data.tables import warn_of_similar_labels
-from metacl.data.tables.labelled import NONE_LABEL
 from metacl.errors import InputError, warn
 from metacl.prediction import Examples, LabelSpace, Predictor
 from metacl.prediction.inputs import as_texts, is_indicator_matrix, warn_of_rows_left_out
 from metacl.prediction.labels import classes_in
+from metacl.tables import warn_of_similar_labels
+from metacl.tables.labelled import NONE_LABEL
 from metacl.text import Source, comparable
 
 # More unlabelled texts than this add little, and each must be embedded.

@@ -14,7 +14,7 @@ Name = Annotated[str, typer.Argument(help="A bundled config, such as fewrel/prot
 @app.command("list")
 def list_configs() -> None:
     """List the bundled configs."""
-    from metacl.training.config import bundled_names
+    from metacl.training.config.loading import bundled_names
 
     print("\n".join(bundled_names()))
 
@@ -42,7 +42,7 @@ def copy(name: Name, path: Annotated[Path, typer.Argument(help="The file to writ
 def _standalone(name: str) -> str:
     import yaml
 
-    from metacl.training.config import lineage, read_config
+    from metacl.training.config.loading import lineage, read_config
 
     lines = [line for path in lineage(name) for line in path.read_text("utf-8").splitlines(True)]
     comments = "".join(line for line in lines if line.startswith("#"))

@@ -32,7 +32,7 @@ def export(
         raise InputError(f"{model} is not a folder, so name one for the export with -o")
     folder = output or Path(model, "onnx")
 
-    from metacl.classifier.export import export_onnx, transformers_of
+    from metacl.export.onnx_export import export_onnx, transformers_of
 
     export_onnx(predictor, folder, precision, origin, texts)  # type: ignore[arg-type]
     if (count := len(transformers_of(predictor, "exported"))) > 1:
@@ -63,7 +63,7 @@ def distil(
     read = partial(read_texts, encoding=encoding, sheet=sheet)
     unlabelled, _ = read_with_columns(read, file, text_column, model, load)
 
-    from metacl.classifier import distilling
+    from metacl.export import distilling
 
     with training_progress() as observer:
         student, agreement, rows = distilling.distil(load(), unlabelled, seed, observer)

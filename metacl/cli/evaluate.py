@@ -45,8 +45,8 @@ def evaluate(
     ] = None,
 ) -> None:
     """Give accuracy, F1, each class's figures and the most confused pairs."""
-    from metacl.data.tables.labelled import NONE_LABEL
     from metacl.prediction import Predictor
+    from metacl.tables.labelled import NONE_LABEL
 
     if (file is None) == (folds is None):
         raise InputError("give either a labelled file, or --folds N to judge without one")

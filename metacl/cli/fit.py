@@ -79,9 +79,9 @@ def fit(
 ) -> None:
     """Fit a classifier to a file with a few examples of each class, or to the classes' names."""
     from metacl.data import files
-    from metacl.data.tables import column_names
-    from metacl.data.tables.labelled import NONE_LABEL, LabelledRows, LabelRules
     from metacl.storage import refuse_to_overwrite
+    from metacl.tables import column_names
+    from metacl.tables.labelled import NONE_LABEL, LabelledRows, LabelRules
 
     if not (train or classes):
         raise InputError("give a file of examples, or --classes to fit from names alone")
@@ -154,7 +154,7 @@ def make_start(
     refuse_to_replace(output, *(file for run in runs for file in run.glob("*.safetensors")))
 
     from metacl.classifier.start import Start
-    from metacl.training.run import Run
+    from metacl.training.runs.run import Run
 
     Start.from_runs(map(Run, runs), strength).save(output)
     print(output)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from metacl.errors import InputError
 
 if TYPE_CHECKING:
-    from metacl.data.tables.labelled import LabelledRows
+    from metacl.tables.labelled import LabelledRows
 
 Result = TypeVar("Result")
 
@@ -27,8 +27,8 @@ def read_with_columns(
     `load` if that is given.
     """
     from metacl.data.files import read_for_model
-    from metacl.data.tables import open_source
     from metacl.prediction.folder import text_columns_in
+    from metacl.tables import open_source
 
     source = open_source(file)
     columns = given or text_columns_in(Path(model))
@@ -54,9 +54,9 @@ def examples_for(
     does in the output of `predict`, unless the file has an explicit label for that.
     """
     from metacl.data.files import read_examples
-    from metacl.data.tables.labelled import NONE_LABEL, LabelRules
     from metacl.prediction import LabelSpace
     from metacl.prediction.folder import label_space_in
+    from metacl.tables.labelled import NONE_LABEL, LabelRules
 
     load = load or _loader(model)
     is_folder = Path(model).is_dir()

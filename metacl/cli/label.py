@@ -18,8 +18,8 @@ from metacl.cli.terminal import inert, tell
 from metacl.errors import InputError, require, warn
 
 if TYPE_CHECKING:
-    from metacl.data.tables import Table
     from metacl.labelling.pool import Pool
+    from metacl.tables import Table
 
 UnlabelledFile = Annotated[
     Path, Argument(help="A table, plain lines, a folder, or - for standard input.")
@@ -51,10 +51,10 @@ def suggest(
     """Write the rows that are most worth labelling, with their columns and one for the label."""
     from metacl import labelling
     from metacl.data.files import read_classes
-    from metacl.data.tables import check_output, write_table
-    from metacl.data.tables.writing import is_standard_output
     from metacl.labelling.pool import Pool
     from metacl.prediction import Predictor
+    from metacl.tables import check_output, write_table
+    from metacl.tables.writing import is_standard_output
 
     if model and encoder:
         raise InputError("give --model or --encoder, not both")

@@ -53,11 +53,11 @@ def predict(
 ) -> None:
     """Write the file's rows, each with its prediction and confidence."""
     from metacl.data.files import open_texts
-    from metacl.data.tables import Row, Table, check_output, write_table
-    from metacl.data.tables.writing import is_standard_output
     from metacl.prediction import Predictor
     from metacl.prediction.inputs import as_texts
     from metacl.prediction.streaming import answered_rows
+    from metacl.tables import Row, Table, check_output, write_table
+    from metacl.tables.writing import is_standard_output
 
     if (file is None) == (not text):
         raise InputError("give either a file, or - for standard input, or --text")

@@ -36,7 +36,7 @@ def meta_train(
     resume: Annotated[bool, Option("--resume", help="Continue the run in the folder.")] = False,
 ) -> None:
     """Train a learner on episodes, and write a run folder."""
-    from metacl.training.config import load_config
+    from metacl.training.config.loading import load_config
 
     settings = load_config(config, overrides or [])
 
@@ -91,7 +91,7 @@ def meta_test(
     elif data:
         corpus = read_corpus(data, text_column or "text", label_column, encoding, sheet)
 
-    from metacl.training.run import Run
+    from metacl.training.runs.run import Run
     from metacl.training.task_scores import CollectionScore
 
     opened = Run(run, trust_code, "last" if last else "best", device, data_dir=data_dir)

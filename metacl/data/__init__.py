@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 from metacl.text import SpannedText, spans_of
 
 if TYPE_CHECKING:
-    from metacl.data.benchmarks import load_benchmark
     from metacl.data.corpus import Corpus, Splits
+    from metacl.data.datasets.catalogue import load_benchmark
     from metacl.data.files import read_corpus
     from metacl.data.vectors import WordVectors, load_vectors
 
@@ -29,7 +29,7 @@ _HOMES = {
     "Corpus": "corpus",
     "Splits": "corpus",
     "WordVectors": "vectors",
-    "load_benchmark": "benchmarks",
+    "load_benchmark": "datasets.catalogue",
     "load_vectors": "vectors",
     "read_corpus": "files",
 }

@@ -10,7 +10,8 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, TypeVar
 
 from metacl.data.fewrel_format import fewrel_rows, is_fewrel
-from metacl.data.tables import (
+from metacl.errors import InputError
+from metacl.tables import (
     MissingColumns,
     Place,
     Row,
@@ -21,10 +22,9 @@ from metacl.data.tables import (
     open_table,
     read_labelled,
 )
-from metacl.data.tables.labelled import LabelledRows, LabelRules, labelled_rows
-from metacl.data.tables.labels import as_seen
-from metacl.data.tables.source import ByteSource
-from metacl.errors import InputError
+from metacl.tables.labelled import LabelledRows, LabelRules, labelled_rows
+from metacl.tables.labels import as_seen
+from metacl.tables.source import ByteSource
 from metacl.text import Source
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ def read_corpus(
     )
 
     from metacl.data.corpus import Corpus
-    from metacl.data.fewrel import read_relation_names
+    from metacl.data.datasets.fewrel import read_relation_names
 
     names = source.path.parent / DESCRIPTIONS_FILE
     corpus = Corpus(*rows)

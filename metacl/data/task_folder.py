@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from metacl.data.corpus import Corpus
-from metacl.data.download import data_folder
+from metacl.data.datasets.download import data_folder
 from metacl.data.files import DESCRIPTIONS_FILE, read_corpus
-from metacl.data.tables import MissingColumns, TextColumns, open_table
-from metacl.data.tables.compression import COMPRESSIONS
 from metacl.data.tasks import Task, described_by_names
 from metacl.errors import InputError
+from metacl.tables import MissingColumns, TextColumns, open_table
+from metacl.tables.compression import COMPRESSIONS
 
 INDEX = "index.csv"
 _NOT_TASKS = {"readme", "license", "licence"}

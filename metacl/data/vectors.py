@@ -9,7 +9,7 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from metacl.data.download import PublicFile, fetch
+from metacl.data.datasets.download import PublicFile, fetch
 from metacl.errors import InputError
 from metacl.storage import reading
 

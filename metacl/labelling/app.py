@@ -13,13 +13,13 @@ from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel, Field
 
-from metacl.data.tables import write_table
-from metacl.data.tables.labelled import NONE_LABEL
 from metacl.errors import InputError
 from metacl.labelling import downloads, views
 from metacl.labelling.guard import guard
 from metacl.labelling.session import Conflict, Session
 from metacl.prediction import Predictor
+from metacl.tables import write_table
+from metacl.tables.labelled import NONE_LABEL
 
 STATIC = Path(__file__).with_name("static")
 Text = Annotated[str, Field(max_length=100_000)]

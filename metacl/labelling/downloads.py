@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from metacl.data.tables import Row, Table
-from metacl.data.tables.labelled import NONE_LABEL
 from metacl.labelling.pool import Pool, key_of
 from metacl.labelling.store import Answer
 from metacl.prediction import Predictor
 from metacl.prediction.streaming import answered_rows
+from metacl.tables import Row, Table
+from metacl.tables.labelled import NONE_LABEL
 
 
 def labelled_rows(pool: Pool, answers: Mapping[str, Answer]) -> Iterator[list[str]]:

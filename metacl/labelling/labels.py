@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
-from metacl.data.tables.labelled import NONE_LABEL
-from metacl.data.tables.labels import as_seen
 from metacl.errors import InputError, warn
 from metacl.labelling.store import Answer, Change, Store
+from metacl.tables.labelled import NONE_LABEL
+from metacl.tables.labels import as_seen
 from metacl.text import comparable
 
 _LONGEST_NAME = 200

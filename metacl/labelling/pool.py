@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from metacl.data.tables import Table
-from metacl.data.tables.labelled import labels_in
 from metacl.errors import InputError
+from metacl.tables import Table
+from metacl.tables.labelled import labels_in
 from metacl.text import comparable
 
 

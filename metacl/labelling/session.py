@@ -9,7 +9,6 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from metacl.data.tables.labelled import NONE_LABEL
 from metacl.errors import InputError
 from metacl.labelling.adviser import Adviser
 from metacl.labelling.labels import Labels, is_answer
@@ -17,6 +16,7 @@ from metacl.labelling.pool import Pool
 from metacl.labelling.store import Store
 from metacl.labelling.suggestions import stock_embedder
 from metacl.labelling.training import Training
+from metacl.tables.labelled import NONE_LABEL
 from metacl.text import comparable
 
 RANDOM_ONE_IN = 4

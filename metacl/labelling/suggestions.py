@@ -77,9 +77,9 @@ def suggest(
 
 def stock_embedder(encoder: str | Path | None, device: str, texts: Sequence[str] = ()) -> Embedder:
     """This encoder, or else a small one that can read the texts."""
-    from metacl.classifier.embedding import TorchEmbedder
     from metacl.classifier.presets import multilingual_encoder
     from metacl.encoders import TransformerEncoder
+    from metacl.encoders.embedder import TorchEmbedder
     from metacl.encoders.pretrained import MINILM
     from metacl.training.devices import pick_device
 

@@ -2,19 +2,19 @@
 
 from metacl.learners.bank import PrototypeBank
 from metacl.learners.base import Learner, MetricLearner, Outcome, layer_groups
-from metacl.learners.bert import FineTuner
+from metacl.learners.blend.gated import GatedBlend
+from metacl.learners.blend.leave_one_out import LeaveOneOutRidge
 from metacl.learners.contract import check_learner
-from metacl.learners.described import DescribedPrototypes
-from metacl.learners.gated import GatedBlend
-from metacl.learners.hatt import HybridAttention
-from metacl.learners.l2l import L2LGradient, L2LPrototypical
-from metacl.learners.leave_one_out import LeaveOneOutRidge
-from metacl.learners.maml import MAML
-from metacl.learners.mlman import MLMAN
-from metacl.learners.proto import Prototypical
-from metacl.learners.ridge import RidgeRegression
-from metacl.learners.softmax import SoftmaxNetwork
-from metacl.learners.triplet import TripletNetwork
+from metacl.learners.gradient.bert import FineTuner
+from metacl.learners.gradient.l2l import L2LGradient, L2LPrototypical
+from metacl.learners.gradient.maml import MAML
+from metacl.learners.metric.described import DescribedPrototypes
+from metacl.learners.metric.hatt import HybridAttention
+from metacl.learners.metric.mlman import MLMAN
+from metacl.learners.metric.proto import Prototypical
+from metacl.learners.metric.ridge import RidgeRegression
+from metacl.learners.metric.softmax import SoftmaxNetwork
+from metacl.learners.metric.triplet import TripletNetwork
 
 LEARNERS: dict[str, type[Learner]] = {
     "proto": Prototypical,

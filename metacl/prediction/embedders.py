@@ -12,7 +12,7 @@ from metacl.errors import InputError
 # Each kind is imported only when a model has it, so that a model loads no library that it does not
 # run on. A model's folder can name one of these keys, and never a module.
 EMBEDDERS = {
-    "torch": ("metacl.classifier.embedding", "TorchEmbedder"),
+    "torch": ("metacl.encoders.embedder", "TorchEmbedder"),
     "onnx": ("metacl.prediction.exported", "OnnxEmbedder"),
     "table": ("metacl.prediction.distilled", "TableEmbedder"),
 }

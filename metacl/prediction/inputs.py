@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metacl.data.tables.labelled import NONE_LABEL, folded_label
 from metacl.errors import InputError, warn
+from metacl.tables.labelled import NONE_LABEL, folded_label
 
 
 class Labelled(NamedTuple):

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from metacl.data.tables.labels import as_seen
+from metacl.tables.labels import as_seen
 
 _NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?", re.ASCII)
 _LABEL_THRESHOLD = 0.5

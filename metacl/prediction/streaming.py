@@ -4,11 +4,11 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
-from metacl.data.tables import Table, TextColumns, TypedCell, spreadsheet_safe
-from metacl.data.tables.cells import as_cell
 from metacl.prediction.labels import LabelSpace
 from metacl.prediction.prediction import Prediction
 from metacl.prediction.predictor import Predictor
+from metacl.tables import Table, TextColumns, TypedCell, spreadsheet_safe
+from metacl.tables.cells import as_cell
 
 _CHARACTERS_AT_A_TIME = 20_000_000
 

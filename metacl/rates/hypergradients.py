@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from metacl.learners.base import differentiable
-from metacl.learners.functional import call_with
+from metacl.learners.gradient.functional import call_with
 from metacl.rates.optimizers import Groups
 
 

@@ -6,14 +6,14 @@ from pathlib import Path
 import jinja2
 
 from metacl.data import Corpus
-from metacl.data.tables.labelled import LabelledRows
 from metacl.errors import InputError
 from metacl.prediction.folder import MANIFEST as MODEL_MANIFEST
 from metacl.report.comparison import describe_comparison, runs_within
 from metacl.report.model import describe_model, in_words
 from metacl.report.run import describe_run
 from metacl.storage import write_text
-from metacl.training.run import MANIFEST as RUN_MANIFEST
+from metacl.tables.labelled import LabelledRows
+from metacl.training.runs.run import MANIFEST as RUN_MANIFEST
 from metacl.training.sweep import TABLE
 
 

@@ -15,10 +15,10 @@ from matplotlib.ticker import PercentFormatter
 
 from metacl.report.plots import caption, plot
 from metacl.storage import reading
-from metacl.training.config import flatten
-from metacl.training.run import MANIFEST, METRICS, Run
+from metacl.training.config.loading import flatten
+from metacl.training.runs.run import MANIFEST, METRICS, Run
+from metacl.training.runs.testing import half_interval
 from metacl.training.sweep import TABLE
-from metacl.training.testing import half_interval
 
 _MOST_LINES = 10  # as many as there are colours
 _MOST_POINTS = 100

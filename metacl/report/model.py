@@ -10,12 +10,12 @@ from sklearn.decomposition import PCA
 from sklearn.manifold import TSNE
 
 from metacl.data import Corpus
-from metacl.data.tables.labelled import NONE_LABEL, LabelledRows
 from metacl.errors import InputError
 from metacl.prediction import Evaluation, Examples, Predictor
 from metacl.prediction.arrays import unit_length
 from metacl.prediction.labels import classes_in
 from metacl.report.plots import caption, plot
+from metacl.tables.labelled import NONE_LABEL, LabelledRows
 
 _MOST_SUSPECTS, _LEAST_SUSPECT_CONFIDENCE, _LEAST_ODDS = 20, 0.5, 10
 _FEWEST_CLASSES_FOR_TSNE = 15

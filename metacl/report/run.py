@@ -12,8 +12,8 @@ from matplotlib.ticker import PercentFormatter
 
 from metacl.report.plots import caption, plot
 from metacl.storage import reading
-from metacl.training.config import flatten
-from metacl.training.run import METRICS, Run
+from metacl.training.config.loading import flatten
+from metacl.training.runs.run import METRICS, Run
 
 Records = list[dict[str, Any]]
 _MOST_POINTS = 300

@@ -13,10 +13,10 @@ from torch import nn
 from metacl.augment import Augmenter
 from metacl.data import Corpus, Splits, load_benchmark, read_corpus
 from metacl.data.corpus import draw_classes
+from metacl.data.datasets.triplet import load_triplet_set
 from metacl.data.files import read_descriptions
 from metacl.data.task_folder import find_task_folder, list_tasks
 from metacl.data.tasks import Task, TaskCollection, TaskSplits, described_by_names
-from metacl.data.triplet import load_triplet_set
 from metacl.encoders import FrozenEncoder, TransformerEncoder
 from metacl.encoders.joined import JoinedEncoder
 from metacl.episodes import (
@@ -39,14 +39,14 @@ from metacl.errors import InputError, warn
 from metacl.learners import Learner
 from metacl.learners.base import check_shots
 from metacl.rates import FixedRates, LearnedRates, TaskDifficulty, WindowedOptimizer
-from metacl.training.components import BUILT_IN, check_call, construct, find, resolve
+from metacl.training.config.components import BUILT_IN, check_call, construct, find, resolve
+from metacl.training.config.schema import Config, Data
 from metacl.training.devices import Processes, pick_device
 from metacl.training.given_data import GivenData
 from metacl.training.loop import Trainer, check_stages
-from metacl.training.schema import Config, Data
+from metacl.training.runs.testing import TEST_SEED, Score, score_episodes, score_rows
 from metacl.training.task_scores import score_tasks
 from metacl.training.task_splits import split_tasks
-from metacl.training.testing import TEST_SEED, Score, score_episodes, score_rows
 
 _VALIDATION_ROWS_PER_CLASS = 10
 _VALIDATION_EPISODES_PER_STEP = 5  # so that a trial of a few steps stays short

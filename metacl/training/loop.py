@@ -17,7 +17,7 @@ from metacl.learners.contract import outcome_problem
 from metacl.rates import TaskDifficulty, WindowedOptimizer
 from metacl.training.devices import Processes, own_random_state, seed_torch
 from metacl.training.health import HealthCheck
-from metacl.training.testing import Score
+from metacl.training.runs.testing import Score
 
 Observer = Callable[[dict[str, Any], "Trainer"], None]
 

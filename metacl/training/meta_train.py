@@ -40,17 +40,17 @@ from metacl.training.build import (
     resolve_config,
     training_device,
 )
-from metacl.training.components import BUILT_IN
-from metacl.training.config import FILE_KEYS, ConfigSource, flatten, load_config
+from metacl.training.config.components import BUILT_IN
+from metacl.training.config.given_learner import describe_learner, importable_kind, storable_encoder
+from metacl.training.config.loading import FILE_KEYS, ConfigSource, flatten, load_config
+from metacl.training.config.schema import Config
 from metacl.training.devices import Processes, own_random_state
 from metacl.training.given_data import GivenData, as_data
-from metacl.training.given_learner import describe_learner, importable_kind, storable_encoder
 from metacl.training.loop import Observer, Trainer
 from metacl.training.observers import progress_bar, tensorboard
-from metacl.training.restore import load_into
-from metacl.training.run import BEST, CONFIG, ENCODER, LAST, MANIFEST, METRICS, Run
-from metacl.training.schema import Config
-from metacl.training.testing import Score
+from metacl.training.runs.restore import load_into
+from metacl.training.runs.run import BEST, CONFIG, ENCODER, LAST, MANIFEST, METRICS, Run
+from metacl.training.runs.testing import Score
 
 CHECKPOINT_SECONDS = 20.0
 # The keys that may change on resuming: the data's paths, as long as its fingerprint is the same,

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from metacl.errors import require
-from metacl.training.config import flatten
+from metacl.training.config.loading import flatten
 from metacl.training.loop import Observer, Trainer
 
 

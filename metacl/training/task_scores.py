@@ -16,7 +16,7 @@ from metacl.encoders.base import evaluating
 from metacl.episodes import CollectionSampler, Stage
 from metacl.episodes.collection import possible_shots
 from metacl.learners import MetricLearner
-from metacl.training.testing import TEST_SEED, Score, score_each, sharing_embeddings
+from metacl.training.runs.testing import TEST_SEED, Score, score_each, sharing_embeddings
 
 _FEWEST_EPISODES = 2  # an interval needs two
 

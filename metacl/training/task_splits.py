@@ -9,7 +9,7 @@ from typing import Any
 from metacl.data.task_folder import TaskEntry, column_key
 from metacl.data.tasks import TaskCollection, TaskSplits, balanced_sample
 from metacl.errors import InputError, unknown
-from metacl.training.schema import Data
+from metacl.training.config.schema import Data
 
 
 def split_tasks(entries: Sequence[TaskEntry], data: Data) -> TaskSplits:

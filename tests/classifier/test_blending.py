@@ -4,8 +4,8 @@ import torch
 
 from metacl.classifier.blending import fit_blend
 from metacl.classifier.start import Start
-from metacl.learners import blend
-from metacl.learners.gate import Part, Role, measure
+from metacl.learners.blend import blend
+from metacl.learners.blend.gate import Part, Role, measure
 from metacl.prediction import Evaluation, Examples, LabelSpace
 from metacl.prediction.arrays import unit_length
 

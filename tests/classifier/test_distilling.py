@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from metacl import InputError, Predictor
-from metacl.classifier.distilling import _split, distil
 from metacl.errors import MetaclWarning
+from metacl.export.distilling import _split, distil
 from tests import toys
 from tests.classifier.test_export import without_torch
 

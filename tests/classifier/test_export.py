@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 from metacl import FewShotClassifier, InputError, Predictor
-from metacl.classifier.distilling import distil
-from metacl.classifier.export import export_onnx
 from metacl.cli import main
 from metacl.errors import MetaclWarning
+from metacl.export.distilling import distil
+from metacl.export.onnx_export import export_onnx
 from metacl.prediction.chunks import Chunking
 from tests import toys
 from tests.conftest import optional
@@ -89,9 +89,9 @@ def test_the_example_runs_an_export_of_two_encoders_from_its_own_files(model, pa
 
 
 def test_a_graph_too_large_for_one_file_shares_its_weights(model, pair, tmp_path, monkeypatch):
-    from metacl.classifier.graphs import write_whole_graph
+    from metacl.export.graphs import write_whole_graph
 
-    monkeypatch.setattr("metacl.classifier.graphs._LARGEST_SINGLE_FILE", 1000)
+    monkeypatch.setattr("metacl.export.graphs._LARGEST_SINGLE_FILE", 1000)
     folder = shutil.copytree(model / "onnx", tmp_path / "onnx")
     exported, before = Predictor.load(folder), (folder / "model.onnx").stat().st_size
     write_whole_graph(exported, exported.embedder.members, folder / "model.onnx")

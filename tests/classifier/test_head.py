@@ -9,8 +9,8 @@ from sklearn.metrics import f1_score
 
 from metacl.classifier import Evaluation, FewShotClassifier
 from metacl.classifier.head import calibrate, second_opinions
-from metacl.classifier.traced import traced
 from metacl.episodes import BatchSampler, Stage
+from metacl.export.traced import traced
 from metacl.learners import PrototypeBank
 from metacl.prediction import HEADS, LinearHead, PrototypeHead, Temperature
 from tests import toys

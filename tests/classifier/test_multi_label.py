@@ -15,9 +15,9 @@ from sklearn.model_selection import cross_val_score
 from metacl import FewShotClassifier, InputError, Predictor
 from metacl.classifier.multi_label import _Regression
 from metacl.data.files import read_examples
-from metacl.data.tables.labelled import LabelRules
 from metacl.errors import MetaclWarning
-from metacl.learners.gate import Part, Role
+from metacl.learners.blend.gate import Part, Role
+from metacl.tables.labelled import LabelRules
 from tests import toys
 
 TEXTS, LABELS = toys.several_labels(60)

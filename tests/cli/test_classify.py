@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from metacl import FewShotClassifier, load_config, meta_train
-from metacl.classifier.streaming import predicted_rows
-from metacl.data.tables import Row, Table
+from metacl.prediction.streaming import predicted_rows
+from metacl.tables import Row, Table
 from tests import toys
 
 LABELS = ["NA", "None", "null", "007", "1.0"]

@@ -5,7 +5,7 @@ import pytest
 
 from metacl.data import load_benchmark
 from metacl.training.build import build_splits
-from metacl.training.config import load_config
+from metacl.training.config.loading import load_config
 from tests import toys
 
 

@@ -6,8 +6,8 @@ import pytest
 
 from metacl.data import Corpus, SpannedText, Splits, load_vectors, read_corpus
 from metacl.data.corpus import draw_classes
+from metacl.data.datasets.newsgroups import body, whole_post
 from metacl.data.files import open_texts
-from metacl.data.newsgroups import body, whole_post
 from metacl.errors import InputError
 from tests import toys
 from tests.conftest import optional

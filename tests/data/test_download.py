@@ -6,8 +6,9 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
-from metacl.data import dbpedia, load_vectors, triplet, vectors
-from metacl.data.download import PublicFile, fetch
+from metacl.data import load_vectors, vectors
+from metacl.data.datasets import dbpedia, triplet
+from metacl.data.datasets.download import PublicFile, fetch
 from metacl.errors import InputError
 
 

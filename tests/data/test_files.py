@@ -11,8 +11,8 @@ import pyarrow.parquet
 import pytest
 
 from metacl.data.files import open_texts, read_corpus, read_for_model
-from metacl.data.tables import read_labelled
 from metacl.errors import InputError, MetaclWarning
+from metacl.tables import read_labelled
 
 pytestmark = pytest.mark.filterwarnings("error::metacl.errors.MetaclWarning")
 

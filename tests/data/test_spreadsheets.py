@@ -3,8 +3,8 @@ import datetime
 import openpyxl
 import pytest
 
-from metacl.data.tables import open_table, read_labelled
 from metacl.errors import InputError, MetaclWarning
+from metacl.tables import open_table, read_labelled
 
 pytestmark = pytest.mark.filterwarnings("error::metacl.errors.MetaclWarning")
 

@@ -18,14 +18,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from metacl.data.tables import (
+from metacl.errors import InputError, MetaclWarning
+from metacl.tables import (
     limits,
     open_table,
     read_labelled,
     spreadsheet_safe,
     warn_of_similar_labels,
 )
-from metacl.errors import InputError, MetaclWarning
 
 pytestmark = pytest.mark.filterwarnings("error::metacl.errors.MetaclWarning")
 

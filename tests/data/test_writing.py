@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from metacl.data.tables import TypedCell, check_output, open_table, parquet, write_table, xlsx
 from metacl.errors import InputError, MetaclWarning
+from metacl.tables import TypedCell, check_output, open_table, parquet, write_table, xlsx
 
 HEADER = ["id", "text", "=note"]
 TEXTS = ["=1+1", "'=1", "+", "@shop hi", "-1", "'tis", 'a,"b"\n\tc', "é語\x1b", "007", "_x0041_"]

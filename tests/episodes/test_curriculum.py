@@ -4,7 +4,7 @@ import pytest
 
 from metacl.episodes import Curriculum, Stage, make_stages, schedule_temperatures
 from metacl.training.build import build_stages
-from metacl.training.config import load_config
+from metacl.training.config.loading import load_config
 
 
 def walk(stages, steps):

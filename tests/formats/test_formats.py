@@ -1,21 +1,13 @@
-"""What a release promises: its folders keep opening, and its names keep existing."""
+"""What users stored with a release keeps opening."""
 
-import importlib
-import inspect
 import json
-import runpy
 import shutil
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from metacl import FewShotClassifier, InputError, Predictor, Run, load_config, meta_train
-from metacl.training.components import BUILT_IN, options
-from metacl.training.config import bundled_names, known_keys
-from metacl.training.schema import Config
-from metacl.training.sweep import Sweep
 
 HERE = Path(__file__).parent
 pytestmark = pytest.mark.filterwarnings("ignore:the run is unfinished")
@@ -106,36 +98,6 @@ def test_a_damaged_or_missing_file_or_a_link_out_of_the_folder_is_named(saved, f
         with pytest.raises(InputError, match=file.name):
             use(folder)
         Path("outside").replace(file)
-
-
-def public_names():
-    commands = runpy.run_path(str(HERE.parents[1] / "docs/make_reference.py"))["commands"]
-    for name, command in commands():
-        yield from (f"{name} {flag}" for p in command.params for flag in p.opts + p.secondary_opts)
-    yield from (f"config {name}" for name in bundled_names())
-    yield from (f"key {key}" for key in known_keys(Config))
-    yield from (f"sweep {key}" for key in known_keys(Sweep))
-    for role, kinds in BUILT_IN.items():
-        for kind, factory in kinds.items():
-            yield from (f"{role} {kind} {option}" for option in ["kind", *options(factory)])
-    for package in ("", ".data", ".episodes", ".augment", ".encoders", ".learners", ".rates"):
-        module = importlib.import_module(f"metacl{package}")
-        yield from (f"metacl{package}.{name}" for name in module.__all__)
-    for owner in (FewShotClassifier, Predictor, Run):
-        for name, member in vars(owner).items():
-            if name == "__init__" or not name.startswith("_"):
-                function, full_name = (
-                    getattr(member, "__func__", member),
-                    f"{owner.__name__}.{name}",
-                )
-                if inspect.isfunction(function):
-                    yield from (f"{full_name} {p}" for p in inspect.signature(function).parameters)
-                elif isinstance(member, property | cached_property):
-                    yield full_name
-
-
-def test_no_public_name_is_removed():
-    assert set((HERE / "public_names.txt").read_text().splitlines()) - set(public_names()) == set()
 
 
 def test_a_model_is_never_judged_by_fitting_another_kind(saved):

@@ -5,9 +5,9 @@ import torch.nn.functional as F
 from sklearn.linear_model import Ridge
 
 from metacl.encoders.joined import JoinedEncoder
-from metacl.learners.blend import Blend, CentredSupport
-from metacl.learners.gate import Gate, Part, Role, measure, parts_of
-from metacl.learners.leave_one_out import leave_one_out_scores
+from metacl.learners.blend.blend import Blend, CentredSupport
+from metacl.learners.blend.gate import Gate, Part, Role, measure, parts_of
+from metacl.learners.blend.leave_one_out import leave_one_out_scores
 
 TWO_PARTS = [Part(slice(0, 8), Role.FIRST_ENCODER), Part(slice(8, 16), Role.OTHER_ENCODER)]
 

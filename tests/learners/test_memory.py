@@ -6,7 +6,7 @@ from scipy.linalg import sqrtm
 from metacl.data import Corpus
 from metacl.episodes import EpisodeSampler, Stage
 from metacl.learners import DescribedPrototypes, check_learner
-from metacl.learners.memory import TrainingMemory
+from metacl.learners.metric.memory import TrainingMemory
 from tests import toys
 
 

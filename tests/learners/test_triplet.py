@@ -7,11 +7,11 @@ from metacl.data import Corpus
 from metacl.episodes import Curriculum, Stage, TripletSampler
 from metacl.errors import MetaclWarning
 from metacl.learners import TripletNetwork
-from metacl.learners.distances import DISTANCES
-from metacl.learners.mining import MINERS, choose, triplet_loss
+from metacl.learners.metric.distances import DISTANCES
+from metacl.learners.metric.mining import MINERS, choose, triplet_loss
 from metacl.rates import FixedRates
 from metacl.training.loop import Trainer
-from metacl.training.testing import score_rows
+from metacl.training.runs.testing import score_rows
 from tests import toys
 
 PEERS = {

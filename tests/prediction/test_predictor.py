@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from metacl import FewShotClassifier, InputError, Predictor
-from metacl.classifier.embedding import embed
+from metacl.encoders.embedder import embed
 from metacl.errors import MetaclWarning
 from metacl.prediction import Embedded, LabelSpace, PrototypeHead, Temperature
 from metacl.prediction.chunks import Chunking

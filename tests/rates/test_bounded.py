@@ -9,7 +9,7 @@ from torch import nn
 
 from metacl import InputError, LearnedRates, load_config, meta_train
 from metacl.rates.base_rate import Distance, Sensitivity
-from metacl.training.config import bundled_names
+from metacl.training.config.loading import bundled_names
 from metacl.training.sweep.grid import unfold
 from tests.rates.problems import Bowls, assert_same_weights, fit, loss_at, network, train
 

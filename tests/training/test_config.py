@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 
 from metacl.errors import InputError
 from metacl.training.build import resolve_config
-from metacl.training.config import bundled_names, flatten, known_keys, load_config
-from metacl.training.schema import Config
+from metacl.training.config.loading import bundled_names, flatten, known_keys, load_config
+from metacl.training.config.schema import Config
 
 
 @pytest.mark.parametrize("name", bundled_names())

@@ -7,7 +7,7 @@ import pytest
 from metacl import meta_train
 from metacl.classifier.start import Start
 from metacl.errors import InputError
-from metacl.training.run import Run
+from metacl.training.runs.run import Run
 from tests import toys
 
 RELATIONS = toys.corpus(spans=True)

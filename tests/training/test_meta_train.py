@@ -6,7 +6,7 @@ import torch
 from filelock import FileLock
 
 from metacl import InputError, Run, load_config, meta_train
-from metacl.training.config import bundled_names
+from metacl.training.config.loading import bundled_names
 from tests import toys
 
 TRIPLETS = {"learner.kind": "triplet", "episodes.kind": "triplets"}

@@ -15,7 +15,7 @@ from metacl.data.tasks import Task
 from metacl.episodes import CollectionSampler, EpisodeSampler, Stage
 from metacl.episodes.none import loss_at_best_level, most_accurate_level, with_level
 from metacl.learners import Prototypical, check_learner
-from metacl.training.testing import score_episodes
+from metacl.training.runs.testing import score_episodes
 from tests import toys
 from tests.training.test_resume import assert_same_run, interrupt
 from tests.training.test_tasks import Numbers

@@ -15,8 +15,8 @@ from metacl.data.tasks import Task, balanced_sample, names_in_words
 from metacl.episodes import CollectionSampler, Stage
 from metacl.learners import MetricLearner, Prototypical
 from metacl.training.build import build_splits
+from metacl.training.runs.testing import score_rows
 from metacl.training.task_scores import score_tasks
-from metacl.training.testing import score_rows
 from tests import toys
 from tests.training.test_resume import NOISY, assert_same_run, interrupt
 

@@ -7,7 +7,12 @@ from torch import nn
 
 from metacl.data import Corpus
 from metacl.learners import HybridAttention, Prototypical, TripletNetwork
-from metacl.training.testing import half_interval, score_episodes, score_rows, sharing_embeddings
+from metacl.training.runs.testing import (
+    half_interval,
+    score_episodes,
+    score_rows,
+    sharing_embeddings,
+)
 from tests import toys
 
 
@@ -32,7 +37,7 @@ class Opaque(nn.Module):
     ],
 )
 def test_embedding_each_text_once_gives_the_plain_score(build, monkeypatch):
-    monkeypatch.setattr("metacl.training.testing._EPISODES_PER_DRAW", 16)
+    monkeypatch.setattr("metacl.training.runs.testing._EPISODES_PER_DRAW", 16)
     plain = toys.corpus()
     corpus = Corpus(plain.texts, plain.labels, {"class1": "w23 w24", "class2": "w26"})
     learner, (train, test) = build(toys.glove()).double(), corpus.draw(3, seed=0)

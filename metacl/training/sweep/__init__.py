@@ -4,7 +4,7 @@ import traceback
 from collections.abc import Callable
 from pathlib import Path
 
-from metacl.data.download import data_folder
+from metacl.data.datasets.download import data_folder
 from metacl.storage import write_json, write_text
 from metacl.training.sweep.grid import Sweep, SweepTest, on_present_data, unfold
 from metacl.training.sweep.table import results_table

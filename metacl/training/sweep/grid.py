@@ -18,7 +18,7 @@ from metacl.data.files import DESCRIPTIONS_FILE
 from metacl.errors import InputError
 from metacl.storage import read_json, sha256_of
 from metacl.training.build import build_splits, resolve_config
-from metacl.training.config import (
+from metacl.training.config.loading import (
     FILE_KEYS,
     MAX_VALUES,
     flatten,
@@ -30,8 +30,8 @@ from metacl.training.config import (
     validate,
     with_paths_beside,
 )
-from metacl.training.run import MANIFEST, Run
-from metacl.training.schema import Config, Data, NoneRate, Section, Seed, Ways
+from metacl.training.config.schema import Config, Data, NoneRate, Section, Seed, Ways
+from metacl.training.runs.run import MANIFEST, Run
 
 _NO_EFFECT = {"device", "tensorboard"}
 

@@ -6,10 +6,10 @@ import json
 import statistics
 from typing import Any
 
-from metacl.data.tables import spreadsheet_safe
 from metacl.storage import read_json
+from metacl.tables import spreadsheet_safe
+from metacl.training.runs.testing import half_interval
 from metacl.training.sweep.grid import Job
-from metacl.training.testing import half_interval
 
 _MEANS = ["validation", "watched", "seconds"]
 _HEADER = ["config", "setting", "ways", "shots", "seeds", "failed", "accuracy", "ci95"]

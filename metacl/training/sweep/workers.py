@@ -17,9 +17,9 @@ from torch import nn
 
 from metacl.errors import require
 from metacl.training.meta_train import meta_train
-from metacl.training.run import Run
+from metacl.training.runs.run import Run
+from metacl.training.runs.testing import sharing_embeddings
 from metacl.training.sweep.grid import Job
-from metacl.training.testing import sharing_embeddings
 
 # Each job with its result, or with the exception that ended it.
 Outcomes = Iterator[tuple[Job, Any]]

@@ -1,0 +1,49 @@
+"""The data sets that metacl knows by name, with their class splits."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from metacl.data.corpus import Corpus, Splits, draw_classes, split_classes
+from metacl.data.datasets.dbpedia import load_dbpedia
+from metacl.data.datasets.fewrel import load_fewrel
+from metacl.data.datasets.huffpost import load_huffpost
+from metacl.data.datasets.newsgroups import load_newsgroups
+from metacl.data.datasets.pubmed import load_pubmed
+from metacl.data.files import read_corpus
+from metacl.errors import InputError
+from metacl.storage import read_json
+
+DEMO = Path(__file__).parents[1] / "demo.tsv"
+_SPLITS = Path(__file__).with_name("splits.json")
+_LOADERS: dict[str, Callable[[Path | None], Corpus]] = {
+    "fewrel": load_fewrel,
+    "fewrel64": load_fewrel,
+    "fewrel80": load_fewrel,
+    "20news": load_newsgroups,
+    "20news-bao": partial(load_newsgroups, cleaned=False),
+    "20news-bao-clean": load_newsgroups,
+    "huffpost-bao": load_huffpost,
+    "dbpedia": load_dbpedia,
+}
+
+
+def load_benchmark(name: str, data_dir: Path | None = None) -> Splits:
+    """Load a data set by its `data.name` in a config. The triplet sets have their own loader.
+
+    The MetaCLSLR paper does not publish its splits. Ours were drawn once with a seed, as were the
+    8 validation relations that `fewrel` holds out of the 64; splits.json has the names, and those
+    of Bao et al.'s splits, which are from their repository.
+    """
+    if name == "demo":
+        return draw_classes(read_corpus(DEMO), validation=6, test=12)
+    if name == "fewrel-pubmed":
+        wikipedia = load_benchmark("fewrel64", data_dir)
+        return Splits(wikipedia.train, wikipedia.test, load_pubmed(data_dir))
+    corpus = _LOADERS[name](data_dir)
+    splits = read_json(_SPLITS)
+    splits["fewrel64"] = splits["fewrel"] | {"validation": []}
+    held_out = splits[name.removesuffix("-clean")]
+    if missing := {*held_out["validation"], *held_out["test"]} - set(corpus.classes):
+        raise InputError(f"the {name} files lack the class {min(missing)!r}")
+    return split_classes(corpus, held_out["validation"], held_out["test"])

@@ -1,0 +1,191 @@
+"""Distilling a model into a table of token vectors and a small network.
+
+The student's embedding of a text is the sum of its tokens' vectors. Each vector starts as the
+teacher's embedding of that token, and is trained, with the network, on the teacher's probabilities.
+The settings were chosen on BANKING77's training rows.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from sklearn.linear_model import Ridge
+from torch import Tensor, nn
+
+from metacl.data import Corpus
+from metacl.encoders import TransformerEncoder
+from metacl.episodes import Batch, BatchSampler, Curriculum, make_stages
+from metacl.errors import InputError, warn
+from metacl.export.onnx_export import reader_of, transformers_of
+from metacl.learners import Outcome
+from metacl.prediction import Examples, Predictor, Sigmoid, Temperature
+from metacl.prediction.distilled import TableEmbedder
+from metacl.prediction.examples import class_means
+from metacl.prediction.heads import TwoLayerHead
+from metacl.prediction.inputs import as_texts
+from metacl.prediction.tokens import TextReader
+from metacl.rates import FixedRates
+from metacl.training.devices import own_random_state
+from metacl.training.loop import Observer, Trainer
+
+FEWEST_TEXTS, MOST_TEXTS = 50, 100_000
+_ADVISED_TEXTS_PER_CLASS = 50
+_HELD_OUT_SHARE, _MOST_HELD_OUT = 0.1, 1000
+_WIDTH, _HIDDEN = 256, 512
+_BATCH, _PASSES, _FEWEST_STEPS, _RATE = 128, 12, 300, 3e-3
+_TOKEN_DROPOUT, _HIDDEN_DROPOUT = 0.1, 0.3
+# Scales the unit embeddings, whose entries are too small for the network's initial weights.
+_INPUT_LENGTH = 8.0
+_EMBEDDED_TOKENS = 3000
+
+
+class Distillation(NamedTuple):
+    """The `student`, and its `agreement` with the teacher on `rows` that it was not trained on."""
+
+    student: Predictor
+    agreement: float
+    rows: int
+
+
+def distil(
+    teacher: Predictor, texts: Any, seed: int = 0, observer: Observer | None = None
+) -> Distillation:
+    """Train a model that predicts with NumPy and a tokenizer alone.
+
+    Args:
+        teacher: a fitted model.
+        texts: unlabelled texts like those that it will be asked about; the more the better.
+        observer: called after each window of steps.
+    """
+    encoder = transformers_of(teacher, "distilled")[0]
+    reader = replace(reader_of(encoder), prompt="")
+    training, held_out = _split(teacher, as_texts(texts), np.random.default_rng(seed))
+    targets = torch.from_numpy(teacher.predict_proba(training)).float()
+    rows, _ = reader.token_ids(training)
+    table = _starting_table(teacher, encoder, reader, np.concatenate(rows))
+
+    with own_random_state(seed, torch.device("cpu")), torch.enable_grad():
+        learner = _Student(table, rows, targets, teacher.label_space.multi_label)
+        sampler = BatchSampler(Corpus(training, targets.argmax(1).tolist()), _BATCH, seed)
+        steps = max(_FEWEST_STEPS, _PASSES * len(training) // _BATCH)
+        rates = FixedRates(learner, "adamw", _RATE)
+        Trainer(
+            learner, sampler, Curriculum(make_stages(), steps), rates, decay=True, seed=seed
+        ).run(observer)
+
+    table[learner.tokens] = learner.vectors.detach().numpy()
+    embedder = TableEmbedder(reader, table)
+    examples, evidence = (
+        _embedded_again(rows, embedder) for rows in (teacher.examples, teacher.evidence)
+    )
+    student = replace(
+        teacher,
+        embedder=embedder,
+        head=learner.head(),
+        calibrator=Sigmoid() if teacher.label_space.multi_label else Temperature(1),
+        none_head=None,  # the network has an output for it
+        unlabelled=None,
+        examples=examples,
+        evidence=evidence,
+        class_means=class_means(teacher.label_space, examples, evidence),
+    )
+    pairs = zip(student.predict(held_out), teacher.predict(held_out), strict=True)
+    return Distillation(student, sum(a == b for a, b in pairs) / len(held_out), len(held_out))
+
+
+def _split(
+    teacher: Predictor, texts: Sequence[str], rng: np.random.Generator
+) -> tuple[list[str], list[str]]:
+    """Split into texts to train on, which include the teacher's examples, and held-out texts."""
+    own = dict.fromkeys(text.strip() for text in teacher.examples.texts) if teacher.examples else {}
+    new = [text for text in dict.fromkeys(map(str.strip, texts)) if text and text not in own]
+    if len(new) < FEWEST_TEXTS:
+        raise InputError(
+            f"distilling needs {FEWEST_TEXTS} distinct texts or more besides the model's own "
+            f"examples, not {len(new)}"
+        )
+    if len(new) < (advised := _ADVISED_TEXTS_PER_CLASS * len(teacher.classes)):
+        warn(f"{len(new):,} texts are few to distil from; {advised:,} or more would do better")
+    if len(new) > MOST_TEXTS:
+        warn(f"distilling from a sample of {MOST_TEXTS:,} of the {len(new):,} texts")
+    new = [new[row] for row in rng.permutation(len(new))[:MOST_TEXTS]]
+    count = min(_MOST_HELD_OUT, round(_HELD_OUT_SHARE * len(new)))
+    return [*new[count:], *own], new[:count]
+
+
+def _starting_table(
+    teacher: Predictor, encoder: TransformerEncoder, reader: TextReader, tokens: np.ndarray
+) -> np.ndarray:
+    """The initial token vectors [vocabulary, D]: the teacher's embeddings, reduced by PCA.
+
+    The teacher embeds a fixed number of tokens: the commonest in `tokens`, then random others. For
+    the rest, a ridge regression predicts that embedding from the encoder's own token vector.
+    """
+    words = encoder.network.get_input_embeddings().weight.detach().cpu().numpy()
+    counts = np.bincount(tokens, minlength=reader.tokenizer.get_vocab_size())
+    ties = np.random.default_rng(0).random(len(counts))
+    embedded = np.argsort(-(counts + ties))[:_EMBEDDED_TOKENS]
+    pieces = reader.tokenizer.decode_batch(embedded[:, None].tolist())
+    vectors = teacher.embedder.embed([piece.removeprefix("##") for piece in pieces]).vectors
+    vectors = vectors - vectors.mean(0)
+    vectors = vectors @ np.linalg.svd(vectors, full_matrices=False).Vh[:_WIDTH].T
+    vectors /= np.linalg.norm(vectors, axis=1).mean()
+    table = Ridge(alpha=words.var()).fit(words[embedded], vectors).predict(words)
+    table[embedded] = vectors
+    table[reader.token_ids([""])[0][0]] = 0  # the special tokens, which every text has
+    return table.astype(np.float32)
+
+
+class _Student(nn.Module):
+    """The network that is trained. It holds vectors only for the tokens that occur in `rows`.
+
+    Args:
+        table: [vocabulary, D]
+        rows: each text's token ids.
+        targets: [rows, C] the teacher's probabilities.
+        multi_label: whether the probabilities are independent, or sum to 1 in each row.
+    """
+
+    def __init__(
+        self, table: np.ndarray, rows: list[list[int]], targets: Tensor, multi_label: bool
+    ) -> None:
+        super().__init__()
+        self.multi_label = multi_label
+        self.tokens, places = np.unique(np.concatenate(rows), return_inverse=True)
+        self.rows = np.split(places, np.cumsum([len(row) for row in rows[:-1]]))
+        self.targets = targets
+        self.vectors = nn.Parameter(torch.from_numpy(table[self.tokens]))
+        self.hidden = nn.Linear(table.shape[1], _HIDDEN)
+        self.output = nn.Linear(_HIDDEN, targets.shape[1])
+
+    def forward(self, batch: Batch) -> Outcome:
+        rows = [self.rows[row] for row in batch.rows]
+        tokens = torch.from_numpy(np.concatenate(rows))
+        starts = torch.from_numpy(np.cumsum([0, *map(len, rows[:-1])]))
+        kept = (torch.rand(len(tokens)) > _TOKEN_DROPOUT).float()
+        sums = F.embedding_bag(tokens, self.vectors, starts, mode="sum", per_sample_weights=kept)
+        embeddings = F.normalize(sums, dim=1, eps=1e-2)
+        hidden = F.dropout(self.hidden(_INPUT_LENGTH * embeddings).relu(), _HIDDEN_DROPOUT)
+        logits, targets = self.output(hidden), self.targets[batch.rows]
+        if self.multi_label:
+            loss = F.binary_cross_entropy_with_logits(logits, targets) * targets.shape[1]
+        else:
+            loss = F.cross_entropy(logits, targets)
+        return Outcome(loss, logits, embeddings)
+
+    @torch.no_grad()
+    def head(self) -> TwoLayerHead:
+        hidden, output = self.hidden, self.output
+        parts = _INPUT_LENGTH * hidden.weight.T, hidden.bias, output.weight.T, output.bias
+        return TwoLayerHead(*(part.detach().contiguous().numpy() for part in parts))
+
+
+def _embedded_again(rows: Examples | None, embedder: TableEmbedder) -> Examples | None:
+    """The rows with the student's embeddings, and without the teacher's held-out predictions."""
+    if rows is None:
+        return None
+    embeddings = embedder.embed(rows.texts).vectors
+    return replace(rows, embeddings=embeddings, held_out=(None,) * len(rows))

@@ -1,0 +1,166 @@
+"""A fitted model as ONNX, to run without PyTorch."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal, get_args
+
+import numpy as np
+
+from metacl.classifier.model import Model
+from metacl.encoders import TransformerEncoder
+from metacl.encoders.embedder import TorchEmbedder
+from metacl.encoders.joined import members_of
+from metacl.errors import InputError, require, unknown
+from metacl.prediction import Predictor
+from metacl.prediction.exported import DESCRIPTION, FP32, INT8, OnnxEmbedder
+from metacl.prediction.first_export import is_first_export
+from metacl.prediction.folder import (
+    MANIFEST,
+    exclusively,
+    refuse_unless_replaceable,
+    write_folder,
+)
+from metacl.prediction.origin import Origin
+from metacl.prediction.tokens import TextReader
+from metacl.storage import atomic, read_json, scratch, write_json, write_text
+
+ExportPrecision = Literal["int8", "fp32"]
+_PROBES = 128
+_CLOSE_CALL_IN_ERRORS = 2.5
+_RANDOM_LENGTHS = 1, 2, 4, 8, 16, 32, 64, 256
+
+
+def export_onnx(
+    model: Predictor | Model,
+    folder: str | Path,
+    precision: ExportPrecision = "int8",
+    origin: Origin | None = None,
+    texts: bool = True,
+) -> None:
+    """Write a folder that `Predictor.load` runs on ONNX Runtime. An earlier export is replaced.
+
+    It also holds model.onnx, tokenizer.json and classifier.json, for programs without metacl;
+    examples/onnx_predict.py is one.
+
+    Args:
+        precision: `int8` is faster. It redoes a text in fp32 if its two best scores are close.
+        origin: where the model is saved, so that the export can tell when it is stale.
+        texts: whether the training texts go with it.
+    """
+    predictor, folder = model.predictor if isinstance(model, Model) else model, Path(folder)
+    encoders = transformers_of(predictor, "exported")
+    if precision not in get_args(ExportPrecision):
+        raise unknown("precision", precision, get_args(ExportPrecision))
+    if not is_first_export(folder):
+        refuse_unless_replaceable(folder, OnnxEmbedder.kind)
+    require("onnxscript", "onnx")
+    with scratch(folder.resolve()) as graphs:
+        exported = _with_graphs(predictor, encoders, graphs, precision)
+        if not texts:
+            exported = exported.without_texts()
+        if (folder / MANIFEST).exists():
+            with exclusively(folder):
+                _write(exported, folder, origin and origin.to_json(folder))
+        else:
+            with atomic(folder, swap=is_first_export(folder)) as draft:
+                _write(exported, draft, origin and origin.to_json(folder))
+
+
+def transformers_of(predictor: Predictor, done_to_it: str) -> list[TransformerEncoder]:
+    """A fitted model's encoders, if they read plain texts with a tokenizer."""
+    if not isinstance(predictor.embedder, TorchEmbedder):
+        raise InputError("this model is exported or distilled already; use the fitted one")
+    if predictor.needs_spans:
+        raise InputError(f"this model reads marked entities, so it cannot be {done_to_it}")
+    members = members_of(predictor.embedder.encoder)
+    transformers = [each for each in members if isinstance(each, TransformerEncoder)]
+    if len(transformers) < len(members):
+        raise InputError(f"only a model with a transformer encoder can be {done_to_it}")
+    return transformers
+
+
+def reader_of(encoder: TransformerEncoder) -> TextReader:
+    source = encoder.source
+    return TextReader(source.tokenizer, encoder.max_length, encoder.prompt, source.usage.lower_case)
+
+
+def _with_graphs(
+    predictor: Predictor, encoders: Sequence[TransformerEncoder], folder: Path, precision: str
+) -> Predictor:
+    from metacl.export.graphs import write_encoder_graph
+    from metacl.export.int8 import write_int8
+
+    probes = _probes(predictor)
+    for number, encoder in enumerate(encoders):
+        member, reader = folder / str(number), reader_of(encoder)
+        reader.save(member)
+        write_encoder_graph(encoder, member)
+        if precision == "int8":
+            samples, _ = reader.token_ids([*probes, *_random_texts(reader)])
+            write_int8(member / FP32, member / INT8, samples)
+    description = {"members": len(encoders), "precision": precision, "close_call": 0.0}
+    write_json(folder / DESCRIPTION, description)
+    exported = replace(predictor, embedder=OnnxEmbedder(folder))
+    if precision == "int8":
+        close_call = _CLOSE_CALL_IN_ERRORS * _rounding_error(exported, probes)
+        write_json(folder / DESCRIPTION, description | {"close_call": close_call})
+    return exported
+
+
+def _probes(predictor: Predictor) -> list[str]:
+    """Sample texts near class boundaries: each is half of one example and half of another.
+
+    A model without its texts has only the names of its classes to make them from.
+    """
+    texts = (
+        predictor.examples.texts
+        if predictor.examples
+        else list(map(str, predictor.label_space.classes))
+    )
+    pairs = np.random.default_rng(0).integers(len(texts), size=(_PROBES, 2))
+    halves = [(text[: len(text) // 2], text[len(text) // 2 :]) for text in texts]
+    return [f"{halves[first][0]} {halves[second][1]}" for first, second in pairs]
+
+
+def _random_texts(reader: TextReader) -> list[str]:
+    """Texts of random tokens, so that the int8 scales also cover texts unlike the examples."""
+    rng, tokenizer = np.random.default_rng(0), reader.tokenizer
+    rows = (rng.integers(tokenizer.get_vocab_size(), size=length) for length in _RANDOM_LENGTHS)
+    return [tokenizer.decode(ids.tolist()) for ids in rows]
+
+
+def _rounding_error(predictor: Predictor, probes: list[str]) -> float:
+    """The root mean square error that int8 causes in the log odds of the two best classes."""
+
+    def log_probabilities(exact: bool) -> np.ndarray:
+        chances = predictor.probabilities(predictor.embedder.embed(probes, exact).vectors)
+        against = 1 - chances if predictor.label_space.multi_label else 1
+        return np.log((chances + 1e-300) / (against + 1e-300))
+
+    exact, rounded = log_probabilities(True), log_probabilities(False)
+    errors = np.take_along_axis(rounded - exact, exact.argsort(1)[:, -2:], axis=1)
+    if not predictor.label_space.multi_label:
+        errors = np.diff(errors)
+    return float(np.sqrt(np.square(errors).mean()))
+
+
+def _write(exported: Predictor, folder: Path, origin: dict[str, str] | None) -> None:
+    from metacl.export.graphs import suffix, write_whole_graph
+
+    assert isinstance(exported.embedder, OnnxEmbedder)
+    write_folder(exported, folder, origin)
+    usages = []
+    for number, reader in enumerate(exported.embedder.readers):
+        tokenizer = copy.deepcopy(reader.tokenizer)
+        tokenizer.enable_truncation(reader.max_length)
+        tokenizer.enable_padding()
+        write_text(folder / f"tokenizer{suffix(number)}.json", tokenizer.to_str())
+        usages.append({"prompt": reader.prompt, "lower_case": reader.lower_case})
+    more: dict[str, object] = {"more_encoders": usages[1:]} if usages[1:] else {}
+    more |= {"multi_label": True} if exported.label_space.multi_label else {}
+    write_json(folder / "classifier.json", {"classes": exported.classes, **usages[0], **more})
+    part = folder / read_json(folder / MANIFEST)["parts"]["embedder"]
+    members = [part / member.name for member in exported.embedder.members]
+    write_whole_graph(exported, members, folder / "model.onnx")

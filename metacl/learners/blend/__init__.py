@@ -1,0 +1,1 @@
+"""The head that `fit` uses, and the learners that meta-train its start."""

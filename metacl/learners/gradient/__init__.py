@@ -1,0 +1,1 @@
+"""Learners that adapt their weights to each task by gradient descent."""

@@ -1,0 +1,86 @@
+"""What delimited text and spreadsheets share: a header to find, and clutter around the data."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import TypeVar
+
+from metacl.errors import InputError, warn
+from metacl.tables.formulas import unprotected
+from metacl.tables.table import Row, Table, absent, fold, missing_columns
+
+Reading = TypeVar("Reading")
+
+
+def find_header(
+    path: Path, readings: Mapping[Reading, Sequence[Row]], required: Sequence[str]
+) -> tuple[Reading, Row]:
+    """Find the header row, given several parses of the file's first rows.
+
+    Returns the key of the parse, and the earliest row that has all the required columns.
+    """
+    rows = [(way, row) for way, head in readings.items() for row in head if _filled(row)]
+    if not rows:
+        raise InputError(f"{path}: the file is empty")
+    reading, header = min(rows, key=lambda r: (len(absent(required, r[1].cells)), r[1].line))
+    if missing := absent(required, header.cells):
+        if len(missing) == len(required):
+            header = _likeliest_header(readings.values())
+        raise missing_columns(f"{path}, line {header.line}", missing, header.cells)
+    above = [row for row in readings[reading] if row.line < header.line]
+    if len(required) == 1 and any(_filled(row) >= _filled(header) for row in above):
+        # With one required column, the match may be a data cell in a table that lacks that column.
+        warn(f"{path}: line {header.line} was taken as the header, and the lines above it left out")
+    return reading, header
+
+
+def grid_table(path: Path, read_grid: Callable[[], Iterator[Row]]) -> Table:
+    """The table in rows that start with the header. A blank line is a row of no cells.
+
+    Left out are columns with neither a name nor a value and, among several columns, blank
+    lines and repeats of the header. A row of empty cells is kept, so that results line up with
+    their input. In a single column, a blank line is a row unless it is trailing.
+    """
+    header = next(read_grid()).cells
+    unused = {i for i, name in enumerate(header) if not name.strip()}
+    for row in read_grid():
+        unused -= {i for i in unused if i < len(row.cells) and row.cells[i].strip()}
+        if not unused:
+            break
+    kept = [i for i in range(len(header)) if i not in unused]
+    names = [fold(unprotected(header[i])) for i in kept]
+
+    def read_rows() -> Iterator[Row]:
+        blanks = 0
+        for row in islice(read_grid(), 1, None):
+            if any(cell.strip() for cell in row.cells[len(header) :]):
+                raise InputError(
+                    f"{path}, line {row.line}: {len(row.cells)} cells under a header of "
+                    f"{len(header)}; put quotes around a text that contains the separator"
+                )
+            cells = [unprotected(row.cells[i]) if i < len(row.cells) else "" for i in kept]
+            if len(kept) > 1:
+                if row.cells and list(map(fold, cells)) != names:
+                    yield Row(row.line, cells)
+            elif row.cells:
+                yield from (Row(line, [""]) for line in range(row.line - blanks, row.line))
+                yield Row(row.line, cells)
+                blanks = 0
+            else:
+                blanks += 1
+
+    return Table(path, [unprotected(header[i]) for i in kept], read_rows)
+
+
+def _likeliest_header(heads: Iterable[Sequence[Row]]) -> Row:
+    """Guess the header: the first row of at least the median width, since titles are narrower."""
+    guesses = []
+    for head in heads:
+        if rows := [row for row in head if _filled(row)]:
+            usual = sorted(map(_filled, rows))[len(rows) // 2]
+            guesses.append(next(row for row in rows if _filled(row) >= usual))
+    return min(guesses, key=lambda row: (_filled(row) == 1, row.line, -_filled(row)))
+
+
+def _filled(row: Row) -> int:
+    return sum(bool(cell.strip()) for cell in row.cells)

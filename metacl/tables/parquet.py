@@ -1,0 +1,154 @@
+"""Parquet, read and written a batch at a time."""
+
+import io
+import json
+import pickle
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from itertools import islice
+from typing import IO, Any
+
+from metacl.errors import InputError
+from metacl.tables import limits
+from metacl.tables.cells import MISSING, TypedCell, value_of
+from metacl.tables.source import ByteSource
+from metacl.tables.table import Row, Table, check_row_size
+
+_ROWS_READ_AT_A_TIME = 256
+_ROWS_IN_A_GROUP = 10_000
+
+
+def is_parquet(source: ByteSource) -> bool:
+    return source.head(5) == b"PAR1\x15"  # the signature, and the first byte of what follows it
+
+
+def open_parquet(source: ByteSource) -> Table:
+    """Open a Parquet file. A Hugging Face `ClassLabel` column is read as class names."""
+    if source.compressed and source.too_large_to_load():
+        raise _too_large(source, "a Parquet file inside a compressed file")
+    with _parquet_file(source) as file:
+        columns, names = file.schema_arrow.names, _class_names(file.schema_arrow)
+        for group in map(file.metadata.row_group, range(file.num_row_groups)):
+            if group.total_byte_size >= limits.MAX_LOADED_BYTES:
+                raise _too_large(source, "a row group")
+
+    def read_cells() -> Iterator[Sequence[str]]:
+        with _parquet_file(source) as file:
+            for batch in file.iter_batches(_ROWS_READ_AT_A_TIME):
+                cells = map(_cells, batch.columns, map(names.get, columns))
+                yield from zip(*cells, strict=True)
+
+    def read_rows() -> Iterator[Row]:
+        for number, cells in enumerate(read_cells(), 1):
+            check_row_size(f"{source.path}, row {number}", cells)
+            yield Row(number, list(cells))
+
+    return Table(source.path, columns, read_rows, "row")
+
+
+def _too_large(source: ByteSource, what: str) -> InputError:
+    limit = f"{limits.MAX_LOADED_BYTES:,} bytes"
+    return InputError(f"{source.path}: {what} must be under {limit} when unpacked")
+
+
+@contextmanager
+def _parquet_file(source: ByteSource) -> Iterator[Any]:
+    import pyarrow.parquet
+
+    with source.open() as stream:
+        try:
+            # Parquet is read from its end, and a compressed stream cannot seek.
+            seekable = io.BytesIO(stream.read()) if source.compressed else stream
+            yield pyarrow.parquet.ParquetFile(seekable, pre_buffer=False)
+        except (pyarrow.ArrowException, ValueError, OverflowError) as error:
+            raise InputError(f"{source.path}: not readable Parquet: {str(error)!r:.200}") from None
+
+
+def _class_names(schema: Any) -> dict[str, list[str]]:
+    """For each `ClassLabel` column, the names that Hugging Face keeps in the file's metadata."""
+    with suppress(KeyError, TypeError, ValueError, AttributeError):
+        features = json.loads(schema.metadata[b"huggingface"])["info"]["features"]
+        return {
+            column: list(map(str, feature["names"]))
+            for column, feature in features.items()
+            if isinstance(feature, dict) and feature.get("_type") == "ClassLabel"
+        }
+    return {}
+
+
+def _cells(column: Any, class_names: list[str] | None) -> list[str]:
+    import pyarrow
+
+    if class_names and pyarrow.types.is_integer(column.type):
+        # Hugging Face marks a row with no label as -1.
+        named: dict[int | None, str] = {**dict(enumerate(class_names)), -1: MISSING, None: MISSING}
+        return [named.get(number, str(number)) for number in column.to_pylist()]
+    if pyarrow.types.is_timestamp(column.type):  # Python's own times have no nanoseconds
+        column = column.cast(pyarrow.timestamp("us", column.type.tz), safe=False)
+    values = column.to_pylist()
+    if pyarrow.types.is_floating(column.type):  # so that a float32 of 0.1 is spelled 0.1
+        return list(map(_cell, values, column.cast(pyarrow.string()).to_pylist()))
+    return list(map(_cell, values))
+
+
+def _cell(value: Any, spelling: str | None = None) -> str:
+    if isinstance(value, str):
+        return value
+    if value is None or value != value:
+        return MISSING
+    if isinstance(value, bytes):
+        spelling = value.decode(errors="backslashreplace")
+    elif isinstance(value, bool | list | dict):
+        spelling = json.dumps(value, ensure_ascii=False, default=str)
+    return TypedCell(str(value) if spelling is None else spelling, value)
+
+
+def write_parquet(stream: IO[bytes], columns: list[str], rows: Iterable[Sequence[str]]) -> None:
+    """A column keeps its values' type if they share one, and is text otherwise.
+
+    The types must be written first and are known only at the end, so the rows are buffered in a
+    temporary file.
+    """
+    import pyarrow.parquet
+
+    rows, types, batches = iter(rows), [pyarrow.null()] * len(columns), 0
+    with tempfile.TemporaryFile() as waiting:
+        while batch := list(zip(*islice(rows, _ROWS_IN_A_GROUP), strict=True)):
+            types = list(map(_widened, types, batch))
+            pickle.dump(batch, waiting)
+            batches += 1
+        types = [pyarrow.string() if kind == pyarrow.null() else kind for kind in types]
+        schema = pyarrow.schema(zip(columns, types, strict=True))
+        waiting.seek(0)
+        with pyarrow.parquet.ParquetWriter(stream, schema) as writer:
+            for _ in range(batches):
+                arrays = list(map(_array, types, pickle.load(waiting)))
+                writer.write_table(pyarrow.table(arrays, schema=schema))
+
+
+def _widened(known: Any, cells: Sequence[str]) -> Any:
+    """The narrowest type that holds both the earlier cells of a column and these."""
+    import pyarrow
+
+    with suppress(pyarrow.ArrowException, OverflowError, TypeError, ValueError):
+        values = _values(cells)
+        # Arrow would turn True into 1.0 among floats, and a text into bytes among bytes.
+        if len({float if type(v) is int else type(v) for v in values if v is not None}) <= 1:
+            schemas = [pyarrow.schema({"": kind}) for kind in (known, pyarrow.array(values).type)]
+            kind = pyarrow.unify_schemas(schemas, promote_options="permissive").types[0]
+            if "struct<>" not in str(kind):  # Parquet cannot hold an object with no keys
+                return kind
+    return pyarrow.string()
+
+
+def _array(kind: Any, cells: Sequence[str]) -> Any:
+    import pyarrow
+
+    if kind == pyarrow.string():
+        return pyarrow.array([None if value_of(c) is None else str(c) for c in cells], kind)
+    return pyarrow.array(_values(cells), kind)
+
+
+def _values(cells: Sequence[str]) -> list[Any]:
+    return [None if value == "" else value for value in map(value_of, cells)]

@@ -1,0 +1,144 @@
+"""Writing a table in the format that its file's name asks for."""
+
+import csv
+import io
+import json
+import re
+import sys
+import zipfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import IO
+
+from metacl.errors import InputError
+from metacl.storage import atomic, refuse_to_replace
+from metacl.tables.cells import as_cell, value_of
+from metacl.tables.compression import COMPRESSIONS, format_suffix
+from metacl.tables.formulas import spreadsheet_safe
+from metacl.tables.parquet import write_parquet
+from metacl.tables.source import STANDARD_STREAM
+from metacl.tables.xlsx import write_xlsx
+
+Rows = Iterable[Sequence[str]]
+Output = str | PathLike[str] | None
+
+_DESCRIPTOR = re.compile(r"/dev/std(out|err)|/dev/fd/\d+|/proc/self/fd/\d+")
+# Suffixes of formats that cannot be written, which are refused. Other unknown suffixes get CSV.
+_UNWRITTEN = {".xls", ".xlsm", ".xlsb", ".ods", ".arrow", ".feather", ".orc", ".avro", ".pkl"}
+_UNWRITTEN |= {".db", ".sqlite", ".html", ".xml", ".pdf", ".tar", ".tgz", ".7z", ".lz4", ".br"}
+
+
+def write_table(output: Output, rows: Iterable[Sequence[object]]) -> None:
+    """Write the header, which is the first row, and then the others, without holding them all.
+
+    A file appears whole or not at all. With no `output`, or "-", CSV goes to standard output.
+    Numbers, lists and None keep their types in the formats that have types.
+    """
+    check_output(output)
+    path = Path(output or STANDARD_STREAM)
+    cells = (list(map(as_cell, row)) for row in rows)
+    columns = next(cells)
+    with _opened(path) as stream:
+        _WRITERS.get(format_suffix(path), _write_delimited)(stream, columns, cells)
+
+
+def check_output(output: Output, *inputs: Path | None) -> None:
+    """Refuse, before any slow work, an output that cannot be written or is one of the inputs."""
+    if is_standard_output(output):
+        return
+    path = Path(output or "")
+    if format_suffix(path) in _UNWRITTEN:
+        raise InputError(f"cannot write {path}: its name should end in {', '.join(_WRITERS)}")
+    if not _is_stream(path):
+        refuse_to_replace(path, *(each for each in inputs if each and each.exists()))
+
+
+def is_standard_output(output: Output) -> bool:
+    return output is None or str(output) == STANDARD_STREAM
+
+
+def _is_stream(path: Path) -> bool:
+    return bool(_DESCRIPTOR.fullmatch(path.as_posix())) or path.is_fifo() or path.is_char_device()
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[IO[bytes]]:
+    if is_standard_output(path):
+        sys.stdout.flush()
+        yield sys.stdout.buffer
+        return
+    with ExitStack() as stack:
+        # A stream is appended to: /dev/stdout may lead to a file that the shell opened with >>.
+        place = path if _is_stream(path) else stack.enter_context(atomic(path))
+        stream: IO[bytes] = stack.enter_context(place.open("ab" if _is_stream(path) else "wb"))
+        if compression := COMPRESSIONS.get(path.suffix.lower()):
+            stream = stack.enter_context(compression.write(stream))
+        elif path.suffix.lower() == ".zip":
+            archive = stack.enter_context(zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED))
+            name = path.stem if format_suffix(path) else f"{path.stem}.csv"
+            stream = stack.enter_context(archive.open(name, "w", force_zip64=True))
+        yield stream
+
+
+@contextmanager
+def _as_text(stream: IO[bytes]) -> Iterator[IO[str]]:
+    text = io.TextIOWrapper(stream, "utf-8", "backslashreplace", newline="")
+    try:
+        yield text
+    finally:
+        text.detach()  # flushes, and leaves the stream open for its owner
+
+
+def _write_delimited(
+    stream: IO[bytes], columns: list[str], rows: Rows, separator: str = ","
+) -> None:
+    with _as_text(stream) as text:
+        writer = csv.writer(text, delimiter=separator)
+        writer.writerow(map(spreadsheet_safe, columns))
+        writer.writerows(map(spreadsheet_safe, row) for row in rows)
+
+
+def _json_records(columns: list[str], rows: Rows) -> Iterator[str]:
+    keys = _distinct(columns)
+    for row in rows:
+        record = dict(zip(keys, map(value_of, row), strict=True))
+        yield json.dumps(record, ensure_ascii=False, default=str)
+
+
+def _write_json_lines(stream: IO[bytes], columns: list[str], rows: Rows) -> None:
+    with _as_text(stream) as text:
+        text.writelines(f"{record}\n" for record in _json_records(columns, rows))
+
+
+def _write_json(stream: IO[bytes], columns: list[str], rows: Rows) -> None:
+    with _as_text(stream) as text:
+        text.write("[")
+        for number, record in enumerate(_json_records(columns, rows)):
+            text.write(f"{',' if number else ''}\n{record}")
+        text.write("\n]\n")
+
+
+def _distinct(columns: list[str]) -> list[str]:
+    """JSON and Parquet cannot have two columns of one name, so the second `id` is `id_2`."""
+    names: dict[str, None] = {}
+    for column in columns:
+        name, number = column, 1
+        while name in names or (number > 1 and name in columns):
+            number += 1
+            name = f"{column}_{number}"
+        names[name] = None
+    return list(names)
+
+
+_WRITERS: dict[str, Callable[[IO[bytes], list[str], Rows], None]] = {
+    ".csv": _write_delimited,
+    ".tsv": partial(_write_delimited, separator="\t"),
+    ".jsonl": _write_json_lines,
+    ".ndjson": _write_json_lines,
+    ".json": _write_json,
+    ".xlsx": write_xlsx,
+    ".parquet": lambda stream, columns, rows: write_parquet(stream, _distinct(columns), rows),
+}

@@ -1,0 +1,230 @@
+"""Reading configs: bundled or from a file, with `extends` and with overrides."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from functools import reduce
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import BaseModel, ValidationError
+
+from metacl.errors import InputError, unknown
+from metacl.training.config.schema import Config
+
+MAX_CONFIG_BYTES = 1_000_000
+MAX_DEPTH = 16
+MAX_VALUES = 100_000
+_PACKAGE = Path(__file__).parents[2]
+# Inside the package in a wheel, beside it in a checkout.
+BUNDLED = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
+FILE_KEYS = [
+    "init",
+    *(f"data.{part}path" for part in ("", "validation_", "test_", "descriptions_")),
+    "data.tasks",
+    "encoder.model",
+    "encoder.vectors",
+]
+
+ConfigSource = str | Path | Mapping[str, Any] | Config
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class _Loader(yaml.SafeLoader):
+    """Reads 1e-4 as a number, and refuses a key that is given twice."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        firsts: dict[str, yaml.Node] = {}
+        for key, _ in node.value:
+            if isinstance(key.value, str) and firsts.setdefault(key.value, key) is not key:
+                raise yaml.MarkedYAMLError(None, None, f"{key.value!r} is repeated", key.start_mark)
+        return super().construct_mapping(node, deep)
+
+
+_Loader.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(r"[-+]?\d+\.?\d*[eE][-+]?\d+$"), list("-+0123456789")
+)
+
+
+def load_config(source: ConfigSource, overrides: Iterable[str] | Mapping[str, Any] = ()) -> Config:
+    """A bundled config's name, a YAML file, a dictionary of keys, or a `Config` to copy.
+
+    The overrides are `KEY=VALUE` strings or a {key: value} map. Keys may be nested or dotted.
+    """
+    if isinstance(source, Config):
+        content = source.model_dump(warnings=False)
+    elif isinstance(source, Mapping):
+        own = overlay(source)
+        content = _merge(read_config(own.pop("extends")), own) if "extends" in own else own
+    elif isinstance(source, str | Path):
+        content = read_config(source)
+    else:
+        raise InputError(f"a config is a name, a file, a dictionary or a Config: {source!r:.60}")
+    if not isinstance(overrides, Mapping):
+        overrides = dict(map(_parse_override, overrides))
+    return validate(Config, overlay(content, overrides))
+
+
+def bundled_names() -> list[str]:
+    """The runnable bundled configs. A name that starts with _ is only for others to extend."""
+    paths = (path.relative_to(BUNDLED) for path in BUNDLED.rglob("[!_]*.yaml"))
+    return sorted(path.with_suffix("").as_posix() for path in paths)
+
+
+def locate(source: str | Path, folder: Path = Path()) -> Path:
+    for path in (folder / source, BUNDLED / f"{source}.yaml"):
+        if path.is_file():
+            return path
+    if Path(source).suffix:
+        raise InputError(f"the config file {folder / source} does not exist")
+    raise unknown("config", str(source), bundled_names())
+
+
+def lineage(source: str | Path) -> list[Path]:
+    """A config's file, then the file that it extends, and so on."""
+    paths = [locate(source)]
+    while parent := read_yaml(paths[-1]).get("extends"):
+        if len(paths) > MAX_DEPTH:
+            raise InputError(f"{source}: `extends` goes in a circle, or past {MAX_DEPTH} files")
+        paths.append(locate(str(parent), paths[-1].parent))
+    return paths
+
+
+def read_config(source: str | Path) -> dict[str, Any]:
+    """A config's keys over those of the configs that it extends, not yet checked.
+
+    A relative path is looked for beside the config that names it, then in the working folder.
+    """
+    merged: dict[str, Any] = {}
+    for path in reversed(lineage(source)):
+        content = read_yaml(path)
+        content.pop("extends", None)
+        merged = _merge(merged, with_paths_beside(content, path.parent))
+    return merged
+
+
+def with_paths_beside(content: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    """The keys, nested, with each path that exists in the folder made absolute."""
+    found = {
+        key: str((folder / named).resolve())
+        for key, named in flatten(content).items()
+        if key in FILE_KEYS and isinstance(named, str) and (folder / named).exists()
+    }
+    return overlay(content, found)
+
+
+def overlay(*layers: Mapping[str, Any]) -> dict[str, Any]:
+    """Each layer's keys, nested or dotted, over those of the layers before it."""
+    return reduce(_merge, map(_nest, layers), {})
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    if not path.is_file():
+        raise InputError(f"the file {path} does not exist")
+    if path.stat().st_size > MAX_CONFIG_BYTES:
+        raise InputError(f"{path} is past the limit of {MAX_CONFIG_BYTES:,} bytes for a config")
+    content = _parse(path.read_bytes(), str(path))
+    if not isinstance(content, dict):
+        raise InputError(f"{path} must hold `key: value` lines")
+    return content
+
+
+def validate(kind: type[Model], content: Mapping[str, Any]) -> Model:
+    """Check the content, and raise its first fault as one line."""
+    try:
+        return kind.model_validate(content)
+    except ValidationError as error:
+        fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+        # An error's location also names the members of a union type. Keep only the config's keys.
+        keys = [str(part) for part in fault["loc"] if not re.search(r"[\[-]", str(part))]
+        if fault["type"] == "extra_forbidden":
+            raise unknown("key", ".".join(map(str, fault["loc"])), known_keys(kind)) from error
+        raise InputError(describe_fault(".".join(keys), fault)) from error
+
+
+def describe_fault(key: str, fault: Any) -> str:
+    found = "" if isinstance(fault["input"], dict) else f", not {fault['input']!r:.60}"
+    return f"{key}: {fault['msg'].removeprefix('Value error, ')}{found}"
+
+
+def known_keys(kind: type[BaseModel], prefix: str = "") -> Iterator[str]:
+    for name, field in kind.model_fields.items():
+        yield prefix + name
+        if isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):
+            yield from known_keys(field.annotation, f"{prefix}{name}.")
+
+
+def flatten(content: Mapping[str, Any], prefix: str = "", separator: str = ".") -> dict[str, Any]:
+    """{"a": {"b": 1}} -> {"a.b": 1}"""
+    flat: dict[str, Any] = {}
+    for key, value in content.items():
+        if isinstance(value, Mapping):
+            flat |= flatten(value, f"{prefix}{key}{separator}", separator)
+        else:
+            flat[f"{prefix}{key}"] = value
+    return flat
+
+
+def _parse(text: str | bytes, where: str) -> Any:
+    try:
+        content = yaml.load(text, _Loader)
+    except (yaml.YAMLError, ValueError) as error:
+        mark = getattr(error, "problem_mark", None)
+        line = f", line {mark.line + 1}" if mark else ""
+        raise InputError(f"{where}{line}: {getattr(error, 'problem', error)}") from error
+    except RecursionError as error:
+        raise InputError(f"{where} is nested past the limit of {MAX_DEPTH} levels") from error
+    # Level by level, since aliases can make a small file unfold into billions of values.
+    level, count = [content], 0
+    for _ in range(MAX_DEPTH + 1):
+        nests = [part for part in level if isinstance(part, dict | list | tuple)]
+        count += sum(map(len, nests))
+        if count > MAX_VALUES:
+            raise InputError(f"{where} is past the limit of {MAX_VALUES:,} values")
+        level = [v for nest in nests for v in (nest.values() if isinstance(nest, dict) else nest)]
+    if level:
+        raise InputError(f"{where} is nested past the limit of {MAX_DEPTH} levels")
+    return content
+
+
+def _parse_override(override: str) -> tuple[str, Any]:
+    key, equals, value = override.partition("=")
+    if not (equals and key.strip()):
+        raise InputError(f"--set takes KEY=VALUE, not {override!r}")
+    return key.strip(), _parse(value, f"--set {key}")
+
+
+def _nest(content: Mapping[str, Any]) -> dict[str, Any]:
+    """{"a.b": 1} -> {"a": {"b": 1}}"""
+    nested: dict[str, Any] = {}
+    for dotted, value in content.items():
+        first, *rest = str(dotted).split(".", MAX_DEPTH)
+        value = _with_plain_paths(value)
+        for key in reversed(rest):
+            value = {key: value}
+        nested = _merge(nested, {first: value}, keep_arguments=True)
+    return nested
+
+
+def _with_plain_paths(value: Any) -> Any:
+    """Convert any `Path` in the value to a string, as it would be in a YAML file."""
+    if isinstance(value, Mapping):
+        return {key: _with_plain_paths(inner) for key, inner in value.items()}
+    return str(value) if isinstance(value, Path) else value
+
+
+def _merge(
+    base: Mapping[str, Any], changes: Mapping[str, Any], keep_arguments: bool = False
+) -> dict[str, Any]:
+    """Merge nested keys. A component that changes its `kind` drops the old kind's arguments."""
+    merged = dict(base)
+    for key, value in changes.items():
+        old = merged.get(key)
+        if isinstance(old, dict) and isinstance(value, dict):
+            is_component = key in ("encoder", "learner", "augment") and not keep_arguments
+            if not (
+                is_component and "kind" in old and value.get("kind", old["kind"]) != old["kind"]
+            ):
+                value = _merge(old, value)
+        merged[key] = value
+    return merged

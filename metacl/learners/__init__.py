@@ -1,7 +1,7 @@
 """The Learner contract, and one file for each method."""
 
 from metacl.learners.bank import PrototypeBank
-from metacl.learners.base import Learner, MetricLearner, Outcome, layer_groups
+from metacl.learners.base import Learner, MetricLearner, Outcome
 from metacl.learners.blend.gated import GatedBlend
 from metacl.learners.blend.leave_one_out import LeaveOneOutRidge
 from metacl.learners.contract import check_learner
@@ -52,5 +52,4 @@ __all__ = [
     "SoftmaxNetwork",
     "TripletNetwork",
     "check_learner",
-    "layer_groups",
 ]

@@ -2,17 +2,14 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from metacl.data import Corpus
-from metacl.encoders import Encoder
 from metacl.episodes import Batch, Episode
 from metacl.errors import InputError
 from metacl.learners.support import Scorer
@@ -165,42 +162,3 @@ def check_shots(learner: nn.Module, shots: int) -> None:
         )
     if isinstance(learner, Learner):
         learner.check_shots(shots)
-
-
-def layer_groups(model: nn.Module) -> dict[str, list[nn.Parameter]]:
-    """The model's trainable parameters by layer group, each in the first group that names it.
-
-    The groups come from the model's own `layer_groups()`, if it has one. Otherwise each child
-    module is a group, and a metacl encoder is split into its own groups.
-    """
-    named: list[tuple[str, Any]] = []
-    if hasattr(type(model), "layer_groups"):
-        named += model.layer_groups().items()  # type: ignore[operator]
-    else:
-        for name, child in model.named_children():
-            split = isinstance(child, Encoder)
-            named += layer_groups(child).items() if split else [(name, child.parameters())]
-    placed: set[nn.Parameter] = set()
-    groups: dict[str, list[nn.Parameter]] = {}
-    for name, weights in [*named, ("other", model.parameters())]:
-        for weight in weights:
-            if weight.requires_grad and weight not in placed:
-                placed.add(weight)
-                groups.setdefault(name, []).append(weight)
-    return groups
-
-
-@contextmanager
-def differentiable(twice: bool = True) -> Iterator[None]:
-    """Enable gradients, and turn off the kernels that cannot be differentiated.
-
-    cuDNN's LSTM has no derivative in evaluation mode. Neither it nor fused attention has a second
-    derivative, which `twice` asks for.
-    """
-    had_cudnn = torch.backends.cudnn.enabled
-    torch.backends.cudnn.enabled = False
-    try:
-        with torch.enable_grad(), sdpa_kernel(SDPBackend.MATH) if twice else nullcontext():
-            yield
-    finally:
-        torch.backends.cudnn.enabled = had_cudnn

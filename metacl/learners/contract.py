@@ -9,7 +9,8 @@ from torch import nn
 from metacl.data import Corpus
 from metacl.encoders.base import evaluating
 from metacl.episodes import Batch, Episode, EpisodeSampler, Stage
-from metacl.learners.base import Outcome, layer_groups
+from metacl.learners.base import Outcome
+from metacl.rates.groups import layer_groups
 
 
 def check_learner(

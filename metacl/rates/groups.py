@@ -5,8 +5,8 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from metacl.encoders import Encoder
 from metacl.errors import InputError
-from metacl.learners import layer_groups
 
 # PyTorch's parameter groups, each with a `name` beside its `params`.
 ParamGroups = list[dict[str, Any]]
@@ -36,6 +36,29 @@ def param_groups(model: Trainable, initial: float | Sequence[float] | None = Non
     if not named:
         raise InputError("the learner has no trainable parameters")
     return list(named.values())
+
+
+def layer_groups(model: nn.Module) -> dict[str, list[nn.Parameter]]:
+    """The model's trainable parameters by layer group, each in the first group that names it.
+
+    The groups come from the model's own `layer_groups()`, if it has one. Otherwise each child
+    module is a group, and a metacl encoder is split into its own groups.
+    """
+    named: list[tuple[str, Any]] = []
+    if hasattr(type(model), "layer_groups"):
+        named += model.layer_groups().items()  # type: ignore[operator]
+    else:
+        for name, child in model.named_children():
+            split = isinstance(child, Encoder)
+            named += layer_groups(child).items() if split else [(name, child.parameters())]
+    placed: set[nn.Parameter] = set()
+    groups: dict[str, list[nn.Parameter]] = {}
+    for name, weights in [*named, ("other", model.parameters())]:
+        for weight in weights:
+            if weight.requires_grad and weight not in placed:
+                placed.add(weight)
+                groups.setdefault(name, []).append(weight)
+    return groups
 
 
 def _of_module(model: nn.Module, initial: Any) -> dict[str, list[nn.Parameter]]:

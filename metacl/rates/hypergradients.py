@@ -5,8 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 import torch
 from torch import Tensor, nn
 
-from metacl.learners.base import differentiable
-from metacl.learners.gradient.functional import call_with
+from metacl.rates.functional import call_with, differentiable
 from metacl.rates.optimizers import Groups
 
 

@@ -8,8 +8,9 @@ from torch import nn
 from metacl.encoders import FrozenEncoder, TransformerEncoder
 from metacl.episodes import Curriculum, Stage, TasksetSampler
 from metacl.errors import InputError
-from metacl.learners import LEARNERS, MAML, Outcome, Prototypical, check_learner, layer_groups
+from metacl.learners import LEARNERS, MAML, Outcome, Prototypical, check_learner
 from metacl.rates import LearnedRates, TaskDifficulty
+from metacl.rates.groups import layer_groups
 from metacl.training.loop import Trainer
 from tests import toys
 

@@ -20,7 +20,7 @@ from metacl.learners import (
     L2LGradient,
     Prototypical,
 )
-from metacl.learners.base import differentiable
+from metacl.rates.functional import differentiable
 from tests import toys
 
 

@@ -6,8 +6,9 @@ import torch
 from torch import nn
 
 from metacl.errors import InputError
-from metacl.learners import MAML, MLMAN, Prototypical, layer_groups
+from metacl.learners import MAML, MLMAN, Prototypical
 from metacl.rates import FixedRates, LearnedRates
+from metacl.rates.groups import layer_groups
 from metacl.rates.meta_learner import RateLSTM
 from tests import toys
 from tests.rates.problems import Bowls, train

@@ -9,9 +9,10 @@ from torch import Tensor, nn
 
 from metacl.episodes import Episode
 from metacl.errors import require
-from metacl.learners.base import Learner, Outcome, differentiable
-from metacl.learners.gradient.functional import call_with, refusing_checkpoints
+from metacl.learners.base import Learner, Outcome
+from metacl.learners.gradient.checkpointing import refusing_checkpoints
 from metacl.learners.gradient.maml import prototype_head
+from metacl.rates.functional import call_with, differentiable
 
 
 class L2LGradient(Learner):

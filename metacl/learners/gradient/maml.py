@@ -11,8 +11,9 @@ from torch import Tensor
 
 from metacl.encoders import Encoder
 from metacl.episodes import Episode
-from metacl.learners.base import Learner, Outcome, differentiable
-from metacl.learners.gradient.functional import call_with, refusing_checkpoints
+from metacl.learners.base import Learner, Outcome
+from metacl.learners.gradient.checkpointing import refusing_checkpoints
+from metacl.rates.functional import call_with, differentiable
 
 # The encoder's adapted weights, and then the head's weight [C, D] and bias [C].
 Weights = list[Tensor]

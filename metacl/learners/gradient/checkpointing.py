@@ -1,11 +1,10 @@
-"""Running a module with substitute weights, as an inner loop does."""
+"""Refusing gradient checkpointing in an encoder whose weights are adapted."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from torch import Tensor, nn
-from torch.func import functional_call
 
 from metacl.errors import InputError
 
@@ -13,24 +12,6 @@ _CHECKPOINTING = (
     "this learner adapts its encoder's weights, and gradient checkpointing would recompute with "
     "the unadapted ones; turn checkpointing off"
 )
-
-
-def call_with(module: nn.Module, stand_ins: Mapping[str, Tensor], *inputs: Any) -> Any:
-    """`torch.func.functional_call` that is safe for a layer that is reached by two names.
-
-    PyTorch swaps such a layer's weights once for each name, and then fails to restore the
-    originals. Here each layer is named once, and a weight that two layers share is replaced in
-    both.
-    """
-    places = {
-        f"{prefix}.{name}".lstrip("."): tensor
-        for prefix, layer in module.named_modules()
-        for members in (layer.named_parameters, layer.named_buffers)
-        for name, tensor in members(recurse=False, remove_duplicate=False)
-    }
-    by_tensor = {places[name]: stand_in for name, stand_in in stand_ins.items()}
-    replaced = {name: by_tensor[tensor] for name, tensor in places.items() if tensor in by_tensor}
-    return functional_call(module, replaced, inputs, tie_weights=False)
 
 
 @contextmanager

@@ -138,7 +138,7 @@ def label(
 
         session = Session(pool, store, output, settings, known, multi_label)
         token = secrets.token_urlsafe(24)
-        app = create_app(session, listener.getsockname()[1], token)
+        app = create_app(session, token)
         with session.running():
             tell("Open this address. Ctrl-C stops, and the same command goes on where you were.")
             print(address := f"{serving.url_of(listener)}/?token={token}", flush=True)

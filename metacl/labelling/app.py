@@ -15,9 +15,9 @@ from pydantic import BaseModel, Field
 
 from metacl.errors import InputError
 from metacl.labelling import downloads, views
-from metacl.labelling.guard import guard
 from metacl.labelling.session import Conflict, Session
 from metacl.prediction import Predictor
+from metacl.serving.access import page_guard
 from metacl.tables import write_table
 from metacl.tables.labelled import NONE_LABEL
 
@@ -54,10 +54,10 @@ Name = Annotated[str, Body(embed=True, max_length=100_000)]
 Json = dict[str, Any]
 
 
-def create_app(session: Session, port: int, token: str) -> FastAPI:
-    """The app for 127.0.0.1 at this port. Run it within `session.running()`."""
+def create_app(session: Session, token: str) -> FastAPI:
+    """The app, for this machine only. Run it within `session.running()`."""
     app = FastAPI(openapi_url=None)
-    app.middleware("http")(guard(port, token))
+    app.middleware("http")(page_guard(token))
     for kind in (InputError, RequestValidationError, sqlite3.Error, OSError):
         app.add_exception_handler(kind, _refuse)
     # Windows takes the MIME type from its registry, where it is often wrong.

@@ -1,8 +1,9 @@
 """A model behind HTTP. This package needs the `serve` extra."""
 
+from metacl.serving.access import is_loopback
 from metacl.serving.app import create_app
 from metacl.serving.limits import Limits
 from metacl.serving.live import LiveModel
-from metacl.serving.server import is_loopback, listen, run, url_of
+from metacl.serving.server import listen, run, url_of
 
 __all__ = ["Limits", "LiveModel", "create_app", "is_loopback", "listen", "run", "url_of"]

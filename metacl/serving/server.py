@@ -1,6 +1,5 @@
 """Running an app on a port."""
 
-import ipaddress
 import signal
 import socket
 import sys
@@ -12,14 +11,6 @@ from metacl.errors import InputError
 
 _SECONDS_TO_FINISH = 60
 _BACKLOG = 2048
-
-
-def is_loopback(host: str) -> bool:
-    """Whether only this machine can reach the address."""
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def listen(host: str, port: int) -> socket.socket:

@@ -54,7 +54,7 @@ def sitting(file, bert, classes=None, multi_label=False):
     ):
         url = serving.url_of(listener)
         session = Session(pool, store, file.parent / "model", settings, classes or {}, multi_label)
-        app = create_app(session, listener.getsockname()[1], TOKEN)
+        app = create_app(session, TOKEN)
         server = uvicorn.Server(uvicorn.Config(app, log_level="warning"))
         thread = threading.Thread(target=server.run, args=[[listener]])
         with session.running():

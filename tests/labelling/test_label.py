@@ -186,7 +186,7 @@ def test_search(tab):
     "headers",
     [
         {"Host": "other.example"},
-        {"Host": "127.0.0.1:1"},
+        {"Host": "127.0.0.1.other.example"},
         {"Origin": "http://other.example"},
         {"Origin": "http://127.0.0.1:1"},
         {"Origin": "null"},
@@ -203,6 +203,18 @@ def test_other_sites_can_neither_read_nor_post(opened, tab, headers):
     assert tab.http.post("answer", json=body, headers=headers).status_code == 403
     assert tab.labels() == {}
     assert tab.http.post("answer", json=body, headers={"Origin": opened[1]}).status_code == 200
+
+
+def test_the_page_opens_through_a_tunnel_from_another_port(tab):
+    headers = {"Host": "localhost:9000", "Origin": "http://localhost:9000"}
+    body = {"key": key_of(A), "labels": []}
+    assert tab.http.post("answer", json=body, headers=headers).status_code == 200
+
+
+def test_a_browser_without_the_token_is_told_what_to_do(opened, tab):
+    found = tab.http.get(f"{opened[1]}/", headers={"Authorization": "", "Accept": "text/html"})
+    assert found.status_code == 403
+    assert "<h1>Open the address" in found.text
 
 
 def downloaded(tab, name):

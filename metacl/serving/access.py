@@ -1,0 +1,81 @@
+"""Keeping other sites, and other users of this machine, away from the server and the page."""
+
+import ipaddress
+import secrets
+from collections.abc import Awaitable, Callable
+
+from fastapi import Request, Response
+from fastapi.responses import HTMLResponse, JSONResponse
+
+Next = Callable[[Request], Awaitable[Response]]
+
+PAGE_HEADERS = {
+    "Cache-Control": "no-store",
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+        "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+    ),
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+_REFUSAL_PAGE = '<!doctype html><html lang="en"><title>metacl</title><h1>{}</h1></html>'
+
+
+def is_loopback(host: str) -> bool:
+    """Whether only this machine can reach the name or address."""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def names_this_machine(request: Request) -> bool:
+    """Whether the Host is a loopback name. The port is free, since a tunnel changes it.
+
+    This stops DNS rebinding, in which another site's name is pointed at this machine.
+    """
+    host = request.headers.get("host", "").lower()
+    name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
+    return is_loopback(name)
+
+
+def comes_from_another_site(request: Request) -> bool:
+    """Whether a browser sent the request for a page that this server did not give it."""
+    host = request.headers.get("host", "")
+    return request.headers.get("origin") not in (None, f"http://{host}", f"https://{host}")
+
+
+def is_token(given: str, token: str) -> bool:
+    return secrets.compare_digest(given.encode(), token.encode())
+
+
+def page_guard(token: str) -> Callable[[Request, Next], Awaitable[Response]]:
+    """Middleware for a local page, which checks a request's Host, its Origin and its token.
+
+    The scripts and styles under `/static/` hold nothing of the user's, so they need no token.
+    """
+
+    def refusal(request: Request) -> str | None:
+        if not names_this_machine(request):
+            return "This page answers only at 127.0.0.1."
+        if comes_from_another_site(request):
+            return "Other sites cannot use this page."
+        bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
+        given = bearer or request.query_params.get("token", "")
+        if not (request.url.path.startswith("/static/") or is_token(given, token)):
+            return "Open the address that `metacl label` printed last, with its token."
+        return None
+
+    async def check(request: Request, call_next: Next) -> Response:
+        reason = refusal(request)
+        if reason is None:
+            response = await call_next(request)
+        elif "text/html" in request.headers.get("accept", ""):
+            response = HTMLResponse(_REFUSAL_PAGE.format(reason), 403)
+        else:
+            response = JSONResponse({"error": reason}, 403)
+        response.headers.update(PAGE_HEADERS)
+        return response
+
+    return check

@@ -105,7 +105,7 @@ def table_predictor(classes=("low", "high")):
 
     from metacl.prediction import LabelSpace, Predictor, PrototypeHead, Temperature
     from metacl.prediction.distilled import TableEmbedder
-    from metacl.prediction.tokens import TextReader
+    from metacl.reading import TextReader
 
     tokenizer = Tokenizer(models.WordLevel({w: n for n, w in enumerate([*WORDS, "?"])}, "?"))
     tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()

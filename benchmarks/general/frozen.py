@@ -65,7 +65,7 @@ class CachedFit:
 
 
 class _Cached(TorchEmbedder):
-    close_call = 0.0
+    rounding_margin = 0.0
 
     def __init__(self, fit: CachedFit) -> None:
         super().__init__(fit.embedder.encoder)

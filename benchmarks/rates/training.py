@@ -11,9 +11,10 @@ from torch import Tensor
 
 from metacl import InputError
 from metacl.data import Splits
+from metacl.encoders.devices import own_random_state
 from metacl.training.build import build_encoder, build_learner, episode_test, plan_training
 from metacl.training.config.schema import Config
-from metacl.training.devices import Processes, own_random_state
+from metacl.training.devices import Processes
 
 # Each is used at its own defaults, and with no schedule.
 SELF_TUNING = {

@@ -21,6 +21,7 @@ from metacl.classifier.start import Start
 from metacl.classifier.task import FitTask
 from metacl.data.corpus import plain
 from metacl.encoders import Encoder
+from metacl.encoders.devices import own_random_state, pick_device
 from metacl.encoders.precision import Precision
 from metacl.errors import InputError
 from metacl.prediction import Evaluation, Predictor
@@ -30,7 +31,6 @@ from metacl.prediction.language import foreign_language_of_file
 from metacl.prediction.places import editing
 from metacl.storage import reading
 from metacl.text import Source
-from metacl.training.devices import own_random_state, pick_device
 from metacl.training.loop import Observer
 from metacl.training.observers import progress_bar
 

@@ -13,14 +13,13 @@ from torch import Tensor
 
 from metacl.encoders import Encoder, TransformerEncoder, load_encoder, save_encoder
 from metacl.encoders.base import evaluating
+from metacl.encoders.devices import own_random_state, pick_device
 from metacl.encoders.joined import members_of
 from metacl.encoders.precision import uses_bf16
-from metacl.prediction import Embedded
-from metacl.prediction.predictor import TEXTS_AT_A_TIME
+from metacl.reading import TEXTS_AT_A_TIME, Embedded
 from metacl.storage import load_tensors, read_json, reading, save_tensors
-from metacl.training.devices import own_random_state, pick_device
 
-_CLOSE_CALL_IN_BF16 = 0.5
+_MARGIN_IN_BF16 = 0.5
 
 
 class TorchEmbedder:
@@ -53,9 +52,9 @@ class TorchEmbedder:
         return [each.source.tokenizer for each in members if isinstance(each, TransformerEncoder)]
 
     @property
-    def close_call(self) -> float:
+    def rounding_margin(self) -> float:
         rounds = any(uses_bf16(each.precision, each.device) for each in members_of(self.encoder))
-        return _CLOSE_CALL_IN_BF16 if rounds else 0.0
+        return _MARGIN_IN_BF16 if rounds else 0.0
 
     def embed(self, texts: Sequence[str], exact: bool = False) -> Embedded:
         vectors = np.empty((len(texts), self.size), dtype=np.float32)
@@ -121,8 +120,3 @@ def remembering(
         return np.array([known[text] for text in texts], dtype=np.float32).reshape(-1, size)
 
     return look_up
-
-
-def embed_to_classify(encoder: Encoder, head: object, texts: Sequence[str]) -> Tensor:
-    """An alias of `embed`, kept for compatibility with release 0.1."""
-    return embed(encoder, texts)

@@ -1,5 +1,6 @@
 """Any Hugging Face encoder, with entity markers for relations."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -18,13 +19,13 @@ from metacl.encoders.precision import Precision
 from metacl.encoders.pretrained import MINILM, Pretrained
 from metacl.encoders.truncation import tokens_to_keep
 from metacl.errors import InputError, unknown
-from metacl.prediction.unreadable import unknown_token_id
+from metacl.reading.tokens import TextReader, unknown_token_id
 from metacl.text import Span, spans_of
 
 # Markers start as these tokens' vectors: the head's opening and closing one, then the tail's.
 _MARKER_SEEDS = "[]{}"
 _HEAD_OPENS, _TAIL_OPENS = 1, 3
-_MOST_CHARACTERS_PER_TOKEN = 100
+_TOKEN_OR_MARKER = np.array([1, -1], np.int32)  # parts ids from markers, which are negative
 
 
 class TransformerEncoder(Encoder):
@@ -92,7 +93,7 @@ class TransformerEncoder(Encoder):
         self.max_length = max_length or usage.max_length
         if self.max_length > positions(self.network):
             raise InputError(f"max_length {max_length} is more than the encoder has positions for")
-        self._find_special_tokens()
+        self._unpooled = self._count_unpooled_tokens()
         config = self.network.config
         self.packs = config.model_type in PACKABLE and not getattr(config, "is_decoder", False)
 
@@ -128,26 +129,24 @@ class TransformerEncoder(Encoder):
         return [self.size]
 
     @property
-    def _room(self) -> int:
-        return self.max_length - len(self._opening) - len(self._closing)
+    def reader(self) -> TextReader:
+        source = self.source
+        return TextReader(source.tokenizer, self.max_length, self.prompt, source.usage.lower_case)
 
-    def _find_special_tokens(self) -> None:
-        probe = self.source.tokenizer.encode("a")
-        plain = np.flatnonzero(np.logical_not(probe.special_tokens_mask))
-        self._opening, self._closing = probe.ids[: plain[0]], probe.ids[plain[-1] + 1 :]
-        prompted = len(self._encodings([""])[0])
-        if prompted >= self._room:
+    def _count_unpooled_tokens(self) -> int:
+        """How many tokens at the start of each text the pooling leaves out."""
+        reader = self.reader
+        prompt_tokens = len(reader.whole([""])[0])
+        if prompt_tokens >= reader.room:
             raise InputError(f"a max_length of {self.max_length} leaves no room for the text")
         skips_prompt = self.prompt and not self.source.usage.pool_prompt
-        self._unpooled = len(self._opening) + prompted if skips_prompt else 0
+        return len(reader.opening) + prompt_tokens if skips_prompt else 0
 
     def unknown_share(self, texts: list[str]) -> float:
         """The share of these texts' tokens that the tokenizer has no entry for."""
-        tokenizer = self.source.tokenizer
-        texts = [text.lower() for text in texts] if self.source.usage.lower_case else texts
-        encodings = tokenizer.encode_batch_fast(texts, add_special_tokens=False)
-        ids = [token for encoding in encodings for token in encoding.ids]
-        return ids.count(unknown_token_id(tokenizer)) / max(1, len(ids))
+        reader = replace(self.reader, prompt="")
+        ids = [token for encoding in reader.whole(texts) for token in encoding.ids]
+        return ids.count(unknown_token_id(reader.tokenizer)) / max(1, len(ids))
 
     def _new_markers(self, words: nn.Embedding) -> nn.Embedding:
         """The markers' embedding table. Row 0 stands for "no marker", and is unused."""
@@ -170,35 +169,26 @@ class TransformerEncoder(Encoder):
         placed = {weight for weights in thirds.values() for weight in weights}
         return {"embeddings": [w for w in self.parameters() if w not in placed], **thirds}
 
-    def _encodings(self, texts: list[str]) -> list[Any]:
-        texts = [self.prompt + text for text in texts]
-        if self.source.usage.lower_case:
-            texts = [text.lower() for text in texts]
-        tokenizer = self.source.tokenizer
-        encode = (
-            tokenizer.encode_batch if self.settings["relations"] else tokenizer.encode_batch_fast
-        )
-        return encode(texts, add_special_tokens=False)
-
     def featurise(self, texts: list[str]) -> list[np.ndarray]:
         """For each text, [L, 2]: the token id, and the entity marker's number (0 for a token)."""
-        spans = [spans_of(text)[:2] if self.markers is not None else () for text in texts]
-        longest = _MOST_CHARACTERS_PER_TOKEN * self.max_length
-        inputs = [text if at else text[:longest] for text, at in zip(texts, spans, strict=True)]
-        rows = []
-        for text, encoding, entities in zip(texts, self._encodings(inputs), spans, strict=True):
-            ids = self._marked(encoding, entities) if entities else encoding.ids
-            if len(encoding) + 2 * len(entities) > self._room or len(text) > longest:
+        reader = self.reader
+        marked = [text for text in texts if self.markers is not None and spans_of(text)]
+        features = {}
+        for text, encoding in zip(marked, reader.whole(marked), strict=True):
+            spans = spans_of(text)[:2]
+            ids = [*reader.opening, *self._marked(encoding, spans, reader.room), *reader.closing]
+            features[text] = (np.array(ids, np.int32)[:, None] * _TOKEN_OR_MARKER).clip(min=0)
+            if len(encoding) + 2 * len(spans) > reader.room:
                 self.note_cut(text)
-            ids = np.array([*self._opening, *ids[: self._room], *self._closing] or [0], np.int32)
-            features = np.zeros((len(ids), 2), dtype=np.int32)
-            features[:, 0] = ids
-            if entities:
-                features[:, 0], features[:, 1] = ids.clip(min=0), (-ids).clip(min=0)
-            rows.append(features)
-        return rows
+        plain = [text for text in texts if text not in features]
+        for text, ids, was_cut in zip(plain, *reader.token_ids(plain), strict=True):
+            features[text] = np.zeros((len(ids), 2), dtype=np.int32)
+            features[text][:, 0] = ids
+            if was_cut:
+                self.note_cut(text)
+        return [features[text] for text in texts]
 
-    def _marked(self, encoding: Any, spans: tuple[Span, ...]) -> list[int]:
+    def _marked(self, encoding: Any, spans: tuple[Span, ...], room: int) -> list[int]:
         """The token ids with entity markers inserted as negative numbers, cut to the limit."""
         starts, ends = np.array(encoding.offsets).reshape(-1, 2).T - len(self.prompt)
         places = []
@@ -209,7 +199,7 @@ class TransformerEncoder(Encoder):
         order = np.argsort([*places, *range(len(starts))], kind="stable")
         ids = np.array([*range(-1, -len(places) - 1, -1), *encoding.ids])[order]
         markers = order.argsort()[: len(places)].reshape(-1, 2).tolist()
-        return ids[tokens_to_keep(len(ids), markers, self._room)].tolist()
+        return ids[tokens_to_keep(len(ids), markers, room)].tolist()
 
     def _passes(self, lengths: np.ndarray) -> list[np.ndarray]:
         """One packed pass for a small batch on a CPU; otherwise passes of similar length."""

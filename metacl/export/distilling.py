@@ -17,18 +17,18 @@ from torch import Tensor, nn
 
 from metacl.data import Corpus
 from metacl.encoders import TransformerEncoder
+from metacl.encoders.devices import own_random_state
 from metacl.episodes import Batch, BatchSampler, Curriculum, make_stages
 from metacl.errors import InputError, warn
-from metacl.export.onnx_export import reader_of, transformers_of
+from metacl.export.onnx_export import transformers_of
 from metacl.learners import Outcome
 from metacl.prediction import Examples, Predictor, Sigmoid, Temperature
 from metacl.prediction.distilled import TableEmbedder
 from metacl.prediction.examples import class_means
 from metacl.prediction.heads import TwoLayerHead
 from metacl.prediction.inputs import as_texts
-from metacl.prediction.tokens import TextReader
 from metacl.rates import FixedRates
-from metacl.training.devices import own_random_state
+from metacl.reading import TextReader
 from metacl.training.loop import Observer, Trainer
 
 FEWEST_TEXTS, MOST_TEXTS = 50, 100_000
@@ -61,7 +61,7 @@ def distil(
         observer: called after each window of steps.
     """
     encoder = transformers_of(teacher, "distilled")[0]
-    reader = replace(reader_of(encoder), prompt="")
+    reader = replace(encoder.reader, prompt="")
     training, held_out = _split(teacher, as_texts(texts), np.random.default_rng(seed))
     targets = torch.from_numpy(teacher.predict_proba(training)).float()
     rows, _ = reader.token_ids(training)

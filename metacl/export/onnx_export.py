@@ -8,7 +8,6 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from metacl.classifier.model import Model
 from metacl.encoders import TransformerEncoder
 from metacl.encoders.embedder import TorchEmbedder
 from metacl.encoders.joined import members_of
@@ -23,17 +22,17 @@ from metacl.prediction.folder import (
     write_folder,
 )
 from metacl.prediction.origin import Origin
-from metacl.prediction.tokens import TextReader
+from metacl.reading import TextReader
 from metacl.storage import atomic, read_json, scratch, write_json, write_text
 
 ExportPrecision = Literal["int8", "fp32"]
 _PROBES = 128
-_CLOSE_CALL_IN_ERRORS = 2.5
+_MARGIN_IN_ERRORS = 2.5
 _RANDOM_LENGTHS = 1, 2, 4, 8, 16, 32, 64, 256
 
 
 def export_onnx(
-    model: Predictor | Model,
+    model: Predictor,
     folder: str | Path,
     precision: ExportPrecision = "int8",
     origin: Origin | None = None,
@@ -49,7 +48,7 @@ def export_onnx(
         origin: where the model is saved, so that the export can tell when it is stale.
         texts: whether the training texts go with it.
     """
-    predictor, folder = model.predictor if isinstance(model, Model) else model, Path(folder)
+    predictor, folder = model, Path(folder)
     encoders = transformers_of(predictor, "exported")
     if precision not in get_args(ExportPrecision):
         raise unknown("precision", precision, get_args(ExportPrecision))
@@ -81,11 +80,6 @@ def transformers_of(predictor: Predictor, done_to_it: str) -> list[TransformerEn
     return transformers
 
 
-def reader_of(encoder: TransformerEncoder) -> TextReader:
-    source = encoder.source
-    return TextReader(source.tokenizer, encoder.max_length, encoder.prompt, source.usage.lower_case)
-
-
 def _with_graphs(
     predictor: Predictor, encoders: Sequence[TransformerEncoder], folder: Path, precision: str
 ) -> Predictor:
@@ -94,7 +88,7 @@ def _with_graphs(
 
     probes = _probes(predictor)
     for number, encoder in enumerate(encoders):
-        member, reader = folder / str(number), reader_of(encoder)
+        member, reader = folder / str(number), encoder.reader
         reader.save(member)
         write_encoder_graph(encoder, member)
         if precision == "int8":
@@ -104,8 +98,8 @@ def _with_graphs(
     write_json(folder / DESCRIPTION, description)
     exported = replace(predictor, embedder=OnnxEmbedder(folder))
     if precision == "int8":
-        close_call = _CLOSE_CALL_IN_ERRORS * _rounding_error(exported, probes)
-        write_json(folder / DESCRIPTION, description | {"close_call": close_call})
+        margin = _MARGIN_IN_ERRORS * _rounding_error(exported, probes)
+        write_json(folder / DESCRIPTION, description | {"close_call": margin})
     return exported
 
 

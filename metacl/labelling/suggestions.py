@@ -79,9 +79,9 @@ def stock_embedder(encoder: str | Path | None, device: str, texts: Sequence[str]
     """This encoder, or else a small one that can read the texts."""
     from metacl.classifier.presets import multilingual_encoder
     from metacl.encoders import TransformerEncoder
+    from metacl.encoders.devices import pick_device
     from metacl.encoders.embedder import TorchEmbedder
     from metacl.encoders.pretrained import MINILM
-    from metacl.training.devices import pick_device
 
     if not encoder and (language := foreign_language_of_file(texts)):
         encoder = multilingual_encoder(language)

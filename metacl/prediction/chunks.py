@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from metacl.prediction.arrays import unit_length
-from metacl.prediction.embedders import Embedded, Embedder
+from metacl.reading import Embedded, Embedder
 from metacl.text import spans_of
 
 MAX_CHUNKS = 16

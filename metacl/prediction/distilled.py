@@ -7,8 +7,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from metacl.prediction.arrays import load_arrays, save_arrays, unit_length
-from metacl.prediction.embedders import Embedded
-from metacl.prediction.tokens import TextReader
+from metacl.reading import Embedded, TextReader
 from metacl.storage import reading
 
 
@@ -20,7 +19,7 @@ class TableEmbedder:
     """
 
     kind: ClassVar[str] = "table"
-    close_call = 0.0
+    rounding_margin = 0.0
 
     def __init__(self, reader: TextReader, table: np.ndarray) -> None:
         if len(table) < reader.tokenizer.get_vocab_size():

@@ -10,8 +10,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from metacl.errors import require
-from metacl.prediction.embedders import Embedded
-from metacl.prediction.tokens import TextReader
+from metacl.reading import Embedded, TextReader
 from metacl.storage import read_json, reading
 
 DESCRIPTION = "graphs.json"
@@ -102,7 +101,7 @@ class OnnxEmbedder:
         with reading(folder / DESCRIPTION):
             description = read_json(folder / DESCRIPTION)
             self.members = [folder / str(number) for number in range(description["members"])]
-            self.close_call = float(description["close_call"])
+            self.rounding_margin = float(description["close_call"])
             has_int8 = description["precision"] == "int8"
         self.readers = [TextReader.load(member) for member in self.members]
         self._exact = [Graph(member / FP32, rarely_used=has_int8) for member in self.members]

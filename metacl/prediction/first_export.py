@@ -9,12 +9,12 @@ import numpy as np
 
 from metacl.errors import InputError
 from metacl.prediction.calibrators import Temperature
-from metacl.prediction.embedders import Embedded
 from metacl.prediction.exported import Graph
 from metacl.prediction.heads import NamedArrays
 from metacl.prediction.labels import LabelSpace
 from metacl.prediction.predictor import Predictor
-from metacl.prediction.tokens import TextReader, read_tokenizer
+from metacl.reading import Embedded
+from metacl.reading.tokens import TextReader, read_tokenizer
 from metacl.storage import read_json, reading, refuse_links_out_of
 
 
@@ -37,7 +37,7 @@ class _Probabilities:
     """
 
     kind: ClassVar[str] = "onnx"
-    close_call = 0.0
+    rounding_margin = 0.0
 
     def __init__(self, folder: Path) -> None:
         usage, tokenizer = read_json(folder / "classifier.json"), read_tokenizer(folder)

@@ -23,7 +23,7 @@ from metacl.prediction import format1
 from metacl.prediction.arrays import load_arrays, save_arrays
 from metacl.prediction.calibrators import CALIBRATORS
 from metacl.prediction.chunks import Chunking
-from metacl.prediction.embedders import EMBEDDERS, Embedder, embedder_class
+from metacl.prediction.embedders import EMBEDDERS, embedder_class
 from metacl.prediction.examples import Examples
 from metacl.prediction.first_export import is_first_export, read_first_export
 from metacl.prediction.heads import HEADS
@@ -31,6 +31,7 @@ from metacl.prediction.labels import LabelSpace
 from metacl.prediction.none import NoneHead
 from metacl.prediction.origin import warn_if_stale
 from metacl.prediction.predictor import Predictor
+from metacl.reading import Embedder
 from metacl.storage import (
     atomic,
     locked,

@@ -11,7 +11,6 @@ import numpy as np
 from metacl.errors import InputError, warn
 from metacl.prediction.calibrators import Calibrator
 from metacl.prediction.chunks import Chunking, Chunks
-from metacl.prediction.embedders import Embedder
 from metacl.prediction.evaluation import Evaluation
 from metacl.prediction.examples import Examples
 from metacl.prediction.heads import Head
@@ -21,9 +20,9 @@ from metacl.prediction.language import ForeignTexts
 from metacl.prediction.none import NoneHead
 from metacl.prediction.prediction import Prediction
 from metacl.prediction.unreadable import UnreadableTexts
+from metacl.reading import TEXTS_AT_A_TIME, Embedder
 from metacl.text import comparable, spans_of
 
-TEXTS_AT_A_TIME = 4096
 _SCORES_AT_A_TIME = 2**22
 _PASSAGE_SHARPNESS = 100
 
@@ -171,9 +170,9 @@ class Predictor:
         places = [rows.setdefault(t if spans_of(t) else t.strip(), len(rows)) for t in texts]
         distinct = list(rows)[1:]
         answered = self._answer(distinct, exact=False)
-        if self.embedder.close_call:
+        if self.embedder.rounding_margin:
             margins = self.label_space.margins(answered[0])
-            if len(close := np.flatnonzero(margins < self.embedder.close_call)):
+            if len(close := np.flatnonzero(margins < self.embedder.rounding_margin)):
                 again = self._answer([distinct[row] for row in close], exact=True)
                 for values, exact_values in zip(answered, again, strict=True):
                     values[close] = exact_values

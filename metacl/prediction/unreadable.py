@@ -5,15 +5,10 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 from metacl.errors import warn
+from metacl.reading.tokens import unknown_token_id
 
 _LATIN_OR_DIGIT = re.compile("[A-Za-z0-9]")
 _MOST_CHARACTERS = 1000
-
-
-def unknown_token_id(tokenizer: Any) -> int | None:
-    """The unknown token's id, found by encoding a very rare letter: not all tokenizers name it."""
-    ids = tokenizer.encode("\u16f8", add_special_tokens=False).ids
-    return next((each for each in ids if "unk" in tokenizer.id_to_token(each).lower()), None)
 
 
 def is_unreadable(tokenizer: Any, unknown_id: int, text: str) -> bool:

@@ -18,6 +18,7 @@ from metacl.data.files import read_descriptions
 from metacl.data.task_folder import find_task_folder, list_tasks
 from metacl.data.tasks import Task, TaskCollection, TaskSplits, described_by_names
 from metacl.encoders import FrozenEncoder, TransformerEncoder
+from metacl.encoders.devices import pick_device
 from metacl.encoders.joined import JoinedEncoder
 from metacl.episodes import (
     Batch,
@@ -41,7 +42,7 @@ from metacl.learners.base import check_shots
 from metacl.rates import FixedRates, LearnedRates, TaskDifficulty, WindowedOptimizer
 from metacl.training.config.components import BUILT_IN, check_call, construct, find, resolve
 from metacl.training.config.schema import Config, Data
-from metacl.training.devices import Processes, pick_device
+from metacl.training.devices import Processes
 from metacl.training.given_data import GivenData
 from metacl.training.loop import Trainer, check_stages
 from metacl.training.runs.testing import TEST_SEED, Score, score_episodes, score_rows

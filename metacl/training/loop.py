@@ -10,12 +10,13 @@ import torch
 from torch import Tensor, nn
 
 from metacl.encoders import FrozenEncoder
+from metacl.encoders.devices import own_random_state, seed_torch
 from metacl.episodes import Batch, Curriculum, Sampler
 from metacl.errors import InputError
 from metacl.learners import Outcome
 from metacl.learners.contract import outcome_problem
 from metacl.rates import TaskDifficulty, WindowedOptimizer
-from metacl.training.devices import Processes, own_random_state, seed_torch
+from metacl.training.devices import Processes
 from metacl.training.health import HealthCheck
 from metacl.training.runs.testing import Score
 

@@ -18,6 +18,7 @@ import metacl
 from metacl.data.tasks import TaskCollection
 from metacl.encoders import save_encoder
 from metacl.encoders.base import warn_of_cut_texts
+from metacl.encoders.devices import launched_processes, own_random_state
 from metacl.errors import InputError, require, warn
 from metacl.storage import (
     FORMAT_VERSION,
@@ -44,7 +45,7 @@ from metacl.training.config.components import BUILT_IN
 from metacl.training.config.given_learner import describe_learner, importable_kind, storable_encoder
 from metacl.training.config.loading import FILE_KEYS, ConfigSource, flatten, load_config
 from metacl.training.config.schema import Config
-from metacl.training.devices import Processes, own_random_state
+from metacl.training.devices import Processes
 from metacl.training.given_data import GivenData, as_data
 from metacl.training.loop import Observer, Trainer
 from metacl.training.observers import progress_bar, tensorboard
@@ -143,7 +144,7 @@ def _full_config(
         overrides["learner.kind"] = importable_kind(learner)
     config, is_rebuilt = resolve_config(load_config(source, overrides)), True
     # Record the default, or resuming on more processes would silently change the tasks per step.
-    config.episodes.per_step = config.episodes.per_step or Processes.launched()
+    config.episodes.per_step = config.episodes.per_step or launched_processes()
     if config.tensorboard:
         require("tensorboard", "tensorboard")
     if own_learner is not None:

@@ -59,7 +59,7 @@ def test_an_export_has_the_fitted_models_embeddings_and_labels(model, pair):
     assert exact.was_cut.tolist() == fitted.was_cut.tolist() == [False, False, True, True, False]
     rounded = exported.embedder.embed(ODD_TEXTS).vectors
     assert 1e-5 < np.abs(rounded - fitted.vectors).max() < 0.01
-    assert exported.embedder.close_call > 0
+    assert exported.embedder.rounding_margin > 0
     assert exported.predict(TEXTS) == pair.predict(TEXTS)
 
 

@@ -6,8 +6,9 @@ import pytest
 import torch
 
 from metacl import load_config, meta_train
+from metacl.encoders.devices import pick_device
 from metacl.training.build import resolve_config, training_device
-from metacl.training.devices import Processes, pick_device
+from metacl.training.devices import Processes
 from metacl.training.sweep import workers
 
 

@@ -11,8 +11,8 @@ import pytest
 import torch
 
 from metacl import FewShotClassifier, Run, load_config, meta_train
+from metacl.encoders.devices import pick_device
 from metacl.learners import Prototypical
-from metacl.training.devices import pick_device
 from tests import toys
 
 

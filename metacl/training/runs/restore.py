@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 from torch import nn
 
 from metacl.encoders import Encoder, load_encoder
+from metacl.encoders.devices import device_or_auto, own_random_state, pick_device
 from metacl.errors import InputError
 from metacl.storage import reading
 from metacl.training.build import build_encoder, build_learner
 from metacl.training.config.components import BUILT_IN
-from metacl.training.devices import device_or_auto, own_random_state, pick_device
 
 if TYPE_CHECKING:
     from metacl.training.runs.run import Run

@@ -12,16 +12,16 @@ from torch import nn
 from metacl.data import Corpus
 from metacl.data.tasks import TaskCollection
 from metacl.encoders import Encoder
+from metacl.encoders.devices import own_random_state
 from metacl.errors import warn
 from metacl.prediction.inputs import as_texts
 from metacl.storage import load_tensors, read_json, read_manifest, read_state, reading
-from metacl.training.runs import predicting, restore, run_tests
 from metacl.training.build import Labelled
 from metacl.training.config.loading import validate
-from metacl.training.devices import own_random_state
-from metacl.training.given_data import as_corpus
-from metacl.training.runs.none_level import choose_level, level_corpus
 from metacl.training.config.schema import Config
+from metacl.training.given_data import as_corpus
+from metacl.training.runs import predicting, restore, run_tests
+from metacl.training.runs.none_level import choose_level, level_corpus
 from metacl.training.runs.testing import TEST_SEED, Score
 
 MANIFEST, CONFIG, METRICS, ENCODER = "run.json", "config.json", "metrics.jsonl", restore.ENCODER

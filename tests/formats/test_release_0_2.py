@@ -1,0 +1,86 @@
+"""What release 0.2 stored opens with the same results, and can still be changed."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from metacl import Predictor, Run, load_config, meta_train
+from metacl.labelling.store import open_store
+from tests import toys
+
+HERE = Path(__file__).parent
+EXPECTED = json.loads((HERE / "v2/saved.json").read_text())
+FITTED = ["default", "allow-none", "multi-label", "prototypes"]
+
+
+@pytest.fixture(autouse=True)
+def saved(tmp_path, monkeypatch):
+    shutil.unpack_archive(HERE / "v2/saved.zip", tmp_path / "saved")
+    monkeypatch.chdir(tmp_path / "saved")
+
+
+def as_list(label):
+    """A row's classes, whether it has none, one or several."""
+    return [] if label is None else [label] if isinstance(label, str) else sorted(label)
+
+
+def rows_of(examples):
+    return [(text, as_list(label)) for text, label in examples]
+
+
+@pytest.mark.parametrize("name", [*FITTED, "export", "student"])
+def test_a_model_predicts_the_same_before_and_after_it_is_saved_again(name):
+    expected = EXPECTED[name]
+    Predictor.load(name).save("again")
+    for model in map(Predictor.load, (name, "again")):
+        assert model.classes == expected["classes"]
+        assert model.predict(EXPECTED["texts"]) == expected["labels"]
+        assert rows_of(model.examples) == rows_of(expected["examples"])
+        # int8 rounds differently from one processor to another.
+        tolerance = 0.05 if name == "export" else 1e-4
+        found = model.predict_proba(EXPECTED["texts"])
+        np.testing.assert_allclose(found, expected["probabilities"], atol=tolerance)
+
+
+@pytest.mark.parametrize("name", FITTED)
+def test_a_model_takes_new_rows_and_edits(name, cli):
+    before = rows_of(EXPECTED[name]["examples"])
+    new = [(f"w70 w71 w{number}", "new") for number in range(6)]
+    assert cli("add", name, toys.write_table(Path("new.csv"), new)).code == 0
+    assert rows_of(Predictor.load(name).examples) == before + rows_of(new)
+
+    first, second = EXPECTED[name]["classes"][:2]
+    assert cli("edit", name, "--rename", f"{first}=renamed", "--remove-row", 0).code == 0
+    model = Predictor.load(name)
+    renamed = [
+        (text, sorted("renamed" if label == first else label for label in labels))
+        for text, labels in before[1:]
+    ]
+    assert rows_of(model.examples) == renamed + rows_of(new)
+    assert list(model.examples.ids) == list(range(1, len(before) + len(new)))
+    texts = ["w20 w1 w2", "w30 w1 w2"] if name == "multi-label" else ["w20 w21 w22", "w23 w24 w25"]
+    answers = model.predict([*texts, "w70 w71 w1"])
+    assert list(map(as_list, answers)) == [["renamed"], [second], ["new"]]
+
+
+def test_a_label_store_keeps_its_answers_and_classes():
+    with open_store(Path("labelling/model.labels.sqlite")) as store:
+        answers = {answer.text: answer.labels for answer in store.answers.values()}
+        assert answers == EXPECTED["labelling"]["answers"]
+        assert store.classes == EXPECTED["labelling"]["classes"]
+        store.undo("a new tab")
+        assert len(store.answers) == len(answers) - 1
+
+
+def test_a_killed_run_gives_the_same_score_and_resumes(monkeypatch):
+    monkeypatch.chdir("training")
+    expected = EXPECTED["training"]
+    with pytest.warns(match="unfinished"):
+        score = Run("run").test()
+    assert [score.accuracy, score.loss] == pytest.approx(expected["score"], abs=1e-4)
+    finished = meta_train(load_config("run/config.json"), "run", resume=True)
+    losses = [window["loss"] for window in finished.metrics()]
+    assert losses == pytest.approx(expected["losses"], rel=1e-3)

@@ -18,7 +18,7 @@ from metacl.cli.terminal import inert, tell
 from metacl.errors import InputError, require, warn
 
 if TYPE_CHECKING:
-    from metacl.labelling.pool import Pool
+    from metacl.labelling.text_pool import Pool
     from metacl.tables import Table
 
 UnlabelledFile = Annotated[
@@ -51,7 +51,7 @@ def suggest(
     """Write the rows that are most worth labelling, with their columns and one for the label."""
     from metacl import labelling
     from metacl.data.files import read_classes
-    from metacl.labelling.pool import Pool
+    from metacl.labelling.text_pool import Pool
     from metacl.prediction import Predictor
     from metacl.tables import check_output, write_table
     from metacl.tables.writing import is_standard_output
@@ -111,8 +111,8 @@ def label(
 
     from metacl import serving
     from metacl.data.files import read_classes
-    from metacl.labelling.pool import Pool
-    from metacl.labelling.store import open_store
+    from metacl.labelling.page.label_store import open_store
+    from metacl.labelling.text_pool import Pool
     from metacl.prediction.folder import is_model
     from metacl.prediction.places import is_zip_name
     from metacl.storage import refuse_to_overwrite
@@ -133,8 +133,8 @@ def label(
     with serving.listen("127.0.0.1", port) as listener, open_store(labels_file) as store:
         tell(f"{len(pool.texts):,} distinct texts; each label is saved at once in {labels_file}")
 
-        from metacl.labelling.app import create_app
-        from metacl.labelling.session import Session
+        from metacl.labelling.page.routes import create_app
+        from metacl.labelling.page.session import Session
 
         session = Session(pool, store, output, settings, known, multi_label)
         token = secrets.token_urlsafe(24)
@@ -151,7 +151,7 @@ def label(
 def _refuse_to_lose_labels(output: Path, pool: "Pool", load: Callable[[], Any]) -> None:
     """An earlier round's sheet may be replaced once the input or the model holds its labels."""
     from metacl.data.files import open_texts
-    from metacl.labelling.pool import Pool, key_of
+    from metacl.labelling.text_pool import Pool, key_of
 
     try:
         sheet = Pool.of(open_texts(output, pool.text_columns), pool.text_columns, pool.label_column)

@@ -1,7 +1,4 @@
-"""From unlabelled rows to a model: choosing the rows to label, and a page to label them in.
-
-The page, in `metacl.labelling.app`, needs the `serve` extra.
-"""
+"""From unlabelled rows to a model: choosing the rows to label, and a page to label them in."""
 
 from metacl.labelling.suggestions import suggest
 

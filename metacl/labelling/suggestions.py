@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from metacl.errors import InputError, warn
-from metacl.labelling.pool import key_of
 from metacl.labelling.selection import sample_size, typical_rows
+from metacl.labelling.text_pool import key_of
 from metacl.prediction import Embedder, Predictor
 from metacl.prediction.inputs import as_texts, check_count
 from metacl.prediction.labels import classes_in

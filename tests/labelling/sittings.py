@@ -6,9 +6,9 @@ from contextlib import contextmanager
 import httpx
 
 from metacl.data.files import open_texts
-from metacl.labelling.pool import Pool, key_of
-from metacl.labelling.session import Session
-from metacl.labelling.store import open_store
+from metacl.labelling.page.label_store import open_store
+from metacl.labelling.page.session import Session
+from metacl.labelling.text_pool import Pool, key_of
 from tests.conftest import optional
 
 TOKEN = "a-token"
@@ -44,7 +44,7 @@ def sitting(file, bert, classes=None, multi_label=False):
     """Yields the session and its address. The model and the labels go beside the file."""
     uvicorn = optional("uvicorn")
     from metacl import serving
-    from metacl.labelling.app import create_app
+    from metacl.labelling.page.routes import create_app
 
     pool = Pool.of(open_texts(file), ["text"], "label")
     settings = {"encoder": bert, "steps": 2, "precision": "fp32"}

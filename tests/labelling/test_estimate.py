@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from sklearn import linear_model
 
-from metacl.labelling.estimate import estimate, random_sample
-from metacl.labelling.quick_model import Ridge
+from metacl.labelling.page.estimate import estimate, random_sample
+from metacl.labelling.page.quick_model import Ridge
 
 
 def labelled(count, classes, signal, seed=0):

@@ -12,8 +12,8 @@ import openpyxl
 import pytest
 
 from metacl import FewShotClassifier, InputError, Predictor
-from metacl.labelling.pool import key_of
-from metacl.labelling.store import open_store
+from metacl.labelling.page.label_store import open_store
+from metacl.labelling.text_pool import key_of
 from tests import toys
 from tests.conftest import optional
 from tests.labelling.sittings import Tab, sitting
@@ -377,7 +377,7 @@ def test_a_closed_tabs_row_is_freed(tab, other, monkeypatch):
     for each in (tab, other):
         each.http.headers["X-Only-Random"] = "true"
     first = tab.get()["row"]["text"]
-    monkeypatch.setattr("metacl.labelling.session._SECONDS_RESERVED", 0)
+    monkeypatch.setattr("metacl.labelling.page.session._SECONDS_RESERVED", 0)
     assert other.get()["row"]["text"] == first
 
 

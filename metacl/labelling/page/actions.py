@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 from metacl.errors import InputError, warn
-from metacl.labelling.store import Answer, Change, Store
+from metacl.labelling.page.label_store import Answer, Change, Store
 from metacl.tables.labelled import NONE_LABEL
 from metacl.tables.labels import as_seen
 from metacl.text import comparable

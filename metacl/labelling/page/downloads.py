@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from metacl.labelling.pool import Pool, key_of
-from metacl.labelling.store import Answer
+from metacl.labelling.page.label_store import Answer
+from metacl.labelling.text_pool import Pool, key_of
 from metacl.prediction import Predictor
 from metacl.prediction.streaming import answered_rows
 from metacl.tables import Row, Table

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from metacl.errors import InputError
-from metacl.labelling.adviser import Adviser
-from metacl.labelling.labels import Labels, is_answer
-from metacl.labelling.pool import Pool
-from metacl.labelling.store import Store
+from metacl.labelling.page.actions import Labels, is_answer
+from metacl.labelling.page.adviser import Adviser
+from metacl.labelling.page.label_store import Store
+from metacl.labelling.page.page_model import Training
 from metacl.labelling.suggestions import stock_embedder
-from metacl.labelling.training import Training
+from metacl.labelling.text_pool import Pool
 from metacl.tables.labelled import NONE_LABEL
 from metacl.text import comparable
 

@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
-from metacl.labelling.estimate import FEWEST_ROWS
-from metacl.labelling.session import Session
+from metacl.labelling.page.estimate import FEWEST_ROWS
+from metacl.labelling.page.session import Session
 
 _ROWS_A_PAGE = 50
 _CHARACTERS_IN_A_LIST = 400

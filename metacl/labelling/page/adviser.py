@@ -6,10 +6,10 @@ from itertools import islice
 
 import numpy as np
 
-from metacl.labelling.estimate import Estimate, estimate, random_sample
-from metacl.labelling.quick_model import Ridge
+from metacl.labelling.page.estimate import Estimate, estimate, random_sample
+from metacl.labelling.page.label_store import Answer, Store
+from metacl.labelling.page.quick_model import Ridge
 from metacl.labelling.selection import ROWS_AT_A_TIME, typical_rows
-from metacl.labelling.store import Answer, Store
 from metacl.labelling.suggestions import class_words
 from metacl.prediction import Embedder
 from metacl.prediction.arrays import unit_length

@@ -13,9 +13,9 @@ from sklearn.base import clone
 from metacl.classifier import FewShotClassifier
 from metacl.data.tasks import names_in_words
 from metacl.errors import InputError
-from metacl.labelling.labels import Labels
-from metacl.labelling.pool import key_of
-from metacl.labelling.store import Answer
+from metacl.labelling.page.actions import Labels
+from metacl.labelling.page.label_store import Answer
+from metacl.labelling.text_pool import key_of
 from metacl.prediction import Predictor
 from metacl.prediction.folder import exclusively, is_model, version_of
 from metacl.prediction.labels import classes_in

@@ -14,8 +14,8 @@ from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel, Field
 
 from metacl.errors import InputError
-from metacl.labelling import downloads, views
-from metacl.labelling.session import Conflict, Session
+from metacl.labelling.page import downloads, views
+from metacl.labelling.page.session import Conflict, Session
 from metacl.prediction import Predictor
 from metacl.serving.access import page_guard
 from metacl.tables import write_table

@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 from scipy.stats import binomtest
 
-from metacl.labelling.quick_model import Ridge
-from metacl.labelling.store import Answer
+from metacl.labelling.page.label_store import Answer
+from metacl.labelling.page.quick_model import Ridge
 
 FEWEST_ROWS = 10
 _SHARES = (1 / 8, 1 / 4, 1 / 2, 1)

@@ -1,0 +1,1 @@
+"""The labelling page, with its server and its store of labels. It needs the `serve` extra."""

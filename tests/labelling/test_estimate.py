@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 from sklearn import linear_model
 
-from metacl.labelling.page.estimate import estimate, random_sample
-from metacl.labelling.page.quick_model import Ridge
+from metacl.labelling.page.estimate import Ridge, estimate, random_sample
 
 
 def labelled(count, classes, signal, seed=0):
@@ -24,7 +23,7 @@ def test_ridge_and_its_held_out_scores_match_scikit_learn():
         rest = Ridge(np.delete(model.points, row, 0), np.delete(model.targets, row, 0))
         expected = peer.fit(rest.points, rest.targets).predict(model.points[[row]])
         np.testing.assert_allclose(rest.scores(model.points[[row]]), expected)
-        np.testing.assert_allclose(model.held_out_scores(np.array([row])), expected)
+        np.testing.assert_allclose(model.held_out_scores()[[row]], expected)
 
 
 def test_the_sample_is_the_start_of_the_shuffled_file():

@@ -52,7 +52,7 @@ def counts(state):
 
 def train(session, tab):
     tab.post("train")
-    session.training.wait()
+    session.model.wait()
     return tab.get()["training"]
 
 

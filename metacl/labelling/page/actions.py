@@ -1,13 +1,12 @@
 """What a person can do to the answers and the classes."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 from metacl.errors import InputError, warn
-from metacl.labelling.page.label_store import Answer, Change, Store
-from metacl.tables.labelled import NONE_LABEL
-from metacl.tables.labels import as_seen
-from metacl.text import comparable
+from metacl.labelling.page.label_store import Answer, Change, LabelStore, class_counts
+from metacl.labels import NONE_LABEL, NOT_LABELLED, Labels, LabelSpace, NotLabelled, label_space_for
+from metacl.labels.rows import sorted_labels
+from metacl.labels.spelling import as_seen, folded_label
 
 _LONGEST_NAME = 200
 
@@ -15,45 +14,38 @@ _LABELLED, _SKIPPED = "Labelled", "Skipped"
 
 
 def is_answer(summary: str) -> bool:
-    """Whether a change in the history came from `Labels.answer`."""
+    """Whether a change in the history came from `Actions.answer`."""
     return summary.startswith((_LABELLED, _SKIPPED))
 
 
-class Labels:
+class Actions:
     """Checks each edit, and makes it one change to the store. The methods return a summary."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: LabelStore) -> None:
         self.store = store
 
-    @property
-    def multi_label(self) -> bool:
-        return bool(self.store.noted("multi_label")) or self._some_row_has_several()
-
-    def set_multi_label(self, wanted: bool) -> None:
-        if not wanted and self._some_row_has_several():
-            raise InputError("Some rows have several labels. Give each of them one first.")
-        if wanted and (name := next((n for n in self.store.classes if ";" in n), None)):
-            raise InputError(f"“;” separates a row's labels, so rename “{name}” first.")
+    def allow_several(self, wanted: bool) -> None:
+        """Turn "Several labels a row" on or off."""
+        space = label_space_for(multi_label=wanted)
+        for answer in self.store.answers.values():
+            _check_count(
+                space, answer.classes, "Some rows have several labels. Give each of them one first."
+            )
+        for name in self.store.classes:
+            if space.names_in(name) != [name]:
+                raise InputError(f"“;” separates a row's labels, so rename “{name}” first.")
         self.store.note("multi_label", wanted)
 
-    def counts(self) -> Counter[str]:
-        answers = self.store.answers.values()
-        return Counter(label for answer in answers for label in answer.labels or ())
-
     def answer(
-        self, tab: str, key: str, text: str, labels: Sequence[str] | None, new: Sequence[str] = ()
+        self, tab: str, key: str, text: str, labels: Labels | NotLabelled, new: Sequence[str] = ()
     ) -> str:
-        """Label a text, with no labels for "none of these", or skip it with None.
-
-        Args:
-            new: the labels to create as classes, if they do not exist yet.
-        """
+        """Label a text, or skip it. The labels in `new` become classes, if they are not yet."""
         made = {name: self._named_alike(name) or self._checked_name(name) for name in new}
-        if labels is not None:
-            labels = sorted({made.get(label) or self._existing(label) for label in labels})
-            if len(labels) > 1 and not self.multi_label:
-                raise InputError("Turn on “Several labels a row” first.")
-        summary = _SKIPPED if labels is None else f"{_LABELLED} {', '.join(labels) or NONE_LABEL}"
+        summary = _SKIPPED
+        if labels is not NOT_LABELLED:
+            labels = sorted_labels(made.get(label) or self._existing(label) for label in labels)
+            _check_count(self.store.label_space(), labels, "Turn on “Several labels a row” first.")
+            summary = f"{_LABELLED} {', '.join(labels) or NONE_LABEL}"
         classes = {name: "" for name in made.values() if name not in self.store.classes}
         change = Change({key: Answer(text, labels, self._next_turn())}, classes)
         self.store.apply(change, summary, tab)
@@ -108,11 +100,14 @@ class Labels:
         """
         noted = self.store.noted(source)
         earlier, held = noted or {"rows": {}, "classes": {}}, self.store.answers
-        now = {key: sorted(set(labels)) for key, (_, labels) in rows.items()}
+        earlier["rows"] = {key: tuple(labels) for key, labels in earlier["rows"].items()}
+        now = {key: sorted_labels(labels) for key, (_, labels) in rows.items()}
         changed = {key for key, labels in now.items() if earlier["rows"].get(key) != labels}
         if noted is None and source == "file":
             # The model was probably fitted on this file, and corrected since.
-            differing = {k for k in changed if k in held and held[k].labels not in (None, now[k])}
+            differing = {
+                k for k in changed if k in held and held[k].labels not in (NOT_LABELLED, now[k])
+            }
             if differing:
                 warn(f"{len(differing):,} row(s) keep the model's label, and not the file's")
             changed -= differing
@@ -129,8 +124,8 @@ class Labels:
             answers |= {k: None for k in lost if k in held and held[k].labels == lost[k]}
         if source == "model":
             had = set(earlier["classes"]).union(*earlier["rows"].values())
-            in_use = (answer.labels or () for answer in {**held, **answers}.values() if answer)
-            new |= dict.fromkeys(had.difference(classes, *in_use) & self.store.classes.keys())
+            in_use = class_counts({k: each for k, each in {**held, **answers}.items() if each})
+            new |= dict.fromkeys(had.difference(classes, in_use) & self.store.classes.keys())
         else:
             now |= lost  # so that a row which returns unchanged is not imported again
         self.store.note(source, {"rows": now, "classes": classes}, Change(answers, new))
@@ -144,16 +139,13 @@ class Labels:
     def _moved(self, old: str, new: Iterable[str]) -> dict[str, Answer | None]:
         moved: dict[str, Answer | None] = {}
         for key, answer in self.store.answers.items():
-            if answer.labels and old in answer.labels:
-                labels = sorted(set(answer.labels) - {old} | set(new))
+            if old in answer.classes:
+                labels = sorted_labels(set(answer.classes) - {old} | set(new))
                 moved[key] = answer._replace(labels=labels) if labels else None
         return moved
 
     def _next_turn(self) -> int:
         return 1 + max((answer.turn for answer in self.store.answers.values()), default=0)
-
-    def _some_row_has_several(self) -> bool:
-        return any(len(answer.labels or ()) > 1 for answer in self.store.answers.values())
 
     def _existing(self, name: str) -> str:
         if name not in self.store.classes:
@@ -161,15 +153,24 @@ class Labels:
         return name
 
     def _named_alike(self, name: str) -> str | None:
-        wanted = comparable(as_seen(name))
-        return next((own for own in self.store.classes if comparable(own) == wanted), None)
+        return next(
+            (own for own in self.store.classes if folded_label(own) == folded_label(name)), None
+        )
 
     def _checked_name(self, name: str) -> str:
         name = as_seen(name)
         if not 0 < len(name) <= _LONGEST_NAME:
             raise InputError(f"A class needs a name of 1 to {_LONGEST_NAME} characters.")
-        if comparable(name) == NONE_LABEL:
+        space = self.store.label_space()
+        if space.means_none(name):
             raise InputError(f"“{name}” is the answer for a row that fits no class.")
-        if ";" in name and self.multi_label:
+        if space.names_in(name) != [name]:
             raise InputError("“;” separates a row's labels, so a name cannot contain it.")
         return name
+
+
+def _check_count(space: LabelSpace, labels: Labels, refusal: str) -> None:
+    try:
+        space.labels_of(labels)
+    except InputError:
+        raise InputError(refusal) from None

@@ -6,11 +6,11 @@ from itertools import islice
 
 import numpy as np
 
-from metacl.labelling.page.estimate import Estimate, estimate, random_sample
-from metacl.labelling.page.label_store import Answer, Store
-from metacl.labelling.page.quick_model import Ridge
+from metacl.labelling.page.estimate import Estimate, Ridge, estimate, random_sample
+from metacl.labelling.page.label_store import Answer, LabelStore, class_counts, labelled
 from metacl.labelling.selection import ROWS_AT_A_TIME, typical_rows
 from metacl.labelling.suggestions import class_words
+from metacl.labels import NONE_OF_THESE, Labels
 from metacl.prediction import Embedder
 from metacl.prediction.arrays import unit_length
 
@@ -31,7 +31,7 @@ class Adviser:
         failure: what stopped the thread, if anything has.
     """
 
-    def __init__(self, texts: Mapping[str, str], store: Store, embedder: Embedder) -> None:
+    def __init__(self, texts: Mapping[str, str], store: LabelStore, embedder: Embedder) -> None:
         self._texts, self._store, self._embedder = texts, store, embedder
         self.queue: list[str] = []
         self.estimate: Estimate | None = None
@@ -87,18 +87,11 @@ class Adviser:
         if missing := [text for text in dict.fromkeys(texts) if text not in self._vectors]:
             self._vectors.update(zip(missing, self._embedder.embed(missing).vectors, strict=True))
 
-    def guesses(self, text: str) -> dict[str | None, float]:
-        """How well each class fits a text, with None for "none of these".
-
-        It is empty for a text that is not embedded yet.
-        """
+    def guesses(self, text: str) -> dict[Labels, float]:
+        """How well each class, and "none of these", fits a text. Empty until it is embedded."""
         if text not in self._vectors:
             return {}
-        rows = [
-            answer
-            for answer in self._store.answers.values()
-            if answer.labels is not None and answer.text in self._vectors
-        ]
+        rows = [row for row in labelled(self._store.answers).values() if row.text in self._vectors]
         rows = rows[:: 1 + len(rows) // _MOST_ROWS_FOR_A_GUESS] + self._names(self._store.classes)
         columns = _columns_of(rows)
         scores = self._ridge(rows, columns).scores(self._points([text]))[0]
@@ -115,11 +108,10 @@ class Adviser:
             raise
 
     def _update_estimate(self, answers: Mapping[str, Answer], classes: Iterable[str]) -> None:
-        keys = [key for key, answer in answers.items() if answer.labels is not None]
-        keys.sort(key=lambda key: answers[key].turn)
+        by_key = labelled(answers)
         sample = set(random_sample(self._texts, answers))
-        tested = np.flatnonzero([key in sample for key in keys])
-        rows, names = [answers[key] for key in keys], self._names(classes)
+        tested = np.flatnonzero([key in sample for key in by_key])
+        rows, names = list(by_key.values()), self._names(classes)
         columns = _columns_of(rows + names)
         self.estimate = estimate(self._ridge(rows, columns), self._ridge(names, columns), tested)
         self.tested = len(tested)
@@ -130,7 +122,7 @@ class Adviser:
         # the estimate would be too low.
         sample = set(random_sample(self._texts, answers))
         covered = [answer.text for key, answer in answers.items() if key not in sample]
-        found = {label for answer in answers.values() for label in answer.labels or ()}
+        found = class_counts(answers)
         names = [words for label, words in self._words.items() if label not in found]
         rows = self._stacked([self._texts[key] for key in keys])
         chosen = typical_rows(rows, _QUEUE, self._stacked(covered), self._stacked(names))
@@ -139,9 +131,9 @@ class Adviser:
     def _names(self, classes: Iterable[str]) -> list[Answer]:
         """Each class's description or name, as one more labelled row."""
         words = self._words
-        return [Answer(words[label], [label], 0) for label in classes if label in words]
+        return [Answer(words[label], (label,), 0) for label in classes if label in words]
 
-    def _ridge(self, rows: Sequence[Answer], columns: Mapping[str | None, int]) -> Ridge:
+    def _ridge(self, rows: Sequence[Answer], columns: Mapping[Labels, int]) -> Ridge:
         targets = np.zeros((len(rows), len(columns)), dtype=np.float32)
         for target, row in zip(targets, rows, strict=True):
             target[[columns[label] for label in _targets_of(row)]] = 1
@@ -157,10 +149,10 @@ class Adviser:
         return vectors.reshape(len(texts), self._embedder.size)
 
 
-def _targets_of(answer: Answer) -> Sequence[str | None]:
-    return answer.labels or [None]
+def _targets_of(answer: Answer) -> list[Labels]:
+    return [(name,) for name in answer.classes] or [NONE_OF_THESE]
 
 
-def _columns_of(rows: Iterable[Answer]) -> dict[str | None, int]:
+def _columns_of(rows: Iterable[Answer]) -> dict[Labels, int]:
     labels = dict.fromkeys(label for row in rows for label in _targets_of(row))
     return {label: column for column, label in enumerate(labels)}

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from metacl.labelling.page.label_store import Answer
+from metacl.labelling.page.label_store import Answer, labelled
 from metacl.labelling.text_pool import Pool, key_of
+from metacl.labels import NONE_LABEL, NOT_LABELLED
 from metacl.prediction import Predictor
 from metacl.prediction.streaming import answered_rows
 from metacl.tables import Row, Table
-from metacl.tables.labelled import NONE_LABEL
 
 
 def labelled_rows(pool: Pool, answers: Mapping[str, Answer]) -> Iterator[list[str]]:
@@ -16,8 +16,7 @@ def labelled_rows(pool: Pool, answers: Mapping[str, Answer]) -> Iterator[list[st
 
     A text that is no longer in the file has only its text and its label.
     """
-    keys = [key for key, answer in answers.items() if answer.labels is not None]
-    keys.sort(key=lambda key: answers[key].turn)
+    keys = list(labelled(answers))
     table = replace(pool.table, columns=pool.columns)
     text_at, label_at = table.index(pool.text_columns[0]), table.index(pool.label_column)
     yield table.columns
@@ -47,6 +46,6 @@ def predicted_rows(
 
 
 def _cell(answer: Answer | None) -> str:
-    if answer is None or answer.labels is None:
+    if answer is None or answer.labels is NOT_LABELLED:
         return ""
     return ";".join(answer.labels) or NONE_LABEL

@@ -8,13 +8,32 @@ import numpy as np
 from scipy.stats import binomtest
 
 from metacl.labelling.page.label_store import Answer
-from metacl.labelling.page.quick_model import Ridge
+from metacl.numerics import ridge_influence
 
 FEWEST_ROWS = 10
+_PENALTY = 0.7
 _SHARES = (1 / 8, 1 / 4, 1 / 2, 1)
 _OPEN_ROWS = 3
 _SMALL_GAIN = 0.05
 _ONE_SIDED_90 = 1.28
+
+
+class Ridge(NamedTuple):
+    """A regression from embeddings [N, D] to classes [N, C], quick enough to fit for every row."""
+
+    points: np.ndarray
+    targets: np.ndarray
+
+    def scores(self, queries: np.ndarray) -> np.ndarray:
+        """[Q, D] -> [Q, C] near 1 for a class that fits, and near 0 for one that does not."""
+        return queries @ (ridge_influence(self.points, _PENALTY).T @ self.targets)
+
+    def held_out_scores(self) -> np.ndarray:
+        """[N, C] each row's scores from a fit without that row."""
+        influence = ridge_influence(self.points, _PENALTY)
+        leverage = (influence * self.points).sum(1, keepdims=True)
+        scores = self.points @ (influence.T @ self.targets)
+        return (scores - leverage * self.targets) / (1 - leverage)
 
 
 class Estimate(NamedTuple):
@@ -84,7 +103,7 @@ def _is_right(labelled: Ridge, size: int, names: Ridge, tested: np.ndarray) -> n
     )
     is_inside, truths = tested < size, labelled.targets[tested]
     scores = model.scores(labelled.points[tested])
-    scores[is_inside] = model.held_out_scores(tested[is_inside])
+    scores[is_inside] = model.held_out_scores()[tested[is_inside]]
     # Allow only classes that have another row. A class's name may have been written for the very
     # row that is tested, which would leak its label.
     other_rows = labelled.targets[:size].sum(0) - truths * is_inside[:, None]

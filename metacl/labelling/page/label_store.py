@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -10,6 +11,14 @@ from typing import Any, NamedTuple
 from filelock import FileLock, Timeout
 
 from metacl.errors import InputError
+from metacl.labels import (
+    NONE_OF_THESE,
+    NOT_LABELLED,
+    Labels,
+    LabelSpace,
+    NotLabelled,
+    label_space_for,
+)
 
 _FORMAT = 1
 _SCHEMA = f"""
@@ -27,13 +36,17 @@ class Answer(NamedTuple):
     """What a person said of a text.
 
     Attributes:
-        labels: its classes, sorted. Empty for "none of these", and None for a skipped row.
+        labels: `NOT_LABELLED` if the row was skipped.
         turn: a number that is higher for later answers.
     """
 
     text: str
-    labels: list[str] | None
+    labels: Labels | NotLabelled
     turn: int
+
+    @property
+    def classes(self) -> Labels:
+        return NONE_OF_THESE if self.labels is NOT_LABELLED else self.labels
 
 
 class Change(NamedTuple):
@@ -43,7 +56,7 @@ class Change(NamedTuple):
     classes: Mapping[str, str | None]
 
 
-class Store:
+class LabelStore:
     """The answers and classes. A change is written to disk before it shows in the attributes.
 
     A change replaces the dictionaries `answers` and `classes` and never mutates them, so another
@@ -54,20 +67,25 @@ class Store:
         self._database = database
         rows = database.execute("SELECT key, text, labels, turn FROM answers")
         self.answers = {
-            key: Answer(text, labels and json.loads(labels), turn)
+            key: _as_answer(text, labels and json.loads(labels), turn)
             for key, text, labels, turn in rows
         }
         self.classes: dict[str, str] = dict(database.execute("SELECT * FROM classes"))
         (self._opened_at,) = database.execute("SELECT ifnull(max(id), 0) FROM history").fetchone()
 
+    def label_space(self) -> LabelSpace:
+        """The rules for a row's labels: several if they were turned on, or if a row has them."""
+        has_several = any(len(answer.classes) > 1 for answer in self.answers.values())
+        return label_space_for((), self.noted("multi_label") or has_several, allow_none=True)
+
     def apply(self, change: Change, summary: str, tab: str) -> None:
         """Make a change that `tab` can undo."""
-        entry = tab, summary, json.dumps(self._current(change)), json.dumps(change)
+        entry = tab, summary, _as_json(self._current(change)), _as_json(change)
         self._write(change, "INSERT INTO history VALUES (NULL, ?, ?, ?, ?)", entry)
 
     def note(self, name: str, value: Any, change: Change | None = None) -> None:
         """Keep a JSON value, and with it make a change that cannot be undone."""
-        entry = name, json.dumps(value)
+        entry = name, _as_json(value)
         self._write(change or Change({}, {}), "INSERT OR REPLACE INTO notes VALUES (?, ?)", entry)
 
     def noted(self, name: str, default: Any = None) -> Any:
@@ -87,8 +105,7 @@ class Store:
             raise InputError("There is nothing to undo.")
         number, summary, before, after = latest[0], latest[1], *map(_from_json, latest[2:])
         forget = "DELETE FROM history WHERE id = ?", [number]
-        answers = _merged(self.answers, before.answers).values()
-        in_use = {label for answer in answers for label in answer.labels or ()}
+        in_use = class_counts(_merged(self.answers, before.answers)).keys()
         # A class that this change made stays if another tab has used it since.
         classes = {n: d for n, d in before.classes.items() if d is not None or n not in in_use}
         if self._current(after) != after or in_use - _merged(self.classes, classes).keys():
@@ -115,7 +132,7 @@ class Store:
             for key, answer in change.answers.items():
                 database.execute("DELETE FROM answers WHERE key = ?", [key])
                 if answer is not None:
-                    labels = None if answer.labels is None else json.dumps(answer.labels)
+                    labels = None if answer.labels is NOT_LABELLED else json.dumps(answer.labels)
                     row = key, answer.text, labels, answer.turn
                     database.execute("INSERT INTO answers VALUES (?, ?, ?, ?)", row)
             for name, description in change.classes.items():
@@ -126,8 +143,18 @@ class Store:
         self.classes = _merged(self.classes, change.classes)
 
 
+def labelled(answers: Mapping[str, Answer]) -> dict[str, Answer]:
+    """The answers that are not skips, the earliest first."""
+    in_order = sorted(answers.items(), key=lambda pair: pair[1].turn)
+    return {key: answer for key, answer in in_order if answer.labels is not NOT_LABELLED}
+
+
+def class_counts(answers: Mapping[str, Answer]) -> Counter[str]:
+    return Counter(name for answer in answers.values() for name in answer.classes)
+
+
 @contextmanager
-def open_store(path: Path) -> Iterator[Store]:
+def open_store(path: Path) -> Iterator[LabelStore]:
     """Open the file, or make it. Only one process can have it open."""
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
@@ -141,7 +168,7 @@ def open_store(path: Path) -> Iterator[Store]:
                 raise InputError(f"{path} is from a newer metacl; upgrade metacl")
             if not version:
                 database.executescript(_SCHEMA)
-            store = Store(database)
+            store = LabelStore(database)
         except sqlite3.DatabaseError as error:
             raise InputError(f"cannot read the labels in {path}: {error}") from None
         yield store
@@ -151,6 +178,15 @@ def _merged(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in {**old, **new}.items() if value is not None}
 
 
+def _as_json(value: Any) -> str:
+    """`NOT_LABELLED` is stored as null."""
+    return json.dumps(value, default=lambda _: None)
+
+
+def _as_answer(text: str, labels: list[str] | None, turn: int) -> Answer:
+    return Answer(text, NOT_LABELLED if labels is None else tuple(labels), turn)
+
+
 def _from_json(content: str) -> Change:
     answers, classes = json.loads(content)
-    return Change({key: each and Answer(*each) for key, each in answers.items()}, classes)
+    return Change({key: each and _as_answer(*each) for key, each in answers.items()}, classes)

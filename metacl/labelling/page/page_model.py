@@ -13,9 +13,10 @@ from sklearn.base import clone
 from metacl.classifier import FewShotClassifier
 from metacl.data.tasks import names_in_words
 from metacl.errors import InputError
-from metacl.labelling.page.actions import Labels
-from metacl.labelling.page.label_store import Answer
+from metacl.labelling.page.actions import Actions
+from metacl.labelling.page.label_store import class_counts, labelled
 from metacl.labelling.text_pool import key_of
+from metacl.labels import Labels, SeveralLabels
 from metacl.prediction import Predictor
 from metacl.prediction.folder import exclusively, is_model, version_of
 from metacl.prediction.labels import classes_in
@@ -25,7 +26,7 @@ class _Stopped(Exception):
     """Raised inside the training thread to stop it when the command exits."""
 
 
-class Training:
+class PageModel:
     """The model in a folder, and the training that replaces it.
 
     If the folder already holds a model, its examples are imported as labels, and the next training
@@ -44,38 +45,33 @@ class Training:
     def __init__(
         self,
         folder: Path,
-        labels: Labels,
+        actions: Actions,
         lock: threading.RLock,
         settings: Mapping[str, Any],
         text_columns: Sequence[str],
     ) -> None:
-        self.folder, self._labels, self._lock = folder, labels, lock
+        self.folder, self._actions, self._lock = folder, actions, lock
         self._settings, self._text_columns = settings, tuple(text_columns)
         self.classifier = FewShotClassifier(**settings)
         self.predictor: Predictor | None = None
         self.progress: float | None = None
         self.failure: str | None = None
-        self._held: dict[str, list[str]] = {}
+        self._held: dict[str, Labels] = {}
         self._version: object = None
         self._thread: threading.Thread | None = None
         self._is_stopping = False
         self._read_the_folder()
 
-    def rows(self) -> dict[str, Answer]:
-        """The answers that `fit` can learn from, which are all but the skipped ones."""
-        answers = self._labels.store.answers
-        return {key: answer for key, answer in answers.items() if answer.labels is not None}
-
     def changes(self) -> int:
         """How many rows the saved model lacks, has under another label, or should not have."""
-        now = {key: answer.labels for key, answer in self.rows().items()}
+        now = {key: answer.labels for key, answer in labelled(self._actions.store.answers).items()}
         return sum(now.get(key) != self._held.get(key) for key in now.keys() | self._held.keys())
 
     def start(self) -> None:
         """Start training in a thread. Call this with the lock held."""
         if self.progress is not None:
             raise InputError("Training is running already.")
-        if len({label for answer in self.rows().values() for label in answer.labels or ()}) < 2:
+        if len(class_counts(self._actions.store.answers)) < 2:
             raise InputError("Training needs examples of two classes or more.")
         self.progress, self.failure = 0.0, None
         self._thread = threading.Thread(target=self._work, name="training")
@@ -106,10 +102,10 @@ class Training:
     def _train(self) -> None:
         self._read_the_folder()
         with self._lock:
-            rows, classes = self.rows(), dict(self._labels.store.classes)
-            multi_label = self._labels.multi_label
-            listed = self._labels.store.noted("classes", {}).get("classes", {})
-        held = {key: rows[key].labels or [] for key in sorted(rows, key=lambda k: rows[k].turn)}
+            rows, classes = labelled(self._actions.store.answers), dict(self._actions.store.classes)
+            multi_label = isinstance(self._actions.store.label_space(), SeveralLabels)
+            listed = self._actions.store.noted("classes", {}).get("classes", {})
+        held = {key: answer.classes for key, answer in rows.items()}
         labels = [own if multi_label else next(iter(own), None) for own in held.values()]
         # A class with no example yet is kept if it was described, or was given by name.
         by_name = {*map(str, self.classifier.classes or ())}
@@ -135,7 +131,7 @@ class Training:
             predictor.save(self.folder)
             self._version = version_of(self.folder / "model.json")
         with self._lock:
-            self._labels.remember("model", held, {name: classes[name] for name in kept})
+            self._actions.remember("model", held, {name: classes[name] for name in kept})
             self.predictor, self._held = predictor, held
 
     def _observe(self, record: dict[str, Any], trainer: Any) -> None:
@@ -152,14 +148,14 @@ class Training:
             if examples.has_spans:
                 raise InputError(f"{self.folder} reads marked entities, which the page cannot show")
             rows = {
-                key_of(text): (text, [*map(str, classes_in(label))]) for text, label in examples
+                key_of(text): (text, tuple(map(str, classes_in(label)))) for text, label in examples
             }
             space = predictor.label_space
             classes = {str(name): space.descriptions.get(name, "") for name in space.classes}
             with self._lock:
                 if space.multi_label:
-                    self._labels.set_multi_label(True)
-                self._labels.take_in("model", rows, classes, examples.next_id - len(examples))
+                    self._actions.allow_several(True)
+                self._actions.take_in("model", rows, classes, examples.next_id - len(examples))
                 self.classifier, self.predictor = classifier.set_params(**self._settings), predictor
                 self._held = {key: labels for key, (_, labels) in rows.items()}
         self._version = version

@@ -16,10 +16,10 @@ from pydantic import BaseModel, Field
 from metacl.errors import InputError
 from metacl.labelling.page import downloads, views
 from metacl.labelling.page.session import Conflict, Session
+from metacl.labels import NONE_LABEL, NOT_LABELLED
 from metacl.prediction import Predictor
 from metacl.serving.access import page_guard
 from metacl.tables import write_table
-from metacl.tables.labelled import NONE_LABEL
 
 STATIC = Path(__file__).with_name("static")
 Text = Annotated[str, Field(max_length=100_000)]
@@ -85,7 +85,10 @@ def _add_labelling(app: FastAPI, session: Session) -> None:
 
     @app.post("/api/answer")
     def answer(tab: From, given: GivenAnswer) -> Json:
-        return after(tab, lambda: session.answer(tab.name, **dict(given)))
+        labels = NOT_LABELLED if given.labels is None else tuple(given.labels)
+        return after(
+            tab, lambda: session.answer(tab.name, given.key, labels, given.new, given.seen)
+        )
 
     @app.post("/api/undo")
     def undo(tab: From) -> Json:
@@ -99,23 +102,23 @@ def _add_labelling(app: FastAPI, session: Session) -> None:
 
     @app.post("/api/class")
     def set_class(tab: From, given: GivenClass) -> Json:
-        return after(tab, lambda: session.labels.set_class(tab.name, **dict(given)))
+        return after(tab, lambda: session.actions.set_class(tab.name, **dict(given)))
 
     @app.post("/api/merge")
     def merge(tab: From, name: Name, into: Name) -> Json:
-        return after(tab, lambda: session.labels.merge(tab.name, name, into))
+        return after(tab, lambda: session.actions.merge(tab.name, name, into))
 
     @app.post("/api/remove")
     def remove(tab: From, name: Name) -> Json:
-        return after(tab, lambda: session.labels.remove(tab.name, name))
+        return after(tab, lambda: session.actions.remove(tab.name, name))
 
     @app.post("/api/multi-label")
     def multi_label(tab: From, wanted: Annotated[bool, Body(embed=True)]) -> Json:
-        return after(tab, lambda: session.labels.set_multi_label(wanted))
+        return after(tab, lambda: session.actions.allow_several(wanted))
 
     @app.post("/api/train")
     def train(tab: From) -> Json:
-        return after(tab, session.training.start)
+        return after(tab, session.model.start)
 
     @app.get("/api/rows")
     def rows(
@@ -132,9 +135,9 @@ def _add_model(app: FastAPI, session: Session) -> None:
     """Add the routes that use the model. They can be slow, so they do not take the lock."""
 
     def trained() -> Predictor:
-        if session.training.predictor is None:
+        if session.model.predictor is None:
             raise InputError("Train a model first.")
-        return session.training.predictor
+        return session.model.predictor
 
     @app.post("/api/try")
     def try_a_sentence(text: Name) -> Json:

@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from metacl.errors import InputError
-from metacl.labelling.page.actions import Labels, is_answer
+from metacl.labelling.page.actions import Actions, is_answer
 from metacl.labelling.page.adviser import Adviser
-from metacl.labelling.page.label_store import Store
-from metacl.labelling.page.page_model import Training
+from metacl.labelling.page.label_store import Answer, LabelStore
+from metacl.labelling.page.page_model import PageModel
 from metacl.labelling.suggestions import stock_embedder
 from metacl.labelling.text_pool import Pool
-from metacl.tables.labelled import NONE_LABEL
+from metacl.labels import NONE_LABEL, NONE_OF_THESE, NOT_LABELLED, Labels, NotLabelled
 from metacl.text import comparable
 
 RANDOM_ONE_IN = 4
@@ -40,23 +40,29 @@ class Session:
     def __init__(
         self,
         pool: Pool,
-        store: Store,
+        store: LabelStore,
         folder: Path,
         settings: Mapping[str, Any],
         classes: Mapping[str, str],
-        multi_label: bool = False,
+        several_labels: bool = False,
     ) -> None:
-        self.pool, self.store, self.labels = pool, store, Labels(store)
+        self.pool, self.store, self.actions = pool, store, Actions(store)
         self.lock = threading.RLock()
-        self.training = Training(folder, self.labels, self.lock, settings, pool.text_columns)
-        if multi_label:
-            self.labels.set_multi_label(True)
+        self.model = PageModel(folder, self.actions, self.lock, settings, pool.text_columns)
+        if several_labels:
+            self.actions.allow_several(True)
         if classes:
-            self.labels.take_in("classes", {}, classes)
-        given = {key: (pool.texts[key], self._read(cell)) for key, cell in pool.given.items()}
+            self.actions.take_in("classes", {}, classes)
+        space, given = store.label_space(), {}
+        for key, cell in pool.given.items():
+            names = (name for part in cell for name in space.names_in(part))
+            given[key] = (
+                pool.texts[key],
+                [name for name in names if name and not space.means_none(name)],
+            )
         _refuse_joined_labels({label for _, labels in given.values() for label in labels})
-        self.labels.take_in("file", given, {})
-        start = self.training.classifier
+        self.actions.take_in("file", given, {})
+        start = self.model.classifier
         embedder = stock_embedder(start.encoder, start.device, list(pool.texts.values()))
         self.adviser = Adviser(pool.texts, store, embedder)
         self._searchable = {key: comparable(text) for key, text in pool.texts.items()}
@@ -70,7 +76,7 @@ class Session:
         try:
             yield
         finally:
-            self.training.stop()
+            self.model.stop()
             self.adviser.stop()
 
     def text_of(self, key: str) -> str:
@@ -115,20 +121,20 @@ class Session:
         self,
         tab: str,
         key: str,
-        labels: Sequence[str] | None,
+        labels: Labels | NotLabelled,
         new: Sequence[str] = (),
         seen: int | None = None,
     ) -> str:
-        """Call `Labels.answer`, or raise `Conflict` if another tab has answered differently.
+        """Call `Actions.answer`, or raise `Conflict` if another tab has answered differently.
 
         `seen` is the turn of the answer that this tab was showing, if the row had one.
         """
         earlier = self.store.answers.get(key)
-        if earlier and earlier.turn != seen and earlier.labels not in (None, labels):
+        if earlier and earlier.turn != seen and earlier.labels not in (NOT_LABELLED, labels):
             self.open(tab, key)
-            said = ", ".join(earlier.labels or [NONE_LABEL])
+            said = ", ".join(earlier.classes or [NONE_LABEL])
             raise Conflict(f"Another tab labelled this row “{said}”. Choose again to change that.")
-        summary = self.labels.answer(tab, key, self.text_of(key), labels, new)
+        summary = self.actions.answer(tab, key, self.text_of(key), labels, new)
         self.open(tab, None)
         return summary
 
@@ -146,27 +152,21 @@ class Session:
             which: all, labelled, unlabelled, none, skipped, or class for the rows of `label`.
         """
         answers, wanted = self.store.answers, comparable(words).split()
-        fits: Callable[[list[str] | None], bool] = {
-            "all": lambda labels: True,
-            "labelled": lambda labels: labels is not None,
-            "unlabelled": lambda labels: labels is None,
-            "none": lambda labels: labels == [],
-            "skipped": lambda labels: labels is None,
-            "class": lambda labels: label in (labels or ()),
+        fits: Callable[[Answer], bool] = {
+            "all": lambda answer: True,
+            "labelled": lambda answer: answer.labels is not NOT_LABELLED,
+            "unlabelled": lambda answer: answer.labels is NOT_LABELLED,
+            "none": lambda answer: answer.labels == NONE_OF_THESE,
+            "skipped": lambda answer: answer.labels is NOT_LABELLED,
+            "class": lambda answer: label in answer.classes,
         }[which]
-        keys = [key for key, answer in answers.items() if fits(answer.labels)]
+        keys = [key for key, answer in answers.items() if fits(answer)]
         keys.sort(key=lambda key: -answers[key].turn)
         if which in ("all", "unlabelled"):
             keys += [key for key in self.pool.texts if key not in answers]
         texts = (self._searchable.get(key) or comparable(answers[key].text) for key in keys)
         found = zip(keys, texts, strict=True)
         return [key for key, text in found if all(word in text for word in wanted)]
-
-    def _read(self, cell: list[str]) -> list[str]:
-        """The labels in a cell of the file's own label column."""
-        if self.store.noted("multi_label"):
-            cell = [part.strip() for label in cell for part in label.split(";") if part.strip()]
-        return [label for label in cell if comparable(label) != NONE_LABEL]
 
 
 def _refuse_joined_labels(labels: set[str]) -> None:

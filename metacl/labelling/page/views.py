@@ -4,7 +4,9 @@ import math
 from typing import Any
 
 from metacl.labelling.page.estimate import FEWEST_ROWS
+from metacl.labelling.page.label_store import class_counts, labelled
 from metacl.labelling.page.session import Session
+from metacl.labels import NONE_OF_THESE, NOT_LABELLED
 
 _ROWS_A_PAGE = 50
 _CHARACTERS_IN_A_LIST = 400
@@ -12,16 +14,19 @@ _CHARACTERS_IN_A_LIST = 400
 
 def state(session: Session, tab: str, only_random: bool = False) -> dict[str, Any]:
     """All that the page shows, apart from the list of rows."""
-    store, adviser, training = session.store, session.adviser, session.training
-    counts, answers = session.labels.counts(), [each.labels for each in store.answers.values()]
+    store, adviser, training = session.store, session.adviser, session.model
+    counts, answers = (
+        class_counts(session.store.answers),
+        [each.labels for each in store.answers.values()],
+    )
     estimate, shown = adviser.estimate, session.current(tab, only_random)
     return {
         "file": session.pool.table.path.name,
         "rows": len(session.pool.texts),
-        "labelled": len(answers) - answers.count(None),
-        "none": answers.count([]),
-        "skipped": answers.count(None),
-        "multi_label": session.labels.multi_label,
+        "labelled": len(answers) - answers.count(NOT_LABELLED),
+        "none": answers.count(NONE_OF_THESE),
+        "skipped": answers.count(NOT_LABELLED),
+        "label_space": store.label_space().kind,
         "can_undo": store.can_undo(tab),
         "classes": [
             {"name": name, "description": store.classes[name], "count": counts[name]}
@@ -38,7 +43,7 @@ def state(session: Session, tab: str, only_random: bool = False) -> dict[str, An
             "progress": training.progress,
             "failure": training.failure,
             "has_model": training.predictor is not None,
-            "rows": len(training.rows()),
+            "rows": len(labelled(store.answers)),
             "changes": training.changes(),
         },
     }
@@ -46,11 +51,11 @@ def state(session: Session, tab: str, only_random: bool = False) -> dict[str, An
 
 def ranking(session: Session, text: str) -> dict[str, Any]:
     """Every class with its fit to the text, the likeliest first, and the fit of "none"."""
-    fits, counts = session.adviser.guesses(text), session.labels.counts()
-    names = sorted(session.store.classes, key=lambda n: (-fits.get(n, -math.inf), -counts[n], n))
+    fits, counts = session.adviser.guesses(text), class_counts(session.store.answers)
+    names = sorted(session.store.classes, key=lambda n: (-fits.get((n,), -math.inf), -counts[n], n))
     return {
-        "ranking": [{"name": name, "fit": fits.get(name)} for name in names],
-        "none_fit": fits.get(None),
+        "ranking": [{"name": name, "fit": fits.get((name,))} for name in names],
+        "none_fit": fits.get(NONE_OF_THESE),
     }
 
 
@@ -67,6 +72,6 @@ def _row(session: Session, key: str) -> dict[str, Any]:
     return {
         "key": key,
         "text": session.text_of(key),
-        "labels": answer and answer.labels,
+        "labels": answer.labels if answer and answer.labels is not NOT_LABELLED else None,
         "turn": answer and answer.turn,
     }

@@ -1,7 +1,7 @@
 // The row that is being labelled, and its keys.
 
 import { bar, byId, className, coloured, element, setText } from "./dom.js";
-import { change, isBusy, onState, refresh, state } from "./server.js";
+import { change, hasSeveral, isBusy, onState, refresh, state } from "./server.js";
 
 const REASONS = {
   typical: "Typical of the rows without a label",
@@ -33,11 +33,11 @@ export const focusOnTheRow = () => find.focus({ preventScroll: true });
 onState(() => {
   byId("task").hidden = byId("keys").hidden = !state.row;
   byId("finished").hidden = Boolean(state.row);
-  byId("multi").checked = state.multi_label;
-  byId("tick-key").hidden = !state.multi_label;
+  byId("multi").checked = hasSeveral();
+  byId("tick-key").hidden = !hasSeveral();
   // The order of the classes must not change under the person's fingers.
   const names = state.classes.map((each) => each.name);
-  const fresh = JSON.stringify([state.row?.key, state.row?.turn, names, state.multi_label]);
+  const fresh = JSON.stringify([state.row?.key, state.row?.turn, names, hasSeveral()]);
   if (fresh === signature) return;
   signature = fresh;
   if (state.row?.key !== row?.key || state.row?.turn !== row?.turn) {
@@ -60,7 +60,7 @@ onState(() => {
 function listOptions() {
   const typed = find.value.trim();
   const words = loosely(typed).split(" ");
-  const unsaved = [...ticked].filter((name) => state.multi_label && !isClass(name));
+  const unsaved = [...ticked].filter((name) => hasSeveral() && !isClass(name));
   options = [...unsaved.map((name) => ({ name })), ...row.ranking].filter(({ name }) =>
     words.every((word) => loosely(name).includes(word)),
   );
@@ -70,7 +70,7 @@ function listOptions() {
   highlighted = 0;
   byId("no-classes").hidden = options.length > 0;
   byId("options").replaceChildren(...options.map(drawOption));
-  byId("options").setAttribute("aria-multiselectable", state.multi_label);
+  byId("options").setAttribute("aria-multiselectable", hasSeveral());
   byId("none").classList.toggle("likely", row.none_fit > (row.ranking[0]?.fit ?? 0));
   markOptions();
 }
@@ -92,17 +92,17 @@ function drawOption({ name, fit }, at) {
 
 function markOptions() {
   [...byId("options").children].forEach((item, at) => {
-    const isTicked = state.multi_label && ticked.has(options[at].name);
+    const isTicked = hasSeveral() && ticked.has(options[at].name);
     item.classList.toggle("highlighted", at === highlighted);
     item.classList.toggle("ticked", isTicked);
-    item.setAttribute("aria-selected", state.multi_label ? isTicked : at === highlighted);
+    item.setAttribute("aria-selected", hasSeveral() ? isTicked : at === highlighted);
   });
   const item = byId("options").children[highlighted];
   if (item) find.setAttribute("aria-activedescendant", item.id);
   else find.removeAttribute("aria-activedescendant");
   if (highlighted === 0) byId("options").scrollTop = 0;
   else item.scrollIntoView({ block: "nearest" });
-  const several = state.multi_label && (find.value ? "Tick" : ticked.size && `Save ${ticked.size}`);
+  const several = hasSeveral() && (find.value ? "Tick" : ticked.size && `Save ${ticked.size}`);
   setText("accept-words", several || "Accept");
   byId("accept").disabled = !item;
 }
@@ -110,7 +110,7 @@ function markOptions() {
 function choose(at) {
   if (!options[at]) return;
   const { name } = options[at];
-  if (!state.multi_label) return answer([name]);
+  if (!hasSeveral()) return answer([name]);
   if (!ticked.delete(name)) ticked.add(name);
   if (find.value || !isClass(name)) {
     find.value = "";
@@ -123,7 +123,7 @@ function choose(at) {
 }
 
 function accept() {
-  if (!state.multi_label || find.value) choose(highlighted);
+  if (!hasSeveral() || find.value) choose(highlighted);
   else if (ticked.size) answer([...ticked]);
   else if (options[highlighted]) answer([options[highlighted].name]);
 }
@@ -170,7 +170,7 @@ function actionFor({ key }) {
     ArrowRight: skip,
     ArrowLeft: () => byId("undo").click(),
     "/": () => search(" "),
-    " ": () => state.multi_label && choose(highlighted),
+    " ": () => hasSeveral() && choose(highlighted),
   }[key];
 }
 
@@ -192,6 +192,6 @@ byId("none").addEventListener("click", () => answer([]));
 byId("skip").addEventListener("click", skip);
 byId("multi").addEventListener("change", async ({ target }) => {
   await change("multi-label", { wanted: target.checked });
-  target.checked = state.multi_label;
+  target.checked = hasSeveral();
   focusOnTheRow();
 });

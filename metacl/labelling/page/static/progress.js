@@ -1,7 +1,7 @@
 // The side column: the classes' counts, and the estimate of the accuracy.
 
 import { barItem, byId, counted, element, fill, number, percent, setText } from "./dom.js";
-import { onState } from "./server.js";
+import { hasSeveral, onState } from "./server.js";
 
 const CLASSES_SHOWN = 7;
 const TRENDS = {
@@ -45,7 +45,7 @@ function drawCurve(curve) {
   ];
 }
 
-function drawEstimate({ estimate, tested, fewest_tested, multi_label }) {
+function drawEstimate({ estimate, tested, fewest_tested }) {
   byId("estimate").hidden = !estimate;
   Object.assign(byId("until-estimate"), { hidden: Boolean(estimate), max: fewest_tested, value: tested });
   if (!estimate) {
@@ -53,7 +53,7 @@ function drawEstimate({ estimate, tested, fewest_tested, multi_label }) {
     return setText("basis", `Some rows are drawn at random, to test on. It needs ${left}.`);
   }
   const { accuracy, low, high, curve, trend } = estimate;
-  const right = multi_label ? "one of a row's labels" : "right";
+  const right = hasSeveral() ? "one of a row's labels" : "right";
   setText("accuracy", percent(accuracy));
   setText("interval", `likely ${percent(low)} to ${percent(high)}`);
   setText("trend", TRENDS[trend]);

@@ -14,6 +14,7 @@ let isCutOff = false;
 
 export const onState = (listener) => listeners.push(listener);
 export const isBusy = () => changesOpen > 0;
+export const hasSeveral = () => state.label_space === "several-labels";
 export const complain = (error) => setText("problem", error.message);
 
 export async function request(path, body) {

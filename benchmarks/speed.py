@@ -20,7 +20,7 @@ from metacl import LearnedRates, TaskDifficulty, load_config, meta_train
 from metacl.data import load_benchmark, load_vectors
 from metacl.encoders import GloveCNN
 from metacl.episodes import Curriculum, EpisodeSampler, Stage
-from metacl.learners import MAML, Prototypical
+from metacl.learners import ProtoMAML, Prototypical
 from metacl.rates import FixedRates
 from metacl.training.build import build_splits, plan_training
 from metacl.training.devices import Processes
@@ -86,7 +86,7 @@ def prototypical() -> dict[str, Any]:
 
 
 def maml() -> dict[str, Any]:
-    ours = {name: windows(MAML(encoder(p)), 5) for name, p in PRECISIONS.items()}
+    ours = {name: windows(ProtoMAML(encoder(p)), 5) for name, p in PRECISIONS.items()}
     theirs = {
         name: repeated(peers.maml_step(name, *plain(5))) for name in ("learn2learn", "higher")
     }

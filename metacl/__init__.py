@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from metacl.errors import InputError
     from metacl.learners import Learner, Outcome
     from metacl.prediction import Predictor
-    from metacl.rates import LearnedRates, TaskDifficulty
+    from metacl.rates import InnerRates, LearnedRates, TaskDifficulty
     from metacl.training.config.loading import load_config
     from metacl.training.meta_train import meta_train
     from metacl.training.runs.run import Run
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 __version__ = "0.2.0"
 __all__ = [
     "FewShotClassifier",
+    "InnerRates",
     "InputError",
     "LearnedRates",
     "Learner",
@@ -32,6 +33,7 @@ __all__ = [
 
 _HOMES = {
     "FewShotClassifier": "classifier",
+    "InnerRates": "rates",
     "InputError": "errors",
     "LearnedRates": "rates",
     "Learner": "learners",

@@ -56,7 +56,7 @@ DEVELOPMENT = {
         {
             "steps": 500,
             "data.validation_classes": 4,
-            "learner": {"kind": "maml", "scale": 0.1},
+            "learner": {"kind": "proto-maml", "scale": 0.1},
             "episodes": {"shots": 3, "queries": 3, "max_queries": 15},
             "test": {"shots": 5, "episodes": 200},
         },

@@ -5,9 +5,12 @@ from metacl.learners.base import Learner, MetricLearner, Outcome
 from metacl.learners.blend.gated import GatedBlend
 from metacl.learners.blend.leave_one_out import LeaveOneOutRidge
 from metacl.learners.contract import check_learner
+from metacl.learners.gradient.anil import ANIL
 from metacl.learners.gradient.bert import FineTuner
 from metacl.learners.gradient.l2l import L2LGradient, L2LPrototypical
 from metacl.learners.gradient.maml import MAML
+from metacl.learners.gradient.proto_maml import ProtoMAML
+from metacl.learners.gradient.reptile import Reptile
 from metacl.learners.metric.described import DescribedPrototypes
 from metacl.learners.metric.hatt import HybridAttention
 from metacl.learners.metric.mlman import MLMAN
@@ -25,6 +28,9 @@ LEARNERS: dict[str, type[Learner]] = {
     "hatt": HybridAttention,
     "mlman": MLMAN,
     "maml": MAML,
+    "proto-maml": ProtoMAML,
+    "anil": ANIL,
+    "reptile": Reptile,
     "bert": FineTuner,
     "triplet": TripletNetwork,
     "cross-entropy": SoftmaxNetwork,
@@ -33,6 +39,7 @@ LEARNERS: dict[str, type[Learner]] = {
 }
 
 __all__ = [
+    "ANIL",
     "LEARNERS",
     "MAML",
     "MLMAN",
@@ -46,8 +53,10 @@ __all__ = [
     "LeaveOneOutRidge",
     "MetricLearner",
     "Outcome",
+    "ProtoMAML",
     "PrototypeBank",
     "Prototypical",
+    "Reptile",
     "RidgeRegression",
     "SoftmaxNetwork",
     "TripletNetwork",

@@ -23,6 +23,7 @@ VARIANTS = [
     ("maml", {"head_only": True}),
     ("l2l", {"algorithm": "MetaSGD", "inner_steps": 2}),
     ("l2l", {"algorithm": "GBML", "inner_steps": 2}),
+    *(("l2l", {"wraps": wrapped}) for wrapped in ("proto", "mlman", "bert")),
 ]
 
 

@@ -18,6 +18,7 @@ from tests import toys
 ADAPTING = [
     ("maml", {"inner_steps": 2}),
     ("maml", {"first_order": True}),
+    ("proto-maml", {}),
     ("bert", {"inner_rate": 0.01}),
     ("l2l", {}),
 ]
@@ -70,7 +71,7 @@ def test_a_collapse_is_named_although_dropout_hides_it():
 
 
 def test_an_inner_rate_far_too_high_is_warned_of(toy_config, tmp_path):
-    keys = {"learner": {"kind": "maml", "inner_rate": 100}, "steps": 10, "rates.kind": "adam"}
+    keys = {"learner": {"kind": "proto-maml", "inner_rate": 100}, "steps": 10, "rates.kind": "adam"}
     with pytest.warns(match="far above guessing.*inner_rate"):
         meta_train(load_config(toy_config, keys), tmp_path / "run")
 

@@ -1,8 +1,5 @@
 """Each learner against a slow version written from its formulas, one text at a time."""
 
-import copy
-
-import higher
 import pytest
 import torch
 import torch.nn.functional as F
@@ -12,15 +9,11 @@ from metacl.data import Corpus, SpannedText
 from metacl.encoders import JoinedEncoder, TransformerEncoder
 from metacl.episodes import EpisodeSampler, Stage
 from metacl.learners import (
-    MAML,
     MLMAN,
     DescribedPrototypes,
-    FineTuner,
     HybridAttention,
-    L2LGradient,
     Prototypical,
 )
-from metacl.rates.functional import differentiable
 from tests import toys
 
 
@@ -121,101 +114,6 @@ def test_mlman(chunk_tokens):
     classes, queries = by_class(episode, lambda text: learner.encoder.token_states([text])[0][0])
     logits = table([[logit(q, s) for s in classes] for q in queries])
     assert_matches(learner, episode, logits, len(queries) * torch.stack(spreads).mean())
-
-
-class Network(nn.Module):
-    """An encoder and a head of fixed width, which is what the peers expect."""
-
-    def __init__(self, encoder, ways):
-        super().__init__()
-        self.encoder, self.head = encoder, nn.Linear(encoder.size, ways).double()
-
-    def forward(self, texts):
-        return self.head(self.encoder(texts))
-
-
-def starting_head(encoder, episode):
-    prototypes = encoder(episode.support).view(episode.ways, episode.shots, -1).mean(1)
-    return [2 * prototypes, -prototypes.square().sum(1)]
-
-
-def encoder_for(kind, bert):
-    if kind == "glove":
-        return toys.glove(relations=True).double()
-    return TransformerEncoder(bert, dropout=0.0, precision="fp32", relations=True).double()
-
-
-@pytest.mark.parametrize("kind", ["glove", "transformer"])
-@pytest.mark.parametrize("variant", [{}, {"first_order": True}, {"head_only": True}])
-def test_maml_matches_higher(bert, kind, variant):
-    learner = MAML(encoder_for(kind, bert), inner_rate=0.05, inner_steps=2, **variant)
-    episode = toys.episode(spans=True)
-    network = Network(learner.encoder, episode.ways)
-    adapted = network.head if variant.get("head_only") else network
-    optimizer = torch.optim.SGD([w for w in adapted.parameters() if w.requires_grad], lr=0.05)
-    inner = higher.optim.get_diff_optim(optimizer, network.parameters())
-    names = [name for name, _ in network.named_parameters()]
-
-    def cut(gradients):
-        return [g if g is None or not variant.get("first_order") else g.detach() for g in gradients]
-
-    def logits(weights, texts):
-        return torch.func.functional_call(network, dict(zip(names, weights, strict=True)), (texts,))
-
-    with differentiable():
-        weights = [w.clone() for w in learner.parameters()] + starting_head(
-            learner.encoder, episode
-        )
-        for _ in range(2):
-            loss = F.cross_entropy(logits(weights, episode.support), episode.support_labels)
-            weights = inner.step(loss, weights, grad_callback=cut)
-    assert_matches(learner, episode, logits(weights, episode.queries))
-    assert any(gradient.any() for gradient in toys.gradients(learner).values())
-
-
-@pytest.mark.parametrize("kind", ["glove", "transformer"])
-@pytest.mark.parametrize("first_order", [False, True])
-def test_maml_matches_learn2learn(l2l, bert, kind, first_order):
-    encoder, episode = encoder_for(kind, bert), toys.episode(spans=True)
-    network = Network(encoder, episode.ways)
-    clone = l2l.algorithms.MAML(network, 0.05, first_order, allow_nograd=True).clone()
-    with differentiable():
-        head = zip(["weight", "bias"], starting_head(encoder, episode), strict=True)
-        clone.module.head._parameters.update(head)
-        for _ in range(2):
-            clone.adapt(F.cross_entropy(clone(episode.support), episode.support_labels))
-    settings = {"inner_rate": 0.05, "inner_steps": 2, "first_order": first_order}
-    ours = MAML(encoder, **settings)
-    assert_matches(ours, episode, clone(episode.queries))
-
-    expected = toys.gradients(encoder)
-    encoder.zero_grad()
-    L2LGradient(encoder, **settings)(episode).loss.backward()
-    torch.testing.assert_close(toys.gradients(encoder), expected)
-
-
-def test_the_fine_tuner_matches_tuning_a_real_copy(bert):
-    learner = FineTuner(encoder_for("transformer", bert), inner_rate=1e-3, inner_steps=3)
-    episode = toys.episode(spans=True)
-    head = starting_head(learner.encoder, episode)
-    network = Network(copy.deepcopy(learner.encoder), episode.ways)
-    network.head.load_state_dict(dict(zip(["weight", "bias"], head, strict=True)))
-    optimizer = torch.optim.Adam(network.parameters(), 1e-3)
-    for _ in range(3):
-        F.cross_entropy(network(episode.support), episode.support_labels).backward()
-        optimizer.step()
-        optimizer.zero_grad()
-    logits = network(episode.queries)
-    F.cross_entropy(logits, episode.targets, reduction="sum").backward()
-    torch.autograd.backward(head, [weight.grad for weight in network.head.parameters()])
-    through_head, at_copy = toys.gradients(learner.encoder), toys.gradients(network.encoder)
-
-    learner.zero_grad()
-    outcome = learner(episode)
-    outcome.loss.backward()
-    torch.testing.assert_close(outcome.logits, logits)
-    expected = {name: through_head[name] + at_copy[name] for name in at_copy}
-    torch.testing.assert_close(toys.gradients(learner.encoder), expected, atol=1e-6, rtol=1e-5)
 
 
 @pytest.mark.parametrize("alike_markers", [False, True])

@@ -3,30 +3,55 @@
 from typing import Any, Literal
 
 import torch
-import torch.nn.functional as F
 from pydantic import PositiveFloat, PositiveInt
-from torch import Tensor, nn
+from torch import nn
 
 from metacl.episodes import Episode
 from metacl.errors import require
 from metacl.learners.base import Learner, Outcome
-from metacl.learners.gradient.checkpointing import refusing_checkpoints
-from metacl.learners.gradient.maml import prototype_head
-from metacl.rates.functional import call_with, differentiable
+from metacl.learners.gradient.bert import with_adam
+from metacl.learners.gradient.inner_loop import AdaptingLearner, Rates, RatesName, Update, descend
+from metacl.learners.gradient.objectives import (
+    Gradients,
+    LearnerObjective,
+    LinearHeadObjective,
+    Objective,
+    Weights,
+    prototype_head,
+    zero_head,
+)
+from metacl.learners.metric.mlman import MLMAN
+from metacl.learners.metric.proto import Prototypical
+from metacl.rates.inner.libraries import adapt_along
+
+Wrapped = Literal["maml", "proto-maml", "bert", "proto", "mlman"]
+# Each wrapped learner's usual inner rate and number of steps.
+_USUAL = {
+    "maml": (0.1, 5),
+    "proto-maml": (0.01, 1),
+    "bert": (2e-5, 2),
+    "proto": (0.01, 1),
+    "mlman": (0.01, 1),
+}
 
 
-class L2LGradient(Learner):
-    """An encoder adapted by learn2learn's `MAML`, `MetaSGD` or `GBML`.
+class L2LGradient(AdaptingLearner):
+    """A learner whose weights are adapted by learn2learn's `MAML`, `MetaSGD` or `GBML`.
 
-    Their modules have a fixed width, so the head stays outside: it starts from the support's
-    prototypes and takes plain gradient steps, as in metacl's MAML.
+    `proto` and `mlman` take their steps on their own loss over the support. The others have a
+    linear head. It stays outside the wrapper, whose modules have a fixed width, and takes plain
+    steps. `bert` is first-order, and its steps are along Adam's directions.
 
     Args:
         algorithm: `MAML`, `MetaSGD` or `GBML`.
-        inner_rate: the rate of the inner steps; MetaSGD starts from it.
-        inner_steps: how many inner steps.
+        inner_rate: the rate of the inner steps; MetaSGD and learned rates start from it. By
+            default that of the wrapped learner, and 0.01 for `proto` and `mlman`.
+        inner_steps: how many inner steps. By default as many as the wrapped learner takes, and 1
+            for `proto` and `mlman`.
         first_order: treat the inner gradients as constants.
-        scale: multiplies the logits.
+        scale: multiplies the logits, except MLMAN's.
+        wraps: `maml`, `proto-maml`, `bert`, `proto` or `mlman`.
+        inner_rates: `fixed`, `learned` or `paper`, as for `maml`.
         transform: GBML's map from a parameter to a module; by default a learned scale.
     """
 
@@ -34,53 +59,61 @@ class L2LGradient(Learner):
         self,
         encoder: Any,
         algorithm: Literal["MAML", "MetaSGD", "GBML"] = "MAML",
-        inner_rate: PositiveFloat = 0.01,
-        inner_steps: PositiveInt = 1,
+        inner_rate: PositiveFloat | None = None,
+        inner_steps: PositiveInt | None = None,
         first_order: bool = False,
         scale: PositiveFloat = 1.0,
+        wraps: Wrapped = "maml",
+        inner_rates: RatesName = "fixed",
         *,
         transform: Any = None,
     ) -> None:
-        super().__init__(encoder)
+        rate, steps = _USUAL[wraps]
+        first_order = first_order or wraps == "bert"
+        super().__init__(encoder, inner_rate or rate, inner_steps or steps, first_order)
         l2l = require("learn2learn", "learn2learn")
-        self.inner_rate, self.inner_steps, self.scale = inner_rate, inner_steps, scale
+        self.wraps, self.scale = wraps, scale
         for module in encoder.modules():
             if isinstance(module, nn.Embedding):
                 module.sparse = False
-        # The wrapper gets only the trainable weights, since MetaSGD cannot take frozen ones.
-        named = {name: w for name, w in encoder.named_parameters() if w.requires_grad}
-        self.names = list(named)
-        options: dict[str, Any] = {"lr": inner_rate, "first_order": first_order}
+        self.matcher: nn.Module | None = None
+        if wraps == "proto":
+            self.matcher = Prototypical(encoder, scale=scale)
+        elif wraps == "mlman":
+            self.matcher = MLMAN(encoder)
+        adapted = encoder if self.matcher is None else self.matcher
+        self.use_rates(inner_rates, adapted, has_head=self.matcher is None)
+
+        options: dict[str, Any] = {"lr": self.inner_rate}
         if algorithm == "GBML":
             options["transform"] = transform or (lambda weight: l2l.nn.Scale(weight.shape))
-        wrap = getattr(l2l.algorithms, algorithm)
-        self.inner_loop = wrap(nn.ParameterList(named.values()), **options)
+        # The wrapper gets only the trainable weights, since MetaSGD cannot take frozen ones.
+        trainable = nn.ParameterList(w for w in adapted.parameters() if w.requires_grad)
+        self.inner_loop = getattr(l2l.algorithms, algorithm)(trainable, **options)
 
-    def forward(self, episode: Episode) -> Outcome:
-        def embed(texts: list[str]) -> Tensor:
-            weights = dict(zip(self.names, clone.module.parameters(), strict=True))
-            return call_with(self.encoder, weights, texts)
+    def objective(self, episode: Episode, second_order: bool) -> Objective:
+        if self.matcher is not None:
+            return LearnerObjective(self.matcher, episode, second_order)
+        head = zero_head if self.wraps == "maml" else prototype_head
+        return LinearHeadObjective(self.encoder, episode, head, self.scale, "all", second_order)
 
-        second_order = torch.is_grad_enabled() and not self.inner_loop.first_order
-        with differentiable(twice=second_order):
-            unadapted = self.encoder(episode.support)
-            head = prototype_head(unadapted, episode.ways)
-            clone = self.inner_loop.clone()
-            for _ in range(self.inner_steps):
-                head = [part.view_as(part) for part in head]
-                logits = self.scale * F.linear(embed(episode.support), *head)
-                loss = F.cross_entropy(logits, episode.support_labels)
-                by_head = torch.autograd.grad(
-                    loss, head, create_graph=second_order, retain_graph=True
-                )
-                # MetaSGD also needs every weight to take part in the loss.
-                unused = sum(weight.flatten()[0] for weight in clone.module.parameters())
-                with refusing_checkpoints(self.encoder, unadapted):
-                    clone.adapt(loss + 0 * unused, first_order=not second_order)
-                head = [p - self.inner_rate * g for p, g in zip(head, by_head, strict=True)]
-        embeddings = embed(episode.queries)
-        logits = self.scale * F.linear(embeddings, *head)
-        return Outcome.of(episode, logits, torch.cat([unadapted, embeddings]))
+    def update_rule(self) -> Update:
+        clone = self.inner_loop.clone()
+
+        def step(weights: Weights, gradients: Gradients, rates: Rates) -> Weights:
+            wrapped = list(clone.module.parameters())
+            count = len(wrapped)
+            head = descend(weights[count:], gradients[count:], rates[count:])
+            if all(gradient is None for gradient in gradients[:count]):
+                return [*weights[:count], *head]
+            directions = {
+                weight: torch.zeros_like(weight) if by is None else by * (rate / self.inner_rate)
+                for weight, by, rate in zip(wrapped, gradients, rates, strict=False)
+            }
+            adapt_along(clone, directions)
+            return [*clone.module.parameters(), *head]
+
+        return with_adam(step) if self.wraps == "bert" else step
 
 
 class L2LPrototypical(Learner):

@@ -253,7 +253,7 @@ def load_tensors(path: Path) -> tuple[dict[str, Any], Any]:
         if file.metadata()["crc32"] != _checksum(flat):
             raise ValueError("its numbers do not match their checksum")
         state = json.loads(
-            file.metadata()["state"],
+            file.metadata().get("state", "null"),
             object_hook=lambda item: flat.pop(item["$tensor"]) if "$tensor" in item else item,
         )
     return flat, state

@@ -4,7 +4,8 @@ import signal
 import pytest
 import torch
 
-from metacl.storage import atomic, load_tensors, save_tensors, write_text
+from metacl.encoders.checkpoints import load_tensors, save_tensors
+from metacl.storage import atomic, write_text
 
 
 def test_nested_state_and_tied_weights_survive(tmp_path):

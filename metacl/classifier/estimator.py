@@ -28,8 +28,8 @@ from metacl.prediction import Evaluation, Predictor
 from metacl.prediction.distilled import TableEmbedder
 from metacl.prediction.inputs import from_indicators, is_indicator_matrix, labelled_only
 from metacl.prediction.language import foreign_language_of_file
-from metacl.prediction.places import editing
 from metacl.storage import reading
+from metacl.store import editing
 from metacl.text import Source
 from metacl.training.loop import Observer
 from metacl.training.observers import progress_bar
@@ -272,12 +272,13 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         task = FitTask.held_by(self._fitted(), "cross-validation", self.class_names)
         return cross_validate(task, folds, self._trained)
 
-    def save(self, folder: str | Path, texts: bool = True) -> None:
+    def save(self, folder: str | Path, texts: bool | None = None) -> None:
         """Write a self-contained model. An earlier model there is replaced.
 
         Args:
             folder: a folder, a file that ends in `.zip`, or `hf://OWNER/NAME`.
-            texts: whether the training texts go with it. Without them it can only predict.
+            texts: whether the training texts go with it. By default they do, except to the hub.
+                Without them it can only predict.
         """
         self._fitted().save(folder, texts)
 

@@ -15,7 +15,7 @@ from metacl.encoders.embedder import TorchEmbedder
 from metacl.errors import InputError
 from metacl.prediction import Examples, LabelSpace, Predictor
 from metacl.prediction.arrays import highest_columns
-from metacl.prediction.folder import MANIFEST
+from metacl.store import MANIFEST
 
 __all__ = ["MANIFEST", "Model", "columns_of", "join"]
 

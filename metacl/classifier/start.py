@@ -10,9 +10,10 @@ from torch import Tensor
 
 from metacl.encoders import Encoder, TransformerEncoder
 from metacl.encoders.adapter import adapter_weights, merge_adapter, stock_fingerprint
+from metacl.encoders.checkpoints import load_tensors, save_tensors
 from metacl.errors import InputError, unknown, warn
 from metacl.learners.blend.gate import Gate
-from metacl.storage import FORMAT_VERSION, load_tensors, reading, save_tensors
+from metacl.storage import FORMAT_VERSION, reading
 from metacl.training.runs.run import Run
 
 GENERAL = Path(__file__).parents[1] / "starts" / "general.safetensors"

@@ -7,13 +7,14 @@ from typing import Any
 from torch import nn
 
 from metacl.encoders.base import Encoder
+from metacl.encoders.checkpoints import load_tensors, save_tensors
 from metacl.encoders.frozen import FrozenEncoder
 from metacl.encoders.glove_cnn import GloveCNN
 from metacl.encoders.joined import JoinedEncoder
 from metacl.encoders.pretrained import Pretrained
 from metacl.encoders.transformer import TransformerEncoder
 from metacl.errors import InputError, warn
-from metacl.storage import load_tensors, read_json, reading, save_tensors, write_json
+from metacl.storage import read_json, reading, write_json
 
 ENCODERS: dict[str, Any] = {
     "glove-cnn": GloveCNN,

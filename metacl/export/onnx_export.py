@@ -14,16 +14,15 @@ from metacl.encoders.joined import members_of
 from metacl.errors import InputError, require, unknown
 from metacl.prediction import Predictor
 from metacl.prediction.exported import DESCRIPTION, FP32, INT8, OnnxEmbedder
-from metacl.prediction.first_export import is_first_export
-from metacl.prediction.folder import (
-    MANIFEST,
+from metacl.reading import TextReader
+from metacl.storage import atomic, read_json, scratch, write_json, write_text
+from metacl.store import MANIFEST, Origin
+from metacl.store.folder import (
     exclusively,
     refuse_unless_replaceable,
     write_folder,
 )
-from metacl.prediction.origin import Origin
-from metacl.reading import TextReader
-from metacl.storage import atomic, read_json, scratch, write_json, write_text
+from metacl.store.migrations.first_export import is_first_export
 
 ExportPrecision = Literal["int8", "fp32"]
 _PROBES = 128
@@ -144,7 +143,7 @@ def _write(exported: Predictor, folder: Path, origin: dict[str, str] | None) -> 
     from metacl.export.graphs import suffix, write_whole_graph
 
     assert isinstance(exported.embedder, OnnxEmbedder)
-    write_folder(exported, folder, origin)
+    write_folder(exported.as_saved(), folder, origin)
     usages = []
     for number, reader in enumerate(exported.embedder.readers):
         tokenizer = copy.deepcopy(reader.tokenizer)

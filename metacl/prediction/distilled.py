@@ -6,9 +6,10 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from metacl.prediction.arrays import load_arrays, save_arrays, unit_length
+from metacl.numerics import unit_length
 from metacl.reading import Embedded, TextReader
 from metacl.storage import reading
+from metacl.tensor_files import load_arrays, save_arrays
 
 
 class TableEmbedder:

@@ -3,14 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from metacl.prediction.arrays import highest_columns, load_arrays, save_arrays, unit_length
+from metacl.prediction.arrays import highest_columns, unit_length
 from metacl.prediction.labels import LabelSpace
-from metacl.storage import read_json, reading, write_json
 from metacl.text import Source, SpannedText, comparable, spans_of
 
 _COSINES_AT_A_TIME = 2**22
@@ -131,8 +129,9 @@ class Examples:
                 found.append([(self.texts[r], self.labels[r], float(own[r])) for r in rows])
         return found
 
-    def save(self, folder: Path) -> None:
-        columns = {
+    def to_json(self) -> dict[str, Any]:
+        """Everything but the embeddings."""
+        return {
             "ids": self.ids,
             "texts": self.texts,
             "labels": self.labels,
@@ -142,27 +141,22 @@ class Examples:
             "next_id": self.next_id,
             "weights": self.weights,
         }
-        write_json(folder / "rows.json", columns, indent=None)
-        save_arrays(folder / "embeddings.safetensors", {"embeddings": self.embeddings})
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
-        arrays = load_arrays(folder / "embeddings.safetensors")
-        with reading(folder / "rows.json"):
-            columns = read_json(folder / "rows.json")
-            return cls(
-                with_spans(columns["texts"], columns["spans"]),
-                tuple(map(_as_label, columns["labels"])),
-                arrays["embeddings"],
-                tuple(columns["ids"]),
-                tuple(each and Source(*each) for each in columns["sources"]),
-                tuple(
-                    each and HeldOutPrediction(_as_label(each[0]), *each[1:])
-                    for each in columns["held_out"]
-                ),
-                columns["next_id"],
-                tuple(columns.get("weights") or ()) or None,
-            )
+    def from_json(cls, columns: dict[str, Any], embeddings: np.ndarray) -> Self:
+        return cls(
+            with_spans(columns["texts"], columns["spans"]),
+            tuple(map(_as_label, columns["labels"])),
+            embeddings,
+            tuple(columns["ids"]),
+            tuple(each and Source(*each) for each in columns["sources"]),
+            tuple(
+                each and HeldOutPrediction(_as_label(each[0]), *each[1:])
+                for each in columns["held_out"]
+            ),
+            columns["next_id"],
+            tuple(columns["weights"] or ()) or None,
+        )
 
 
 def _as_label(stored: Any) -> Any:

@@ -1,7 +1,7 @@
 """A fitted model: a label space, an embedder, a head and a calibrator."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -19,8 +19,11 @@ from metacl.prediction.labels import LabelSpace, classes_in
 from metacl.prediction.language import ForeignTexts
 from metacl.prediction.none import NoneHead
 from metacl.prediction.prediction import Prediction
+from metacl.prediction.saving import parts_of, read_model, saved_from
 from metacl.prediction.unreadable import UnreadableTexts
 from metacl.reading import TEXTS_AT_A_TIME, Embedder
+from metacl.storage import reading
+from metacl.store import SavedModel, save_model
 from metacl.text import comparable, spans_of
 
 _SCORES_AT_A_TIME = 2**22
@@ -242,17 +245,15 @@ class Predictor:
         """
         return replace(self, examples=None, evidence=None, unlabelled=None)
 
-    def save(self, place: str | Path, texts: bool = True) -> None:
+    def save(self, place: str | Path, texts: bool | None = None) -> None:
         """Write a self-contained model. An earlier model there is replaced.
 
         Args:
             place: a folder, a file that ends in `.zip`, or `hf://OWNER/NAME` on the Hugging Face
                 hub, where a new repository is private.
-            texts: whether the training texts go with it.
+            texts: whether the training texts go with it. By default they do, except to the hub.
         """
-        from metacl.prediction.places import save_model
-
-        save_model(self if texts else self.without_texts(), place)
+        save_model(self.as_saved(), place, texts)
 
     @classmethod
     def load(cls, place: str | Path, device: str = "auto") -> "Predictor":
@@ -263,9 +264,21 @@ class Predictor:
                 `OWNER/NAME` is looked for there too, with a warning, if there is no folder OWNER.
             device: where a fitted model's encoder runs; `auto` is a GPU if there is one.
         """
-        from metacl.prediction.places import load_model
+        saved = read_model(place, device)
+        with reading(Path(place)):
+            return cls.from_saved(saved)
 
-        return load_model(place, device)
+    def as_saved(self) -> SavedModel:
+        """The model as plain data, for `metacl.store`."""
+        return saved_from({each.name: getattr(self, each.name) for each in fields(self)})
+
+    @classmethod
+    def from_saved(cls, saved: SavedModel) -> "Predictor":
+        predictor = cls(**parts_of(saved))
+        probe = predictor.classify(["Do the parts fit together?"]).probabilities
+        if probe.shape != (1, len(predictor.classes)):
+            raise ValueError("its head does not match its classes")
+        return predictor
 
 
 def warn_of_cut_texts(count: int, embedder: Embedder, chunking: Chunking) -> None:

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from metacl import Predictor, Run, load_config, meta_train
-from metacl.labelling.store import open_store
+from metacl.labelling.page.label_store import open_store
+from metacl.labels import NOT_LABELLED
 from tests import toys
 
 HERE = Path(__file__).parent
@@ -68,7 +69,10 @@ def test_a_model_takes_new_rows_and_edits(name, cli):
 
 def test_a_label_store_keeps_its_answers_and_classes():
     with open_store(Path("labelling/model.labels.sqlite")) as store:
-        answers = {answer.text: answer.labels for answer in store.answers.values()}
+        answers = {
+            answer.text: None if answer.labels is NOT_LABELLED else list(answer.labels)
+            for answer in store.answers.values()
+        }
         assert answers == EXPECTED["labelling"]["answers"]
         assert store.classes == EXPECTED["labelling"]["classes"]
         store.undo("a new tab")

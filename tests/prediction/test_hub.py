@@ -18,7 +18,7 @@ from huggingface_hub import ModelCard
 
 from metacl import InputError, Predictor
 from metacl.prediction import Examples
-from metacl.prediction.hub import address_of, bare_name
+from metacl.store.hub import address_of, bare_name
 from tests import toys
 
 

@@ -21,7 +21,7 @@ TEXTS = toys.corpus(classes=4, per_class=10, seed=1).texts
 
 def test_the_package_and_the_table_reader_import_no_training_library():
     code = (
-        "import sys, metacl.cli, metacl.prediction.places, metacl.prediction.streaming\n"
+        "import sys, metacl.cli, metacl.store, metacl.prediction.streaming\n"
         "print({'torch', 'sklearn', 'scipy', 'transformers'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

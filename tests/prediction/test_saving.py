@@ -187,7 +187,7 @@ def test_a_wrong_zip_file_is_named_and_never_replaced(tmp_path, monkeypatch):
         Predictor.load(path)
     with pytest.raises(InputError, match="already exists"):
         predictor.save(path)
-    monkeypatch.setattr("metacl.prediction.archive.MAX_UNPACKED_BYTES", 99)
+    monkeypatch.setattr("metacl.store.archive.MAX_UNPACKED_BYTES", 99)
     with pytest.raises(InputError, match="unpacks to more"):
         Predictor.load(path)
     path.write_bytes(path.read_bytes()[:50])
@@ -198,11 +198,11 @@ def test_a_wrong_zip_file_is_named_and_never_replaced(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"head": "newer"}, "unknown head, 'newer'; upgrade"),
+        ({"values": {"head": "newer"}}, "unknown head, 'newer'; upgrade"),
         ({"embedder": "os"}, "unknown embedder"),
         ({"parts": {"embedder": "../elsewhere"}}, "outside the model's folder"),
         (
-            {"label_space": {"classes": list("abc"), "descriptions": []}},
+            {"values": {"label_space": {"classes": list("abc"), "descriptions": []}}},
             "does not match its classes",
         ),
     ],
@@ -210,6 +210,8 @@ def test_a_wrong_zip_file_is_named_and_never_replaced(tmp_path, monkeypatch):
 def test_a_manifest_that_does_not_fit_is_named(tmp_path, change, message):
     toys.table_predictor().save(tmp_path / "model")
     manifest = tmp_path / "model/model.json"
-    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | change))
+    stored = json.loads(manifest.read_text())
+    values = stored["values"] | change.get("values", {})
+    manifest.write_text(json.dumps(stored | change | {"values": values}))
     with pytest.raises(InputError, match=message):
         Predictor.load(tmp_path / "model")

@@ -18,8 +18,8 @@ from metacl.labelling.page.label_store import class_counts, labelled
 from metacl.labelling.text_pool import key_of
 from metacl.labels import Labels, SeveralLabels
 from metacl.prediction import Predictor
-from metacl.prediction.folder import exclusively, is_model, version_of
 from metacl.prediction.labels import classes_in
+from metacl.store import exclusively, is_model, version_of
 
 
 class _Stopped(Exception):

@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from metacl.errors import InputError
-from metacl.prediction.folder import MANIFEST, write_folder
-from metacl.prediction.predictor import Predictor
 from metacl.storage import write_text
+from metacl.store.folder import write_model
+from metacl.store.saved_model import MANIFEST, SavedModel
 
 # Accept one slash after the scheme, because `Path` collapses "//" into "/".
 _SCHEME = re.compile(r"hf:[/\\]+")
 _NAME = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:@(.+))?", re.ASCII)
-_PARTS = ["embedder-*/*", "head-*/*", "examples-*/*", "evidence-*/*", "unlabelled-*/*"]
+_PARTS = [f"*-{'[0-9a-f]' * 16}/*"]
 _CLASSES_ON_THE_CARD = 200
 
 
@@ -55,18 +55,18 @@ def download(address: Address) -> Path:
         )
 
 
-def upload(predictor: Predictor, address: Address) -> None:
+def upload(model: SavedModel, address: Address) -> None:
     """Upload in one commit. An existing model card is kept, since its owner may have edited it."""
     from huggingface_hub import HfApi
 
     hub, (repository, revision) = HfApi(), address
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary, "model")
-        write_folder(predictor, folder)
+        write_model(model, folder)
         with _explained(f"cannot upload to {repository}"):
             hub.create_repo(repository, private=True, exist_ok=True)
             if not hub.file_exists(repository, "README.md", revision=revision):
-                write_text(folder / "README.md", model_card(predictor, repository))
+                write_text(folder / "README.md", model_card(model, repository))
             hub.upload_folder(
                 repo_id=repository,
                 folder_path=folder,
@@ -76,9 +76,9 @@ def upload(predictor: Predictor, address: Address) -> None:
             )
 
 
-def model_card(predictor: Predictor, repository: str) -> str:
+def model_card(model: SavedModel, repository: str) -> str:
     """The model card's Markdown. It names the classes, and shows no training text."""
-    classes = predictor.label_space.classes
+    classes = model.values["label_space"]["classes"]
     # One block of HTML, in which a label cannot become Markdown or markup.
     items = "".join(
         f"<li>{html.escape(' '.join(str(label).split()))}</li>"

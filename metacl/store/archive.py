@@ -1,21 +1,19 @@
 """A model as one zip file, which holds what its folder would."""
 
-import shutil
-import tempfile
-import weakref
 import zipfile
 from pathlib import Path
 
 from metacl.errors import InputError
-from metacl.prediction.folder import MANIFEST, read_folder, write_folder
-from metacl.prediction.predictor import Predictor
 from metacl.storage import atomic, reading, scratch
+from metacl.store.folder import read_folder, write_model
+from metacl.store.saved_model import MANIFEST, OpenEmbedder, SavedModel
+from metacl.store.unpacking import read_through_a_copy
 
 MAX_UNPACKED_BYTES = 20 * 10**9
 MAX_FILES = 1000
 
 
-def write_zip(predictor: Predictor, path: Path) -> None:
+def write_zip(model: SavedModel, path: Path) -> None:
     """Write a new zip file, or replace an earlier model.
 
     It is uncompressed: weights barely shrink.
@@ -23,29 +21,15 @@ def write_zip(predictor: Predictor, path: Path) -> None:
     if path.exists() and not (zipfile.is_zipfile(path) and _holds_a_model(path)):
         raise InputError(f"{path} already exists and is not a model; choose another")
     with scratch(path) as folder, atomic(path) as draft, zipfile.ZipFile(draft, "w") as archive:
-        write_folder(predictor, folder)
+        write_model(model, folder)
         for file in sorted(filter(Path.is_file, folder.rglob("*"))):
             archive.write(file, file.relative_to(folder))
 
 
-def read_zip(path: Path, device: str) -> Predictor:
-    """Load a zipped model.
-
-    It is unpacked into a temporary folder that lives as long as the embedder, which may memory-map
-    its files.
-    """
+def read_zip(path: Path, open_embedder: OpenEmbedder) -> SavedModel:
     if not zipfile.is_zipfile(path):
         raise InputError(f"{path} is not a model: it is neither a folder nor a whole zip file")
-    folder = Path(tempfile.mkdtemp(prefix="metacl-"))
-    try:
-        predictor = read_folder(_unpack(path, folder), device)
-    except BaseException as error:
-        shutil.rmtree(folder)
-        if isinstance(error, InputError):
-            raise InputError(str(error).replace(str(folder), str(path))) from error
-        raise
-    weakref.finalize(predictor.embedder, shutil.rmtree, folder, ignore_errors=True)
-    return predictor
+    return read_through_a_copy(path, lambda copy: read_folder(_unpack(path, copy), open_embedder))
 
 
 def _unpack(path: Path, folder: Path) -> Path:

@@ -9,8 +9,8 @@ from typing import Any
 import metacl
 from benchmarks.classifier import load
 from benchmarks.common import measure, timed
-from metacl.prediction.streaming import predicted_rows
-from metacl.tables import open_table
+from metacl.prediction.streaming import answered_rows
+from metacl.tables import open_texts
 
 
 def fit(classes: int, examples: int) -> dict[str, Any]:
@@ -42,8 +42,8 @@ def predict(rows: int) -> dict[str, Any]:
         with path.open("w", newline="") as file:
             texts = enumerate(islice(cycle(test.texts), rows))
             csv.writer(file).writerows([["text"], *([f"{text} {n}"] for n, text in texts)])
-        table = open_table(path, ["text"])
-        return {"seconds": timed(lambda: sum(1 for _ in predicted_rows(model, table)))[1]}
+        table = open_texts(path)
+        return {"seconds": timed(lambda: sum(1 for _ in answered_rows(model, table)))[1]}
 
 
 if __name__ == "__main__":

@@ -138,10 +138,10 @@ def made_up_export(path: Path, count: int) -> Path:
 
 def large_file(rows: int, count: int) -> dict[str, Any]:
     """`suggest` beside embedding the whole file, whose time is scaled up from a sample's."""
-    from metacl.data.files import open_texts
     from metacl.encoders import TransformerEncoder
     from metacl.encoders.embedder import TorchEmbedder
     from metacl.labelling import suggest
+    from metacl.tables import open_texts
 
     with tempfile.TemporaryDirectory() as folder:
         table = open_texts(made_up_export(Path(folder, "export.csv"), rows))

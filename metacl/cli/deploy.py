@@ -1,13 +1,13 @@
 """The commands that export, distil, share and serve a model."""
 
 import os
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from metacl.cli.inputs import read_with_columns
+from metacl.cli.inputs import for_model
 from metacl.cli.options import Device, Encoding, ModelPlace, Sheet, TextColumns
 from metacl.cli.terminal import tell, training_progress
 from metacl.errors import InputError, require
@@ -52,16 +52,16 @@ def distil(
     seed: Annotated[int, Option(min=0, max=2**63 - 1, help="The random seed.")] = 0,
 ) -> None:
     """Distil a model into a much faster one, which needs only NumPy and a tokenizer."""
-    from metacl.data.files import read_texts
     from metacl.prediction import Predictor
     from metacl.prediction.distilled import TableEmbedder
     from metacl.prediction.folder import refuse_unless_replaceable, write_folder
     from metacl.prediction.origin import Origin
+    from metacl.tables import ReadOptions, read_texts
 
     refuse_unless_replaceable(output, TableEmbedder.kind)
     origin, load = Origin.of(model), cache(lambda: Predictor.load(model, device))
-    read = partial(read_texts, encoding=encoding, sheet=sheet)
-    unlabelled, _ = read_with_columns(read, file, text_column, model, load)
+    options = ReadOptions(text_column, encoding=encoding, sheet=sheet)
+    unlabelled = read_texts(file, for_model(options, model, load))
 
     from metacl.export import distilling
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from metacl.cli.fit import announce
-from metacl.cli.inputs import examples_for, read_with_columns
+from metacl.cli.inputs import examples_for, for_model, old_labels
 from metacl.cli.options import (
     Descriptions,
     Device,
@@ -45,14 +45,17 @@ def add(
 ) -> None:
     """Add examples and classes to a model, or correct its labels, without training it again."""
     from metacl.data.files import read_descriptions
+    from metacl.tables import ReadOptions
 
     _check_output(output)
-    rows = examples_for(model, file, text_column, label_column, encoding, sheet, None, none_label)
+    options = ReadOptions(text_column, label_column, encoding, sheet)
+    rows = examples_for(model, file, options, none_label=none_label)
     described = read_descriptions(descriptions, encoding)
     with _changing(model, output, device) as classifier:
         own = classifier.predictor_.label_space.own_labels
         described = dict(zip(own(described), described.values(), strict=True))
-        classifier.add(rows.texts, own(rows.labels), described, rows.sources)
+        labels = own(old_labels(rows, classifier.predictor_))
+        classifier.add([row.text for row in rows], labels, described, [row.source for row in rows])
 
 
 def edit(
@@ -88,29 +91,26 @@ def edit(
     device: Device = "auto",
 ) -> None:
     """Rename, merge and remove classes, and then relabel and remove examples, in seconds."""
-    from metacl.data.files import read_texts
+    from metacl.tables import ReadOptions, read_texts
 
     if not any([rename, merge, remove, relabel, remove_examples, relabel_row, remove_row]):
         raise InputError("say what to change, such as --rename OLD=NEW; see --help")
     _check_output(output)
     labels: dict[str | int, Any] = {}
-    if relabel:
-        rows = examples_for(model, relabel, text_column, label_column, encoding, sheet)
-        labels = dict(zip(rows.texts, rows.labels, strict=True))
+    options = ReadOptions(text_column, label_column, encoding, sheet)
+    rows = examples_for(model, relabel, options) if relabel else []
     for row, _, label in (each.partition("=") for each in relabel_row or []):
         if not row.strip().isdecimal():
             raise InputError(f"--relabel-row takes ID=LABEL, and {row!r} is not a row id")
         labels[int(row)] = label.strip()
     unwanted: list[str | int] = list(remove_row or [])
     if remove_examples:
-
-        def read(source: Any, columns: list[str]) -> list[str]:
-            return read_texts(source, columns, encoding, sheet)
-
-        unwanted += filter(None, read_with_columns(read, remove_examples, text_column, model)[0])
+        unwanted += filter(None, read_texts(remove_examples, for_model(options, model)))
 
     with _changing(model, output, device) as classifier:
         own = classifier.predictor_.label_space.own_labels
+        given = old_labels(rows, classifier.predictor_)
+        labels = dict(zip([row.text for row in rows], given, strict=True)) | labels
         names = set(map(str, classifier.predictor_.label_space.classes))
         renamed = [_old_and_new(each, names) for each in rename or []]
         names |= {new for _, new in renamed}

@@ -1,7 +1,6 @@
 """The `fit` and `make-start` commands."""
 
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -19,7 +18,7 @@ from metacl.cli.options import (
     TextColumns,
 )
 from metacl.cli.terminal import tell, training_progress
-from metacl.errors import InputError, warn
+from metacl.errors import InputError
 
 if TYPE_CHECKING:
     from metacl.prediction import Predictor
@@ -78,33 +77,26 @@ def fit(
     device: Device = "auto",
 ) -> None:
     """Fit a classifier to a file with a few examples of each class, or to the classes' names."""
-    from metacl.data import files
+    from metacl.data.files import read_classes, read_descriptions
+    from metacl.labels import NOT_LABELLED, label_space_for
     from metacl.storage import refuse_to_overwrite
-    from metacl.tables import column_names
-    from metacl.tables.labelled import NONE_LABEL, LabelledRows, LabelRules
+    from metacl.tables import ReadOptions, read_rows, read_texts
 
     if not (train or classes):
         raise InputError("give a file of examples, or --classes to fit from names alone")
     refuse_to_overwrite(output)
-    columns, rows = column_names(text_column or "text"), LabelledRows([], [], [])
-    allow_none = allow_none or none_label is not None
-    marks = [NONE_LABEL] if allow_none or multi_label else []
-    marks += [] if none_label is None else [none_label]
-    if train:
-        adapts = adapt and head == "blend"
-        rules = LabelRules(multi_label, tuple(marks), adapts)
-        rows = files.read_examples(train, columns, label_column, encoding, sheet, rules)
-        if not (rows.texts or classes):
-            raise InputError(f"{train}: no row has both a text and a label; or give --classes")
-    if rows.unlabelled:
-        advice = "; --none-label '' takes them to fit no class" if allow_none else ""
-        warn(f"{len(rows.unlabelled):,} row(s) have no label, so they only adapt the model{advice}")
-    texts = list(rows.unlabelled)
-    if unlabelled:
-        read = partial(files.read_texts, encoding=encoding, sheet=None if train else sheet)
-        texts += files.read_for_model(read, unlabelled, None, columns)[0]
-    listed = files.read_classes(classes, encoding)
-    described = files.read_descriptions(descriptions, encoding)
+    options = ReadOptions(text_column, label_column, encoding, sheet)
+    columns = options.text_choices[0]
+    space = label_space_for((), multi_label, allow_none, none_label)
+    listed = read_classes(classes, encoding)
+    described = read_descriptions(descriptions, encoding)
+    rows = read_rows(train, options, space, "keep" if adapt else "leave out") if train else []
+    if not classes and all(row.labels is NOT_LABELLED for row in rows):
+        raise InputError(f"{train}: no row has both a text and a label; or give --classes")
+    pool_options = ReadOptions(
+        encoding=encoding, sheet=None if train else sheet, model_columns=columns
+    )
+    texts = read_texts(unlabelled, pool_options) if unlabelled else []
 
     from metacl.classifier import FewShotClassifier
 
@@ -114,10 +106,11 @@ def fit(
         start=start,
         head=head,
         from_run=from_run,
-        classes={name: words for name, words in listed.items() if name not in marks} or None,
+        classes={name: words for name, words in listed.items() if not space.means_none(name)}
+        or None,
         class_names=class_names,
         descriptions=described or None,
-        allow_none=allow_none,
+        allow_none=allow_none or none_label is not None,
         none_label=none_label or None,
         multi_label=multi_label,
         class_shares=class_shares,
@@ -130,7 +123,9 @@ def fit(
         random_state=seed,
     )
     with training_progress() as observer:
-        classifier.fit(rows.texts, rows.labels, observer, rows.sources, unlabelled=texts)
+        labels = ["" if row.labels is NOT_LABELLED else space.answer(row.labels) for row in rows]
+        sources = [row.source for row in rows]
+        classifier.fit([row.text for row in rows], labels, observer, sources, unlabelled=texts)
     predictor = replace(classifier.predictor_, text_columns=tuple(columns))
     predictor.save(output)
     announce(predictor, output)

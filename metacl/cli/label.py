@@ -6,20 +6,19 @@ import threading
 import webbrowser
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from metacl.cli.inputs import read_with_columns
+from metacl.cli.inputs import for_model
 from metacl.cli.options import Classes, Device, Encoder, Encoding, LabelColumn, Sheet, TextColumns
 from metacl.cli.terminal import inert, tell
 from metacl.errors import InputError, require, warn
 
 if TYPE_CHECKING:
     from metacl.labelling.text_pool import Pool
-    from metacl.tables import Table
 
 UnlabelledFile = Annotated[
     Path, Argument(help="A table, plain lines, a folder, or - for standard input.")
@@ -53,7 +52,7 @@ def suggest(
     from metacl.data.files import read_classes
     from metacl.labelling.text_pool import Pool
     from metacl.prediction import Predictor
-    from metacl.tables import check_output, write_table
+    from metacl.tables import ReadOptions, check_output, open_texts, write_table
     from metacl.tables.writing import is_standard_output
 
     if model and encoder:
@@ -61,8 +60,9 @@ def suggest(
     check_output(output, file, classes)
     known = read_classes(classes, encoding)
     load = cache(lambda: Predictor.load(model, device) if model else None)
-    table, columns = _open(file, text_column, encoding, sheet, model, load)
-    pool = Pool.of(table, columns, label_column)
+    options = ReadOptions(text_column, label_column, encoding, sheet)
+    table = open_texts(file, for_model(options, model, load) if model else options)
+    pool = Pool.of(table, table.text_columns, label_column)
     given = pool.given
     if output and output.is_file():
         _refuse_to_lose_labels(output, pool, load)
@@ -116,16 +116,17 @@ def label(
     from metacl.prediction.folder import is_model
     from metacl.prediction.places import is_zip_name
     from metacl.storage import refuse_to_overwrite
+    from metacl.tables import ReadOptions, open_texts
 
     if is_zip_name(output) or output.parts[:1] == ("hf:",):
         raise InputError("-o must be a folder; `metacl share` can copy the model elsewhere later")
     if not is_model(output):
         refuse_to_overwrite(output)
     known = read_classes(classes, encoding)
-    model = output if is_model(output) else None
-    table, columns = _open(file, text_column, encoding, sheet, model)
+    options = ReadOptions(text_column, label_column, encoding, sheet)
+    table = open_texts(file, for_model(options, output) if is_model(output) else options)
     rows = list(table)  # the file may change while the page is open
-    pool = Pool.of(replace(table, read_rows=lambda: iter(rows)), columns, label_column)
+    pool = Pool.of(replace(table, read_rows=lambda: iter(rows)), table.text_columns, label_column)
     given = {"encoder": encoder, "preset": preset, "device": device}
     settings = {name: value for name, value in given.items() if value is not None}
     labels_file = Path(f"{output.resolve()}.labels.sqlite")
@@ -150,11 +151,13 @@ def label(
 
 def _refuse_to_lose_labels(output: Path, pool: "Pool", load: Callable[[], Any]) -> None:
     """An earlier round's sheet may be replaced once the input or the model holds its labels."""
-    from metacl.data.files import open_texts
     from metacl.labelling.text_pool import Pool, key_of
+    from metacl.tables import ReadOptions, open_texts
 
     try:
-        sheet = Pool.of(open_texts(output, pool.text_columns), pool.text_columns, pool.label_column)
+        sheet = Pool.of(
+            open_texts(output, ReadOptions(pool.text_columns)), pool.text_columns, pool.label_column
+        )
     except InputError:
         return
     new = {key for key, labels in sheet.given.items() if pool.given.get(key) != labels}
@@ -164,20 +167,3 @@ def _refuse_to_lose_labels(output: Path, pool: "Pool", load: Callable[[], Any]) 
         raise InputError(
             f"{output} holds {len(new):,} label(s) that would be lost; choose another -o"
         )
-
-
-def _open(
-    file: Path,
-    text_column: list[str] | None,
-    encoding: str | None,
-    sheet: str | None,
-    model: str | Path | None,
-    load: Callable[[], Any] | None = None,
-) -> tuple["Table", list[str]]:
-    """The file and its text columns, which by default are the model's."""
-    from metacl.data.files import open_texts, read_for_model
-
-    read = partial(open_texts, encoding=encoding, sheet=sheet)
-    if model is None:
-        return read_for_model(read, file, text_column, ())
-    return read_with_columns(read, file, text_column, model, load)

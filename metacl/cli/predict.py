@@ -1,13 +1,13 @@
 """The `predict` command."""
 
 import sys
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from metacl.cli.inputs import read_with_columns
+from metacl.cli.inputs import for_model
 from metacl.cli.options import (
     Device,
     Encoding,
@@ -52,11 +52,10 @@ def predict(
     ] = False,
 ) -> None:
     """Write the file's rows, each with its prediction and confidence."""
-    from metacl.data.files import open_texts
     from metacl.prediction import Predictor
     from metacl.prediction.inputs import as_texts
     from metacl.prediction.streaming import answered_rows
-    from metacl.tables import Row, Table, check_output, write_table
+    from metacl.tables import ReadOptions, Row, Table, check_output, open_texts, write_table
     from metacl.tables.writing import is_standard_output
 
     if (file is None) == (not text):
@@ -65,11 +64,11 @@ def predict(
     load = cache(lambda: Predictor.load(model, device))
     if file is None:
         given = [Row(number, [each]) for number, each in enumerate(as_texts(text), 1)]
-        table, columns = Table(Path("--text"), ["text"], lambda: iter(given)), ["text"]
+        table = Table(Path("--text"), ["text"], lambda: iter(given))
     else:
-        read = partial(open_texts, encoding=encoding, sheet=sheet)
-        table, columns = read_with_columns(read, file, text_column, model, load)
-    rows = answered_rows(load(), table, columns, top_k, threshold, explain, probabilities)
+        options = ReadOptions(text_column, encoding=encoding, sheet=sheet)
+        table = open_texts(file, for_model(options, model, load))
+    rows = answered_rows(load(), table, (), top_k, threshold, explain, probabilities)
     if is_standard_output(output) and sys.stdout.isatty():
         rows = (list(map(inert, row)) for row in rows)
     write_table(output, rows)

@@ -177,8 +177,10 @@ def report(
             raise InputError(f"{output} already exists, and is not an HTML page")
     rows = None
     if data:
-        reading = text_column, label_column, encoding, sheet
-        rows = examples_for(folder[0], data, *reading, none_label=none_label, is_test=True)
+        from metacl.tables import ReadOptions
+
+        options = ReadOptions(text_column, label_column, encoding, sheet)
+        rows = examples_for(folder[0], data, options, none_label=none_label, is_test=True)
 
     from metacl.report import write_report
 

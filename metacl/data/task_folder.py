@@ -11,8 +11,8 @@ from metacl.data.datasets.download import data_folder
 from metacl.data.files import DESCRIPTIONS_FILE, read_corpus
 from metacl.data.tasks import Task, described_by_names
 from metacl.errors import InputError
-from metacl.tables import MissingColumns, TextColumns, open_table
-from metacl.tables.compression import COMPRESSIONS
+from metacl.tables import TextColumns, open_table
+from metacl.tables.source import COMPRESSIONS
 
 INDEX = "index.csv"
 _NOT_TASKS = {"readme", "license", "licence"}
@@ -107,10 +107,7 @@ def _task_name(file: Path) -> str:
 
 
 def _read_index(path: Path, files: Mapping[str, Path]) -> dict[str, dict[str, str]]:
-    try:
-        table = open_table(path, ["name"])
-    except MissingColumns as error:
-        raise InputError(error.cause) from error
+    table = open_table(path, [["name"]])
     names = {file.name: name for name, file in files.items()} | {name: name for name in files}
     header = list(map(column_key, table.columns))
     index: dict[str, dict[str, str]] = {}

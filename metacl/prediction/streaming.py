@@ -1,35 +1,22 @@
 """Predictions for a table of any length, row by row."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from metacl.prediction.labels import LabelSpace
 from metacl.prediction.prediction import Prediction
 from metacl.prediction.predictor import Predictor
-from metacl.tables import Table, TextColumns, TypedCell, spreadsheet_safe
+from metacl.tables import Table, TypedCell
 from metacl.tables.cells import as_cell
 
 _CHARACTERS_AT_A_TIME = 20_000_000
 
 
-def predicted_rows(
-    predictor: Predictor,
-    table: Table,
-    text_column: TextColumns = "text",
-    top_k: int = 1,
-    threshold: float = 0.0,
-    explain: int = 0,
-) -> Iterator[list[str]]:
-    """`answered_rows` for a plain CSV writer, with cells that look like formulas escaped."""
-    for row in answered_rows(predictor, table, text_column, top_k, threshold, explain):
-        yield [str(spreadsheet_safe(cell)) for cell in row]
-
-
 def answered_rows(
     predictor: Predictor,
     table: Table,
-    text_column: TextColumns = "text",
+    text_column: Sequence[str] = (),
     top_k: int = 1,
     threshold: float = 0.0,
     explain: int = 0,

@@ -7,12 +7,12 @@ import jinja2
 
 from metacl.data import Corpus
 from metacl.errors import InputError
+from metacl.labels import TextRow
 from metacl.prediction.folder import MANIFEST as MODEL_MANIFEST
 from metacl.report.comparison import describe_comparison, runs_within
 from metacl.report.model import describe_model, in_words
 from metacl.report.run import describe_run
 from metacl.storage import write_text
-from metacl.tables.labelled import LabelledRows
 from metacl.training.runs.run import MANIFEST as RUN_MANIFEST
 from metacl.training.sweep import TABLE
 
@@ -20,7 +20,7 @@ from metacl.training.sweep import TABLE
 def write_report(
     folder: Path | Sequence[Path],
     output: Path | None = None,
-    test: Corpus | LabelledRows | None = None,
+    test: Corpus | list[TextRow] | None = None,
 ) -> Path:
     """Write the page about a run, a model, a sweep's folder, or several runs and sweeps.
 

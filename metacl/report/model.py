@@ -11,17 +11,17 @@ from sklearn.manifold import TSNE
 
 from metacl.data import Corpus
 from metacl.errors import InputError
+from metacl.labels import NONE_LABEL, TextRow
 from metacl.prediction import Evaluation, Examples, Predictor
 from metacl.prediction.arrays import unit_length
 from metacl.prediction.labels import classes_in
 from metacl.report.plots import caption, plot
-from metacl.tables.labelled import NONE_LABEL, LabelledRows
 
 _MOST_SUSPECTS, _LEAST_SUSPECT_CONFIDENCE, _LEAST_ODDS = 20, 0.5, 10
 _FEWEST_CLASSES_FOR_TSNE = 15
 
 
-def describe_model(folder: Path, test: Corpus | LabelledRows | None) -> dict[str, Any]:
+def describe_model(folder: Path, test: Corpus | list[TextRow] | None) -> dict[str, Any]:
     model = Predictor.load(folder)
     examples = model.examples
     if not (examples or test):
@@ -32,9 +32,13 @@ def describe_model(folder: Path, test: Corpus | LabelledRows | None) -> dict[str
     evaluation = None
     if test:
         # A model without `allow_none` would read None as a missing label, so pass a marker instead.
-        mark = NONE_LABEL if None in test.labels else None
-        labels = [mark if label is None else label for label in test.labels]
-        evaluation = model.evaluate(test.texts, labels, mark)
+        texts = test.texts if isinstance(test, Corpus) else [row.text for row in test]
+        given = test.labels if isinstance(test, Corpus) else [row.labels for row in test]
+        mark = NONE_LABEL if () in given else None
+        labels = list(given)
+        if not (isinstance(test, Corpus) or model.label_space.multi_label):
+            labels = [each[0] if each else mark for each in given]
+        evaluation = model.evaluate(texts, labels, mark)
     elif judged:
         columns = ([row[key] for row in judged] for key in ("label", "predicted", "confidence"))
         evaluation = Evaluation.of(*columns)

@@ -1,27 +1,26 @@
 """Reading and writing users' tables, in every format. Nothing here needs torch."""
 
-from metacl.tables.cells import TypedCell
-from metacl.tables.formulas import spreadsheet_safe
-from metacl.tables.labelled import read_labelled
-from metacl.tables.labels import warn_of_similar_labels
-from metacl.tables.opening import open_table
-from metacl.tables.source import Place, open_source
-from metacl.tables.table import MissingColumns, Row, Table, TextColumns, column_names
+from metacl.labels.spelling import warn_of_similar_labels as warn_of_similar_labels
+from metacl.tables.cells import TypedCell, spreadsheet_safe
+from metacl.tables.labelled import read_labelled, read_rows
+from metacl.tables.opening import open_table, open_texts, read_texts
+from metacl.tables.source import Place
+from metacl.tables.table import ReadOptions, Row, Table, TextColumns
 from metacl.tables.writing import check_output, write_table
 
 __all__ = [
-    "MissingColumns",
     "Place",
+    "ReadOptions",
     "Row",
     "Table",
     "TextColumns",
     "TypedCell",
     "check_output",
-    "column_names",
-    "open_source",
     "open_table",
+    "open_texts",
     "read_labelled",
+    "read_rows",
+    "read_texts",
     "spreadsheet_safe",
-    "warn_of_similar_labels",
     "write_table",
 ]

@@ -1,196 +1,183 @@
-"""Texts and their labels, from a table."""
+"""From a table's cells to rows of texts and labels."""
 
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from functools import partial
-from typing import Any, NamedTuple
+from typing import Literal
 
 from metacl.errors import InputError, warn
+from metacl.labels import NONE_LABEL as NONE_LABEL
+from metacl.labels import NONE_OF_THESE, NOT_LABELLED, LabelSpace, OneLabel, TextRow
+from metacl.labels.spelling import as_seen, warn_of_similar_labels
+from metacl.labels.spelling import folded_label as folded_label
 from metacl.tables.cells import as_cell, value_of
-from metacl.tables.labels import as_seen, warn_of_similar_labels
 from metacl.tables.opening import open_table
-from metacl.tables.source import Place, open_source
-from metacl.tables.table import MissingColumns, Table, TextColumns, column_names, fold
+from metacl.tables.source import Place
+from metacl.tables.table import (
+    DEFAULT_OPTIONS,
+    MissingColumns,
+    ReadOptions,
+    Table,
+    fold,
+    missing_columns,
+)
 from metacl.text import Source
 
-NONE_LABEL = "none of these"
-"""What the labelling page writes for a row that fits no class. An empty cell is unlabelled."""
+NamesOf = Callable[[Sequence[str]], list[str] | None]
+"""From a row's cells to the names of its labels, or to None if it is blank."""
 
-# A list of strings, as JSON, Python and NumPy print it into a cell of a CSV file.
-_ITEM = re.compile(r"""'([^']*)'|"([^"]*)\"""")
+Blanks = Literal["leave out", "keep", "none"]
+
+# A list of strings or whole numbers, as JSON, Python and NumPy print it into a cell of a CSV file.
+_ITEM = re.compile(r"""'([^']*)'|"([^"]*)"|(\d++)""")
 _PRINTED_LIST = re.compile(rf"\[\s*(?:(?:{_ITEM.pattern})[,\s]*)*\]")
-_PRINTED_NUMBERS = re.compile(r"\[[\d,\s]+\]")
+_ONE_LABEL = OneLabel()
 _TICKS = {"1", "1.0", "true", "yes", "x"}
-_NO_TICKS = {"0", "0.0", "false", "no", ""}
+_NO_TICKS = {"0", "0.0", "false", "no"}
 
 
-class LabelledRows(NamedTuple):
-    """Each label is a name, None where no class fits, or a list of names."""
+def read_rows(
+    path: Place,
+    options: ReadOptions = DEFAULT_OPTIONS,
+    space: LabelSpace = _ONE_LABEL,
+    blanks: Blanks = "leave out",
+) -> list[TextRow]:
+    """The rows that have a text, with their labels as `space` reads them.
 
-    texts: list[str]
-    labels: list[Any]
-    sources: list[Source]
-    unlabelled: Sequence[str] = ()
-
-
-@dataclass(frozen=True)
-class LabelRules:
-    """How to read the label cells.
-
-    Attributes:
-        multi_label: a row has any number of labels. An empty cell says that it has none, unless
-            other rows say that with one of the `none_labels`.
-        none_labels: the labels that say that no class fits, in any letter case. With "" among
-            them, an empty cell does.
-        keep_unlabelled: rows with a text and no label are returned, and not left out.
+    Args:
+        blanks: what to do with a row that is not labelled. "none" takes it to fit no class, unless
+            other rows spell that out.
     """
-
-    multi_label: bool = False
-    none_labels: tuple[str, ...] = ()
-    keep_unlabelled: bool = False
+    table, names_of = _open(path, options, space)
+    rows = _settle_blanks(table, _parse(table, names_of, space), space, blanks)
+    kept = [row for row in rows if _is_kept(row, blanks)]
+    if not kept:
+        hint = "; put each class's files in a folder of its own" if table.path.is_dir() else ""
+        raise InputError(f"{table.path}: no row has both a text and a label{hint}")
+    if lines := [row.source.line for row in rows if row.source and not _is_kept(row, blanks)]:
+        count = "1 row" if len(lines) == 1 else f"{len(lines):,} rows"
+        warn(
+            f"{table.path}: left out {count} with no text or no label, "
+            f"starting at {table.line_noun} {lines[0]}"
+        )
+    return kept
 
 
 def read_labelled(
-    path: Place,
-    text_column: TextColumns = "text",
-    label_column: str = "label",
-    *,
-    encoding: str | None = None,
-    sheet: str | None = None,
+    path: Place, options: ReadOptions = DEFAULT_OPTIONS
 ) -> tuple[list[str], list[str]]:
-    """The texts and labels of the rows that have both. Several text columns are joined."""
-    source = open_source(path)
-    texts, labels, *_ = labelled_rows(source, text_column, label_column, encoding, sheet)
-    warn_of_similar_labels(labels, place=source.path)
-    return texts, labels
+    """The texts, and the one label of each."""
+    rows = read_rows(path, options)
+    labels = [_ONE_LABEL.answer(row.labels) for row in rows]
+    warn_of_similar_labels(labels, place=path)
+    return [row.text for row in rows], labels
 
 
-def labelled_rows(
-    path: Place,
-    text_column: TextColumns,
-    label_column: str,
-    encoding: str | None,
-    sheet: str | None,
-    rules: LabelRules | None = None,
-) -> LabelledRows:
-    """As `read_labelled`, with where each row was read. Labels are not compared with each other."""
-    rules, text_columns = rules or LabelRules(), column_names(text_column)
-    table, labels_of = _open(path, text_columns, label_column, encoding, sheet, rules.multi_label)
-    text_of, means_none = table.text_reader(text_columns), {*map(folded_label, rules.none_labels)}
-    id_at = next((at for at, name in enumerate(table.columns) if fold(name) == "id"), None)
-    texts, sources, unlabelled, incomplete = [], [], [], []
-    labels: list[Any] = []
-    blank_is_none = "" in means_none or (
-        rules.multi_label
-        and means_none.isdisjoint(
-            folded_label(each) for row in table for each in labels_of(*row) or ()
-        )
-    )
-    blanks = 0
-    for line, cells in table:
-        text, given = text_of(cells), labels_of(line, cells)
-        if text and (given or blank_is_none or (rules.multi_label and given is not None)):
-            blanks += given is None
-            classes = [label for label in given or () if folded_label(label) not in means_none]
-            texts.append(text)
-            labels.append(classes if rules.multi_label else next(iter(classes), None))
-            own_id = None if id_at is None else cells[id_at].strip() or None
-            sources.append(Source(table.path.name, line, own_id))
-        elif text and rules.keep_unlabelled and not rules.multi_label:
-            unlabelled.append(text)
-        elif any(map(str.strip, cells)):
-            incomplete.append(line)
-    if not (texts or unlabelled):
-        hint = "; put each class's files in a folder of its own" if table.path.is_dir() else ""
-        raise InputError(f"{table.path}: no row has both a text and a label{hint}")
-    if incomplete:
-        rows = "1 row" if len(incomplete) == 1 else f"{len(incomplete):,} rows"
-        warn(
-            f"{table.path}: left out {rows} with no text or no label, "
-            f"starting at {table.line_noun} {incomplete[0]}"
-        )
-    if blanks and "" not in means_none:
-        warn(
-            f"{table.path}: {blanks:,} row(s) have an empty label, and count as having none of the "
-            "labels; take out any that are only not labelled yet"
-        )
-    return LabelledRows(texts, labels, sources, unlabelled)
-
-
-def labels_in(cell: str, multi_label: bool = False) -> list[str]:
-    """A cell's labels. It has several if it is a list or, with `multi_label`, contains ";"."""
-    items = cell.split(";") if multi_label else [cell]
+def labels_in(cell: str, space: LabelSpace = _ONE_LABEL) -> list[str]:
+    """The names in a cell: the items of a list, or else those that `space` finds in its text."""
     if isinstance(value := value_of(cell), list):
         items = list(map(as_cell, value))
     elif _PRINTED_LIST.fullmatch(cell.strip()):
         items = ["".join(groups) for groups in _ITEM.findall(cell)]
-    elif multi_label and _PRINTED_NUMBERS.fullmatch(cell.strip()):
-        items = re.findall(r"\d+", cell)
+    elif isinstance(value, dict):
+        raise InputError(f"the label {cell!r:.60} is an object, not a name or a list of names")
+    else:
+        items = space.names_in(cell)
     return [label for item in items if (label := as_seen(item))]
 
 
-def _open(
-    path: Place,
-    text_columns: list[str],
-    label_column: str,
-    encoding: str | None,
-    sheet: str | None,
-    multi_label: bool,
-) -> tuple[Table, Callable[[int, Sequence[str]], list[str] | None]]:
-    """The table, and a function from a row's line and cells to its labels, or None if blank."""
-    source = open_source(path)
-    try:
-        table = open_table(source, [*text_columns, label_column], encoding=encoding, sheet=sheet)
-    except MissingColumns as missing:
-        found: Table | None = None
-        with suppress(InputError):
-            if label_column == "label":
-                found = open_table(source, text_columns, encoding=encoding, sheet=sheet)
-        ticked, spoilt = _tick_columns(found, text_columns) if found else ({}, [])
-        if not found or (found.find("labels") is None and len(ticked) < 2):
-            if multi_label and spoilt:
-                raise InputError(spoilt[0]) from None
-            raise
-        if not multi_label:
-            raise InputError(
-                f"{missing}; or, as it seems to have several labels a row, fit with --multi-label"
-            ) from None
-        if found.find("labels") is None:
-            for cause in spoilt:
-                warn(cause)
-            return found, partial(_ticked_labels, ticked)
-        table, label_column = found, "labels"
-    label_at = table.index(label_column)
-    if label_at in map(table.index, text_columns):
-        raise InputError(f"{table.path}: --text-column and --label-column name the same column")
+def _is_kept(row: TextRow, blanks: Blanks) -> bool:
+    return bool(row.text) and (blanks == "keep" or row.labels is not NOT_LABELLED)
 
-    def labels_of(line: int, cells: Sequence[str]) -> list[str] | None:
-        given = labels_in(cell := cells[label_at], multi_label)
-        if isinstance(value_of(cell), dict) or (len(given) > 1 and not multi_label):
-            raise InputError(
-                f"{table.path}, {table.line_noun} {line}: the label {cell!r:.60} holds several "
-                "values; give each row one label, or fit with --multi-label for a list of them"
+
+def _parse(
+    table: Table, names_of: NamesOf, space: LabelSpace
+) -> list[tuple[TextRow, list[str] | None]]:
+    """Each row that is not empty, with the names that its cells gave."""
+    text_of = table.text_reader()
+    id_at = next((at for at, name in enumerate(table.columns) if fold(name) == "id"), None)
+    rows = []
+    for line, cells in table:
+        if any(map(str.strip, cells)):
+            try:
+                names = names_of(cells)
+                labels = space.labels_of(names) if names else space.blank_means(False)
+            except InputError as error:
+                raise InputError(f"{table.place(line)}: {error}") from None
+            own_id = None if id_at is None else cells[id_at].strip() or None
+            rows.append(
+                (TextRow(text_of(cells), labels, Source(table.path.name, line, own_id)), names)
             )
-        return given if cell.strip() else None
-
-    return table, labels_of
+    return rows
 
 
-def _ticked_labels(names: dict[int, str], line: int, cells: Sequence[str]) -> list[str] | None:
-    if not any(cells[at].strip() for at in names):
-        return None
-    return [name for at, name in names.items() if fold(cells[at]) in _TICKS]
+def _settle_blanks(
+    table: Table, parsed: list[tuple[TextRow, list[str] | None]], space: LabelSpace, blanks: Blanks
+) -> list[TextRow]:
+    """What a blank label means depends on whether the file has another way to say "none"."""
+    has_none_marks = any(space.means_none(name) for _, names in parsed for name in names or ())
+    meaning = space.blank_means(has_none_marks)
+    count = sum(names is None and bool(row.text) for row, names in parsed)
+    if count and meaning == NONE_OF_THESE and not space.means_none(""):
+        warn(
+            f"{table.path}: {count:,} row(s) have an empty label, and count as having none of the "
+            "labels; take out any that are only not labelled yet"
+        )
+    if blanks == "none" and not has_none_marks:
+        meaning = NONE_OF_THESE
+    return [row._replace(labels=meaning) if names is None else row for row, names in parsed]
 
 
-def _tick_columns(table: Table, text_columns: list[str]) -> tuple[dict[int, str], list[str]]:
-    """{position: name} of the columns that hold only yes or no, such as 1 and 0.
+def _open(path: Place, options: ReadOptions, space: LabelSpace) -> tuple[Table, NamesOf]:
+    """Unless another is named, the column is `label` or `labels`, or each label has its own."""
+    is_named = options.label_column != "label"
+    endings = [[options.label_column]] if is_named else [["label"], ["labels"], []]
+    choices = [[*texts, *ending] for ending in endings for texts in options.text_choices]
+    try:
+        table = open_table(path, choices, options)
+        for ending in filter(None, endings):
+            if (at := table.find(ending[0])) is not None:
+                return table, _one_column(table, at, space)
+        return table, _tick_columns(table, space)
+    except MissingColumns as error:
+        raise MissingColumns(
+            f"{error}; name the columns to use with --text-column / --label-column"
+        ) from None
 
-    Also a message for each column that mostly does, since one stray cell would lose its label.
-    """
-    texts = set(map(table.index, text_columns))
+
+def _one_column(table: Table, at: int, space: LabelSpace) -> NamesOf:
+    if at in map(table.index, table.text_columns):
+        raise InputError(f"{table.path}: --text-column and --label-column name the same column")
+    return lambda cells: labels_in(cells[at], space) if cells[at].strip() else None
+
+
+def _tick_columns(table: Table, space: LabelSpace) -> NamesOf:
+    """A label for each column that holds only yes or no, such as 1 and 0."""
+    names, spoilt = _find_tick_columns(table)
+    missing = missing_columns(table.path, ["label"], table.columns)
+    if len(names) + len(spoilt) < 2:
+        raise missing
+    try:
+        space.names_in(list(names.values()))
+    except InputError:
+        raise MissingColumns(
+            f"{missing}; as it seems to have several labels a row, fit with --multi-label"
+        ) from None
+    if len(names) < 2:
+        raise InputError(spoilt[0])
+    for cause in spoilt:
+        warn(cause)
+
+    def names_of(cells: Sequence[str]) -> list[str] | None:
+        ticked = [name for at, name in names.items() if fold(cells[at]) in _TICKS]
+        return ticked if any(cells[at].strip() for at in names) else None
+
+    return names_of
+
+
+def _find_tick_columns(table: Table) -> tuple[dict[int, str], list[str]]:
+    """{position: name}, and a message for each column that a few stray cells have spoilt."""
+    texts = set(map(table.index, table.text_columns))
     names = {at: as_seen(name) for at, name in enumerate(table.columns) if at not in texts}
     names = {at: name for at, name in names.items() if name and fold(name) != "id"}
     ticks, strays, first_stray = Counter[int](), Counter[int](), {}
@@ -200,12 +187,8 @@ def _tick_columns(table: Table, text_columns: list[str]) -> tuple[dict[int, str]
             (ticks if is_tick else strays)[at] += 1
             if not is_tick and at not in first_stray:
                 first_stray[at] = (
-                    f"{table.path}, {table.line_noun} {line}: {cells[at]!r:.40} is not 0 or 1, so "
-                    f"the column {names[at]!r} is not read as a label"
+                    f"{table.place(line)}: {cells[at]!r:.40} is not 0 or 1, so the column "
+                    f"{names[at]!r} is not read as a label"
                 )
     ticked = {at: name for at, name in names.items() if ticks[at] and not strays[at]}
     return ticked, [cause for at, cause in first_stray.items() if ticks[at] > strays[at]]
-
-
-def folded_label(label: str) -> str:
-    return as_seen(label).casefold()

@@ -1,18 +1,30 @@
 """Choosing the reader by what a file holds, since extensions are often wrong."""
 
 import re
-from collections.abc import Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
 
 from metacl.errors import InputError
-from metacl.tables.delimited import open_delimited
-from metacl.tables.folder import open_folder
-from metacl.tables.parquet import is_parquet, open_parquet
-from metacl.tables.records import is_json, open_json
-from metacl.tables.source import ByteSource, Place, open_source
-from metacl.tables.table import Table
-from metacl.tables.textfile import TextFile, detect_encoding
-from metacl.tables.workbook import is_workbook, open_workbook
+from metacl.tables.formats.class_folders import open_folder
+from metacl.tables.formats.delimited import open_delimited
+from metacl.tables.formats.parquet import open_parquet
+from metacl.tables.formats.records import is_json, open_json
+from metacl.tables.formats.workbook import open_workbook
+from metacl.tables.source import ZIP_SIGNATURE, Place, format_suffix, open_source
+from metacl.tables.table import (
+    DEFAULT_OPTIONS,
+    Choices,
+    MissingColumns,
+    ReadOptions,
+    Table,
+    first_choice,
+    missing_columns,
+)
+from metacl.tables.textfile import open_text
 
+_WORKBOOK_SIGNATURES = (ZIP_SIGNATURE, b"\xd0\xcf\x11\xe0")  # the second is an older Office file
+_PARQUET_SIGNATURE = b"PAR1\x15"
 # Files that would otherwise be refused with advice on text encodings, which cannot help.
 _NOT_TABLES = {
     rb".{257}ustar[\0 ]|7z\xbc\xaf|Rar!\x1a": "an archive; unpack it first",
@@ -25,50 +37,65 @@ _NOT_TABLES = {
 
 def open_table(
     path: Place,
-    required: Sequence[str],
-    *,
-    encoding: str | None = None,
-    sheet: str | None = None,
-    plain_lines: bool = False,
+    choices: Choices,
+    options: ReadOptions = DEFAULT_OPTIONS,
+    lines_column: str | None = None,
 ) -> Table:
-    """Open a table that has the required columns. Rows above its header are left out.
+    """Open a table that has one of these sets of columns. Rows above its header are left out.
 
     A fault in the file is an `InputError`, raised here or when iteration reaches it.
 
     Args:
         path: a file, a folder with a folder for each class, or "-" for standard input.
-        sheet: a spreadsheet's sheet, by its name or its number from 1.
-        plain_lines: also accept a file with no header, whose lines fill the one required column.
+        lines_column: also accept a file with no header, whose lines fill this one column.
     """
+    if not isinstance(path, str | PathLike):
+        raise InputError(f"give the path of a file, not a {type(path).__name__}")
     try:
-        table = _open(open_source(path), required, encoding, sheet, plain_lines)
+        table = _open(path, choices, options, lines_column)
     except OSError as error:
         raise InputError(f"{error.filename or path}: {error.strerror or error}") from None
-    for name in required:
-        table.index(name)
+    if first_choice(choices, table.columns) == len(choices):
+        raise missing_columns(table.path, choices[0], table.columns)
+    for names in reversed(options.text_choices):
+        if first_choice([names], table.columns) == 0:
+            table = replace(table, text_columns=names)
     return table
 
 
-def _open(
-    source: ByteSource,
-    required: Sequence[str],
-    encoding: str | None,
-    sheet: str | None,
-    plain_lines: bool,
-) -> Table:
-    if not source.path.is_dir() and is_workbook(source):
-        return open_workbook(source, required, sheet)
-    if sheet is not None:
-        raise InputError(f"{source.path}: --sheet is for spreadsheets, and this is not one")
-    if source.path.is_dir():
-        return open_folder(source.path, encoding)
-    if is_parquet(source):
+def open_texts(path: Place, options: ReadOptions = DEFAULT_OPTIONS) -> Table:
+    """Open rows that need no labels. Unless a text column is named, plain lines will do."""
+    choices = options.text_choices
+    lines_column = "text" if ["text"] in choices else None
+    try:
+        return open_table(path, choices, options, lines_column)
+    except MissingColumns as error:
+        advice = "" if options.text_column else "; name the column to use with --text-column"
+        if lines_column and format_suffix(Path(path)) == ".csv":
+            advice += ", or rename a file with no header to .txt"
+        raise MissingColumns(f"{error}{advice}") from None
+
+
+def read_texts(path: Place, options: ReadOptions = DEFAULT_OPTIONS) -> list[str]:
+    table = open_texts(path, options)
+    return list(map(table.text_reader(), (row.cells for row in table)))
+
+
+def _open(path: Place, choices: Choices, options: ReadOptions, lines_column: str | None) -> Table:
+    source = None if Path(path).is_dir() else open_source(path)
+    head = source.read(512) if source else b""
+    if source and head.startswith(_WORKBOOK_SIGNATURES):
+        return open_workbook(source, choices, options.sheet)
+    if options.sheet is not None:
+        raise InputError(f"{path}: --sheet is for spreadsheets, and this is not one")
+    if source is None:
+        return open_folder(Path(path), options.encoding)
+    if head.startswith(_PARQUET_SIGNATURE):
         return open_parquet(source)
-    head = source.head(512)
     for signature, what in _NOT_TABLES.items():
         if re.match(signature, head, re.DOTALL):
             raise InputError(f"{source.path}: {what}")
-    file = TextFile(source, encoding or detect_encoding(source))
-    if is_json(file):
-        return open_json(file, required)
-    return open_delimited(file, required, plain_lines)
+    file = open_text(source, options.encoding)
+    return (
+        open_json(file, choices) if is_json(file) else open_delimited(file, choices, lines_column)
+    )

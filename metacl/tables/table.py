@@ -6,26 +6,48 @@ from pathlib import Path
 from typing import NamedTuple
 
 from metacl.errors import InputError
-from metacl.tables import limits
 from metacl.text import spans_of
 
+MAX_ROW_CHARACTERS = 10_000_000
+MAX_LOADED_BYTES = 1_000_000_000  # JSON and spreadsheets, which cannot be streamed
 _SHOWN_NAMES = 30
 _SHOWN_CHARACTERS = 60
 
 TextColumns = str | Sequence[str]
 """The column that holds the texts, or several whose cells are joined."""
 
+Choices = Sequence[Sequence[str]]
+"""Sets of columns, the preferred one first. A table must have all the columns of one set."""
 
-class MissingColumns(InputError):
-    """A table lacks a column that was asked for.
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What a user can say about how to read a file.
 
     Attributes:
-        cause: the message without its advice, for files whose columns no option can rename.
+        text_column: by default the `model_columns`, or `text` in a file that lacks them.
+        sheet: a spreadsheet's sheet, by its name or its number from 1.
+        model_columns: the text columns of the file that the model was fitted on.
     """
 
-    def __init__(self, cause: str, advice: str = "") -> None:
-        super().__init__(f"{cause}; {advice}" if advice else cause)
-        self.cause, self.advice = cause, advice
+    text_column: TextColumns | None = None
+    label_column: str = "label"
+    encoding: str | None = None
+    sheet: str | None = None
+    model_columns: Sequence[str] = ()
+
+    @property
+    def text_choices(self) -> list[list[str]]:
+        if not self.text_column:
+            return [list(self.model_columns or ["text"]), ["text"]]
+        given = self.text_column
+        names = list(given) if isinstance(given, list | tuple) else [given]
+        if not all(isinstance(name, str) for name in names):
+            raise InputError(f"give a text column's name, or a list of names, not {given!r}")
+        return [list(map(str, names))]
+
+
+DEFAULT_OPTIONS = ReadOptions()
 
 
 class Row(NamedTuple):
@@ -46,9 +68,14 @@ class Table:
     read_rows: Callable[[], Iterator[Row]]
     line_noun: str = "line"
     """What `Row.line` counts, for messages."""
+    text_columns: Sequence[str] = ("text",)
 
     def __iter__(self) -> Iterator[Row]:
         return self.read_rows()
+
+    def place(self, line: int) -> str:
+        """Where a row is, for a message."""
+        return f"{self.path}, {self.line_noun} {line}"
 
     def find(self, name: str) -> int | None:
         """A column's position, or None. Case and outer spaces matter only to break a tie."""
@@ -65,12 +92,12 @@ class Table:
         """The position of a column that must be there."""
         position = self.find(name)
         if position is None:
-            raise missing_columns(str(self.path), [name], self.columns)
+            raise missing_columns(self.path, [name], self.columns)
         return position
 
-    def text_reader(self, columns: TextColumns) -> Callable[[Sequence[str]], str]:
-        """A function from a row's cells to its text: these columns' cells, one on each line."""
-        positions = list(dict.fromkeys(map(self.index, column_names(columns))))
+    def text_reader(self, columns: Sequence[str] = ()) -> Callable[[Sequence[str]], str]:
+        """A function from a row's cells to its text: the text columns' cells, one on each line."""
+        positions = list(dict.fromkeys(map(self.index, columns or self.text_columns)))
 
         def text_of(cells: Sequence[str]) -> str:
             if spans_of(first := cells[positions[0]]):  # stripping would shift its entities
@@ -80,18 +107,8 @@ class Table:
         return text_of
 
 
-def column_names(columns: TextColumns) -> list[str]:
-    names = list(columns) if isinstance(columns, list | tuple) else [columns]
-    if not names or not all(isinstance(name, str) for name in names):
-        raise InputError(f"give a text column's name, or a list of names, not {columns!r}")
-    return list(map(str, names))
-
-
-def check_row_size(place: str, cells: Sequence[str]) -> None:
-    if sum(map(len, cells)) >= limits.MAX_ROW_CHARACTERS:
-        raise InputError(
-            f"{place}: the row reaches the limit of {limits.MAX_ROW_CHARACTERS:,} characters"
-        )
+def row_too_long(place: str) -> InputError:
+    return InputError(f"{place}: the row reaches the limit of {MAX_ROW_CHARACTERS:,} characters")
 
 
 def fold(name: str) -> str:
@@ -104,11 +121,19 @@ def absent(required: Sequence[str], columns: Sequence[str]) -> list[str]:
     return [name for name in required if fold(name) not in present]
 
 
-def missing_columns(place: str, names: Sequence[str], columns: Sequence[str]) -> InputError:
-    return MissingColumns(
-        f"{place}: no column {quoted(names)}; found {quoted(columns) or 'none'}",
-        "name the columns to use with --text-column / --label-column",
-    )
+def first_choice(choices: Choices, columns: Sequence[str]) -> int:
+    """The position of the first choice that these columns satisfy, or the number of choices."""
+    satisfied = (at for at, names in enumerate(choices) if not absent(names, columns))
+    return next(satisfied, len(choices))
+
+
+class MissingColumns(InputError):
+    """A table lacks a column. Whoever knows an option that can help adds that advice."""
+
+
+def missing_columns(place: object, required: Sequence[str], columns: Sequence[str]) -> InputError:
+    missing = quoted(absent(required, columns))
+    return MissingColumns(f"{place}: no column {missing}; found {quoted(columns) or 'none'}")
 
 
 def quoted(names: Sequence[str]) -> str:

@@ -9,12 +9,11 @@ from pathlib import Path
 import chardet
 
 from metacl.errors import InputError, warn
-from metacl.tables import limits
 from metacl.tables.source import ByteSource
+from metacl.tables.table import MAX_ROW_CHARACTERS, row_too_long
 
 SURROGATE = re.compile("[\ud800-\udfff]")
-_HEAD_BYTES = 4096
-_SAMPLE_BYTES = 100_000
+_SAMPLE_BYTES = 200_000
 
 
 @dataclass(frozen=True)
@@ -29,11 +28,8 @@ class TextFile:
     def lines(self) -> Iterator[tuple[int, str]]:
         """Numbered lines with their endings. A line past the length limit is an error."""
         for number, line in enumerate(self.pieces(), 1):
-            if len(line) >= limits.MAX_ROW_CHARACTERS:
-                raise InputError(
-                    f"{self.path}, line {number}: the line reaches the limit of "
-                    f"{limits.MAX_ROW_CHARACTERS:,} characters"
-                )
+            if len(line) >= MAX_ROW_CHARACTERS:
+                raise row_too_long(f"{self.path}, line {number}")
             yield number, line
 
     def pieces(self) -> Iterator[str]:
@@ -45,7 +41,7 @@ class TextFile:
                 self.source.open() as stream,
                 io.TextIOWrapper(stream, self.encoding, "surrogateescape", newline="") as text,
             ):
-                while piece := text.readline(limits.MAX_ROW_CHARACTERS):
+                while piece := text.readline(MAX_ROW_CHARACTERS):
                     if not piece.isascii() and SURROGATE.search(piece):
                         raise UnicodeError
                     # Concatenated files have a byte-order mark at the start of each part.
@@ -62,34 +58,21 @@ class TextFile:
             ) from None
 
 
-def detect_encoding(source: ByteSource) -> str:
-    """The file's encoding, with a warning where it can only be a guess."""
-    if is_legacy(encoding := guess_encoding(source)):
-        warn(
-            f"{source.path} is not UTF-8, and was read as {encoding}; "
-            "if that is wrong, pass --encoding"
-        )
-    return encoding
-
-
-def guess_encoding(source: ByteSource) -> str:
-    with source.open() as file:
-        sample = bytearray(file.read(_HEAD_BYTES) + file.readline(_SAMPLE_BYTES))
-        # ASCII lines say nothing about the encoding, and the first other line may be the file's
-        # last.
-        while len(sample) < _SAMPLE_BYTES and (line := file.readline(_SAMPLE_BYTES)):
-            if not line.isascii():
-                sample += line
-    encoding = chardet.detect(
+def open_text(source: ByteSource, encoding: str | None) -> TextFile:
+    """The source as text, in the given encoding or else in the one that chardet finds."""
+    if encoding:
+        return TextFile(source, encoding)
+    sample = source.read(_SAMPLE_BYTES)
+    found = chardet.detect(
         sample,
         encoding_era=chardet.EncodingEra.MODERN_WEB,
         exclude_encodings=["utf-7", "hz"],  # plain ASCII can look like their escapes
         prefer_superset=not sample.isascii(),
     )["encoding"]
-    # chardet calls a short text with a control character binary. Try UTF-8, and let decoding fail
-    # if it is wrong.
-    return "utf-8" if encoding in (None, "ascii") else str(encoding)
-
-
-def is_legacy(encoding: str) -> bool:
-    return not encoding.lower().startswith("utf")
+    file = TextFile(source, "utf-8" if found in (None, "ascii") else str(found))
+    if not file.encoding.lower().startswith("utf"):
+        warn(
+            f"{source.path} is not UTF-8, and was read as {file.encoding}; "
+            "if that is wrong, pass --encoding"
+        )
+    return file

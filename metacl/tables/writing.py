@@ -15,12 +15,10 @@ from typing import IO
 
 from metacl.errors import InputError
 from metacl.storage import atomic, refuse_to_replace
-from metacl.tables.cells import as_cell, value_of
-from metacl.tables.compression import COMPRESSIONS, format_suffix
-from metacl.tables.formulas import spreadsheet_safe
-from metacl.tables.parquet import write_parquet
-from metacl.tables.source import STANDARD_STREAM
-from metacl.tables.xlsx import write_xlsx
+from metacl.tables.cells import as_cell, spreadsheet_safe, value_of
+from metacl.tables.formats.parquet import write_parquet
+from metacl.tables.formats.xlsx import write_xlsx
+from metacl.tables.source import COMPRESSIONS, STANDARD_STREAM, format_suffix
 
 Rows = Iterable[Sequence[str]]
 Output = str | PathLike[str] | None
@@ -75,7 +73,7 @@ def _opened(path: Path) -> Iterator[IO[bytes]]:
         place = path if _is_stream(path) else stack.enter_context(atomic(path))
         stream: IO[bytes] = stack.enter_context(place.open("ab" if _is_stream(path) else "wb"))
         if compression := COMPRESSIONS.get(path.suffix.lower()):
-            stream = stack.enter_context(compression.write(stream))
+            stream = stack.enter_context(compression.open(stream, "wb"))
         elif path.suffix.lower() == ".zip":
             archive = stack.enter_context(zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED))
             name = path.stem if format_suffix(path) else f"{path.stem}.csv"

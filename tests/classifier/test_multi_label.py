@@ -14,10 +14,10 @@ from sklearn.model_selection import cross_val_score
 
 from metacl import FewShotClassifier, InputError, Predictor
 from metacl.classifier.multi_label import _Regression
-from metacl.data.files import read_examples
 from metacl.errors import MetaclWarning
+from metacl.labels import SeveralLabels
 from metacl.learners.blend.gate import Part, Role
-from metacl.tables.labelled import LabelRules
+from metacl.tables import read_rows
 from tests import toys
 
 TEXTS, LABELS = toys.several_labels(60)
@@ -132,7 +132,7 @@ def test_a_matrix_keeps_the_order_of_its_columns(classifier, is_frame):
 
 @pytest.mark.parametrize(
     ("cell", "message", "count"),
-    [("[]", "2 row(s) have an empty label", 5), ("None of these", "left out 2 rows", 3)],
+    [("[]", "2 row(s) have an empty label", 5), ("None of these", "left out 2 row", 3)],
 )
 def test_empty_cells_are_never_taken_silently(cli, bert, tmp_path, cell, message, count):
     rows = [["w1", "a;b"], ["w2", "b"], ["w3", cell], ["w4", ""], ["w5", " "]]
@@ -161,10 +161,10 @@ def test_a_stray_cell_in_a_labels_column_is_named(tmp_path, stray):
         cells = ["1", "0", stray]
         lines = [f"w{row},{cell}{',1' * others}" for row, cell in enumerate(cells)]
         (tmp_path / "a.csv").write_text("\n".join(["text,a,b,c"[: 6 + 2 * others], *lines]))
-        return read_examples(tmp_path / "a.csv", ["text"], "label", None, None, LabelRules(True))
+        return read_rows(tmp_path / "a.csv", space=SeveralLabels())
 
     message = f"line 4: '{stray}' is not 0 or 1, so the column 'a'"
     with pytest.raises(InputError, match=message):
         read(others=1)
     with pytest.warns(MetaclWarning, match=message):
-        assert read(others=2).labels == [["b", "c"]] * 3
+        assert [row.labels for row in read(others=2)] == [("b", "c")] * 3

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from metacl import FewShotClassifier, load_config, meta_train
-from metacl.prediction.streaming import predicted_rows
+from metacl.prediction.streaming import answered_rows
 from metacl.tables import Row, Table
 from tests import toys
 
@@ -65,7 +65,7 @@ def test_predict_reads_no_further_than_it_has_written(model, monkeypatch):
     monkeypatch.setattr("metacl.prediction.predictor.TEXTS_AT_A_TIME", 4)
     source = (Row(number, [f"w{number % 80}"]) for number in range(1000))
     fitted = FewShotClassifier.load(model).model_
-    output = predicted_rows(fitted, Table(Path(), ["text"], lambda: source))
+    output = answered_rows(fitted, Table(Path(), ["text"], lambda: source))
     assert [next(output)[0] for _ in range(7)] == ["text", "w0", "w1", "w2", "w3", "w4", "w5"]
     assert next(source).line == 8
     assert not fitted.encoder._features

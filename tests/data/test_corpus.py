@@ -7,8 +7,8 @@ import pytest
 from metacl.data import Corpus, SpannedText, Splits, load_vectors, read_corpus
 from metacl.data.corpus import draw_classes
 from metacl.data.datasets.newsgroups import body, whole_post
-from metacl.data.files import open_texts
 from metacl.errors import InputError
+from metacl.tables import open_texts
 from tests import toys
 from tests.conftest import optional
 

@@ -5,10 +5,10 @@ from contextlib import contextmanager
 
 import httpx
 
-from metacl.data.files import open_texts
 from metacl.labelling.page.label_store import open_store
 from metacl.labelling.page.session import Session
 from metacl.labelling.text_pool import Pool, key_of
+from metacl.tables import open_texts
 from tests.conftest import optional
 
 TOKEN = "a-token"

@@ -7,9 +7,9 @@ from pydantic import TypeAdapter, ValidationError
 
 from metacl.data.corpus import Corpus
 from metacl.data.datasets.download import PublicFile, fetch
-from metacl.data.fewrel_format import fewrel_rows, is_fewrel
 from metacl.errors import InputError
 from metacl.storage import read_json
+from metacl.tables.formats.fewrel_json import fewrel_rows, is_fewrel
 
 __all__ = ["is_fewrel", "load_fewrel", "parse_fewrel", "read_relation_names"]
 

@@ -10,9 +10,9 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
-from metacl.data.files import open_texts, read_corpus, read_for_model
+from metacl.data.files import read_corpus
 from metacl.errors import InputError, MetaclWarning
-from metacl.tables import read_labelled
+from metacl.tables import ReadOptions, open_texts, read_labelled
 
 pytestmark = pytest.mark.filterwarnings("error::metacl.errors.MetaclWarning")
 
@@ -34,8 +34,8 @@ def parquet(columns, metadata=None):
     return buffer.getvalue()
 
 
-def texts(table, columns="text"):
-    return [table.text_reader(columns)(row.cells) for row in table]
+def texts(table):
+    return [table.text_reader()(row.cells) for row in table]
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
@@ -97,7 +97,7 @@ def test_a_table_with_other_columns_is_not_taken_for_lines(piped, tmp_path):
         with pytest.raises(InputError, match="no column 'text'"):
             open_texts(piped(content))
     with pytest.raises(InputError, match="no column 'body'"):
-        open_texts(piped(b"one\ntwo\n"), "body")
+        open_texts(piped(b"one\ntwo\n"), ReadOptions("body"))
     (tmp_path / "a.csv").write_text("body\none\n")
     with pytest.raises(InputError, match=r"found 'body'.*\.txt"):
         open_texts(tmp_path / "a.csv")
@@ -123,7 +123,9 @@ def test_a_folder_for_each_class(tmp_path):
 
 def test_a_model_reads_its_own_columns_or_else_the_text_column(piped):
     def read(content, given=None):
-        return texts(*read_for_model(open_texts, piped(content), given, ["subject", "body"]))
+        return texts(
+            open_texts(piped(content), ReadOptions(given, model_columns=["subject", "body"]))
+        )
 
     assert read(b"text,subject,body\na,b,c\n") == ["b\nc"]
     assert read(b"text,subject,body\na,b,c\n", ["body"]) == ["c"]

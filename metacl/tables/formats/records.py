@@ -2,44 +2,49 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from metacl.errors import InputError
-from metacl.tables import limits
 from metacl.tables.cells import MISSING, TypedCell
-from metacl.tables.table import Row, Table, absent
+from metacl.tables.formats.fewrel_json import fewrel_rows, is_fewrel
+from metacl.tables.table import (
+    MAX_LOADED_BYTES,
+    MAX_ROW_CHARACTERS,
+    Choices,
+    Row,
+    Table,
+    first_choice,
+    row_too_long,
+)
 from metacl.tables.textfile import SURROGATE, TextFile
+
+MAX_KEYS = 16_384
+MAX_DEPTH = 100
 
 # Stricter than a bracket, since a CSV file may start with a title such as "[Draft]".
 # JSON under a comment or a code fence matches too, so that it is refused as JSON.
 _JSON_START = re.compile(r"""((```|//|#).*\n)?\s*(\{\s*(["'}]|$)|\[\s*([\[\]{"]|$))""")
-_TOO_DEEP = f"JSON nested deeper than the limit of {limits.MAX_JSON_DEPTH} levels"
-
-
-@dataclass
-class _Number:
-    spelling: str
+_TOO_DEEP = f"JSON nested deeper than the limit of {MAX_DEPTH} levels"
 
 
 def is_json(file: TextFile) -> bool:
     return bool(_JSON_START.match("".join(_first_two_lines(file))))
 
 
-def open_json(file: TextFile, required: Sequence[str]) -> Table:
+def open_json(file: TextFile, choices: Choices) -> Table:
     first, *others = (line.strip() for line in _first_two_lines(file))
     if others and first[0] + first[-1] == "{}" and others[0][0] not in ",}]":
         return _table(file.path, lambda: _line_records(file), "line")
     if file.source.too_large_to_load():
         raise InputError(
-            f"{file.path}: a JSON file must be under {limits.MAX_LOADED_BYTES:,} bytes; "
+            f"{file.path}: a JSON file must be under {MAX_LOADED_BYTES:,} bytes; "
             "JSON lines may be of any size"
         )
-    records = _document_records(file.path, _parse(file.path, "".join(file.pieces()), 1), required)
+    records = _document_records(file.path, _parse(file.path, "".join(file.pieces()), 1), choices)
     return _table(file.path, lambda: enumerate(records, 1), "record")
 
 
@@ -53,22 +58,24 @@ def _line_records(file: TextFile) -> Iterator[tuple[int, Any]]:
             yield number, _parse(file.path, line.rstrip(), number)
 
 
-def _document_records(path: Path, document: Any, required: Sequence[str]) -> list[Any]:
+def _document_records(path: Path, document: Any, choices: Choices) -> Sequence[Any]:
     if isinstance(document, list):
         return document
+    if is_fewrel(document):
+        document = dict(zip([choices[0][0], "label"], fewrel_rows(document, path), strict=True))
     values = list(document.values())
-    lists = [value for value in values if isinstance(value, list)]
-    wrapped = [items for items in lists if items and isinstance(items[0], dict)]
-    if len(wrapped) == 1 and absent(required, list(document)):
+    lists = {key: value for key, value in document.items() if isinstance(value, list)}
+    wrapped = [items for items in lists.values() if items and isinstance(items[0], dict)]
+    if len(wrapped) == 1 and first_choice(choices, list(document)) == len(choices):
         return wrapped[0]
     if len(lists) == len(values):
-        if len(set(map(len, lists))) > 1:
+        if len(set(map(len, values))) > 1:
             raise InputError(f"{path}: the lists that hold the columns differ in length")
-        return [dict(zip(document, cells, strict=True)) for cells in zip(*lists, strict=True)]
+        return [dict(zip(document, cells, strict=True)) for cells in zip(*values, strict=True)]
     if all(isinstance(value, dict) and value.keys() == values[0].keys() for value in values):
         # pandas saves a frame as columns that map the index to the cells.
         return [{name: cells[key] for name, cells in document.items()} for key in values[0]]
-    if lists and not absent(required, [k for k, v in document.items() if isinstance(v, list)]):
+    if first_choice(choices, list(lists)) < len(choices):
         raise InputError(f"{path}: some columns are lists and others are not")
     return [document]
 
@@ -80,15 +87,17 @@ def _table(path: Path, records: Callable[[], Iterator[tuple[int, Any]]], noun: s
         if not isinstance(record, dict):
             raise InputError(f"{path}, {noun} {number}: not a JSON object with named columns")
         keys |= dict.fromkeys(record)
-        if len(keys) > limits.MAX_JSON_KEYS:
-            raise InputError(f"{path}, {noun} {number}: over {limits.MAX_JSON_KEYS:,} columns")
+        if len(keys) > MAX_KEYS:
+            raise InputError(f"{path}, {noun} {number}: over {MAX_KEYS:,} columns")
 
     def read_rows() -> Iterator[Row]:
         for number, record in records():
-            try:
-                yield Row(number, [_cell(record.get(key)) for key in keys])
-            except ValueError as error:
-                raise InputError(f"{path}, {noun} {number}: {error}") from None
+            if _is_deeper(record, MAX_DEPTH):
+                raise InputError(f"{path}, {noun} {number}: {_TOO_DEEP}")
+            cells = [_cell(record.get(key)) for key in keys]
+            if sum(map(len, cells)) >= MAX_ROW_CHARACTERS:
+                raise row_too_long(f"{path}, {noun} {number}")
+            yield Row(number, cells)
 
     return Table(path, list(map(_cell, keys)), read_rows, noun)
 
@@ -99,7 +108,7 @@ def _parse(path: Path, text: str, line: int) -> Any:
     except json.JSONDecodeError as error:
         line += error.lineno - 1
         cause = f"not valid JSON: {error.msg.removesuffix(' at')} at column {error.colno}"
-    except InputError as error:
+    except ValueError as error:
         cause = str(error)
     except RecursionError:
         cause = _TOO_DEEP
@@ -107,44 +116,29 @@ def _parse(path: Path, text: str, line: int) -> Any:
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    record = {}
-    for key, value in pairs:
-        if key in record:
-            raise InputError(f"an object has the key {key!r:.60} twice")
-        record[key] = value
+    record = dict(pairs)
+    if len(record) < len(pairs):
+        ((key, _),) = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"an object has the key {key!r:.60} twice")
     return record
 
 
-_DECODER = json.JSONDecoder(
-    object_pairs_hook=_object,
-    parse_int=_Number,
-    parse_float=_Number,
-    parse_constant=lambda name: None if name == "NaN" else _Number(name),
-    strict=False,  # a tab typed into a string can mean only one thing
-)
+# Not strict, since a tab that is typed into a string can mean only one thing.
+_DECODER = json.JSONDecoder(object_pairs_hook=_object, strict=False)
 
 
 def _cell(value: Any) -> str:
-    if value is None:
+    if value is None or value != value:
         return MISSING
-    typed = not isinstance(value, str)
-    if isinstance(value, _Number):
-        value = value.spelling
-    elif typed:
-        _check_depth(value, limits.MAX_JSON_DEPTH)
-        value = json.dumps(value, ensure_ascii=False, default=lambda n: json.loads(n.spelling))
-    if len(value) >= limits.MAX_ROW_CHARACTERS:
-        raise InputError(f"a cell reaches the limit of {limits.MAX_ROW_CHARACTERS:,} characters")
-    # Half an emoji, left where a text was cut short, could be neither tokenised nor written.
-    text = SURROGATE.sub("\ufffd", value)
-    with suppress(ValueError):  # a number with thousands of digits stays text
-        return TypedCell(text, json.loads(text)) if typed else text
-    return text
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    if SURROGATE.search(text):
+        # Half an emoji, left where a text was cut short, could be neither tokenised nor written.
+        text = SURROGATE.sub("\ufffd", text)
+        value = text if isinstance(value, str) else json.loads(text)
+    return value if isinstance(value, str) else TypedCell(text, value)
 
 
-def _check_depth(value: Any, levels: int) -> None:
-    if isinstance(value, dict | list):
-        if not levels:
-            raise InputError(_TOO_DEEP)
-        for item in value.values() if isinstance(value, dict) else value:
-            _check_depth(item, levels - 1)
+def _is_deeper(value: Any, levels: int) -> bool:
+    items = value.values() if isinstance(value, dict) else value
+    nested = [item for item in items if isinstance(item, dict | list)]
+    return levels < 0 or any(_is_deeper(item, levels - 1) for item in nested)

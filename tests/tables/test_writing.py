@@ -11,7 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from metacl.errors import InputError, MetaclWarning
-from metacl.tables import TypedCell, check_output, open_table, parquet, write_table, xlsx
+from metacl.tables import TypedCell, check_output, open_table, write_table
+from metacl.tables.formats import parquet, xlsx
 
 HEADER = ["id", "text", "=note"]
 TEXTS = ["=1+1", "'=1", "+", "@shop hi", "-1", "'tis", 'a,"b"\n\tc', "é語\x1b", "007", "_x0041_"]
@@ -19,7 +20,7 @@ FORMATS = ["csv", "tsv", "jsonl", "json", "xlsx", "parquet"]
 
 
 def read_back(path):
-    table = open_table(path, ["text"])
+    table = open_table(path, [["text"]])
     return [table.columns, *(row.cells for row in table)]
 
 

@@ -10,17 +10,12 @@ from itertools import islice
 from typing import IO, Any
 
 from metacl.errors import InputError
-from metacl.tables import limits
 from metacl.tables.cells import MISSING, TypedCell, value_of
 from metacl.tables.source import ByteSource
-from metacl.tables.table import Row, Table, check_row_size
+from metacl.tables.table import MAX_LOADED_BYTES, MAX_ROW_CHARACTERS, Row, Table, row_too_long
 
 _ROWS_READ_AT_A_TIME = 256
 _ROWS_IN_A_GROUP = 10_000
-
-
-def is_parquet(source: ByteSource) -> bool:
-    return source.head(5) == b"PAR1\x15"  # the signature, and the first byte of what follows it
 
 
 def open_parquet(source: ByteSource) -> Table:
@@ -30,7 +25,7 @@ def open_parquet(source: ByteSource) -> Table:
     with _parquet_file(source) as file:
         columns, names = file.schema_arrow.names, _class_names(file.schema_arrow)
         for group in map(file.metadata.row_group, range(file.num_row_groups)):
-            if group.total_byte_size >= limits.MAX_LOADED_BYTES:
+            if group.total_byte_size >= MAX_LOADED_BYTES:
                 raise _too_large(source, "a row group")
 
     def read_cells() -> Iterator[Sequence[str]]:
@@ -41,14 +36,15 @@ def open_parquet(source: ByteSource) -> Table:
 
     def read_rows() -> Iterator[Row]:
         for number, cells in enumerate(read_cells(), 1):
-            check_row_size(f"{source.path}, row {number}", cells)
+            if sum(map(len, cells)) >= MAX_ROW_CHARACTERS:
+                raise row_too_long(f"{source.path}, row {number}")
             yield Row(number, list(cells))
 
     return Table(source.path, columns, read_rows, "row")
 
 
 def _too_large(source: ByteSource, what: str) -> InputError:
-    limit = f"{limits.MAX_LOADED_BYTES:,} bytes"
+    limit = f"{MAX_LOADED_BYTES:,} bytes"
     return InputError(f"{source.path}: {what} must be under {limit} when unpacked")
 
 

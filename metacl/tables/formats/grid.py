@@ -6,29 +6,32 @@ from pathlib import Path
 from typing import TypeVar
 
 from metacl.errors import InputError, warn
-from metacl.tables.formulas import unprotected
-from metacl.tables.table import Row, Table, absent, fold, missing_columns
+from metacl.tables.cells import unprotected
+from metacl.tables.table import Choices, Row, Table, absent, first_choice, fold, missing_columns
+
+HEADER_SEARCH_ROWS = 100
 
 Reading = TypeVar("Reading")
 
 
 def find_header(
-    path: Path, readings: Mapping[Reading, Sequence[Row]], required: Sequence[str]
+    path: Path, readings: Mapping[Reading, Sequence[Row]], choices: Choices
 ) -> tuple[Reading, Row]:
     """Find the header row, given several parses of the file's first rows.
 
-    Returns the key of the parse, and the earliest row that has all the required columns.
+    Returns the key of the parse, and the earliest row with the best choice of columns.
     """
     rows = [(way, row) for way, head in readings.items() for row in head if _filled(row)]
     if not rows:
         raise InputError(f"{path}: the file is empty")
-    reading, header = min(rows, key=lambda r: (len(absent(required, r[1].cells)), r[1].line))
-    if missing := absent(required, header.cells):
-        if len(missing) == len(required):
-            header = _likeliest_header(readings.values())
-        raise missing_columns(f"{path}, line {header.line}", missing, header.cells)
+    reading, header = min(rows, key=lambda r: (first_choice(choices, r[1].cells), r[1].line))
+    chosen = first_choice(choices, header.cells)
+    if chosen == len(choices):
+        partly = (row for _, row in rows if len(absent(choices[0], row.cells)) < len(choices[0]))
+        header = next(partly, None) or _likeliest_header(readings.values())
+        raise missing_columns(f"{path}, line {header.line}", choices[0], header.cells)
     above = [row for row in readings[reading] if row.line < header.line]
-    if len(required) == 1 and any(_filled(row) >= _filled(header) for row in above):
+    if len(choices[chosen]) == 1 and any(_filled(row) >= _filled(header) for row in above):
         # With one required column, the match may be a data cell in a table that lacks that column.
         warn(f"{path}: line {header.line} was taken as the header, and the lines above it left out")
     return reading, header

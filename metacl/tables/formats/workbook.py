@@ -5,7 +5,7 @@ import re
 import zipfile
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from decimal import Decimal
 from itertools import islice
 from pathlib import Path
@@ -20,36 +20,39 @@ from python_calamine import (
 )
 
 from metacl.errors import InputError, warn
-from metacl.tables import limits
 from metacl.tables.cells import TypedCell
-from metacl.tables.compression import ZIP_SIGNATURE
-from metacl.tables.grid import find_header, grid_table
-from metacl.tables.number_formats import as_shown, read_number_formats
+from metacl.tables.formats.grid import HEADER_SEARCH_ROWS, find_header, grid_table
+from metacl.tables.formats.number_formats import as_shown, read_number_formats
 from metacl.tables.source import ByteSource
-from metacl.tables.table import Row, Table, absent, check_row_size, fold, quoted
+from metacl.tables.table import (
+    MAX_LOADED_BYTES,
+    MAX_ROW_CHARACTERS,
+    Choices,
+    Row,
+    Table,
+    first_choice,
+    fold,
+    quoted,
+    row_too_long,
+)
 
-_SIGNATURES = (ZIP_SIGNATURE, b"\xd0\xcf\x11\xe0")  # the second is an older Office file
+MAX_SHEET_CELLS = 50_000_000  # the empty ones between the filled ones take memory too
 # A tag that closes itself is a cell with formatting and no value, which takes no room.
 _CELL_ADDRESS = re.compile(rb"""[<:]c\s[^<>]*?\br=["']([A-Z]{1,7})(\d{1,10})["'][^<>/]*>""")
 _BLOCK_BYTES = 1 << 20
 
 
-def is_workbook(source: ByteSource) -> bool:
-    return source.head(4) in _SIGNATURES
-
-
-def open_workbook(
-    source: ByteSource, required: Sequence[str], sheet_name: str | None = None
-) -> Table:
+def open_workbook(source: ByteSource, choices: Choices, sheet_name: str | None) -> Table:
     """The named sheet, or else the first visible one that has the required columns."""
     path = source.path
     try:
         file = _load(source)
         # Given a file and not a path, calamine goes by the content and not the extension.
         with CalamineWorkbook.from_filelike(file) as workbook:
-            sheet, header = _choose_sheet(path, workbook, required, sheet_name)
+            sheet, header = _choose_sheet(path, workbook, choices, sheet_name)
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise InputError(f"{path}: not a readable spreadsheet: {str(error)!r:.200}") from None
+    required = choices[first_choice(choices, header.cells)]
     used = [i for i, name in enumerate(header.cells) if fold(name) in map(fold, required)]
     shown = _formatted_cells(path, file, sheet, header, used)
     merged = _merged_cells(sheet, header)
@@ -69,32 +72,36 @@ def open_workbook(
 
 
 def _choose_sheet(
-    path: Path, workbook: CalamineWorkbook, required: Sequence[str], wanted: str | None
+    path: Path, workbook: CalamineWorkbook, choices: Choices, wanted: str | None
 ) -> tuple[CalamineSheet, Row]:
     """The sheet to read, and its header."""
 
     def head(name: str) -> list[Row]:
         rows = _rows(path, workbook.get_sheet_by_name(name))
-        return list(islice(rows, limits.HEADER_SEARCH_ROWS))
+        return list(islice(rows, HEADER_SEARCH_ROWS))
 
-    def fits(rows: list[Row]) -> bool:
-        return any(any(row.cells) and not absent(required, row.cells) for row in rows)
+    def rank(rows: list[Row]) -> int:
+        return min((first_choice(choices, row.cells) for row in rows), default=len(choices))
 
     sheets = [each for each in workbook.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
     names = [each.name for each in sheets]
     visible = [each.name for each in sheets if each.visible == SheetVisibleEnum.Visible]
     candidates = visible if wanted is None else [_sheet_named(path, str(wanted), names, visible)]
     heads = {name: head(name) for name in candidates}
-    fitting = [name for name in candidates if fits(heads[name])]
-    hidden = (name for name in names if name not in visible and fits(head(name)))
-    if not fitting and wanted is None and (unseen := next(hidden, None)):
-        raise InputError(f"{path}: only the hidden sheet {unseen!r} has the columns; see --sheet")
+    best = min(map(rank, heads.values()), default=len(choices))
+    fitting = [name for name in candidates if rank(heads[name]) == best < len(choices)]
+    if not fitting and wanted is None:
+        for name in names:
+            if name not in visible and rank(head(name)) < len(choices):
+                raise InputError(
+                    f"{path}: only the hidden sheet {name!r} has the columns; see --sheet"
+                )
     if len(fitting) > 1:
         warn(
             f"{path}: read only the sheet {fitting[0]!r}, and not {quoted(fitting[1:])}; "
             "choose one with --sheet"
         )
-    name, header = find_header(path, {n: heads[n] for n in fitting[:1] or candidates}, required)
+    name, header = find_header(path, {n: heads[n] for n in fitting[:1] or candidates}, choices)
     return workbook.get_sheet_by_name(name), header
 
 
@@ -113,7 +120,8 @@ def _rows(path: Path, sheet: CalamineSheet) -> Iterator[Row]:
         return
     for number, values in enumerate(sheet.iter_rows(), 1):
         cells = list(map(_cell, values))
-        check_row_size(f"{path}, line {number}", cells)
+        if sum(map(len, cells)) >= MAX_ROW_CHARACTERS:
+            raise row_too_long(f"{path}, line {number}")
         yield Row(number, cells)
 
 
@@ -176,8 +184,8 @@ def _formatted_cells(
 
 def _load(source: ByteSource) -> IO[bytes]:
     too_large = InputError(
-        f"{source.path}: a spreadsheet must be under {limits.MAX_LOADED_BYTES:,} bytes when "
-        f"unpacked, and span under {limits.MAX_SHEET_CELLS:,} cells; "
+        f"{source.path}: a spreadsheet must be under {MAX_LOADED_BYTES:,} bytes when "
+        f"unpacked, and span under {MAX_SHEET_CELLS:,} cells; "
         "delete stray cells or save it as CSV"
     )
     if source.too_large_to_load():
@@ -185,11 +193,11 @@ def _load(source: ByteSource) -> IO[bytes]:
     file = io.BytesIO(source.read())
     if zipfile.is_zipfile(file):
         with zipfile.ZipFile(file) as archive:
-            if sum(member.file_size for member in archive.infolist()) >= limits.MAX_LOADED_BYTES:
+            if sum(member.file_size for member in archive.infolist()) >= MAX_LOADED_BYTES:
                 raise too_large
             for name in archive.namelist():
                 with archive.open(name) as member:
-                    if _cells_spanned(member) >= limits.MAX_SHEET_CELLS:
+                    if _cells_spanned(member) >= MAX_SHEET_CELLS:
                         raise too_large
     file.seek(0)
     return file

@@ -4,7 +4,7 @@ import openpyxl
 import pytest
 
 from metacl.errors import InputError, MetaclWarning
-from metacl.tables import open_table, read_labelled
+from metacl.tables import ReadOptions, open_table, read_labelled
 
 pytestmark = pytest.mark.filterwarnings("error::metacl.errors.MetaclWarning")
 
@@ -37,7 +37,7 @@ def below_a_margin(rows):
 
 def test_a_hidden_sheet_is_read_only_by_name(path):
     assert read_labelled(months(path, hidden=["Jan"]))[0] == ["Feb"]
-    assert read_labelled(path, sheet="jan")[0] == ["Jan"]
+    assert read_labelled(path, ReadOptions(sheet="jan"))[0] == ["Jan"]
     with pytest.raises(InputError, match=r"hidden sheet 'Jan'.*--sheet"):
         read_labelled(months(path, hidden=["Jan", "Feb"]))
 
@@ -45,12 +45,16 @@ def test_a_hidden_sheet_is_read_only_by_name(path):
 def test_a_sheet_that_is_left_out_is_named(path):
     with pytest.warns(MetaclWarning, match="'Jan', and not 'Feb'.*--sheet"):
         assert read_labelled(months(path))[0] == ["Jan"]
-    assert read_labelled(path, sheet="Feb")[0] == read_labelled(path, sheet="3")[0] == ["Feb"]
+    assert (
+        read_labelled(path, ReadOptions(sheet="Feb"))[0]
+        == read_labelled(path, ReadOptions(sheet="3"))[0]
+        == ["Feb"]
+    )
     with pytest.raises(InputError, match="no sheet 'Mar'; found 'Sheet', 'Jan', 'Feb'"):
-        read_labelled(path, sheet="Mar")
+        read_labelled(path, ReadOptions(sheet="Mar"))
     path.write_text("text,label\na,x\n")
     with pytest.raises(InputError, match="--sheet is for spreadsheets"):
-        read_labelled(path, sheet="Jan")
+        read_labelled(path, ReadOptions(sheet="Jan"))
 
 
 def test_a_merged_cell_fills_each_of_its_rows(path):
@@ -76,7 +80,7 @@ def test_numbers_are_read_as_they_are_shown(path):
         book.active.cell(line, 5).number_format = "0"
     book.save(path)
     assert read_labelled(path)[1] == list(shown)
-    assert {row.cells[2] for row in open_table(path, ["text"])} == {"1.23"}
+    assert {row.cells[2] for row in open_table(path, [["text"]])} == {"1.23"}
 
 
 @pytest.mark.parametrize(("value", "code"), [(5, '"$"0'), (datetime.date(2024, 3, 1), "mmm-yy")])

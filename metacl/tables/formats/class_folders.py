@@ -4,11 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from metacl.errors import InputError, warn
-from metacl.tables import limits
-from metacl.tables.compression import format_suffix
-from metacl.tables.source import open_source
-from metacl.tables.table import Row, Table
-from metacl.tables.textfile import TextFile, guess_encoding, is_legacy
+from metacl.tables.source import format_suffix, open_source
+from metacl.tables.table import MAX_ROW_CHARACTERS, Row, Table, row_too_long
+from metacl.tables.textfile import open_text
 
 _SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx"}
 _TABLE_SUFFIXES = {".csv", ".tsv", ".jsonl", ".parquet", ".xlsx", ".xls", ".ods"}
@@ -30,19 +28,10 @@ def open_folder(folder: Path, encoding: str | None) -> Table:
         warn(f"{folder}: each class has one file, which is read as one text and not line by line")
 
     def read_rows() -> Iterator[Row]:
-        guessed = []
         for number, file in enumerate(files, 1):
-            source = open_source(folder / file)
-            text_file = TextFile(source, encoding or guess_encoding(source))
-            if not encoding and is_legacy(text_file.encoding):
-                guessed.append(file)
-            label = file.parts[0] if len(file.parts) > 1 else ""
-            yield Row(number, [_shown(file.as_posix()), _whole_text(text_file), _shown(label)])
-        if guessed:
-            warn(
-                f"{folder}: {len(guessed):,} file(s), such as {str(guessed[0])!r}, are not UTF-8, "
-                "and their encodings were guessed; if that is wrong, pass --encoding"
-            )
+            name = file.as_posix().encode(errors="replace").decode()  # it may hold any bytes
+            label = name.partition("/")[0] if "/" in name else ""
+            yield Row(number, [name, _whole_text(folder / file, encoding), label])
 
     return Table(folder, ["file", "text", "label"], read_rows, "file")
 
@@ -59,19 +48,11 @@ def _files_under(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
             yield entry
 
 
-def _shown(name: str) -> str:
-    """A file name as valid text, with any undecodable bytes replaced."""
-    return name.encode(errors="replace").decode()
-
-
-def _whole_text(file: TextFile) -> str:
+def _whole_text(file: Path, encoding: str | None) -> str:
     pieces, size = [], 0
-    for piece in file.pieces():
+    for piece in open_text(open_source(file), encoding).pieces():
         pieces.append(piece)
         size += len(piece)
-        if size >= limits.MAX_ROW_CHARACTERS:
-            raise InputError(
-                f"{file.path}: the text reaches the limit of "
-                f"{limits.MAX_ROW_CHARACTERS:,} characters"
-            )
+        if size >= MAX_ROW_CHARACTERS:
+            raise row_too_long(str(file))
     return "".join(pieces).strip()

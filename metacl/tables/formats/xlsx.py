@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from metacl.errors import InputError, warn
-from metacl.tables.cells import value_of
-from metacl.tables.formulas import spreadsheet_safe
+from metacl.tables.cells import spreadsheet_safe, value_of
 
 MAX_ROWS, MAX_COLUMNS, MAX_CELL_CHARACTERS = 1_048_576, 16_384, 32_767
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d*)(?P<decimals>\.\d+)?")

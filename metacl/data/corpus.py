@@ -2,13 +2,18 @@
 
 import hashlib
 import json
+import math
+import pickle
+import reprlib
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import torch
+from torch import Tensor
 from torch.utils.data import Dataset
 
 from metacl.errors import InputError
@@ -44,6 +49,28 @@ class Corpus(Dataset[tuple[str, Any]]):
         self.descriptions = {
             label: words for label, words in (descriptions or {}).items() if label in positions
         }
+
+    @classmethod
+    def of_classes(cls, classes: Iterable[Any], descriptions: Mapping[Any, str]) -> "Corpus":
+        """Classes that have no rows."""
+        corpus = cls([], [])
+        corpus.classes, corpus.descriptions = list(classes), dict(descriptions)
+        return corpus
+
+    @classmethod
+    def from_dataset(cls, dataset: Any) -> "Corpus":
+        """From any data set of (input, label) pairs, or of rows with the keys `text` and `label`.
+
+        It is read once, and kept in memory. The inputs need not be texts.
+        """
+        if isinstance(dataset, Corpus):
+            return dataset
+        # A map-style data set need not raise IndexError at its end, so it is read by its length.
+        rows = (
+            dataset if isinstance(dataset, Iterable) else (dataset[i] for i in range(len(dataset)))
+        )
+        pairs = [_input_and_label(row) for row in rows]
+        return cls([given for given, _ in pairs], [label for _, label in pairs])
 
     @classmethod
     def from_torchtext(cls, dataset: Iterable[Any]) -> "Corpus":
@@ -82,6 +109,25 @@ class Corpus(Dataset[tuple[str, Any]]):
         """The row index of the `nth` example of each of `class_ids`. The two arrays broadcast."""
         order, starts = self._by_class
         return order[starts[class_ids] + nth]
+
+    @cached_property
+    def content_order(self) -> "ContentOrder":
+        """An order of the rows and the classes that does not depend on the order given."""
+        keys = [content_key(text) for text in self.texts]
+        order, starts = self._by_class
+        members = [
+            sorted(order[start : start + size].tolist(), key=keys.__getitem__)
+            for start, size in zip(starts, self.sizes, strict=True)
+        ]
+
+        def class_key(class_id: int) -> tuple[list[str], str]:
+            # The label only breaks ties, so that renaming the classes changes nothing.
+            return [keys[row] for row in members[class_id]], str(self.classes[class_id])
+
+        classes = np.array(sorted(range(len(members)), key=class_key), dtype=np.int64)
+        rows = np.array([row for class_id in classes for row in members[class_id]], dtype=np.int64)
+        first_rows = np.cumsum(self.sizes[classes]) - self.sizes[classes]
+        return ContentOrder(classes, rows, first_rows[classes.argsort()])
 
     def take(self, rows: Iterable[int]) -> "Corpus":
         pairs = [self[row] for row in rows]
@@ -126,9 +172,57 @@ class Corpus(Dataset[tuple[str, Any]]):
         return hashlib.sha256(json.dumps(self.to_json()).encode()).hexdigest()
 
 
+class ContentOrder(NamedTuple):
+    """A corpus sorted by content.
+
+    Attributes:
+        classes: [classes] the class ids, sorted by their texts.
+        rows: [rows] class by class in that order, and by text within a class.
+        starts: [classes] for each class id, where its rows begin in `rows`.
+    """
+
+    classes: np.ndarray
+    rows: np.ndarray
+    starts: np.ndarray
+
+    def rows_of(self, class_ids: np.ndarray, nth: np.ndarray) -> np.ndarray:
+        """The row of the `nth` example of each of `class_ids`. The two arrays broadcast."""
+        return self.rows[self.starts[class_ids] + nth]
+
+
+def content_key(value: Any) -> str:
+    """A string that is the same for equal inputs: texts, arrays, images, or nests of those."""
+    if isinstance(value, str):
+        return f"{value}\0{spans_of(value)}" if spans_of(value) else str(value)
+    if isinstance(value, Mapping):
+        return repr(sorted((str(name), content_key(part)) for name, part in value.items()))
+    if isinstance(value, list | tuple):
+        return repr([content_key(part) for part in value])
+    if isinstance(value, Tensor):
+        value = (value.float() if value.dtype == torch.bfloat16 else value).numpy(force=True)
+    array = np.asarray(value)
+    content = pickle.dumps(value) if array.dtype.hasobject else array.tobytes()
+    return f"{array.shape} {hashlib.sha256(content).hexdigest()}"
+
+
+def _input_and_label(row: Any) -> tuple[Any, Any]:
+    if isinstance(row, Mapping) and {"text", "label"} <= row.keys():
+        return row["text"], row["label"]
+    if isinstance(row, list | tuple) and len(row) == 2:
+        return row[0], row[1]
+    raise InputError(
+        "each item of a data set must be an (input, label) pair, or have the keys `text` and "
+        f"`label`; this one is {reprlib.repr(row)}"
+    )
+
+
 def plain(label: Any) -> Hashable:
     """A NumPy scalar or scalar tensor as a Python value, so that equal labels hash alike."""
-    return label.item() if hasattr(label, "item") else label
+    if not hasattr(label, "item"):
+        return label
+    if math.prod(getattr(label, "shape", ())) != 1:
+        raise InputError(f"a label must be one value, not an array of shape {list(label.shape)}")
+    return label.item()
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,12 @@
 """Tasks to train on, the samplers that draw them, and the curriculum that makes them harder."""
 
 from metacl.episodes.collection import CollectionSampler
+from metacl.episodes.corpus_samplers import BatchSampler, EpisodeSampler, TripletSampler
 from metacl.episodes.curriculum import Curriculum, Stage, make_stages, schedule_temperatures
 from metacl.episodes.episode import Batch, Episode, TripletEpisode
+from metacl.episodes.episode_file import load_episodes, save_episodes
 from metacl.episodes.pool import TextPool
-from metacl.episodes.samplers import BatchSampler, EpisodeSampler, Sampler, TripletSampler
+from metacl.episodes.sampler import Sampler
 from metacl.episodes.taskset import TasksetSampler
 
 __all__ = [
@@ -20,6 +22,8 @@ __all__ = [
     "TextPool",
     "TripletEpisode",
     "TripletSampler",
+    "load_episodes",
     "make_stages",
+    "save_episodes",
     "schedule_temperatures",
 ]

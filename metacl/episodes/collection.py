@@ -2,18 +2,18 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 import torch
 
 from metacl.data.corpus import Corpus
 from metacl.data.tasks import Task
+from metacl.episodes.corpus_samplers import check_episode_size, episode_rows
 from metacl.episodes.curriculum import Stage
 from metacl.episodes.episode import Episode
-from metacl.episodes.none import none_count
 from metacl.episodes.pool import TextPool
-from metacl.episodes.samplers import Sampler
+from metacl.episodes.randomness import Randomness
+from metacl.episodes.sampler import Sampler
 from metacl.errors import InputError, warn
 
 _NAMES_SHOWN = 3
@@ -51,8 +51,12 @@ class CollectionSampler(Sampler):
         make_pool: Callable[[Corpus], TextPool] = TextPool,
         none_rate: float = 0.0,
         fill: bool = False,
+        *,
+        ways: int | None = None,
+        episodes: int | None = None,
     ) -> None:
-        super().__init__(Corpus([], []), seed)
+        super().__init__(seed, ways, episodes)
+        check_episode_size(shots, queries, max_queries, none_rate)
         if max_texts and max_texts < (needed := 2 * (max(shots) + 1)):
             raise InputError(
                 f"an episode of {max(shots)} shots needs {needed} texts, and the limit is "
@@ -60,49 +64,51 @@ class CollectionSampler(Sampler):
             )
         self.queries, self.max_queries, self.max_texts = queries, max_queries, max_texts
         self.none_rate, self.fill = none_rate, fill
-        self.tasks = usable_tasks(tasks, shots)
+        self.tasks = sorted(usable_tasks(tasks, shots), key=lambda task: task.name)
         self.shots = [possible_shots(task, shots) for task in self.tasks]
         self.pools = [make_pool(task.corpus) for task in self.tasks]
         siblings = Counter(task.source for task in self.tasks)
         weights = np.array([t.weight / siblings[t.source] ** source_balance for t in self.tasks])
         if not weights.any():
             raise InputError("every task that can give an episode has the weight 0")
-        self.chances = weights / weights.sum()
+        self._weights_so_far = weights.cumsum()
 
-    def check(self, stage: Stage, name: str) -> None:
-        """Accept every stage, since an episode's ways are capped at its task's classes."""
+    def tasks_at(self, stage: Stage, first: int, count: int) -> list[Episode]:
+        numbers = range(first, first + count)
+        return [self._episode(stage, Randomness(self.seed, number, 1)) for number in numbers]
 
-    def draw(self, stage: Stage, count: int) -> list[Episode]:
-        return [self._episode(stage) for _ in range(count)]
+    def _episode(self, stage: Stage, random: Randomness) -> Episode:
+        point = random.uniform().item() * self._weights_so_far[-1]
+        number = int(self._weights_so_far.searchsorted(point, side="right"))
+        task, choices = self.tasks[number], self.shots[number]
+        corpus, shots = task.corpus, int(choices[random.below(len(choices)).item()])
+        candidates = usable_classes(corpus, shots)
+        none_rate = self.none_rate if len(corpus.classes) > 2 else 0.0
 
-    def _episode(self, stage: Stage) -> Episode:
-        number = self.rng.choice(len(self.tasks), p=self.chances)
-        task, shots = self.tasks[number], int(self.rng.choice(self.shots[number]))
-        corpus, candidates = task.corpus, usable_classes(task.corpus, shots)
         ways, queries = min(stage.ways or len(candidates), len(candidates)), self.queries
-        has_none = bool(self.none_rate) and len(corpus.classes) > 2
-        if has_none:
+        if none_rate:
             ways = min(ways, len(corpus.classes) - 1)
         if self.max_texts:
             ways = max(2, min(ways, self.max_texts // (shots + queries)))
             room = self.max_texts // ways - shots
             queries = room if self.fill else min(queries, room)
-        class_ids = self.rng.choice(candidates, ways, replace=False)
+        class_ids = candidates[random.permutation(len(candidates))[:, :ways]]
         queries = min(queries, int(corpus.sizes[class_ids].min()) - shots)
 
-        nth = self._distinct(corpus.sizes[class_ids], shots + queries)
-        by_class = corpus.rows(class_ids[:, None], nth)
-        asked: Any = np.arange(ways * queries)
-        if self.max_queries and self.max_queries < len(asked):
-            asked = self.rng.choice(asked, self.max_queries, replace=False)
-        rows = np.concatenate([by_class[:, :shots].ravel(), by_class[:, shots:].ravel()[asked]])
-        labels = np.concatenate([np.arange(ways).repeat(shots), asked // queries])
-        if extra := none_count(len(asked), self.none_rate if has_none else 0):
-            rows = np.concatenate([rows, self._outside_rows(corpus, class_ids[None], extra)[0]])
-            labels = np.concatenate([labels, np.full(extra, ways)])
-        texts = self.pools[number].texts(rows, stage.temperature, self.rng)
-        about = task.name, task.definition, extra
-        return Episode(texts, torch.from_numpy(labels), rows, class_ids, corpus, shots, *about)
+        sizes = shots, queries, self.max_queries, none_rate
+        rows, labels = episode_rows(corpus, class_ids, *sizes, random)
+        (texts,) = self.pools[number].texts(rows, stage.temperature, random)
+        return Episode(
+            texts,
+            torch.from_numpy(labels[0]),
+            rows[0],
+            class_ids[0],
+            corpus,
+            shots,
+            task=task.name,
+            definition=task.definition,
+            none_queries=int((labels == ways).sum()),
+        )
 
 
 def usable_classes(corpus: Corpus, shots: int) -> np.ndarray:
@@ -110,7 +116,8 @@ def usable_classes(corpus: Corpus, shots: int) -> np.ndarray:
     usable = corpus.sizes > shots
     if not shots:
         usable &= np.array([label in corpus.descriptions for label in corpus.classes], dtype=bool)
-    return np.flatnonzero(usable)
+    classes = corpus.content_order.classes
+    return classes[usable[classes]]
 
 
 def possible_shots(task: Task, choices: Sequence[int]) -> list[int]:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,19 @@ class Stage:
     ways: int | None = None
     temperature: float = 0.0
     length: float = 1.0
+
+    def __post_init__(self) -> None:
+        if self.ways is not None:
+            require_count("ways", self.ways, 2)
+        if not 0 <= self.temperature <= 1:
+            raise InputError(f"a stage's temperature must be from 0 to 1, not {self.temperature}")
+        if not 0 < self.length < math.inf:
+            raise InputError(f"a stage's length must be above 0, not {self.length}")
+
+
+def require_count(name: str, value: Any, least: int) -> None:
+    if not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
 
 
 def schedule_temperatures(schedule: str, top: float, steps: int = 0, seed: int = 0) -> list[float]:

@@ -1,26 +1,28 @@
 """The tasks that a learner is given."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch.utils.data._utils.collate import default_collate_fn_map
 
-from metacl.data.corpus import Corpus
+from metacl.data.corpus import Corpus, content_key
 from metacl.episodes.none import loss_at_best_level
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Batch:
-    """Labelled texts from a corpus.
+    """Labelled texts from a corpus. Two are equal if a learner is given the same by both.
 
     Attributes:
         texts: N texts, perhaps augmented.
         labels: [N] each text's class, as a position in `class_ids`.
         rows: [N] each text's row in the corpus.
         class_ids: [C] the task's classes, as positions in `corpus.classes`.
+        corpus: where they come from. A pickled task, as from a worker, keeps only its classes.
     """
 
     texts: list[str]
@@ -28,6 +30,36 @@ class Batch:
     rows: np.ndarray
     class_ids: np.ndarray
     corpus: Corpus
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Batch) or type(self) is not type(other):
+            return NotImplemented
+        return self._content() == other._content()
+
+    def _content(self) -> dict[str, Any]:
+        """All but where the texts came from, as plain values."""
+        content = self._fields() | {
+            "texts": [content_key(text) for text in self.texts],
+            "labels": self.labels.tolist(),
+            "class_ids": self.classes,
+            "corpus": self.descriptions,
+        }
+        del content["rows"]
+        return content
+
+    def _fields(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A worker would send a tensor through a file descriptor of its own, and lists go by value.
+        classes = Corpus.of_classes(self.corpus.classes, self.corpus.descriptions)
+        labels = self.labels.tolist(), self.labels.device
+        return self._fields() | {"corpus": classes, "labels": labels}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        labels, device = state["labels"]
+        for name, value in (state | {"labels": torch.tensor(labels, device=device)}).items():
+            setattr(self, name, value)
 
     @property
     def ways(self) -> int:
@@ -68,9 +100,11 @@ class Batch:
         return replace(self, labels=self.labels.to(device, non_blocking=True))
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Episode(Batch):
     """A C-way K-shot task. `texts` holds the support, class by class, and then the Q queries.
+
+    A sampler gives the queries in random order, but for any "none" queries, which come last.
 
     Attributes:
         shots: K. At 0 there is no support, and the classes are known by their descriptions.
@@ -118,7 +152,7 @@ class Episode(Batch):
         return support.unflatten(0, (self.ways, self.shots)), queries
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class TripletEpisode(Batch):
     """B triplets. `texts` holds the B anchors, then their positives, then their negatives."""
 
@@ -130,3 +164,8 @@ class TripletEpisode(Batch):
     def targets(self) -> Tensor:
         """[B] zeros: each anchor chooses between its positive (column 0) and its negative."""
         return self.labels.new_zeros(self.size)
+
+
+# Tasks differ in size, so a DataLoader's batch of them is a list. This is PyTorch's own way to
+# extend `default_collate`.
+default_collate_fn_map[Batch] = lambda tasks, **_: list(tasks)

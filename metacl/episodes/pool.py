@@ -6,6 +6,7 @@ import numpy as np
 
 from metacl.augment import Augmenter
 from metacl.data.corpus import Corpus
+from metacl.episodes.randomness import Randomness
 from metacl.errors import InputError
 from metacl.text import spans_of
 
@@ -27,11 +28,11 @@ class TextPool:
         self._originals = np.fromiter(corpus.texts, dtype=object, count=len(corpus))
         self._made: dict[tuple[float, int, int], str] = {}
 
-    def texts(self, rows: np.ndarray, temperature: float, rng: np.random.Generator) -> list:
-        """Nested lists of texts, in the shape of `rows`."""
+    def texts(self, rows: np.ndarray, temperature: float, random: Randomness) -> list:
+        """Rows [tasks, N] -> a list of N texts for each task."""
         texts = self._originals[rows]
         if temperature and self.augmenter:
-            forms = rng.integers(self.variants + 1, size=rows.shape)
+            forms = random.below(self.variants + 1, rows.shape[1])
             noisy = forms > 0
             keys = zip(rows[noisy].tolist(), forms[noisy].tolist(), strict=True)
             made = (self._variant(temperature, row, form) for row, form in keys)

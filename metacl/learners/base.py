@@ -85,24 +85,27 @@ class MetricLearner(Learner):
 
     Attributes:
         uses_descriptions: whether `score` is given the classes' embedded descriptions.
-        scores_classes_apart: whether a class's score depends on that class alone. It is not
-            inherited by a subclass that has its own `score`.
+        scores_classes_apart: whether a class's score depends on that class alone.
+        scores_stacked_episodes: whether `score` takes a leading axis of episodes. Like the one
+            before, it is not inherited by a subclass that has its own `score`.
     """
 
     uses_descriptions = False
     scores_classes_apart = False
+    scores_stacked_episodes = False
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        if "score" in vars(cls) and "scores_classes_apart" not in vars(cls):
-            cls.scores_classes_apart = False
+        for promise in ("scores_classes_apart", "scores_stacked_episodes"):
+            if "score" in vars(cls) and promise not in vars(cls):
+                setattr(cls, promise, False)
 
     def embed(self, texts: Sequence[str]) -> Tensor:
         """[N, D]"""
         return self.encoder(texts)
 
     def score(self, support: Tensor, queries: Tensor, described: Tensor | None = None) -> Tensor:
-        """Support [..., C, K, D], queries [..., Q, D], descriptions [..., C, D] -> [..., Q, C]."""
+        """Support [C, K, D], queries [Q, D] and descriptions [C, D] -> logits [Q, C]."""
         raise NotImplementedError
 
     def score_unequal(

@@ -43,6 +43,4 @@ def _through_episodes(learner: nn.Module, support: Corpus) -> Scorer:
 
 def described_classes(descriptions: dict) -> Corpus:
     """A support with no examples, whose classes are known by these descriptions alone."""
-    support = Corpus([], [])
-    support.classes, support.descriptions = list(descriptions), dict(descriptions)
-    return support
+    return Corpus.of_classes(descriptions, descriptions)

@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from metacl import FewShotClassifier, InputError, Predictor, Run, load_config, meta_train
+from metacl import FewShotClassifier, InputError, Predictor, Run
+from tests.formats.runs import assert_resumes, score_on
 
 HERE = Path(__file__).parent
 pytestmark = pytest.mark.filterwarnings("ignore:the run is unfinished")
@@ -51,10 +52,10 @@ def test_a_version_2_model_gives_the_same_predictions(name):
 
 def test_a_version_1_run_gives_the_same_score_and_resumes(saved):
     with pytest.warns(match="unfinished, at step 10 of 20"):
-        score = Run("run").test()
-    assert [score.accuracy, score.loss] == pytest.approx(EXPECTED["score"], abs=1e-4)
-    finished = meta_train(load_config("run/config.json"), "run", resume=True)
-    assert finished.metrics()[-1]["loss"] == pytest.approx(EXPECTED["final_loss"], rel=1e-3)
+        Run("run").test()
+    score = score_on(Run("run"), "test-episodes.json")
+    assert score == pytest.approx(EXPECTED["score"], abs=1e-4)
+    assert_resumes("run")
 
 
 def use(folder):

@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from metacl import Predictor, Run, load_config, meta_train
+from metacl import Predictor, Run
 from metacl.labelling.page.label_store import open_store
 from metacl.labels import NOT_LABELLED
 from tests import toys
+from tests.formats.runs import assert_resumes, score_on
 
 HERE = Path(__file__).parent
 EXPECTED = json.loads((HERE / "v2/saved.json").read_text())
@@ -83,8 +84,7 @@ def test_a_killed_run_gives_the_same_score_and_resumes(monkeypatch):
     monkeypatch.chdir("training")
     expected = EXPECTED["training"]
     with pytest.warns(match="unfinished"):
-        score = Run("run").test()
-    assert [score.accuracy, score.loss] == pytest.approx(expected["score"], abs=1e-4)
-    finished = meta_train(load_config("run/config.json"), "run", resume=True)
-    losses = [window["loss"] for window in finished.metrics()]
-    assert losses == pytest.approx(expected["losses"], rel=1e-3)
+        Run("run").test()
+    score = score_on(Run("run"), HERE / "v2/test-episodes.json")
+    assert score == pytest.approx(expected["score"], abs=1e-4)
+    assert_resumes("run")

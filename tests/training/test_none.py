@@ -34,7 +34,7 @@ NONE = {"episodes.none_rate": 0.5, "data.validation_classes": 4}
 def test_none_queries_come_evenly_from_the_classes_outside(sampler):
     outside = []
     for episode in sampler.draw(Stage(3), 300):
-        assert (episode.none_queries, episode.targets[-3:].tolist()) == (2, [2, 3, 3])
+        assert (episode.none_queries, episode.targets[-2:].tolist()) == (2, [3, 3])
         assert episode.texts == [episode.corpus.texts[row] for row in episode.rows]
         classes = episode.corpus.class_ids[episode.rows[episode.known :]]
         assert not set(classes) & set(episode.class_ids)

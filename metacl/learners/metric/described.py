@@ -35,6 +35,7 @@ class DescribedPrototypes(MetricLearner):
     """
 
     scores_classes_apart = True
+    scores_stacked_episodes = True
 
     def __init__(
         self,

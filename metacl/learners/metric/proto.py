@@ -21,6 +21,7 @@ class Prototypical(MetricLearner):
     """
 
     scores_classes_apart = True
+    scores_stacked_episodes = True
 
     def __init__(
         self,

@@ -33,6 +33,7 @@ class TripletNetwork(MetricLearner):
 
     tasks = (Episode, TripletEpisode)
     scores_classes_apart = True
+    scores_stacked_episodes = True
 
     def __init__(
         self,

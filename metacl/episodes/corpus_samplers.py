@@ -1,0 +1,235 @@
+"""The samplers of one corpus. Each draws many tasks at once, with array operations only."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import torch
+
+from metacl.data.corpus import Corpus
+from metacl.episodes.curriculum import Stage, require_count
+from metacl.episodes.episode import Batch, Episode, TripletEpisode
+from metacl.episodes.none import none_count
+from metacl.episodes.pool import TextPool
+from metacl.episodes.randomness import Randomness
+from metacl.episodes.sampler import Sampler
+from metacl.errors import InputError
+
+
+class CorpusSampler(Sampler):
+    """Draws from one corpus, or from any data set of (input, label) pairs."""
+
+    def __init__(self, data: Any, seed: int, pool: TextPool | None, **iteration: Any) -> None:
+        super().__init__(seed, **iteration)
+        self.corpus = Corpus.from_dataset(data)
+        self.pool = pool or TextPool(self.corpus)
+
+    def check(self, stage: Stage, name: str) -> None:
+        needed = stage.ways or 2
+        if needed > len(self.corpus.classes):
+            raise InputError(
+                f"{name} needs {needed} classes, but its data has {len(self.corpus.classes)}"
+            )
+
+
+class EpisodeSampler(CorpusSampler):
+    """C-way K-shot episodes, whose queries come in random order.
+
+    Args:
+        corpus: a `Corpus`, or any data set of (input, label) pairs.
+        shots: K.
+        queries: the queries of each class.
+        max_queries: keep a random choice of this many of an episode's queries.
+        pool: gives augmented forms of the texts.
+        none_rate: add queries from other classes, at the end, until they make about this share.
+        ways: C in an iteration; by default all the classes.
+        episodes: the episodes in an iteration; by default it never ends.
+    """
+
+    def __init__(
+        self,
+        corpus: Any,
+        shots: int,
+        queries: int = 5,
+        max_queries: int | None = None,
+        seed: int = 0,
+        pool: TextPool | None = None,
+        none_rate: float = 0.0,
+        *,
+        ways: int | None = None,
+        episodes: int | None = None,
+    ) -> None:
+        check_episode_size([shots], queries, max_queries, none_rate)
+        super().__init__(corpus, seed, pool, ways=ways, episodes=episodes)
+        self.shots, self.queries, self.max_queries = shots, queries, max_queries
+        self.none_rate = none_rate
+
+    def check(self, stage: Stage, name: str) -> None:
+        super().check(stage, name)
+        count = len(self.corpus.classes)
+        if self.none_rate and (stage.ways or count) >= count:
+            raise InputError(f'{name} uses all {count} classes, which leaves no other for "none"')
+        smallest = int(self.corpus.sizes.argmin())
+        if self.corpus.sizes[smallest] < self.shots + self.queries:
+            raise InputError(
+                f"{name} needs {self.shots + self.queries} examples a class ({self.shots} shots + "
+                f"{self.queries} queries), but the class {self.corpus.classes[smallest]!r} has "
+                f"{self.corpus.sizes[smallest]}"
+            )
+        if not self.shots and len(self.corpus.descriptions) < len(self.corpus.classes):
+            label = next(c for c in self.corpus.classes if c not in self.corpus.descriptions)
+            raise InputError(f"{name} has 0 shots, and the class {label!r} has no description")
+
+    def draw_rows(self, stage: Stage, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """`draw` as arrays: class_ids [count, C], and rows and labels [count, C * K + Q]."""
+        arrays = self._arrays(stage, Randomness(self.seed, self.drawn, count))
+        self.drawn += count
+        return arrays
+
+    def tasks_at(self, stage: Stage, first: int, count: int) -> list[Episode]:
+        random = Randomness(self.seed, first, count)
+        class_ids, rows, labels = self._arrays(stage, random)
+        texts = self.pool.texts(rows, stage.temperature, random)
+        parts = zip(texts, torch.from_numpy(labels), rows, class_ids, strict=True)
+        extra = int((labels[:1] == class_ids.shape[1]).sum())
+        return [Episode(*part, self.corpus, self.shots, none_queries=extra) for part in parts]
+
+    def _arrays(
+        self, stage: Stage, random: Randomness
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        self.check(stage, "an episode")
+        classes = self.corpus.content_order.classes
+        ways = stage.ways or len(classes)
+        class_ids = classes[random.distinct(np.full(random.count, len(classes)), ways)]
+        sizes = self.shots, self.queries, self.max_queries, self.none_rate
+        return class_ids, *episode_rows(self.corpus, class_ids, *sizes, random)
+
+
+def episode_rows(
+    corpus: Corpus,
+    class_ids: np.ndarray,
+    shots: int,
+    queries: int,
+    max_queries: int | None,
+    none_rate: float,
+    random: Randomness,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Episodes' classes [episodes, C] -> their rows and labels, each [episodes, C * K + Q]."""
+    count, ways = class_ids.shape
+    order = corpus.content_order
+    nth = random.distinct(corpus.sizes[class_ids], shots + queries)
+    by_class = order.rows_of(class_ids[..., None], nth)
+    support = by_class[..., :shots].reshape(count, ways * shots)
+    candidates = by_class[..., shots:].reshape(count, ways * queries)
+    asked = random.permutation(ways * queries)[:, :max_queries]
+    rows = [support, candidates[np.arange(count)[:, None], asked]]
+    labels = [np.tile(np.arange(ways).repeat(shots), (count, 1)), asked // queries]
+
+    if extra := none_count(asked.shape[1], none_rate):
+        # Draw a place among the other classes, and step over each of the episode's own.
+        places = random.below(len(corpus.classes) - ways, extra)
+        for taken in np.sort(order.classes.argsort()[class_ids]).T:
+            places += places >= taken[:, None]
+        others = order.classes[places]
+        rows.append(order.rows_of(others, random.below(corpus.sizes[others], extra)))
+        labels.append(np.full((count, extra), ways))
+    return np.concatenate(rows, 1), np.concatenate(labels, 1)
+
+
+def check_episode_size(
+    shots: Sequence[int], queries: int, max_queries: int | None, none_rate: float
+) -> None:
+    for choice in shots:
+        require_count("shots", choice, 0)
+    require_count("queries", queries, 1)
+    if max_queries is not None:
+        require_count("max_queries", max_queries, 1)
+    if not 0 <= none_rate < 1:
+        raise InputError(f"none_rate must be at least 0 and below 1, not {none_rate!r}")
+
+
+class TripletSampler(CorpusSampler):
+    """Batches of `size` triplets, each from two classes drawn uniformly.
+
+    The anchor and the positive come from different rows, so a class with one example serves only
+    as a negative. With `ways`, each batch is drawn from that many classes.
+    """
+
+    def __init__(
+        self,
+        corpus: Any,
+        size: int = 64,
+        seed: int = 0,
+        pool: TextPool | None = None,
+        *,
+        ways: int | None = None,
+        episodes: int | None = None,
+    ) -> None:
+        require_count("size", size, 1)
+        super().__init__(corpus, seed, pool, ways=ways, episodes=episodes)
+        self.size = size
+
+    def check(self, stage: Stage, name: str) -> None:
+        super().check(stage, name)
+        if self.corpus.sizes.max() < 2:
+            raise InputError(f"{name} draws triplets, which need a class with 2 examples or more")
+
+    def tasks_at(self, stage: Stage, first: int, count: int) -> list[TripletEpisode]:
+        self.check(stage, "a batch")
+        random = Randomness(self.seed, first, count)
+        order, sizes = self.corpus.content_order, self.corpus.sizes
+        ways = stage.ways or len(sizes)
+        # Draw each batch's classes, at least one of which has the two examples that an anchor and a
+        # positive need. Such classes are sorted first.
+        keys = random.uniform(len(sizes))
+        keys[np.arange(count), np.where(sizes[order.classes] > 1, keys, 2).argmin(1)] = -1
+        class_ids = order.classes[keys.argsort(1)[:, :ways]]
+        class_ids = np.take_along_axis(class_ids, (sizes[class_ids] < 2).argsort(1, "stable"), 1)
+
+        same = random.below((sizes[class_ids] > 1).sum(1, keepdims=True), self.size)
+        other = (same + 1 + random.below(ways - 1, self.size)) % ways
+        labels = np.hstack([same, same, other])
+        classes = np.take_along_axis(class_ids, labels, 1)
+        pairs = random.distinct(sizes[classes[:, : self.size]], 2)
+        negatives = random.below(sizes[classes[:, -self.size :]], self.size)
+        rows = order.rows_of(classes, np.hstack([pairs[..., 0], pairs[..., 1], negatives]))
+        texts = self.pool.texts(rows, stage.temperature, random)
+        parts = zip(texts, torch.from_numpy(labels), rows, class_ids, strict=True)
+        return [TripletEpisode(*part, self.corpus) for part in parts]
+
+
+class BatchSampler(CorpusSampler):
+    """Batches of `size` texts to classify among all the classes, in shuffled passes over them."""
+
+    def __init__(
+        self,
+        corpus: Any,
+        size: int = 64,
+        seed: int = 0,
+        pool: TextPool | None = None,
+        *,
+        episodes: int | None = None,
+    ) -> None:
+        require_count("size", size, 1)
+        super().__init__(corpus, seed, pool, episodes=episodes)
+        self.size = min(size, len(self.corpus))
+
+    def tasks_at(self, stage: Stage, first: int, count: int) -> list[Batch]:
+        order = self.corpus.content_order.rows
+        places = np.arange(first * self.size, (first + count) * self.size)
+        passes, nth = np.divmod(places, len(order))
+        for number in np.unique(passes).tolist():
+            own = passes == number
+            nth[own] = _shuffled_pass(self.seed, number, len(order))[nth[own]]
+        rows = order[nth].reshape(count, self.size)
+        texts = self.pool.texts(rows, stage.temperature, Randomness(self.seed, first, count))
+        parts = zip(texts, torch.from_numpy(self.corpus.class_ids[rows]), rows, strict=True)
+        class_ids = np.arange(len(self.corpus.classes))
+        return [Batch(*part, class_ids, self.corpus) for part in parts]
+
+
+@lru_cache(maxsize=2)
+def _shuffled_pass(seed: int, number: int, rows: int) -> np.ndarray:
+    """[rows] the order of one pass, which is kept for the pass's later batches."""
+    return np.random.default_rng([seed, number]).permutation(rows)

@@ -113,8 +113,8 @@ def label(
     from metacl.data.files import read_classes
     from metacl.labelling.page.label_store import open_store
     from metacl.labelling.text_pool import Pool
-    from metacl.prediction.folder import is_model
-    from metacl.prediction.places import is_zip_name
+    from metacl.store import is_model
+    from metacl.store.places import is_zip_name
     from metacl.storage import refuse_to_overwrite
     from metacl.tables import ReadOptions, open_texts
 

@@ -15,6 +15,7 @@ from metacl.errors import warn
 
 Size = Annotated[int, Field(gt=0, le=20_000)]
 Dropout = Annotated[float, Field(ge=0, lt=1)]
+_SAMPLE = 500
 
 
 class Tokens(NamedTuple):
@@ -24,6 +25,13 @@ class Tokens(NamedTuple):
     mask: Tensor
 
 
+class Featurised(NamedTuple):
+    """One text: `features` [L, F] with L at least 1, and whether it was past the length limit."""
+
+    features: np.ndarray
+    was_cut: bool
+
+
 class Encoder(nn.Module):
     """Maps N texts to [N, size] embeddings. A text's embedding does not depend on its batch.
 
@@ -31,7 +39,6 @@ class Encoder(nn.Module):
         size: the width of an embedding.
         state_size: the width of a token's state.
         settings: the constructor's arguments that a saved encoder needs.
-        cut_texts: how many distinct texts were longer than the length limit.
     """
 
     size: int
@@ -46,9 +53,7 @@ class Encoder(nn.Module):
     def __init__(self, precision: Precision = "auto") -> None:
         super().__init__()
         self.precision = precision
-        self.cut_texts = 0
-        self._features: dict[str, np.ndarray] = {}
-        self._cut: set[str] = set()
+        self._seen: dict[str, Featurised] = {}
 
     @property
     def device(self) -> torch.device:
@@ -59,8 +64,7 @@ class Encoder(nn.Module):
         """The widths of the embedding's parts, each from one layer of one model."""
         return [self.size]
 
-    def featurise(self, texts: list[str]) -> list[np.ndarray]:
-        """For each text, [L, F] integers with L at least 1."""
+    def featurise(self, texts: list[str]) -> list[Featurised]:
         raise NotImplementedError
 
     def encode(self, tokens: Tokens) -> Tensor:
@@ -105,34 +109,31 @@ class Encoder(nn.Module):
     def tokenise(self, texts: Sequence[str]) -> Tokens:
         return self._pad(self._rows(texts))
 
-    def note_cut(self, text: str) -> None:
-        """For `featurise` to call when a text is past the length limit."""
-        self.cut_texts += text not in self._cut
-        self._cut.add(text)
-
-    def was_cut(self, text: str) -> bool:
-        """Whether a text was truncated. Known only for texts encoded since the last `forget`."""
-        return text in self._cut
+    def was_cut(self, texts: Sequence[str]) -> np.ndarray:
+        """[N] whether each text is past the length limit."""
+        return np.array([each.was_cut for each in self._featurised(texts)], dtype=bool)
 
     def forget(self) -> None:
         """Drop the remembered tokens, so that memory does not grow along a stream of texts."""
-        self._features.clear()
-        self._cut.clear()
+        self._seen.clear()
 
     @contextmanager
     def shortened(self, max_length: int) -> Iterator[None]:
-        """Lower the length limit within a block. Texts cut there are not counted in `cut_texts`."""
-        before = self.max_length, self.cut_texts, self._features, self._cut
-        self.max_length, self._features, self._cut = min(max_length, self.max_length), {}, set()
+        """Lower the length limit within a block."""
+        before = self.max_length, self._seen
+        self.max_length, self._seen = min(max_length, self.max_length), {}
         try:
             yield
         finally:
-            self.max_length, self.cut_texts, self._features, self._cut = before
+            self.max_length, self._seen = before
+
+    def _featurised(self, texts: Sequence[str]) -> list[Featurised]:
+        if new := list(dict.fromkeys(text for text in texts if text not in self._seen)):
+            self._seen.update(zip(new, self.featurise(new), strict=True))
+        return [self._seen[text] for text in texts]
 
     def _rows(self, texts: Sequence[str]) -> list[np.ndarray]:
-        if new := list(dict.fromkeys(text for text in texts if text not in self._features)):
-            self._features.update(zip(new, self.featurise(new), strict=True))
-        return [self._features[text] for text in texts]
+        return [each.features for each in self._featurised(texts)]
 
     def _pad(self, rows: list[np.ndarray]) -> Tokens:
         lengths = np.array([len(row) for row in rows])
@@ -176,9 +177,11 @@ def evaluating(module: nn.Module) -> Iterator[None]:
         module.train(was_training)
 
 
-def warn_of_cut_texts(encoder: Any) -> None:
-    """Say how many texts have been cut to the length limit since the last such warning."""
+def warn_of_cut_texts(encoder: Any, texts: Sequence[str]) -> None:
+    """Say what share of a run's texts its encoder cuts, judged by an evenly spaced sample."""
     encoder = getattr(encoder, "encoder", encoder)
-    if isinstance(encoder, Encoder) and encoder.cut_texts:
-        count, encoder.cut_texts = encoder.cut_texts, 0
-        warn(f"{count:,} text(s) were cut at the length limit of {encoder.max_length} tokens")
+    if isinstance(encoder, Encoder) and texts:
+        share = encoder.was_cut(texts[:: 1 + len(texts) // _SAMPLE]).mean()
+        if share:
+            limit = f"the length limit of {encoder.max_length} tokens"
+            warn(f"about {share:.1%} of the training texts are cut at {limit}")

@@ -63,7 +63,7 @@ class TorchEmbedder:
             rows = slice(start, start + TEXTS_AT_A_TIME)
             with self._turn, _in_fp32(self.encoder) if exact else nullcontext(), torch.no_grad():
                 vectors[rows] = F.normalize(self.encoder(texts[rows]), dim=1).cpu().numpy()
-                was_cut[rows] = [self.encoder.was_cut(text) for text in texts[rows]]
+                was_cut[rows] = self.encoder.was_cut(texts[rows])
                 self.encoder.forget()
         return Embedded(vectors, was_cut)
 

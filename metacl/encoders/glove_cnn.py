@@ -13,14 +13,14 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from metacl.data.vectors import GLOVE, WordVectors, load_vectors
-from metacl.encoders.base import Dropout, Encoder, Size, Tokens
+from metacl.encoders.base import Dropout, Encoder, Featurised, Size, Tokens
 from metacl.encoders.dropout import FastDropout
 from metacl.encoders.max_convolution import max_convolution
-from metacl.encoders.packing import has_readable_lengths
 from metacl.encoders.pooling import masked_max
 from metacl.encoders.precision import Precision
-from metacl.encoders.truncation import tokens_to_keep
+from metacl.encoders.pretrained.packing import has_readable_lengths
 from metacl.errors import InputError
+from metacl.reading.truncation import tokens_to_keep
 from metacl.storage import read_json, write_json
 from metacl.text import spans_of
 
@@ -113,10 +113,10 @@ class GloveCNN(Encoder):
         width = table.shape[1] + 2 * position_size * relations
         self.convolution = TextConvolution(width, hidden, (1, window), padding=(0, window // 2))
 
-    def featurise(self, texts: list[str]) -> list[np.ndarray]:
+    def featurise(self, texts: list[str]) -> list[Featurised]:
         return [self._featurise(text) for text in texts]
 
-    def _featurise(self, text: str) -> np.ndarray:
+    def _featurise(self, text: str) -> Featurised:
         """[L, 3]: the word, and its offsets from the head and the tail as rows of `positions`."""
         spans = spans_of(text)[:2]
         ids: list[int] = []
@@ -126,8 +126,8 @@ class GloveCNN(Encoder):
             token_at[end] = len(ids)
         ids = ids or [_UNKNOWN]
         firsts = [min(token_at[start], len(ids) - 1) for start, _ in spans]
-        if len(ids) > self.max_length:
-            self.note_cut(text)
+        was_cut = len(ids) > self.max_length
+        if was_cut:
             lasts = [token_at[end] - 1 for _, end in spans]
             entities = [
                 (first, max(first, last)) for first, last in zip(firsts, lasts, strict=True)
@@ -139,7 +139,7 @@ class GloveCNN(Encoder):
         starts = np.array([0, reach - head, 3 * reach - tail], dtype=np.int32)
         features = np.arange(len(ids), dtype=np.int32)[:, None] + starts
         features[:, 0] = ids
-        return features
+        return Featurised(features, was_cut)
 
     def _word_ids(self, text: str) -> list[int]:
         if self.tokenizer:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any, get_type_hints
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from pydantic import TypeAdapter, ValidationError
@@ -59,17 +60,15 @@ class JoinedEncoder(Encoder):
         """[N, size]"""
         if isinstance(texts, Tokens):
             raise TypeError("a joined encoder takes texts, since each member has its own tokens")
-        parts = [member(texts) for member in self.members]
-        for text in texts:
-            if any(member.was_cut(text) for member in self.members):
-                self.note_cut(text)
-        return join_embeddings(parts)
+        return join_embeddings([member(texts) for member in self.members])
+
+    def was_cut(self, texts: Sequence[str]) -> np.ndarray:
+        return np.logical_or.reduce([member.was_cut(texts) for member in self.members])
 
     def tokenise(self, texts: Sequence[str]) -> Tokens:
         raise InputError("this learner reads tokens, which a joined encoder's members do not share")
 
     def forget(self) -> None:
-        super().forget()
         for member in self.members:
             member.forget()
 

@@ -11,21 +11,20 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 
 from metacl.encoders.adapter import add_adapter
-from metacl.encoders.base import Dropout, Encoder, Tokens
-from metacl.encoders.networks import positions
-from metacl.encoders.packing import PACKABLE, packed_states, token_states, worth_packing
+from metacl.encoders.base import Dropout, Encoder, Featurised, Tokens
 from metacl.encoders.pooling import POOLINGS, states_at
 from metacl.encoders.precision import Precision
 from metacl.encoders.pretrained import MINILM, Pretrained
-from metacl.encoders.truncation import tokens_to_keep
+from metacl.encoders.pretrained.networks import positions
+from metacl.encoders.pretrained.packing import PACKABLE, packed_states, token_states, worth_packing
 from metacl.errors import InputError, unknown
 from metacl.reading.tokens import TextReader, unknown_token_id
+from metacl.reading.truncation import tokens_to_keep
 from metacl.text import Span, spans_of
 
 # Markers start as these tokens' vectors: the head's opening and closing one, then the tail's.
 _MARKER_SEEDS = "[]{}"
 _HEAD_OPENS, _TAIL_OPENS = 1, 3
-_TOKEN_OR_MARKER = np.array([1, -1], np.int32)  # parts ids from markers, which are negative
 
 
 class TransformerEncoder(Encoder):
@@ -169,27 +168,23 @@ class TransformerEncoder(Encoder):
         placed = {weight for weights in thirds.values() for weight in weights}
         return {"embeddings": [w for w in self.parameters() if w not in placed], **thirds}
 
-    def featurise(self, texts: list[str]) -> list[np.ndarray]:
+    def featurise(self, texts: list[str]) -> list[Featurised]:
         """For each text, [L, 2]: the token id, and the entity marker's number (0 for a token)."""
         reader = self.reader
         marked = [text for text in texts if self.markers is not None and spans_of(text)]
-        features = {}
-        for text, encoding in zip(marked, reader.whole(marked), strict=True):
-            spans = spans_of(text)[:2]
-            ids = [*reader.opening, *self._marked(encoding, spans, reader.room), *reader.closing]
-            features[text] = (np.array(ids, np.int32)[:, None] * _TOKEN_OR_MARKER).clip(min=0)
-            if len(encoding) + 2 * len(spans) > reader.room:
-                self.note_cut(text)
-        plain = [text for text in texts if text not in features]
+        done = {
+            text: self._marked(reader, encoding, spans_of(text)[:2])
+            for text, encoding in zip(marked, reader.whole(marked), strict=True)
+        }
+        plain = [text for text in texts if text not in done]
         for text, ids, was_cut in zip(plain, *reader.token_ids(plain), strict=True):
-            features[text] = np.zeros((len(ids), 2), dtype=np.int32)
-            features[text][:, 0] = ids
-            if was_cut:
-                self.note_cut(text)
-        return [features[text] for text in texts]
+            features = np.zeros((len(ids), 2), dtype=np.int32)
+            features[:, 0] = ids
+            done[text] = Featurised(features, was_cut)
+        return [done[text] for text in texts]
 
-    def _marked(self, encoding: Any, spans: tuple[Span, ...], room: int) -> list[int]:
-        """The token ids with entity markers inserted as negative numbers, cut to the limit."""
+    def _marked(self, reader: TextReader, encoding: Any, spans: tuple[Span, ...]) -> Featurised:
+        """A text with markers around its entities, cut to the limit so that they are kept."""
         starts, ends = np.array(encoding.offsets).reshape(-1, 2).T - len(self.prompt)
         places = []
         for start, end in spans:
@@ -197,9 +192,12 @@ class TransformerEncoder(Encoder):
             # Where markers meet, a closing one goes before an opening one.
             places += [first - 0.3, max(int((starts < end).sum()) - 0.7, first - 0.2)]
         order = np.argsort([*places, *range(len(starts))], kind="stable")
+        # Markers are negative numbers here.
         ids = np.array([*range(-1, -len(places) - 1, -1), *encoding.ids])[order]
         markers = order.argsort()[: len(places)].reshape(-1, 2).tolist()
-        return ids[tokens_to_keep(len(ids), markers, room)].tolist()
+        kept = ids[tokens_to_keep(len(ids), markers, reader.room)]
+        row = np.array([*reader.opening, *kept.tolist(), *reader.closing], dtype=np.int32)
+        return Featurised(np.stack([row, -row], 1).clip(min=0), len(kept) < len(ids))
 
     def _passes(self, lengths: np.ndarray) -> list[np.ndarray]:
         """One packed pass for a small batch on a CPU; otherwise passes of similar length."""

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 
 from metacl.data import SpannedText
 from metacl.encoders import FrozenEncoder, TransformerEncoder, load_encoder, save_encoder
-from metacl.encoders.packing import PACKABLE
 from metacl.encoders.pretrained import MINILM
-from metacl.encoders.truncation import tokens_to_keep
+from metacl.encoders.pretrained.packing import PACKABLE
 from metacl.errors import InputError, MetaclWarning
+from metacl.reading.truncation import tokens_to_keep
 from tests import toys
 
 TEXTS = ["w1 w2 w3", "", " ".join(toys.WORDS[:30]), "w4"]
@@ -109,12 +109,14 @@ def test_truncation_never_drops_an_entity_or_a_marker(bert, data):
     head, tail = (data.draw(st.integers(0, count - 1)) for _ in range(2))
     text = marked(toys.WORDS[:count], head, tail)
 
-    words, to_head, to_tail = toys.glove(relations=True, max_length=8).featurise([text])[0].T
+    words, to_head, to_tail = (
+        toys.glove(relations=True, max_length=8).featurise([text])[0].features.T
+    )
     assert len(words) == min(count, 8)
     assert (words[to_head == 8].item(), words[to_tail == 24].item()) == (head + 1, tail + 1)
 
     encoder = shared_transformer(bert)
-    ids, markers = encoder.featurise([text])[0].T
+    ids, markers = encoder.featurise([text])[0].features.T
     assert len(ids) == min(count + 6, 12)
     for opening, word in [(1, head), (3, tail)]:
         inside = slice(markers.tolist().index(opening), markers.tolist().index(opening + 1))
@@ -155,8 +157,7 @@ def test_minilm_matches_sentence_transformers():
     expected = SentenceTransformer(MINILM, device="cpu").encode(texts, convert_to_tensor=True)
     encoder = transformer(MINILM, normalize=True)
     torch.testing.assert_close(encoder(texts), expected)
-    assert encoder.cut_texts == 1
-    assert encoder.source.reference is None  # read without that library, which is slow to import
+    assert encoder.was_cut(texts).tolist() == [False, False, True]
 
 
 def test_a_saved_transformer_cannot_ask_for_code_or_for_other_folders(bert, tmp_path):
@@ -198,7 +199,7 @@ class TestFrozenEncoder:
         frozen = FrozenEncoder(TransformerEncoder(bert, max_length=12))
         exact = transformer(bert, max_length=12)(texts)
         assert torch.cosine_similarity(frozen(texts), exact).min() > 0.999
-        assert frozen.encoder.cut_texts == 100
+        assert frozen.encoder.was_cut(texts).sum() == 100
 
     def test_it_loads_ahead_unless_only_token_states_are_read(self, bert):
         encoder, computed = self.frozen(bert)

@@ -11,12 +11,11 @@ import pytest
 import torch
 import torch.nn.functional as F
 import transformers
-from huggingface_hub import constants
+from huggingface_hub import constants, hf_hub_download, snapshot_download
 from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer import modules as st
 
 from metacl.encoders import TransformerEncoder, load_encoder, save_encoder
-from metacl.encoders.plain_layout import MODEL_TYPES
 from metacl.errors import InputError, MetaclWarning
 from tests import toys
 
@@ -35,13 +34,12 @@ def edit(path, **changes):
     path.write_text(json.dumps(json.loads(path.read_text()) | changes))
 
 
-def assert_same_as_the_library(folder, *, plain, prompt=None):
+def assert_same_as_the_library(folder, prompt=None):
     """Also after it is saved and opened again."""
     peer = SentenceTransformer(str(folder), device="cpu", local_files_only=True)
     used = peer.prompts.get("classification") if prompt is None else prompt
     expected = F.normalize(peer.encode(TEXTS, prompt=used, batch_size=1, convert_to_tensor=True))
     encoder = TransformerEncoder(folder, prompt=prompt, normalize=True, precision="fp32").eval()
-    assert (encoder.source.reference is None) == plain
     assert encoder.size == expected.shape[1]
     torch.testing.assert_close(encoder(TEXTS), expected)
     save_encoder(encoder, folder.with_name("ours"))
@@ -55,13 +53,15 @@ def test_every_pooling_with_a_prompt_and_a_dense_layer(bert, tmp_path, include_p
     pooling = st.Pooling(16, st.Pooling.POOLING_MODES, include_prompt)
     later, prompts = [st.Dense(96, 5), st.Normalize()], {"classification": "w7 w8: "}
     folder = saved(tmp_path, bert, *later, pooling=pooling, prompts=prompts)
-    assert_same_as_the_library(folder, plain=True)
+    assert_same_as_the_library(folder)
 
 
-@pytest.mark.parametrize("model_type", [*MODEL_TYPES, "electra"])
+@pytest.mark.parametrize(
+    "model_type", ["distilbert", "mpnet", "roberta", "xlm-roberta", "t5", "electra"]
+)
 def test_architectures(bert, tmp_path, model_type):
     network = toys.write_architecture(tmp_path / "network", bert, model_type)
-    assert_same_as_the_library(saved(tmp_path, network), plain=model_type in MODEL_TYPES)
+    assert_same_as_the_library(saved(tmp_path, network))
 
 
 def test_the_settings_of_early_releases(bert, tmp_path):
@@ -74,23 +74,23 @@ def test_the_settings_of_early_releases(bert, tmp_path):
     (folder / "1_Pooling/config.json").write_text(
         json.dumps({"word_embedding_dimension": 16} | flags)
     )
-    assert_same_as_the_library(folder, plain=True)
+    assert_same_as_the_library(folder)
 
 
 def test_other_layers_in_any_order(bert, tmp_path):
     residual = st.Dense(16, 8, activation_function=torch.nn.SiLU(), use_residual=True)
     later = [st.Normalize(), residual, st.Dropout(), st.LayerNorm(8), st.Normalize()]
-    assert_same_as_the_library(saved(tmp_path, bert, *later), plain=False)
+    assert_same_as_the_library(saved(tmp_path, bert, *later))
 
 
 def test_a_truncated_embedding(bert, tmp_path):
     folder = saved(tmp_path, bert, st.Normalize())
     edit(folder / "config_sentence_transformers.json", truncate_dim=6)
-    assert_same_as_the_library(folder, plain=False)
+    assert_same_as_the_library(folder)
 
 
 def test_dense_weights_in_torchs_format(bert, tmp_path):
-    assert_same_as_the_library(saved(tmp_path, bert, st.Dense(16, 5), safe=False), plain=False)
+    assert_same_as_the_library(saved(tmp_path, bert, st.Dense(16, 5), safe=False))
 
 
 def test_a_transformer_in_a_folder_of_its_own(bert, tmp_path):
@@ -102,7 +102,7 @@ def test_a_transformer_in_a_folder_of_its_own(bert, tmp_path):
     modules = json.loads((folder / "modules.json").read_text())
     modules[0]["path"] = "0_Transformer"
     (folder / "modules.json").write_text(json.dumps(modules))
-    assert_same_as_the_library(folder, plain=False)
+    assert_same_as_the_library(folder)
 
 
 @pytest.mark.parametrize("prompt", [None, "", "w5"])
@@ -110,14 +110,14 @@ def test_a_chat_template(bert, tmp_path, prompt):
     network = shutil.copytree(bert, tmp_path / "network")
     (network / "chat_template.jinja").write_text(CHAT.replace("m.role", "m.role[0]"))
     folder = saved(tmp_path, str(network), prompts={"classification": "w7 w8"})
-    assert_same_as_the_library(folder, plain=False, prompt=prompt)
+    assert_same_as_the_library(folder, prompt=prompt)
 
 
 def test_a_chat_template_that_takes_no_prompt(bert, tmp_path):
     network = shutil.copytree(bert, tmp_path / "network")
     refusal = "{% if messages[0].role == 'system' %}{{ raise_exception('no') }}{% endif %}"
     (network / "chat_template.jinja").write_text(refusal + CHAT)
-    assert_same_as_the_library(folder := saved(tmp_path, str(network)), plain=False)
+    assert_same_as_the_library(folder := saved(tmp_path, str(network)))
     with pytest.raises(InputError, match="takes no prompt"):
         TransformerEncoder(folder, prompt="w1")
 
@@ -161,10 +161,9 @@ def test_a_models_own_code_is_not_passed_over_in_silence(bert, tmp_path):
         TransformerEncoder(folder)
 
 
-def test_e5_is_read_without_the_library_and_matches_it():
+def test_e5_matches_the_library():
     encoder = TransformerEncoder("intfloat/e5-small-v2", normalize=True, precision="fp32").eval()
     peer = SentenceTransformer("intfloat/e5-small-v2", device="cpu")
-    assert encoder.source.reference is None
     expected = peer.encode(TEXTS, prompt="query: ", convert_to_tensor=True)
     torch.testing.assert_close(encoder(TEXTS), expected)
 
@@ -173,18 +172,28 @@ class TestTheHub:
     @pytest.fixture
     def hub(self, bert, tmp_path, monkeypatch):
         """A local stand-in that serves one model with CLS pooling, and fails on chosen files."""
-        folder, statuses = saved(tmp_path, bert, pooling=st.Pooling(16, "cls")), {}
+        pooling, statuses = st.Pooling(16, "cls"), {}
+        folder = saved(tmp_path, bert, st.Dense(16, 5), pooling=pooling, safe=False)
+        (folder / ".gitattributes").write_text("*.bin filter=lfs")
+        files = {
+            file.relative_to(folder).as_posix(): file.read_bytes()
+            for file in filter(Path.is_file, folder.rglob("*"))
+        }
 
         class Handler(BaseHTTPRequestHandler):
             def do_HEAD(self):
                 name = self.path.partition("/resolve/")[2].partition("/")[2]
-                content = (folder / name).read_bytes() if (folder / name).is_file() else b""
-                self.send_response(status := statuses.get(name, 200 if content else 404))
+                content = files.get(name, b"")
+                if "/tree/" in self.path:
+                    listed = [name for name in files if statuses.get(name) != 404]
+                    tree = [{"type": "file", "path": n, "size": 1, "oid": "0"} for n in listed]
+                    content = json.dumps(tree).encode()
+                elif self.path.startswith("/api/"):
+                    content = json.dumps({"id": "owner/model", "sha": "0" * 40}).encode()
+                self.send_response(statuses.get(name, 200 if content else 404))
                 self.send_header("X-Repo-Commit", "0" * 40)
                 self.send_header("ETag", hashlib.sha1(content).hexdigest())
                 self.send_header("Content-Length", str(len(content)))
-                if status == 404 and name not in statuses:  # a mirror leaves this out
-                    self.send_header("X-Error-Code", "EntryNotFound")
                 self.end_headers()
                 return content
 
@@ -210,18 +219,30 @@ class TestTheHub:
     )
     def test_a_file_that_cannot_be_fetched_is_an_error(self, hub, file):
         hub[file] = 500
-        with pytest.raises(InputError, match=f"{file} is not in the cache and could not be.*500"):
+        with pytest.raises(InputError, match="not in the cache and could not be fetched"):
             TransformerEncoder("owner/model")
 
-    def test_offline_only_a_cache_that_knows_the_layout_will_do(self, hub, monkeypatch):
-        from huggingface_hub import hf_hub_download
+    def test_a_model_that_was_opened_once_opens_offline(self, hub, monkeypatch):
+        online = TransformerEncoder("owner/model").eval()
+        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+        assert TransformerEncoder("owner/model").eval()(TEXTS).equal(online(TEXTS))
 
-        hub["config_sentence_transformers.json"] = 404
+    @pytest.mark.parametrize("client", ["lists the files", "is older"])
+    @pytest.mark.parametrize(
+        ("absent", "pooling"),
+        [("config_sentence_transformers.json", "cls"), ("modules.json", "mean")],
+    )
+    def test_a_whole_download_opens_offline(self, hub, monkeypatch, client, absent, pooling):
+        hub[absent] = 404
+        snapshot = Path(snapshot_download("owner/model"))
+        if client == "is older":
+            shutil.rmtree(snapshot.parents[1] / "trees")
+        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+        assert TransformerEncoder("owner/model").poolings == [pooling]
+
+    def test_offline_a_cache_that_only_transformers_filled_is_refused(self, hub, monkeypatch):
         for file in ("config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json"):
             assert Path(hf_hub_download("owner/model", file)).is_file()
         monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
         with pytest.raises(InputError, match=r"modules\.json is not in the cache"):
             TransformerEncoder("owner/model")
-        for offline in (False, True):
-            monkeypatch.setattr(constants, "HF_HUB_OFFLINE", offline)
-            assert TransformerEncoder("owner/model").poolings == ["cls"]

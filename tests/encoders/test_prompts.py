@@ -6,7 +6,7 @@ import torch
 
 from metacl.encoders import FrozenEncoder, TransformerEncoder, load_encoder, save_encoder
 from metacl.encoders.pretrained import Pretrained
-from metacl.encoders.prompts import known_prompt
+from metacl.encoders.pretrained.prompts import known_prompt
 
 pytestmark = pytest.mark.filterwarnings("error::metacl.errors.MetaclWarning")
 

@@ -1,10 +1,11 @@
-"""Models that plain_layout.py cannot read: sentence-transformers loads them, and we copy them.
+"""A sentence-transformers model: that library loads it, and we copy it.
 
 The copy can be trained, saved as data and exported like every other encoder. It comes with the
 library's own embeddings of a few texts, so that it can be checked before it is used.
 """
 
 import logging
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,16 +13,13 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from metacl.encoders.model_files import find_file
-from metacl.encoders.networks import check_config, length_limit, load_network
-from metacl.encoders.plain_layout import Module, Parts
-from metacl.encoders.usage import PROMPT_SLOT, Usage, classification_prompt
+from metacl.encoders.pretrained.networks import check_config, length_limit, load_network
+from metacl.encoders.pretrained.usage import PROMPT_SLOT, Usage
 from metacl.errors import InputError
+from metacl.storage import read_json
 
 _PROBES = ["Where is my card?", "fee", "I paid 25 € twice, on 3 May.\nPlease REFUND one"]
 _SUPPORTED = {"Transformer", "Pooling", "Dense", "Normalize", "LayerNorm", "Dropout"}
-# Early models keep the transformer's settings in a file that is named after their architecture.
-_EARLY_NAMES = ("roberta", "distilbert", "camembert", "albert", "xlm-roberta", "xlnet")
 _TEXT_SLOT = "{text}"
 
 
@@ -33,19 +31,39 @@ class Reference(NamedTuple):
     embeddings: Tensor
 
 
-def read_with_library(name: str, modules: list[Module]) -> tuple[Parts, Reference]:
-    model = _load(name, modules)
+class Parts(NamedTuple):
+    """A loaded model. `weights` holds the weights of each layer in `usage.dense`."""
+
+    network: Any
+    tokenizer: Any
+    usage: Usage
+    weights: list[dict[str, Tensor]]
+    reference: Reference | None = None
+
+
+def read_with_library(name: str, folder: Path) -> Parts:
+    from sentence_transformers import SentenceTransformer
+
+    network_folder = _network_folder(folder)
+    check_config(network_folder)
+    logging.getLogger("sentence_transformers").setLevel(logging.ERROR)
+    model = SentenceTransformer(
+        str(folder),
+        device="cpu",
+        trust_remote_code=False,
+        local_files_only=True,
+        model_kwargs={"dtype": torch.float32},
+    )
     first, pooling, *later = model
-    if [type(module).__name__ for module in (first, pooling)] != ["Transformer", "Pooling"]:
-        raise InputError("its first two modules are not a Transformer and a Pooling")
-    network, tokenizer = load_network(name, modules[0].folder, first.config)
+    # Loaded again, since the library does not tell of missing weights and has its own class for T5.
+    network = load_network(name, network_folder, first.tokenizer, first.config)
     backend = first.tokenizer.backend_tokenizer  # the library may have added lower-casing to it
     modes = pooling.pooling_mode
     stated = first.processing_kwargs.get("text", {}).get("max_length") or model.max_seq_length
     usage = Usage(
-        length_limit(network, stated or tokenizer.model_max_length),
+        length_limit(network, stated or first.tokenizer.model_max_length),
         [modes] if isinstance(modes, str) else list(modes),
-        classification_prompt(model.prompts, model.default_prompt_name),
+        _classification_prompt(model),
         pooling.include_prompt,
     )
     usage.dense, weights = _final_layers(later, pooling.get_embedding_dimension(), model)
@@ -53,29 +71,27 @@ def read_with_library(name: str, modules: list[Module]) -> tuple[Parts, Referenc
     embeddings = model.encode(_PROBES, prompt=usage.prompt, batch_size=1, convert_to_tensor=True)
     if "message" in first.modality_config:
         _copy_chat_template(first, backend, usage)
-    return Parts(network, backend, usage, weights), Reference(_PROBES, usage.prompt, embeddings)
+    return Parts(network, backend, usage, weights, Reference(_PROBES, usage.prompt, embeddings))
 
 
-def _load(name: str, modules: list[Module]) -> Any:
-    if other := next((module.kind for module in modules if module.kind not in _SUPPORTED), None):
-        raise InputError(f"its sentence-transformers module {other} is not supported")
-    # The library treats a file that it cannot fetch as absent, so each is fetched here first.
-    check_config(name, modules[0].folder)
-    if modules[0].config is None:
-        for architecture in _EARLY_NAMES:
-            find_file(name, modules[0].folder, f"sentence_{architecture}_config.json")
-    find_file(name, modules[0].folder, "chat_template.jinja")
+def _network_folder(folder: Path) -> Path:
+    """The transformer's folder, once modules.json is seen to name only what can be copied."""
+    modules = read_json(folder / "modules.json")
+    kinds = [re.sub(r"^sentence_transformers\.(.*\.)?", "", each["type"]) for each in modules]
+    for kind, path in zip(kinds, (Path(each["path"]) for each in modules), strict=True):
+        if kind not in _SUPPORTED:
+            raise InputError(f"its sentence-transformers module {kind} is not supported")
+        if path.anchor or ".." in path.parts:
+            raise InputError(f"it names {str(path)!r}, which is outside its folder")
+    if kinds[:2] != ["Transformer", "Pooling"]:
+        raise InputError("its first two modules are not a Transformer and a Pooling")
+    return folder / modules[0]["path"]
 
-    from sentence_transformers import SentenceTransformer
 
-    logging.getLogger("sentence_transformers").setLevel(logging.ERROR)
-    return SentenceTransformer(
-        name,
-        device="cpu",
-        trust_remote_code=False,
-        local_files_only=Path(name).is_dir(),
-        model_kwargs={"dtype": torch.float32},
-    )
+def _classification_prompt(model: Any) -> str:
+    """Of the model's prompts, the one for classification, or else its default."""
+    prompts = {name.lower(): prompt for name, prompt in model.prompts.items()}
+    return prompts.get("classification") or model.prompts.get(model.default_prompt_name) or ""
 
 
 def _final_layers(

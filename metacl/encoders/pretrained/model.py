@@ -7,11 +7,17 @@ from typing import Any
 import torch
 from torch import nn
 
-from metacl.encoders.library_layout import Reference, read_with_library
-from metacl.encoders.networks import LONGEST_DEFAULT, encoder_of, load_network, positions
-from metacl.encoders.plain_layout import Parts, read_modules, read_plain_layout
-from metacl.encoders.prompts import known_prompt
-from metacl.encoders.usage import Usage, final_layer
+from metacl.encoders.pretrained.library import Parts, Reference, read_with_library
+from metacl.encoders.pretrained.model_files import model_folder
+from metacl.encoders.pretrained.networks import (
+    LONGEST_DEFAULT,
+    check_config,
+    encoder_of,
+    load_network,
+    positions,
+)
+from metacl.encoders.pretrained.prompts import known_prompt
+from metacl.encoders.pretrained.usage import Usage, final_layer
 from metacl.errors import InputError
 from metacl.storage import read_json, reading, write_json, write_text
 
@@ -53,7 +59,7 @@ class Pretrained:
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         try:
-            (network, tokenizer, usage, weights), reference = _read(name)
+            network, tokenizer, usage, weights, reference = _read(name)
             if not usage.prompt:
                 usage.prompt = known_prompt(name) if fallback_prompt is None else fallback_prompt
             model = cls(network, tokenizer, usage)
@@ -99,10 +105,14 @@ def _without_unsafe_keys(config: Any) -> Any:
     }
 
 
-def _read(name: str) -> tuple[Parts, Reference | None]:
-    if modules := read_modules(name):
-        parts = read_plain_layout(name, modules)
-        return (parts, None) if parts else read_with_library(name, modules)
-    network, tokenizer = load_network(name)
+def _read(name: str) -> Parts:
+    from transformers import AutoTokenizer
+
+    folder = model_folder(name)
+    if (folder / "modules.json").is_file():
+        return read_with_library(name, folder)
+    check_config(folder)
+    tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+    network = load_network(name, folder, tokenizer)
     usage = Usage(min(tokenizer.model_max_length, LONGEST_DEFAULT, positions(network)))
-    return Parts(network, tokenizer.backend_tokenizer, usage, []), None
+    return Parts(network, tokenizer.backend_tokenizer, usage, [])

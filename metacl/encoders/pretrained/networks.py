@@ -1,31 +1,44 @@
 """Loading and checking a Hugging Face network and its tokenizer, without running remote code."""
 
+from pathlib import Path
 from typing import Any
 
 import torch
 
-from metacl.encoders.model_files import find_file, read_config
 from metacl.errors import InputError, warn
+from metacl.storage import read_json
 
 LONGEST_DEFAULT = 512
 _NO_LIMIT = 1 << 30
 
 
-def load_network(name: str, subfolder: str = "", config: Any = None) -> tuple[Any, Any]:
-    """The network, with `config` in place of its own if that is given, and its tokenizer."""
-    import transformers
+def check_config(folder: Path) -> None:
+    """Refuse a folder that holds no network that transformers has the code for."""
+    from transformers import CONFIG_MAPPING
 
-    check_config(name, subfolder)
-    place = {"subfolder": subfolder, "trust_remote_code": False}
-    network, loading = transformers.AutoModel.from_pretrained(
-        name, config=config, dtype=torch.float32, output_loading_info=True, **place
+    if (folder / "adapter_config.json").is_file():
+        raise InputError("it is an adapter; merge it into its base model, and save that")
+    if not (folder / "config.json").is_file():
+        raise InputError("there is no such model, or it has no config.json")
+    config = read_json(folder / "config.json")
+    if "auto_map" in config and config.get("model_type") not in CONFIG_MAPPING:
+        raise InputError("it needs code of its own, which is never run")
+
+
+def load_network(name: str, folder: Path, tokenizer: Any, config: Any = None) -> Any:
+    """The network, with `config` in place of its own if that is given, checked with a tokenizer."""
+    from transformers import AutoModel
+
+    network, loading = AutoModel.from_pretrained(
+        folder,
+        config=config,
+        dtype=torch.float32,
+        output_loading_info=True,
+        trust_remote_code=False,
     )
     unused = ("pooler", "decoder")
     if lacking := [key for key in loading["missing_keys"] if not key.startswith(unused)]:
         raise InputError(f"its files lack {len(lacking)} weights, such as {min(lacking)}")
-    if getattr(network, "peft_config", None):
-        raise InputError("it is an adapter; merge it into its base model, and save that")
-    tokenizer = transformers.AutoTokenizer.from_pretrained(name, **place)
     if len(tokenizer) <= len(tokenizer.all_special_ids):
         raise InputError("it has no tokenizer files")
     if not hasattr(tokenizer, "backend_tokenizer"):
@@ -38,20 +51,7 @@ def load_network(name: str, subfolder: str = "", config: Any = None) -> tuple[An
         )
     if tokenizer.truncation_side != "right":
         warn(f"{name} is meant to keep the end of a text that is too long; the start is kept")
-    return network, tokenizer
-
-
-def check_config(name: str, subfolder: str = "") -> None:
-    """Refuse, before downloading it, a model whose architecture transformers does not know."""
-    from transformers import CONFIG_MAPPING
-
-    config = read_config(name, subfolder, "config.json")
-    if config is None and not find_file(name, subfolder, "adapter_config.json"):
-        raise InputError("there is no such model, or it has no config.json")
-    if config and "auto_map" in config and config.get("model_type") not in CONFIG_MAPPING:
-        raise InputError("it needs code of its own, which is never run")
-    # If this could not be fetched, transformers would go on with a default tokenizer.
-    find_file(name, subfolder, "tokenizer_config.json")
+    return network
 
 
 def encoder_of(network: Any) -> Any:

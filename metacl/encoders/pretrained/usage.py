@@ -48,16 +48,9 @@ class Usage:
         return {key: value for key, value in asdict(self).items() if value is not None}
 
 
-def classification_prompt(prompts: dict[str, str | None], default_name: str | None) -> str:
-    """Of a sentence-transformers model's prompts, the one for classification, or its default."""
-    by_name = {name.lower(): prompt for name, prompt in prompts.items()}
-    return by_name.get("classification") or by_name.get((default_name or "").lower()) or ""
-
-
 def final_layer(spec: dict[str, Any]) -> nn.Module:
     """A layer from [N, in_features] to [N, out_features]. With no `kind`, it is a dense one."""
-    kinds = {"dense": _Dense, "layer_norm": _LayerNorm, "normalize": _Unit, "truncate": _Truncate}
-    return kinds[spec.get("kind", "dense")](spec)
+    return _Dense(spec) if spec.get("kind", "dense") == "dense" else _OtherLayer(spec)
 
 
 class _Dense(nn.Module):
@@ -80,27 +73,15 @@ class _Dense(nn.Module):
         return outputs + self.residual(vectors) if self.has_residual else outputs
 
 
-class _LayerNorm(nn.Module):
+class _OtherLayer(nn.Module):
+    """A layer of the kind `layer_norm`, `normalize` or `truncate`."""
+
     def __init__(self, spec: dict[str, Any]) -> None:
         super().__init__()
-        self.norm = nn.LayerNorm(spec["out_features"])
+        self.kind, self.size = spec["kind"], spec["out_features"]
+        self.norm = nn.LayerNorm(self.size) if self.kind == "layer_norm" else nn.Identity()
 
     def forward(self, vectors: Tensor) -> Tensor:
-        return self.norm(vectors)
-
-
-class _Unit(nn.Module):
-    def __init__(self, spec: dict[str, Any]) -> None:
-        super().__init__()
-
-    def forward(self, vectors: Tensor) -> Tensor:
-        return F.normalize(vectors, dim=-1)
-
-
-class _Truncate(nn.Module):
-    def __init__(self, spec: dict[str, Any]) -> None:
-        super().__init__()
-        self.size = spec["out_features"]
-
-    def forward(self, vectors: Tensor) -> Tensor:
-        return vectors[:, : self.size]
+        if self.kind == "normalize":
+            return F.normalize(vectors, dim=-1)
+        return self.norm(vectors[:, : self.size])

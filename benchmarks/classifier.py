@@ -35,15 +35,16 @@ def frozen(name: str) -> dict[str, Any]:
     from sklearn.linear_model import LogisticRegression
 
     from metacl.encoders import TransformerEncoder
-    from metacl.encoders.embedder import embed
+    from metacl.encoders.embedder import TorchEmbedder
 
     (pool, test), encoder = load(name), TransformerEncoder(MINILM)
-    tested, accuracies = embed(encoder, test.texts), []
+    embed = TorchEmbedder(encoder).embed
+    tested, accuracies = embed(test.texts).vectors, []
     for seed in SEEDS:
         train = pool.draw(SHOTS[name], seed)[0]
         # scikit-learn's default C of 1 is far weaker on vectors of length 1.
         head = LogisticRegression(C=100, max_iter=1000).fit(
-            embed(encoder, train.texts), train.labels
+            embed(train.texts).vectors, train.labels
         )
         accuracies.append(head.score(tested, test.labels))
     return {"accuracy": accuracies, "test_rows": len(test)}

@@ -59,8 +59,8 @@ def sample(name: str, part: str, count: int) -> tuple[list[str], np.ndarray]:
 
 def embedded(texts: list[str]) -> np.ndarray:
     from metacl.encoders import TransformerEncoder
-    from metacl.encoders.cache import EmbeddingCache
     from metacl.encoders.embedder import TorchEmbedder
+    from metacl.encoders.frozen import EmbeddingCache
 
     cache = EmbeddingCache(cache_dir() / "labelling-benchmark.sqlite")
     known = cache.read(texts)

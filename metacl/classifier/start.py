@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from metacl.encoders import Encoder, TransformerEncoder
-from metacl.encoders.adapter import adapter_weights, merge_adapter, stock_fingerprint
 from metacl.encoders.checkpoints import load_tensors, save_tensors
+from metacl.encoders.pretrained.adapter import adapter_weights, merge_adapter, stock_fingerprint
 from metacl.errors import InputError, unknown, warn
 from metacl.learners.blend.gate import Gate
 from metacl.storage import FORMAT_VERSION, reading

@@ -2,7 +2,10 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Sequence
+import sqlite3
+import zlib
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +14,16 @@ import torch
 from torch import Tensor, nn
 
 from metacl.encoders.base import Encoder
-from metacl.encoders.cache import EmbeddingCache
 from metacl.encoders.joined import JoinedEncoder, join_embeddings
 from metacl.encoders.precision import uses_bf16
 from metacl.encoders.transformer import TransformerEncoder
+from metacl.errors import warn
 from metacl.storage import cache_dir
+from metacl.text import spans_of
 
 _TEXTS_PER_WRITE = 1024
+_SECONDS_TO_WAIT_FOR_A_WRITER = 120
+_TABLE = "CREATE TABLE IF NOT EXISTS embeddings (key BLOB PRIMARY KEY, vector BLOB, checksum INT)"
 
 
 class FrozenEncoder(nn.Module):
@@ -120,3 +126,45 @@ def _fingerprint(encoder: TransformerEncoder) -> str:
     for weight in encoder.parameters():
         digest.update(weight.detach().cpu().contiguous().numpy().data)
     return digest.hexdigest()[:32]
+
+
+class EmbeddingCache:
+    """One encoder's embeddings in an SQLite file that runs share. A damaged entry is ignored."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def read(self, texts: Sequence[str]) -> dict[str, np.ndarray]:
+        """The float32 embeddings of those texts that are stored."""
+        keys = {_key(text): text for text in texts}
+        rows = self._execute("SELECT * FROM embeddings WHERE key = ?", ([key] for key in keys))
+        return {
+            keys[key]: np.frombuffer(blob, dtype=np.float32)
+            for key, blob, checksum in rows
+            if isinstance(blob, bytes) and zlib.crc32(key + blob) == checksum
+        }
+
+    def write(self, embeddings: Mapping[str, np.ndarray]) -> None:
+        blobs = ((_key(text), vector.tobytes()) for text, vector in embeddings.items())
+        rows = ([key, blob, zlib.crc32(key + blob)] for key, blob in blobs)
+        self._execute("INSERT OR REPLACE INTO embeddings VALUES (?, ?, ?)", rows)
+
+    def _execute(self, statement: str, arguments: Iterable[list[Any]]) -> list[Any]:
+        """Run a statement for each list of arguments, all in one transaction."""
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            database = sqlite3.connect(self.path, timeout=_SECONDS_TO_WAIT_FOR_A_WRITER)
+            with closing(database), database:
+                database.execute(_TABLE)
+                return [row for each in arguments for row in database.execute(statement, each)]
+        except (sqlite3.OperationalError, OSError) as error:
+            problem = f"cannot be used ({error}); going on without it"
+        except sqlite3.DatabaseError as error:
+            problem = f"is damaged ({error}); building it anew"
+            self.path.unlink(missing_ok=True)
+        warn(f"the cache {self.path} {problem}")
+        return []
+
+
+def _key(text: str) -> bytes:
+    return hashlib.sha256(ascii((str(text), spans_of(text))).encode()).digest()

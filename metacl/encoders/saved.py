@@ -8,8 +8,8 @@ from torch import nn
 
 from metacl.encoders.base import Encoder
 from metacl.encoders.checkpoints import load_tensors, save_tensors
+from metacl.encoders.cnn.glove_cnn import GloveCNN
 from metacl.encoders.frozen import FrozenEncoder
-from metacl.encoders.glove_cnn import GloveCNN
 from metacl.encoders.joined import JoinedEncoder
 from metacl.encoders.pretrained import Pretrained
 from metacl.encoders.transformer import TransformerEncoder

@@ -10,11 +10,11 @@ import torch.nn.functional as F
 from pydantic import Field, NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 
-from metacl.encoders.adapter import add_adapter
 from metacl.encoders.base import Dropout, Encoder, Featurised, Tokens
 from metacl.encoders.pooling import POOLINGS, states_at
 from metacl.encoders.precision import Precision
 from metacl.encoders.pretrained import MINILM, Pretrained
+from metacl.encoders.pretrained.adapter import add_adapter
 from metacl.encoders.pretrained.networks import positions
 from metacl.encoders.pretrained.packing import PACKABLE, packed_states, token_states, worth_packing
 from metacl.errors import InputError, unknown

@@ -14,7 +14,7 @@ from metacl.classifier.presets import E5_SMALL, PRESETS, Preset
 from metacl.classifier.start import GENERAL, Start
 from metacl.data import Corpus
 from metacl.encoders import TransformerEncoder
-from metacl.encoders.adapter import stock_fingerprint
+from metacl.encoders.pretrained.adapter import stock_fingerprint
 from metacl.errors import MetaclWarning
 from metacl.training.build import build_splits
 from tests import toys

@@ -4,8 +4,8 @@ import torch.nn.functional as F
 
 from metacl import InputError
 from metacl.encoders import FrozenEncoder, TransformerEncoder, load_encoder, save_encoder
-from metacl.encoders.adapter import adapter_weights, merge_adapter, stock_fingerprint
 from metacl.encoders.joined import JoinedEncoder
+from metacl.encoders.pretrained.adapter import adapter_weights, merge_adapter, stock_fingerprint
 
 TEXTS = ["w1", "w2 w3 w4 w5 w6 w7 w8 w9", "w10 w11"]
 

@@ -1,11 +1,11 @@
 import subprocess
 import sys
 
-from metacl.encoders.cache import EmbeddingCache
+from metacl.encoders.frozen import EmbeddingCache
 
 WRITER = """
 import pathlib, sys, numpy
-from metacl.encoders.cache import EmbeddingCache
+from metacl.encoders.frozen import EmbeddingCache
 
 cache, first = EmbeddingCache(pathlib.Path(sys.argv[1])), int(sys.argv[2])
 print("ready", flush=True)

@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
-from metacl.encoders.max_convolution import max_convolution
+from metacl.encoders.cnn.max_convolution import max_convolution
 from metacl.encoders.pooling import masked_max
 from tests import toys
 

@@ -14,8 +14,8 @@ from torch import Tensor, nn
 
 from metacl.data.vectors import GLOVE, WordVectors, load_vectors
 from metacl.encoders.base import Dropout, Encoder, Featurised, Size, Tokens
+from metacl.encoders.cnn.max_convolution import max_convolution
 from metacl.encoders.dropout import FastDropout
-from metacl.encoders.max_convolution import max_convolution
 from metacl.encoders.pooling import masked_max
 from metacl.encoders.precision import Precision
 from metacl.encoders.pretrained.packing import has_readable_lengths

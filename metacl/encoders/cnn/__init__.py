@@ -1,0 +1,1 @@
+"""The convolutional encoder of word vectors, which the papers use."""

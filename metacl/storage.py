@@ -1,14 +1,15 @@
 """Files that are written whole or not at all, and read without running any code."""
 
-import glob
+import errno
 import hashlib
 import json
 import os
 import shutil
+import tempfile
 import time
 import uuid
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,18 @@ from metacl.errors import InputError
 FORMAT_VERSION = 1  # of a run; a model has its own
 _STATE = "state/"
 _SECONDS_TO_WAIT_FOR_READERS = 10
+_NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
+_HIDDEN = f".metacl.{'[0-9a-f]' * 8}.part"
+_hidden_folders: dict[Path, int] = {}  # each one in use, with the id of the process that made it
+
+
+class PlaceTaken(InputError):
+    """Writing there would replace something that must be kept."""
+
+
+class WriteError(OSError):
+    def __str__(self) -> str:
+        return f"cannot write {self.filename}: {self.strerror}"
 
 
 def cache_dir() -> Path:
@@ -38,36 +51,70 @@ def locked(path: Path) -> Iterator[None]:
 
 @contextmanager
 def scratch(path: Path) -> Iterator[Path]:
-    """Yield an unused place in a hidden folder beside `path`, which is removed after the block."""
+    """Yield an unused place in a hidden folder beside `path`, which is removed after the block.
+
+    A write that fails there is reported as a failure to write `path`.
+    """
+    with _hidden_folder(path.parent, path) as folder:
+        yield folder / path.name
+
+
+@contextmanager
+def temporary_folder() -> Iterator[Path]:
+    """A private folder in the system's temporary one. The next one removes what a kill left."""
+    parent = Path(tempfile.gettempdir())
+    with _hidden_folder(parent, parent) as folder:
+        yield folder
+
+
+@contextmanager
+def _hidden_folder(parent: Path, target: Path) -> Iterator[Path]:
     from filelock import FileLock
 
-    path.parent.mkdir(parents=True, exist_ok=True)
-    remove_abandoned(path)
-    lock = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.lock")
+    # A short name, because Windows allows a path only 260 characters.
+    folder = parent / f".metacl.{uuid.uuid4().hex[:8]}.part"
+    _hidden_folders[folder] = os.getpid()
     try:
-        with FileLock(lock):
-            # Use a folder, so that scratch files nested in this one are removed with it.
-            lock.with_suffix(".part").mkdir()
-            yield lock.with_suffix(".part") / path.name
+        parent.mkdir(parents=True, exist_ok=True)
+        remove_abandoned(parent)
+        with FileLock(folder.with_suffix(".lock"), thread_local=False):
+            folder.mkdir(mode=0o700)
+            yield folder
+    except OSError as error:
+        is_here = folder.stem in f"{error.filename} {error}"
+        if is_here or (error.errno in _NO_ROOM and not error.filename):
+            raise WriteError(error.errno, error.strerror or str(error), str(target)) from error
+        raise
     finally:
-        remove(lock.with_suffix(".part"))
-        remove(lock)
+        _remove_hidden(folder)
 
 
-def remove_abandoned(path: Path) -> None:
-    """Remove the scratch folders for `path` that killed processes have left.
+def remove_scratch() -> None:
+    """Remove every scratch folder of this process, which is about to be ended by a signal."""
+    for folder in list(_hidden_folders):
+        _remove_hidden(folder)
 
-    A folder in use is locked, and the lock is released when its process ends.
+
+def _remove_hidden(folder: Path) -> None:
+    if _hidden_folders.get(folder) == os.getpid():  # and not a forked child's copy of the list
+        remove(folder)
+        remove(folder.with_suffix(".lock"))
+        _hidden_folders.pop(folder, None)
+
+
+def remove_abandoned(parent: Path) -> None:
+    """Remove the scratch folders that killed processes have left in a folder.
+
+    One that is in use is locked, and the lock is released when its process ends.
     """
-    from filelock import FileLock, Timeout
+    from filelock import FileLock
 
-    pattern = f".{glob.escape(path.name)}.{'[0-9a-f]' * 8}.*"
-    for entry in list(path.parent.glob(pattern)):
-        if entry.suffix in (".part", ".lock"):
-            with suppress(Timeout, PermissionError):
-                with FileLock(entry.with_suffix(".lock"), blocking=False):
-                    remove(entry.with_suffix(".part"))
-                remove(entry.with_suffix(".lock"))
+    for folder in list(parent.glob(_HIDDEN)):
+        with suppress(OSError):  # it is in use, or another user's
+            if os.access(folder, os.W_OK):
+                with FileLock(folder.with_suffix(".lock"), blocking=False):
+                    remove(folder)
+                remove(folder.with_suffix(".lock"))
 
 
 def remove(path: Path) -> None:
@@ -75,32 +122,61 @@ def remove(path: Path) -> None:
     if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path, ignore_errors=True)
     else:
-        with suppress(FileNotFoundError, PermissionError):
+        with suppress(OSError):
             path.unlink()
 
 
 @contextmanager
-def atomic(path: Path, swap: bool = False) -> Iterator[Path]:
+def atomic(
+    path: Path, swap: bool = False, check: Callable[[], object] | None = None
+) -> Iterator[Path]:
     """Yield a place to write a file or a folder, which becomes `path` if the block succeeds.
 
-    A folder that is there and not empty is replaced only with `swap`.
+    Args:
+        swap: replace a folder that is not empty. Otherwise that raises `PlaceTaken`.
+        check: called just before the commit, to raise if what is at `path` must be kept.
     """
     path = path.resolve()
+    if not path.exists() and any(parent.match(_HIDDEN) for parent in path.parents):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield path  # it is part of a larger draft, which nobody reads until that is whole
+        return
     _refuse_the_working_folder(path)
     with scratch(path) as draft:
         yield draft
-        for file in [draft, *draft.rglob("*")]:
-            if file.is_file():
-                with file.open("r+b") as written:
-                    os.fsync(written.fileno())
-        if path.exists():
-            shutil.copymode(path, draft)
-        if swap and path.exists():
-            _swap_folders(draft, path)
-            return
-        if draft.is_dir() and path.is_dir():
-            path.rmdir()  # Windows renames nothing onto a folder, even an empty one
+        commit(draft, path, swap, check)
+
+
+def commit(
+    draft: Path, path: Path, swap: bool = False, check: Callable[[], object] | None = None
+) -> None:
+    """Move a finished draft to `path`, with the arguments of `atomic`."""
+    for file in [draft, *draft.rglob("*")]:
+        if file.is_file():
+            with file.open("r+b") as written:
+                os.fsync(written.fileno())
+    if check:
+        if draft.is_file() and not path.exists():
+            # Unlike a rename, a link fails if another process has just made the file. It also
+            # fails on a file system that has no links.
+            with suppress(OSError):
+                path.hardlink_to(draft)
+                return
+        check()
+    if path.exists():
+        shutil.copymode(path, draft)
+    if draft.is_file():
         _replace(draft, path)
+    elif swap and path.exists():
+        _swap_folders(draft, path)
+    else:
+        try:
+            with suppress(FileNotFoundError):
+                path.rmdir()  # Windows renames nothing onto a folder, even an empty one
+            _replace(draft, path)
+        except OSError:
+            refuse_to_overwrite(path)
+            raise
 
 
 def _replace(new: Path, path: Path) -> None:
@@ -143,11 +219,15 @@ def refuse_to_replace(output: Path, *inputs: Path | None) -> None:
 
 def refuse_to_overwrite(folder: Path) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(f"{folder} already exists and is not an empty folder; choose another")
+        raise PlaceTaken(f"{folder} already exists and is not an empty folder; choose another")
     _refuse_the_working_folder(folder)
-    existing = next(parent for parent in folder.resolve().parents if parent.exists())
+    refuse_unless_writable(folder)
+
+
+def refuse_unless_writable(path: Path) -> None:
+    existing = next(parent for parent in path.resolve().parents if parent.exists())
     if not (existing.is_dir() and os.access(existing, os.W_OK)):
-        raise InputError(f"cannot create {folder}: {existing} is not a folder that can be written")
+        raise InputError(f"cannot create {path}: {existing} is not a folder that can be written")
 
 
 @contextmanager
@@ -155,10 +235,12 @@ def reading(path: Path) -> Iterator[None]:
     """Turn any error in the block into an `InputError` that calls `path` missing or damaged."""
     try:
         yield
-    except InputError:
+    except (InputError, WriteError):
         raise
     except FileNotFoundError as error:
         raise InputError(f"{error.filename or path} is missing") from error
+    except PermissionError as error:
+        raise InputError(f"cannot read {error.filename or path}: permission denied") from error
     except Exception as error:
         raise InputError(f"{path} is damaged: {type(error).__name__}: {error}") from error
 

@@ -10,7 +10,7 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
-from metacl.storage import atomic, reading
+from metacl.storage import WriteError, atomic, reading
 
 
 class TensorFiles(NamedTuple):
@@ -33,7 +33,7 @@ class TensorFiles(NamedTuple):
             try:
                 self.save_file(tensors, draft, {**metadata, "crc32": self._checksum(tensors)})
             except SafetensorError as error:
-                raise OSError(errno.EIO, str(error), str(draft)) from error
+                raise WriteError(errno.EIO, str(error), str(draft)) from error
             draft.chmod(usual_mode)  # safetensors makes a file that only its owner can read
 
     def read(self, path: Path) -> tuple[dict[str, Any], dict[str, str]]:

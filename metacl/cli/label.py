@@ -4,11 +4,10 @@ import secrets
 import sys
 import threading
 import webbrowser
-from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -16,9 +15,6 @@ from metacl.cli.inputs import for_model
 from metacl.cli.options import Classes, Device, Encoder, Encoding, LabelColumn, Sheet, TextColumns
 from metacl.cli.terminal import inert, tell
 from metacl.errors import InputError, require, warn
-
-if TYPE_CHECKING:
-    from metacl.labelling.text_pool import Pool
 
 UnlabelledFile = Annotated[
     Path, Argument(help="A table, plain lines, a folder, or - for standard input.")
@@ -51,21 +47,21 @@ def suggest(
     from metacl import labelling
     from metacl.data.files import read_classes
     from metacl.labelling.text_pool import Pool
+    from metacl.outputs import LabelsElsewhere, TableOutput
     from metacl.prediction import Predictor
-    from metacl.tables import ReadOptions, check_output, open_texts, write_table
+    from metacl.tables import ReadOptions, open_texts
     from metacl.tables.writing import is_standard_output
 
     if model and encoder:
         raise InputError("give --model or --encoder, not both")
-    check_output(output, file, classes)
     known = read_classes(classes, encoding)
     load = cache(lambda: Predictor.load(model, device) if model else None)
     options = ReadOptions(text_column, label_column, encoding, sheet)
     table = open_texts(file, for_model(options, model, load) if model else options)
+    elsewhere = LabelsElsewhere(table, label_column, lambda: (load() and load().examples) or ())
+    destination = TableOutput(output, [file, classes, model, encoder], elsewhere, answers=None)
     pool = Pool.of(table, table.text_columns, label_column)
     given = pool.given
-    if output and output.is_file():
-        _refuse_to_lose_labels(output, pool, load)
     if len(given) == len(pool.texts):
         warn(f"every row has a {label_column!r} already, so rows are chosen as if none had")
         given = {}
@@ -83,7 +79,7 @@ def suggest(
     rows = [pool.columns, *pool.rows_of([keys[position] for position in chosen])]
     if is_standard_output(output) and sys.stdout.isatty():
         rows = [list(map(inert, row)) for row in rows]
-    write_table(output, rows)
+    destination.write(rows)
 
 
 def label(
@@ -113,13 +109,15 @@ def label(
     from metacl.data.files import read_classes
     from metacl.labelling.page.label_store import open_store
     from metacl.labelling.text_pool import Pool
+    from metacl.outputs import refuse_overlap
+    from metacl.storage import refuse_to_overwrite
     from metacl.store import is_model
     from metacl.store.places import is_zip_name
-    from metacl.storage import refuse_to_overwrite
     from metacl.tables import ReadOptions, open_texts
 
     if is_zip_name(output) or output.parts[:1] == ("hf:",):
         raise InputError("-o must be a folder; `metacl share` can copy the model elsewhere later")
+    refuse_overlap(output, [file, classes, encoder])
     if not is_model(output):
         refuse_to_overwrite(output)
     known = read_classes(classes, encoding)
@@ -147,23 +145,3 @@ def label(
                 # In a thread, because a browser that runs in the terminal would block the server.
                 threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
             serving.run(app, listener)
-
-
-def _refuse_to_lose_labels(output: Path, pool: "Pool", load: Callable[[], Any]) -> None:
-    """An earlier round's sheet may be replaced once the input or the model holds its labels."""
-    from metacl.labelling.text_pool import Pool, key_of
-    from metacl.tables import ReadOptions, open_texts
-
-    try:
-        sheet = Pool.of(
-            open_texts(output, ReadOptions(pool.text_columns)), pool.text_columns, pool.label_column
-        )
-    except InputError:
-        return
-    new = {key for key, labels in sheet.given.items() if pool.given.get(key) != labels}
-    if new and (model := load()) and model.examples:
-        new -= set(map(key_of, model.examples.texts))
-    if new:
-        raise InputError(
-            f"{output} holds {len(new):,} label(s) that would be lost; choose another -o"
-        )

@@ -2,7 +2,9 @@
 
 import io
 import os
+import signal
 import sys
+import threading
 import unicodedata
 import warnings
 from collections.abc import Callable, Iterator
@@ -10,6 +12,7 @@ from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from metacl.errors import InputError
+from metacl.storage import remove_scratch
 
 BAD_INPUT = 2
 _DIRECTION_OVERRIDES = "\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
@@ -33,7 +36,7 @@ def plain_failures() -> Iterator[None]:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), _tidy_when_terminated():
             warnings.showwarning = lambda message, *_: tell(f"warning: {message}")
             yield
     except BrokenPipeError:
@@ -53,6 +56,30 @@ def plain_failures() -> Iterator[None]:
         message = error.format_message()
         print(message if "\n" in message else inert(f"error: {message}"), file=sys.stderr)
         raise SystemExit(BAD_INPUT) from None
+
+
+@contextmanager
+def _tidy_when_terminated() -> Iterator[None]:
+    """On SIGTERM or SIGHUP, remove the drafts and unpacked models, and then end at once.
+
+    An exception would do that too, but on its way out it would wait for threads and workers.
+    """
+
+    def end(number: int, _: object) -> None:
+        remove_scratch()
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+
+    is_main = threading.current_thread() is threading.main_thread()
+    stops = [each for each in signal.Signals if is_main and each.name in ("SIGTERM", "SIGHUP")]
+    stops = [each for each in stops if signal.getsignal(each) == signal.SIG_DFL]  # mind `nohup`
+    for stop in stops:
+        signal.signal(stop, end)
+    try:
+        yield
+    finally:
+        for stop in stops:
+            signal.signal(stop, signal.SIG_DFL)
 
 
 @contextmanager

@@ -13,11 +13,12 @@ from torch import Tensor
 
 from metacl.encoders import Encoder, TransformerEncoder, load_encoder, save_encoder
 from metacl.encoders.base import evaluating
+from metacl.encoders.checkpoints import load_tensors, save_tensors
 from metacl.encoders.devices import own_random_state, pick_device
 from metacl.encoders.joined import members_of
 from metacl.encoders.precision import uses_bf16
 from metacl.reading import TEXTS_AT_A_TIME, Embedded
-from metacl.storage import load_tensors, read_json, reading, save_tensors
+from metacl.storage import read_json, reading
 
 _MARGIN_IN_BF16 = 0.5
 

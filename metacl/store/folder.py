@@ -30,6 +30,7 @@ from metacl.storage import (
 from metacl.store.migrations import first_export, format1, format2
 from metacl.store.origin import warn_if_stale
 from metacl.store.parts import parts_in, read_parts, write_parts
+from metacl.store.replacing import Replaces, check_replacement, entries_of, is_manifest
 from metacl.store.saved_model import MANIFEST, OpenEmbedder, SavedModel
 
 MODEL_FORMAT = 3
@@ -37,10 +38,7 @@ _LOCK = ".lock"
 
 
 def is_model(folder: Path) -> bool:
-    if not (folder / MANIFEST).is_file():
-        return False
-    manifest = read_json(folder / MANIFEST)
-    return isinstance(manifest, dict) and "metacl_version" in manifest
+    return (folder / MANIFEST).is_file() and is_manifest(read_json(folder / MANIFEST))
 
 
 def values_in(folder: Path) -> Mapping[str, Any]:
@@ -75,37 +73,37 @@ def exclusively(folder: Path) -> Iterator[None]:
         yield
 
 
-def refuse_unless_replaceable(folder: Path, kind: str) -> None:
-    """Refuse a folder that holds anything but a model with this kind of embedder.
-
-    That keeps an export from overwriting the fitted model.
-    """
-    if not is_model(folder):
+def refuse_unless_replaceable(folder: Path, kind: str | None, replaces: Replaces = "model") -> None:
+    """Refuse a folder that is neither empty nor holds a model that this `kind` may replace."""
+    if is_model(folder):
+        check_replacement(folder, read_json(folder / MANIFEST), kind, replaces)
+    else:
         refuse_to_overwrite(folder)
-    elif read_json(folder / MANIFEST).get("embedder", "torch") != kind:
-        raise InputError(f"{folder} holds a model of another kind; choose another folder")
 
 
-def write_folder(model: SavedModel, folder: Path, origin: dict[str, Any] | None = None) -> None:
+def write_folder(
+    model: SavedModel,
+    folder: Path,
+    origin: dict[str, Any] | None = None,
+    replaces: Replaces = "model",
+) -> None:
     """Save into a new or empty folder, or over an earlier model. Unrelated files are kept.
 
     Args:
         origin: for an exported or distilled model, the `Origin` that it was made from, as JSON.
     """
-    refuse_unless_replaceable(folder, model.embedder.kind)
     if not is_model(folder):
+        refuse_to_overwrite(folder)
         with atomic(folder) as draft:
             write_model(model, draft, origin)
         return
     with exclusively(folder):
         earlier = read_manifest(folder / MANIFEST, "model", MODEL_FORMAT)
+        check_replacement(folder, earlier, model.embedder.kind, replaces)
         used = write_model(model, folder, origin, list(earlier.get("parts", {}).values()))
-        unused = parts_in(folder) - set(used.values())
-        if earlier["format_version"] == 1:
-            unused |= set(format1.FILES)
-        for name in unused:
+        for name in (parts_in(folder) | entries_of(earlier)) - {MANIFEST, *used.values()}:
             remove(folder / name)
-        remove_abandoned(folder.resolve())
+        remove_abandoned(folder.resolve().parent)
     if stale := [name for name in ("onnx", "report.html") if (folder / name).exists()]:
         warn(f"{' and '.join(stale)} in {folder} still come from the earlier model")
 

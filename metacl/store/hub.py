@@ -2,28 +2,35 @@
 
 import html
 import re
-import tempfile
 import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from metacl.errors import InputError
-from metacl.storage import write_text
+from metacl.errors import InputError, warn
+from metacl.storage import PlaceTaken, temporary_folder, write_text
 from metacl.store.folder import write_model
+from metacl.store.replacing import Replaces, check_replacement, entries_of, holds_texts, manifest_in
 from metacl.store.saved_model import MANIFEST, SavedModel
 
 # Accept one slash after the scheme, because `Path` collapses "//" into "/".
 _SCHEME = re.compile(r"hf:[/\\]+")
 _NAME = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:@(.+))?", re.ASCII)
 _PARTS = [f"*-{'[0-9a-f]' * 16}/*"]
+_IN_A_NEW_REPOSITORY = {".gitattributes", "README.md"}
 _CLASSES_ON_THE_CARD = 200
 
 
 class Address(NamedTuple):
     repository: str
     revision: str | None
+
+
+class _Repository(NamedTuple):
+    files: list[str]
+    manifest: dict[str, Any] | None
+    commit: str | None
 
 
 def address_of(place: str | Path) -> Address | None:
@@ -55,25 +62,63 @@ def download(address: Address) -> Path:
         )
 
 
-def upload(model: SavedModel, address: Address) -> None:
-    """Upload in one commit. An existing model card is kept, since its owner may have edited it."""
+def refuse_unless_replaceable_on_hub(
+    address: Address, kind: str | None, replaces: Replaces
+) -> _Repository:
+    """Refuse a repository as a folder would be refused. Returns what it holds."""
     from huggingface_hub import HfApi
+    from huggingface_hub.errors import RepositoryNotFoundError
 
-    hub, (repository, revision) = HfApi(), address
-    with tempfile.TemporaryDirectory() as temporary:
-        folder = Path(temporary, "model")
+    hub, (name, revision) = HfApi(), address
+    with _explained(f"cannot upload to {name}"), temporary_folder() as folder:
+        try:
+            info = hub.model_info(name, revision=revision)
+        except RepositoryNotFoundError:
+            return _Repository([], None, None)
+        files = [file.rfilename for file in info.siblings or ()]
+        manifest = None
+        if MANIFEST in files:
+            copy = hub.hf_hub_download(name, MANIFEST, revision=info.sha, local_dir=folder)
+            manifest = manifest_in(Path(str(copy)).read_bytes())
+    others = sorted(set(files) - _IN_A_NEW_REPOSITORY)
+    if manifest:
+        # Earlier commits keep the training texts, so a copy without them loses nothing.
+        replaces = "model" if replaces == "copy" else replaces
+        check_replacement(f"hf://{name}", manifest, kind, replaces)
+    elif others:
+        raise PlaceTaken(
+            f"hf://{name} already exists, and holds {others[0]!r} but no model; choose another"
+        )
+    return _Repository(files, manifest, info.sha)
+
+
+def upload(model: SavedModel, address: Address, replaces: Replaces) -> None:
+    """Upload in one commit. Only an earlier model's own files are replaced or removed."""
+    from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi
+
+    hub, (name, revision) = HfApi(), address
+    with temporary_folder() as folder:
         write_model(model, folder)
-        with _explained(f"cannot upload to {repository}"):
-            hub.create_repo(repository, private=True, exist_ok=True)
-            if not hub.file_exists(repository, "README.md", revision=revision):
-                write_text(folder / "README.md", model_card(model, repository))
-            hub.upload_folder(
-                repo_id=repository,
-                folder_path=folder,
-                revision=revision,
-                delete_patterns=_PARTS,
+        with _explained(f"cannot upload to {name}"):
+            hub.create_repo(name, private=True, exist_ok=True)
+        earlier = refuse_unless_replaceable_on_hub(address, model.embedder.kind, replaces)
+        if "README.md" not in earlier.files:  # its owner may have edited the card
+            write_text(folder / "README.md", model_card(model, name))
+        files = filter(Path.is_file, folder.rglob("*"))
+        new = {file.relative_to(folder).as_posix(): file for file in files}
+        own = entries_of(earlier.manifest) if earlier.manifest else set()
+        unused = [file for file in earlier.files if file.split("/")[0] in own and file not in new]
+        with _explained(f"cannot upload to {name}"):
+            additions = [CommitOperationAdd(*each) for each in new.items()]
+            hub.create_commit(
+                name,
+                [*map(CommitOperationDelete, unused), *additions],
                 commit_message="Save the model with metacl",
+                revision=revision,
+                parent_commit=earlier.commit,  # so the hub refuses if another came in between
             )
+    if earlier.manifest and holds_texts(earlier.manifest) and not model.rows:
+        warn(f"the earlier model's training texts are still in the history of hf://{name}")
 
 
 def model_card(model: SavedModel, repository: str) -> str:
@@ -117,4 +162,6 @@ def _explained(failure: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
+        if getattr(getattr(error, "response", None), "status_code", None) == 412:
+            raise PlaceTaken(f"{failure}: someone else changed it meanwhile") from error
         raise InputError(f"{failure}: {textwrap.shorten(str(error), 300)}") from error

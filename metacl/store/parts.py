@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-import shutil
+import stat
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from metacl.storage import atomic, read_json, scratch, sha256_of, write_json
+from metacl.storage import commit, read_json, scratch, sha256_of, write_json
 from metacl.store.saved_model import OpenEmbedder, SavedModel, SavedRows
 from metacl.tensor_files import load_arrays, save_arrays
 
@@ -60,19 +60,23 @@ def parts_in(folder: Path) -> set[str]:
 
 
 def _holds_only_rows(part: Path) -> bool:
-    return part.is_dir() and all(file.name in (_ROWS, _EMBEDDINGS) for file in part.glob("[!.]*"))
+    return part.is_dir() and all(file.name in (_ROWS, _EMBEDDINGS) for file in part.iterdir())
 
 
 def _write_part(folder: Path, role: str, write: Callable[[Path], None]) -> str:
-    with scratch(folder / "draft") as draft:
+    with scratch(folder / role) as draft:
         write(draft)
+        for entry in [draft, *draft.rglob("*")]:  # a copy of a read-only file is read-only too
+            entry.chmod(entry.stat().st_mode | stat.S_IWUSR)
         files = sorted(path.relative_to(draft) for path in draft.rglob("*") if path.is_file())
         listing = "".join(f"{sha256_of(draft / file)} {file.as_posix()}\n" for file in files)
         part = folder / f"{role}-{hashlib.sha256(listing.encode()).hexdigest()[:16]}"
-        # File by file, because the part may be there already: whole, damaged or half removed.
-        for file in files:
-            with atomic(part / file) as place:
-                shutil.move(draft / file, place)
+        if not part.exists():
+            commit(draft, part)
+        else:  # file by file, because it may be in use, or else damaged or half removed
+            for file in files:
+                (part / file).parent.mkdir(parents=True, exist_ok=True)
+                commit(draft / file, part / file)
     return part.name
 
 

@@ -6,9 +6,17 @@ from pathlib import Path
 
 from metacl.errors import InputError, warn
 from metacl.storage import locked
-from metacl.store.archive import read_zip, write_zip
-from metacl.store.folder import exclusively, read_folder, write_folder
-from metacl.store.hub import address_of, bare_name, download, upload
+from metacl.store.archive import read_zip, refuse_unless_replaceable_zip, write_zip
+from metacl.store.folder import exclusively, read_folder, refuse_unless_replaceable, write_folder
+from metacl.store.hub import (
+    address_of,
+    bare_name,
+    download,
+    refuse_unless_replaceable_on_hub,
+    upload,
+)
+from metacl.store.origin import Origin
+from metacl.store.replacing import Replaces
 from metacl.store.saved_model import OpenEmbedder, SavedModel
 
 
@@ -24,19 +32,45 @@ def load_model(place: str | Path, open_embedder: OpenEmbedder) -> SavedModel:
     return read_folder(Path(place), open_embedder)
 
 
-def save_model(model: SavedModel, place: str | Path, texts: bool | None = None) -> None:
-    """Save a model, with its `texts` or without. By default they do not leave this machine."""
-    address = address_of(place)
-    if texts is None:
-        texts = address is None
-    if not texts:
+def save_model(
+    model: SavedModel,
+    place: str | Path,
+    texts: bool | None = None,
+    replaces: Replaces = "model",
+    origin: Origin | None = None,
+) -> None:
+    """Save a model in one commit, or raise `PlaceTaken` and change nothing.
+
+    Args:
+        texts: whether the user's texts go with it. By default they do not leave this machine.
+        origin: the fitted model that a distilled one was made from.
+    """
+    address, path = address_of(place), Path(place)
+    leaves_texts_behind = address and texts is None and model.rows
+    if not (texts or texts is None) or leaves_texts_behind:
         model = replace(model, rows={})
     if address:
-        upload(model, address)
-    elif is_zip_name(place) or Path(place).is_file():
-        write_zip(model, Path(place))
+        upload(model, address, replaces)
+    elif _is_zip(path):
+        write_zip(model, path, replaces)
     else:
-        write_folder(model, Path(place))
+        write_folder(model, path, origin.to_json(path) if origin else None, replaces)
+    if address and leaves_texts_behind:
+        warn(f"hf://{address.repository} has no training texts, so its model can only predict")
+
+
+def check_place(place: str | Path, kind: str | None, replaces: Replaces) -> None:
+    """Refuse now a place that `save_model` would refuse for a model with this kind of embedder."""
+    if address := address_of(place):
+        refuse_unless_replaceable_on_hub(address, kind, replaces)
+    elif _is_zip(Path(place)):
+        refuse_unless_replaceable_zip(Path(place), kind, replaces)
+    else:
+        refuse_unless_replaceable(Path(place), kind, replaces)
+
+
+def _is_zip(path: Path) -> bool:
+    return is_zip_name(path) or path.is_file()
 
 
 def editing(place: str | Path) -> AbstractContextManager[None]:

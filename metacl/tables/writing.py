@@ -50,7 +50,7 @@ def check_output(output: Output, *inputs: Path | None) -> None:
     path = Path(output or "")
     if format_suffix(path) in _UNWRITTEN:
         raise InputError(f"cannot write {path}: its name should end in {', '.join(_WRITERS)}")
-    if not _is_stream(path):
+    if not is_stream(path):
         refuse_to_replace(path, *(each for each in inputs if each and each.exists()))
 
 
@@ -58,7 +58,7 @@ def is_standard_output(output: Output) -> bool:
     return output is None or str(output) == STANDARD_STREAM
 
 
-def _is_stream(path: Path) -> bool:
+def is_stream(path: Path) -> bool:
     return bool(_DESCRIPTOR.fullmatch(path.as_posix())) or path.is_fifo() or path.is_char_device()
 
 
@@ -70,8 +70,8 @@ def _opened(path: Path) -> Iterator[IO[bytes]]:
         return
     with ExitStack() as stack:
         # A stream is appended to: /dev/stdout may lead to a file that the shell opened with >>.
-        place = path if _is_stream(path) else stack.enter_context(atomic(path))
-        stream: IO[bytes] = stack.enter_context(place.open("ab" if _is_stream(path) else "wb"))
+        place = path if is_stream(path) else stack.enter_context(atomic(path))
+        stream: IO[bytes] = stack.enter_context(place.open("ab" if is_stream(path) else "wb"))
         if compression := COMPRESSIONS.get(path.suffix.lower()):
             stream = stack.enter_context(compression.open(stream, "wb"))
         elif path.suffix.lower() == ".zip":

@@ -187,6 +187,8 @@ def test_a_wrong_zip_file_is_named_and_never_replaced(tmp_path, monkeypatch):
         Predictor.load(path)
     with pytest.raises(InputError, match="already exists"):
         predictor.save(path)
+    path.unlink()
+    predictor.save(path)
     monkeypatch.setattr("metacl.store.archive.MAX_UNPACKED_BYTES", 99)
     with pytest.raises(InputError, match="unpacks to more"):
         Predictor.load(path)

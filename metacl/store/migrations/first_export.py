@@ -13,6 +13,8 @@ from metacl.store.migrations.format1 import plain_label_space
 from metacl.store.saved_model import MANIFEST, OpenEmbedder, SavedModel
 from metacl.store.unpacking import read_through_a_copy
 
+FILES = "model.onnx", "classifier.json", "tokenizer.json"
+
 
 def is_first_export(folder: Path) -> bool:
     has_files = all((folder / name).is_file() for name in ("model.onnx", "classifier.json"))

@@ -2,7 +2,6 @@
 
 import re
 import shutil
-import tempfile
 from collections.abc import Iterable, Sequence
 from functools import cache
 from itertools import chain
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from metacl.errors import InputError, warn
+from metacl.storage import temporary_folder
 from metacl.tables.cells import spreadsheet_safe, value_of
 
 MAX_ROWS, MAX_COLUMNS, MAX_CELL_CHARACTERS = 1_048_576, 16_384, 32_767
@@ -22,9 +22,9 @@ def write_xlsx(stream: IO[bytes], columns: list[str], rows: Iterable[Sequence[st
     import xlsxwriter
 
     # The book is made in a file of its own, since a compressed stream cannot be rewound.
-    with tempfile.TemporaryDirectory() as scratch:
+    with temporary_folder() as scratch:
         path = Path(scratch, "book.xlsx")
-        options = {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}
+        options = {"constant_memory": True, "tmpdir": str(scratch), "use_zip64": True}
         try:
             with xlsxwriter.Workbook(path, options) as book:
                 _fill(book, chain([columns], rows))

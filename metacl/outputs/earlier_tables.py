@@ -1,0 +1,133 @@
+"""Whether a table that is at an output's place holds labels that exist nowhere else."""
+
+import hashlib
+import os
+import re
+import zipfile
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from metacl.errors import InputError
+from metacl.labels import NONE_LABEL
+from metacl.storage import PlaceTaken, cache_dir, sha256_of, write_text
+from metacl.tables import Table, open_table
+from metacl.text import comparable
+
+_ADDED_COLUMN = re.compile(
+    r"(prediction|confidence|example)(_\d+)?(_label)?|(likeliest|probability)_.*|none_probability"
+)
+_ONE_CELL = re.compile(rb"[\w .-]{0,100}\s*")
+
+
+class LabelsElsewhere(NamedTuple):
+    """A command's input, and a function that gives its model's (text, labels) examples."""
+
+    table: Table
+    label_column: str = "label"
+    examples: Callable[[], Iterable[tuple[str, Any]]] = tuple
+
+
+def remember(path: Path) -> None:
+    """Note a table's digest in the cache, to tell later whether anyone has typed into it."""
+    with suppress(OSError):  # without the note, the table is judged by its cells alone
+        write_text(_note_of(path), sha256_of(path))
+
+
+def refuse_to_lose_labels(path: Path, elsewhere: LabelsElsewhere, answers: str | None) -> None:
+    """Raise `PlaceTaken` unless the file is known to hold nobody's only copy of their labels.
+
+    Args:
+        answers: as for `TableOutput`.
+    """
+    digest = None
+    with suppress(OSError):
+        digest = _note_of(path).read_text()
+    if (digest and digest == sha256_of(path)) or _holds_one_cell(path):
+        return
+    try:
+        table = _open(path, elsewhere, answers)
+        label = table.find(elsewhere.label_column)
+        if answers is None:
+            typed = _typed_into_a_sheet(table, label)
+        elif digest:
+            raise InputError("it was edited after metacl wrote it")
+        else:
+            typed = _typed_beside_answers(table, label, answers)
+        lost = _count_lost(table, typed, elsewhere)
+    except InputError as error:
+        raise PlaceTaken(
+            f"{path} already exists, and may hold labels that would be lost ({error}); "
+            "choose another -o, or delete it"
+        ) from None
+    if lost:
+        raise PlaceTaken(f"{path} holds {lost:,} label(s) that would be lost; choose another -o")
+
+
+def _note_of(path: Path) -> Path:
+    return cache_dir() / "outputs" / hashlib.sha256(os.fsencode(path.resolve())).hexdigest()[:32]
+
+
+def _holds_one_cell(path: Path) -> bool:
+    return path.stat().st_size < 200 and bool(_ONE_CELL.fullmatch(path.read_bytes()))
+
+
+def _open(path: Path, elsewhere: LabelsElsewhere, answers: str | None) -> Table:
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as workbook:
+            sheets = [name for name in workbook.namelist() if name.startswith("xl/worksheets/sh")]
+        if len(sheets) > 1:
+            raise InputError("it has several sheets")
+    text_columns = elsewhere.table.text_columns
+    table = open_table(path, [[answers] if answers else text_columns])
+    return replace(table, text_columns=text_columns)
+
+
+def _typed_into_a_sheet(table: Table, label: int | None) -> list[int]:
+    """The columns that someone may have filled in: any but the texts', whatever their names."""
+    texts = set(map(table.index, table.text_columns))
+    others = [at for at in range(len(table.columns)) if at not in texts]
+    if label is None and not others:
+        raise InputError("it is not a sheet to fill in")
+    return others
+
+
+def _typed_beside_answers(table: Table, label: int | None, answers: str) -> list[int]:
+    """The label column, and any column that was put after the command's own."""
+    later = range(table.index(answers) + 1, len(table.columns))
+    typed = [at for at in later if not _ADDED_COLUMN.fullmatch(table.columns[at])]
+    return typed if label is None else [label, *typed]
+
+
+def _count_lost(table: Table, typed: list[int], elsewhere: LabelsElsewhere) -> int:
+    """How many texts have a cell in these columns that neither the input nor the model has."""
+    pending: dict[str, set[str]] = defaultdict(set)
+    text_of = table.text_reader() if typed else None
+    for row in table:  # read to the end in any case, since a malformed row may hide labels
+        cells = _values(row.cells[at] for at in typed)
+        if cells and text_of:
+            pending[comparable(text_of(row.cells))] |= cells
+    for source in (_input_rows, _model_rows):
+        for text, values in source(elsewhere) if any(pending.values()) else ():
+            if (key := comparable(text)) in pending:
+                pending[key] -= _values(values)
+    return sum(map(bool, pending.values()))
+
+
+def _input_rows(elsewhere: LabelsElsewhere) -> Iterator[tuple[str, Iterable[Any]]]:
+    text_of = elsewhere.table.text_reader()
+    return ((text_of(row.cells), row.cells) for row in elsewhere.table)
+
+
+def _model_rows(elsewhere: LabelsElsewhere) -> Iterator[tuple[str, Iterable[Any]]]:
+    for text, labels in elsewhere.examples():
+        labels = labels if isinstance(labels, tuple) else () if labels is None else [labels]
+        yield text, labels or [NONE_LABEL]
+
+
+def _values(cells: Iterable[Any]) -> set[str]:
+    """What the cells say, with a row's several labels apart."""
+    return {comparable(part) for cell in cells for part in str(cell).split(";")} - {""}

@@ -1,4 +1,4 @@
-"""The table of docs/serving.md."""
+"""The tables of docs/serving.md."""
 
 from typing import Any
 
@@ -37,6 +37,13 @@ def ratios() -> Rows:
         result = results[study]
         cells = [f"{_ratio(result):.1f}", describe(result, "metacl"), describe(result, "peer")]
         yield [work, peer, target, *cells]
+
+
+def beside_long() -> Rows:
+    yield ["model", "alone", "beside the largest request", "beside nine long requests"]
+    for kind, result in stored("beside-long").items():
+        waits = (result[case] for case in ("alone", "largest", "several"))
+        yield [kind, *("{median:,} ms; at worst {worst:,}".format_map(each) for each in waits)]
 
 
 def _ratio(result: dict[str, Any]) -> float:

@@ -114,11 +114,12 @@ def serve(
         ),
     ] = None,
     allow_anyone: Annotated[
-        bool, Option("--allow-anyone", help="Serve other machines without a token.")
+        bool, Option("--allow-anyone", help="Serve other machines or names without a token.")
     ] = False,
     max_body: Annotated[int, Option(min=1, help="The most bytes in a request.")] = 2_000_000,
     max_batch: Annotated[int, Option(min=1, help="The most texts in a request.")] = 256,
     max_queue: Annotated[int, Option(min=1, help="The most texts that may wait.")] = 2048,
+    max_tokens: Annotated[int, Option(min=1, help="The most tokens in a request.")] = 500_000,
     device: Device = "auto",
 ) -> None:
     """Serve a model over HTTP, with POST /predict in Hugging Face's text classification format."""
@@ -137,8 +138,8 @@ def serve(
         )
     if token and not (token.isascii() and token.isprintable() and " " not in token):
         raise InputError("a token must be printable ASCII without spaces, as in an HTTP header")
-    limits = serving.Limits(max_body, max_batch, max_queue)
+    limits = serving.Limits(max_body, max_batch, max_queue, max_tokens)
     with serving.listen(host, port) as listener:
-        app = serving.create_app(serving.LiveModel(model, device), token, limits)
+        app = serving.create_app(serving.LiveModel(model, device), token, limits, allow_anyone)
         print(serving.url_of(listener), flush=True)
         serving.run(app, listener)

@@ -4,7 +4,7 @@ import ipaddress
 import secrets
 from collections.abc import Awaitable, Callable
 
-from fastapi import Request, Response
+from fastapi import HTTPException, Request, Response
 from fastapi.responses import HTMLResponse, JSONResponse
 
 Next = Callable[[Request], Awaitable[Response]]
@@ -19,6 +19,7 @@ PAGE_HEADERS = {
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
+_PROXY_HEADERS = "forwarded", "via", "x-forwarded-for", "x-forwarded-host", "x-real-ip"
 _REFUSAL_PAGE = '<!doctype html><html lang="en"><title>metacl</title><h1>{}</h1></html>'
 
 
@@ -42,12 +43,45 @@ def names_this_machine(request: Request) -> bool:
 
 def comes_from_another_site(request: Request) -> bool:
     """Whether a browser sent the request for a page that this server did not give it."""
+    # Browsers set this header themselves, and it still holds after a proxy has changed the Host.
+    if request.headers.get("sec-fetch-site") == "same-origin":
+        return False
     host = request.headers.get("host", "")
     return request.headers.get("origin") not in (None, f"http://{host}", f"https://{host}")
 
 
 def is_token(given: str, token: str) -> bool:
     return secrets.compare_digest(given.encode(), token.encode())
+
+
+def server_guard(token: str | None, allow_anyone: bool) -> Callable[[Request], None]:
+    """A check of a request to the server, which raises 401 or 403.
+
+    A token is guard enough, because no other site knows it.
+    """
+
+    def check_token(request: Request) -> None:
+        scheme, _, given = request.headers.get("authorization", "").partition(" ")
+        if not (token and scheme.lower() == "bearer" and is_token(given.strip(), token)):
+            message = "send the server's token as 'Authorization: Bearer TOKEN'"
+            raise HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
+
+    def check_site(request: Request) -> None:
+        if comes_from_another_site(request):
+            raise HTTPException(403, "a page of another site can use this server only with a token")
+        address = (request.scope.get("server") or [""])[0]
+        is_private = is_loopback(address) and not allow_anyone
+        if is_private and not (names_this_machine(request) or _is_a_proxys_post(request)):
+            message = "to serve under another Host than 127.0.0.1, set a token or --allow-anyone"
+            raise HTTPException(403, message)
+
+    return check_token if token else check_site
+
+
+def _is_a_proxys_post(request: Request) -> bool:
+    """A page could forge a proxy's headers, but a browser adds an Origin to its every POST."""
+    is_forwarded = any(name in request.headers for name in _PROXY_HEADERS)
+    return is_forwarded and request.method == "POST" and "origin" not in request.headers
 
 
 def page_guard(token: str) -> Callable[[Request, Next], Awaitable[Response]]:

@@ -1,50 +1,46 @@
 """The server's routes."""
 
 import asyncio
-import json
-import secrets
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Annotated, Any
+from pathlib import Path
+from typing import Any
 
-from fastapi import Depends, FastAPI, HTTPException, Request, Response, params
-from fastapi.responses import JSONResponse
-from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from fastapi import Depends, FastAPI, HTTPException, Request, Response
+from fastapi.responses import HTMLResponse, JSONResponse
+from fastapi.security import HTTPBearer
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException as AnyHTTPException
 
 import metacl
-from metacl.serving.batching import Batcher, QueueFull
-from metacl.serving.limits import Limits, read_body
+from metacl.serving.access import server_guard
+from metacl.serving.answering import Answerer, Reply, job_for
+from metacl.serving.batching import Job, Lanes
+from metacl.serving.connections import most_connections
+from metacl.serving.limits import BodyReader, Limits, too_busy
 from metacl.serving.live import LiveModel
 from metacl.serving.metrics import Metrics
-from metacl.serving.schema import Refusal, ScoredLabel, parse_query, query_schema
+from metacl.serving.schema import Abstention, Refusal, ScoredLabel, parse_query, query_schema
+
+VERSION_HEADER = "X-Model-Version"
+_CLIENT_LEFT = 499  # nginx's status for this, which only the metrics see
+_DOCS = Path(__file__).with_name("docs.html")
 
 
-def create_app(model: LiveModel, token: str | None = None, limits: Limits | None = None) -> FastAPI:
+def create_app(
+    model: LiveModel,
+    token: str | None = None,
+    limits: Limits | None = None,
+    allow_anyone: bool = False,
+) -> FastAPI:
     """An app with `/predict`, `/health`, `/metrics` and `/docs`. More routes can be added to it.
 
     Args:
         token: if given, `/predict` and `/metrics` need `Authorization: Bearer TOKEN`.
+        allow_anyone: without a token, answer on 127.0.0.1 under any `Host`, as behind a proxy.
     """
-    limits, metrics = limits or Limits(), Metrics(model)
-    guards = [require_token(token)] if token else []
-
-    def rank(items: Sequence[tuple[str, int | None]]) -> list[list[dict[str, Any]]]:
-        """For each text and its top_k, the likeliest classes. An empty text has none."""
-        predictor = model.predictor
-        prediction = predictor.classify([text for text, _ in items])
-        metrics.batch_texts.observe(len(items))
-        metrics.cut_texts.inc(int(prediction.was_cut.sum()))
-        counts = [top_k or len(predictor.classes) for _, top_k in items]
-        rankings = zip(prediction.top_k(max(counts)), counts, prediction.is_empty, strict=True)
-        return [
-            [] if is_empty else [_scored(*pair) for pair in ranking[:count]]
-            for ranking, count, is_empty in rankings
-        ]
-
-    batcher = Batcher(rank, limits.batch, limits.queue)
-    metrics.waiting_texts.set_function(lambda: batcher.waiting)
+    guard, metrics = server_guard(token, allow_anyone), Metrics(model)
+    desk = _Desk(model, limits or Limits(), metrics)
 
     @asynccontextmanager
     async def following_the_model(_: FastAPI) -> AsyncIterator[None]:
@@ -52,74 +48,98 @@ def create_app(model: LiveModel, token: str | None = None, limits: Limits | None
         yield
         task.cancel()
 
-    app = FastAPI(title="metacl", version=metacl.__version__, lifespan=following_the_model)
+    app = FastAPI(
+        title="metacl",
+        version=metacl.__version__,
+        lifespan=following_the_model,
+        docs_url=None,  # FastAPI's own pages load their scripts from other sites
+        redoc_url=None,
+    )
 
     @app.exception_handler(AnyHTTPException)
-    async def refuse(request: Request, error: AnyHTTPException) -> Response:
+    @app.exception_handler(Exception)
+    async def refuse(request: Request, error: Exception) -> Response:
+        if not isinstance(error, AnyHTTPException):
+            error = HTTPException(500, "the server failed; its log has the cause")
         if request.scope.get("endpoint") is predict:
             metrics.requests.labels(error.status_code).inc()
         return JSONResponse({"error": error.detail}, error.status_code, error.headers)
 
     # Hugging Face's clients post to the address as they are given it, which is often the root.
-    @app.post("/", dependencies=guards, include_in_schema=False)
-    @app.post(
-        "/predict",
-        dependencies=guards,
-        response_model=list[list[ScoredLabel]],
-        responses={status: {"model": Refusal} for status in (400, 401, 413, 422, 429)},
-        openapi_extra={
-            "requestBody": {
-                "required": True,
-                "content": {"application/json": {"schema": query_schema()}},
-            }
-        },
-    )
+    @app.post("/", include_in_schema=False)
+    @app.post("/predict", **_description_of_predict(bool(token)))
     async def predict(request: Request) -> Response:
         """For each text, its classes with their probabilities, the likeliest first."""
+        guard(request)
         with metrics.seconds.time():
-            query = parse_query(await read_body(request, limits.body_bytes))
-            if len(query.inputs) > limits.batch:
-                message = f"{len(query.inputs):,} texts are past the limit of {limits.batch:,}"
-                raise HTTPException(413, message)
-            top_k = query.parameters.top_k if query.parameters else None
-            own = "sigmoid" if model.predictor.label_space.multi_label else "softmax"
-            if query.parameters and query.parameters.function_to_apply not in (None, own):
-                raise HTTPException(422, f"parameters.function_to_apply: this model's is {own}")
-            items = [(text, top_k) for text in query.inputs]
-            try:
-                rankings = await batcher.submit(items) if items else []
-            except QueueFull:
-                message = f"the queue is at its limit of {limits.queue:,} texts; try again shortly"
-                raise HTTPException(429, message, {"Retry-After": "1"}) from None
-            except Exception:
-                metrics.requests.labels(500).inc()
-                raise
+            reply = await desk.answer(request)
         metrics.requests.labels(200).inc()
-        return Response(json.dumps(rankings), media_type="application/json")
+        for answer in reply.answers:
+            metrics.count(answer.outcome)
+        return Response(reply.json, 200, {VERSION_HEADER: reply.version}, "application/json")
 
     @app.get("/health")
     async def health() -> dict[str, str]:
-        """The server answers only once its model has loaded."""
-        return {"status": "ready"}
+        """The model's version. The server answers only once its model has loaded."""
+        return {"status": "ready", "model_version": model.current.version}
 
-    @app.get("/metrics", dependencies=guards, response_class=Response)
-    async def prometheus_metrics() -> Response:
+    @app.get("/metrics", response_class=Response)
+    async def prometheus_metrics(request: Request) -> Response:
+        """Metrics for Prometheus."""
+        guard(request)
         return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
+
+    @app.get("/docs", include_in_schema=False)
+    async def docs() -> Response:
+        return HTMLResponse(_DOCS.read_bytes())
 
     return app
 
 
-def _scored(label: Any, probability: float) -> dict[str, Any]:
-    return {"label": None if label is None else str(label), "score": probability}
+class _Desk:
+    """Takes a request to predict through the limits and the queues, while its client waits."""
+
+    def __init__(self, model: LiveModel, limits: Limits, metrics: Metrics) -> None:
+        self._model, self._limits = model, limits
+        self._bodies = BodyReader(limits.body_bytes)
+        answerer = Answerer(model, metrics)
+        self._lanes = Lanes(answerer.at_once, answerer.in_turns, limits)
+        metrics.waiting_texts.set_function(lambda: self._lanes.waiting_texts)
+        metrics.waiting_tokens.set_function(lambda: self._lanes.waiting_tokens)
+        # Each holds a connection that cannot be closed, and /health needs some too.
+        self._room_for_requests = most_connections() * 3 // 4
+
+    async def answer(self, request: Request) -> Reply:
+        query = parse_query(await self._bodies.read(request))
+        job = job_for(query, self._model.predictor, self._limits)
+        if not self._room_for_requests:
+            raise too_busy("too many requests are waiting")
+        self._room_for_requests -= 1
+        watch = asyncio.create_task(_abandon_when_the_client_leaves(request, job))
+        try:
+            return await self._lanes.lane_for(job).answer(job)
+        except asyncio.CancelledError:
+            if watch.done():
+                raise HTTPException(_CLIENT_LEFT, "the client left") from None
+            raise
+        finally:
+            watch.cancel()
+            self._room_for_requests += 1
 
 
-def require_token(token: str) -> params.Depends:
-    """A dependency for routes that need `Authorization: Bearer TOKEN`."""
-    bearer = HTTPBearer(auto_error=False)
+async def _abandon_when_the_client_leaves(request: Request, job: Job) -> None:
+    while (await request.receive())["type"] != "http.disconnect":
+        pass
+    job.reply.cancel()
 
-    async def check(given: Annotated[HTTPAuthorizationCredentials | None, Depends(bearer)]) -> None:
-        if not (given and secrets.compare_digest(given.credentials.encode(), token.encode())):
-            message = "send the server's token as 'Authorization: Bearer TOKEN'"
-            raise HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
 
-    return Depends(check)
+def _description_of_predict(needs_token: bool) -> dict[str, Any]:
+    """What OpenAPI says of the route, which FastAPI cannot see since it reads its own body."""
+    body = {"required": True, "content": {"application/json": {"schema": query_schema()}}}
+    refusals = 400, 401, 403, 408, 413, 422, 429, 503
+    return {
+        "dependencies": [Depends(HTTPBearer(auto_error=False))] if needs_token else [],
+        "response_model": list[list[ScoredLabel | Abstention]],
+        "responses": {status: {"model": Refusal} for status in refusals},
+        "openapi_extra": {"requestBody": body},
+    }

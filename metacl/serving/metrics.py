@@ -1,16 +1,30 @@
 """What a server counts, for Prometheus."""
 
+from collections import Counter as Tally
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
-from prometheus_client.core import CounterMetricFamily
+from prometheus_client.core import CounterMetricFamily, InfoMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from metacl.serving.live import LiveModel
 
+_KINDS = "class", "none", "abstained", "empty"
+_MOST_NAMED_CLASSES = 1000
+_LONGEST_NAME = 200
+
+
+class Outcome(NamedTuple):
+    """What became of one text. `kind` is class, none, abstained or empty."""
+
+    kind: str
+    confidence: float | None = None
+    classes: tuple[str, ...] = ()
+
 
 class Metrics:
-    """One app's metrics, in their own registry. No metric holds a text or a label."""
+    """One app's metrics, in their own registry. They hold the classes' names, but no text."""
 
     def __init__(self, model: LiveModel) -> None:
         self.registry = registry = CollectorRegistry()
@@ -32,18 +46,52 @@ class Metrics:
         self.waiting_texts = Gauge(
             "metacl_waiting_texts", "Texts that are waiting for the model.", registry=registry
         )
-        registry.register(_Reloads(model))
+        self.waiting_tokens = Gauge(
+            "metacl_waiting_tokens", "About how many tokens those texts have.", registry=registry
+        )
+        self._confidence = Histogram(
+            "metacl_confidence",
+            "The confidence of each text's answer.",
+            buckets=[*(tenths / 10 for tenths in range(1, 10)), 0.95, 0.99, 1],
+            registry=registry,
+        )
+        self._of_the_model = _ModelMetrics(model)
+        registry.register(self._of_the_model)
         ProcessCollector(registry=registry)
 
+    def count(self, outcome: Outcome) -> None:
+        self._of_the_model.kinds[outcome.kind] += 1
+        self._of_the_model.classes.update(outcome.classes)
+        if outcome.confidence is not None:
+            self._confidence.observe(outcome.confidence)
 
-class _Reloads(Collector):
+
+class _ModelMetrics(Collector):
+    """The series that follow the served model, so that those of a removed class end."""
+
     def __init__(self, model: LiveModel) -> None:
         self._model = model
+        self.kinds: Tally[str] = Tally()
+        self.classes: Tally[str] = Tally()
 
-    def collect(self) -> Iterator[CounterMetricFamily]:
-        family = CounterMetricFamily(
-            "metacl_reloads", "Loads of a changed model.", labels=["result"]
-        )
-        family.add_metric(["loaded"], self._model.reloads)
-        family.add_metric(["failed"], self._model.failed_reloads)
-        yield family
+    def collect(self) -> Iterator[Metric]:
+        predictor, version = self._model.current
+        yield InfoMetricFamily("metacl_model", "The served model.", {"version": version})
+        reloads = {"loaded": self._model.reloads, "failed": self._model.failed_reloads}
+        yield _counters("metacl_reloads", "Loads of a changed model.", "result", reloads)
+        kinds = {kind: self.kinds[kind] for kind in _KINDS}
+        yield _counters("metacl_answers", "Texts, by the kind of their answer.", "kind", kinds)
+
+        # Every series costs Prometheus memory, so the classes past the limit share the empty name.
+        series: Tally[str] = Tally()
+        for place, name in enumerate(map(str, predictor.label_space.classes)):
+            shown = name[:_LONGEST_NAME] if place < _MOST_NAMED_CLASSES else ""
+            series[shown] += self.classes[name]
+        yield _counters("metacl_classes", "Texts that were given each class.", "class", series)
+
+
+def _counters(name: str, meaning: str, label: str, counts: dict[str, int]) -> Metric:
+    family = CounterMetricFamily(name, meaning, labels=[label])
+    for value, count in counts.items():
+        family.add_metric([value], count)
+    return family

@@ -3,33 +3,80 @@
 from typing import Annotated, Any, Literal
 
 from fastapi import HTTPException
-from pydantic import BaseModel, Field, StrictInt, ValidationError, field_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    StrictInt,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 
 class Parameters(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
     top_k: Annotated[StrictInt, Field(ge=1)] | None = Field(
-        None, description="How many of the likeliest classes to give; by default all."
+        default=None, description="How many of the likeliest classes to give; by default all."
+    )
+    threshold: Annotated[float, Field(ge=0, le=1, strict=True)] | None = Field(
+        default=None,
+        description="Abstain under this confidence. With several labels, give those that reach it.",
     )
     function_to_apply: Literal["softmax", "sigmoid"] | None = Field(
-        None, description="The scores are always calibrated probabilities."
+        default=None, description="The scores are always calibrated probabilities."
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _stop_at_an_unknown_key(cls, given: Any) -> Any:
+        """Pydantic would build an error for each one, which takes seconds in a large body."""
+        for key in given if isinstance(given, dict) else ():
+            if key not in cls.model_fields:
+                raise ValueError(f"{key[:50]!r} is not one of {', '.join(cls.model_fields)}")
+        return given
 
 
 class Query(BaseModel):
     inputs: list[str] = Field(
-        description="A list of texts, or one text.", examples=[["Where is my parcel?"]]
+        description="A list of texts, or one text.",
+        examples=[["Where is my parcel?"]],
+        fail_fast=True,
     )
-    parameters: Parameters | None = None
+    parameters: Parameters = Parameters()
 
     @field_validator("inputs", mode="before", json_schema_input_type=list[str] | str)
     @classmethod
     def _one_text_as_a_list(cls, inputs: Any) -> Any:
         return [inputs] if isinstance(inputs, str) else inputs
 
+    @field_validator("parameters", mode="before")
+    @classmethod
+    def _null_as_no_parameters(cls, parameters: Any) -> Any:
+        return {} if parameters is None else parameters
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_a_stray_threshold(cls, given: Any) -> Any:
+        """Other keys are let through, since Hugging Face's clients add some of their own."""
+        if isinstance(given, dict) and "threshold" in given:
+            raise ValueError("threshold belongs inside parameters")
+        return given
+
 
 class ScoredLabel(BaseModel):
     label: str | None = Field(description="Null stands for none of the classes.")
     score: float
+
+
+class Abstention(BaseModel):
+    """The only entry for a text whose confidence is under the threshold."""
+
+    label: None
+    score: float = Field(description="The confidence of the likeliest guess.")
+    abstained: Literal[True]
+    guesses: list[ScoredLabel]
 
 
 class Refusal(BaseModel):
@@ -44,7 +91,8 @@ def parse_query(body: bytes) -> Query:
         fault = error.errors(include_url=False, include_input=False)[0]
         place = ".".join(map(str, fault["loc"])) or "the body"
         status = 400 if fault["type"] == "json_invalid" else 422
-        raise HTTPException(status, f"{place}: {fault['msg']}") from None
+        cause = fault["msg"].removeprefix("Value error, ")
+        raise HTTPException(status, f"{place}: {cause}") from None
 
 
 def query_schema() -> dict[str, Any]:

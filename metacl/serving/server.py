@@ -1,16 +1,26 @@
 """Running an app on a port."""
 
+import asyncio
+import logging
+import os
 import signal
 import socket
 import sys
+import threading
+from functools import partial
+from typing import Any, cast
 
 import uvicorn
 from fastapi import FastAPI
+from fastapi.responses import JSONResponse
+from starlette.types import Message, Receive, Scope, Send
 
 from metacl.errors import InputError
+from metacl.serving.connections import TimedConnection
 
-_SECONDS_TO_FINISH = 60
+SECONDS_TO_FINISH, SECONDS_TO_EXIT = 50, 58
 _BACKLOG = 2048
+_ACCEPTED_AT_A_TIME = 8
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -31,12 +41,64 @@ def url_of(listener: socket.socket) -> str:
 
 
 def run(app: FastAPI, listener: socket.socket) -> None:
-    """Serve until SIGTERM or Ctrl-C, then finish the requests in flight and exit with 0."""
+    """Serve until SIGTERM or Ctrl-C, then finish the requests in flight and exit with 0.
+
+    That takes under a minute. A request that is not done in time gets 503.
+    """
     # After shutting down, uvicorn raises the signal again for the previous handler, so install one
     # that exits with 0.
     for stop in (signal.SIGTERM, signal.SIGINT):
         signal.signal(stop, lambda *_: sys.exit(0))
+    log = logging.getLogger(__package__)
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
     config = uvicorn.Config(
-        app, log_level="warning", access_log=False, timeout_graceful_shutdown=_SECONDS_TO_FINISH
+        partial(_answer_or_apologise, app),
+        interface="asgi3",
+        http=cast(Any, partial(TimedConnection, {})),
+        ws="none",
+        backlog=_ACCEPTED_AT_A_TIME,
+        log_level="warning",
+        access_log=False,
+        timeout_graceful_shutdown=SECONDS_TO_FINISH,
     )
-    uvicorn.Server(config).run([listener])
+    _Server(config).run([listener])
+
+
+class _Server(uvicorn.Server):
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        # Asyncio takes one number both for the connections that may queue and for those that it
+        # accepts at a time. Accepting many would use up the file handles before any is closed.
+        await super().startup(sockets)
+        for listener in sockets or []:
+            listener.listen(_BACKLOG)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        # Python waits for its threads when it exits, and one may be deep in the model.
+        deadline = threading.Timer(SECONDS_TO_EXIT, os._exit, [0])
+        deadline.daemon = True
+        deadline.start()
+        await super().shutdown(sockets)
+        for request in (unfinished := set(self.server_state.tasks)):
+            if not request.cancelling():
+                request.cancel()
+        if unfinished:
+            await asyncio.wait(unfinished, timeout=1)
+
+
+async def _answer_or_apologise(app: FastAPI, scope: Scope, receive: Receive, send: Send) -> None:
+    """Run the app. A request that the shutdown cancels gets an error in JSON."""
+    has_begun = False
+
+    async def noting_send(message: Message) -> None:
+        nonlocal has_begun
+        has_begun = True
+        await send(message)
+
+    try:
+        await app(scope, receive, noting_send)
+    except asyncio.CancelledError:
+        if scope["type"] != "http" or has_begun:
+            raise
+        error = {"error": "the server stopped before it could answer; send the request again"}
+        await JSONResponse(error, 503, {"Retry-After": "1"})(scope, receive, send)

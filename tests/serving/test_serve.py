@@ -1,15 +1,10 @@
-"""Real servers on loopback, with a model that loads at once."""
+"""What the server answers, and to whom."""
 
-import asyncio
-import http.client
 import json
 import signal
-import subprocess
-import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
 from dataclasses import replace
+from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -19,80 +14,12 @@ from huggingface_hub import InferenceClient
 from metacl.prediction import LabelSpace, Sigmoid
 from tests import toys
 from tests.conftest import optional
-
-# A request with the text "hold" keeps the model busy until a line comes on standard input.
-SERVER = """
-import sys
-sys.modules["torch"] = sys.modules["sklearn"] = None
-from metacl import Predictor, cli
-classify = Predictor.classify
-def holding(predictor, texts):
-    if "hold" in texts:
-        print("holding", flush=True)
-        sys.stdin.readline()
-    return classify(predictor, texts)
-Predictor.classify = holding
-cli.main(["serve", "--port", "0", *sys.argv[1:]])
-"""
-SURE = 1 / (1 + np.exp(-2))  # cosines of 1 and 0, at a temperature of 0.5
-
-
-class Server:
-    def __init__(self, process):
-        self.process, self.url = process, process.stdout.readline().strip()
-
-    def connect(self):
-        return closing(http.client.HTTPConnection(urlsplit(self.url).netloc, timeout=30))
-
-    def ask(self, path, body=None, **headers):
-        with self.connect() as connection:
-            connection.request("GET" if body is None else "POST", path, body, headers)
-            response = connection.getresponse()
-            return response.status, response.read().decode()
-
-    def predict(self, inputs, **parameters):
-        status, body = self.ask(
-            "/predict", json.dumps({"inputs": inputs, "parameters": parameters})
-        )
-        return status, json.loads(body)
-
-    def metric(self, name):
-        lines = self.ask("/metrics")[1].splitlines()
-        return next(float(line.split()[-1]) for line in lines if line.startswith(f"{name} "))
-
-    @contextmanager
-    def busy(self, threads):
-        held = threads.submit(self.predict, "hold")
-        assert self.process.stdout.readline() == "holding\n"
-        try:
-            yield
-        finally:
-            print(file=self.process.stdin, flush=True)
-        assert held.result()[0] == 200
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
-@contextmanager
-def serving(folder, *options, predictor=None):
-    optional("fastapi")
-    (predictor or toys.table_predictor()).save(folder)
-    command = [sys.executable, "-c", SERVER, *map(str, [folder, *options])]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as run:
-        try:
-            yield Server(run)
-        finally:
-            run.kill()
+from tests.serving.servers import SURE, serving, wait_until
 
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    limits = "--max-body", 1000, "--max-batch", 4, "--max-queue", 4
+    limits = "--max-body", 1000, "--max-batch", 4, "--max-queue", 4, "--max-tokens", 60
     with serving(tmp_path_factory.mktemp("served") / "model", *limits) as running:
         yield running
 
@@ -110,12 +37,21 @@ def test_it_answers_in_hugging_faces_shape(server):
         ]
 
 
-def test_none_is_a_null_label_and_several_labels_have_their_own_scores(tmp_path):
+def test_none_an_abstention_and_several_labels_each_have_their_shape(tmp_path):
     plain = toys.table_predictor()
     with_none = replace(plain, label_space=LabelSpace(("low",), allow_none=True))
     with serving(tmp_path / "none", predictor=with_none) as server:
-        assert server.predict("w70", top_k=1)[1] == [
-            [{"label": None, "score": pytest.approx(SURE)}]
+        none = {"label": None, "score": pytest.approx(SURE)}
+        assert server.predict("w70", top_k=1, threshold=0.8)[1] == [[none]]
+        abstention = {**none, "abstained": True, "guesses": [none]}
+        assert server.predict("w70", top_k=1, threshold=0.9)[1] == [[abstention]]
+        server.predict(["w1", "w2", "w3", ""])
+        kinds = "class", "none", "abstained", "empty"
+        counts = [server.metric(f'metacl_answers_total{{kind="{kind}"}}') for kind in kinds]
+        assert counts == [3, 1, 1, 1]
+        assert [server.metric(f'metacl_confidence_bucket{{le="{p}"}}') for p in (0.8, 0.9)] == [
+            0,
+            5,
         ]
     space = replace(plain.label_space, multi_label=True)
     several = replace(plain, label_space=space, calibrator=Sigmoid())
@@ -123,6 +59,8 @@ def test_none_is_a_null_label_and_several_labels_have_their_own_scores(tmp_path)
         (scores,) = server.predict("w1", function_to_apply="sigmoid")[1]
         assert [each["score"] for each in scores] == pytest.approx([1 / (1 + np.exp(-1)), 0.5])
         assert server.predict("w1", function_to_apply="softmax")[0] == 422
+        assert server.predict("w1", threshold=0.7)[1] == [scores[:1]]
+        assert server.predict("w1", threshold=0.8)[1] == [[]]
 
 
 def test_it_has_a_health_check_docs_and_metrics(server):
@@ -153,6 +91,11 @@ def test_it_has_a_health_check_docs_and_metrics(server):
         ('{"text": "a"}', 422, "inputs: Field required"),
         ('{"inputs": ["a", 3]}', 422, "inputs.1: Input should be a valid string"),
         ('{"inputs": "a", "parameters": {"top_k": 0}}', 422, "parameters.top_k"),
+        ('{"inputs": "a", "parameters": {"topk": 1}}', 422, "'topk' is not one of top_k, thr"),
+        ('{"inputs": "a", "parameters": {"threshold": 90}}', 422, "parameters.threshold"),
+        ('{"inputs": "a", "parameters": {"threshold": NaN}}', 422, "parameters.threshold"),
+        ('{"inputs": "a", "threshold": 0.9}', 422, "belongs inside parameters"),
+        (json.dumps({"inputs": ["a " * 99] * 4}), 413, "64 tokens are past the limit of 60"),
         (json.dumps({"inputs": ["a"] * 5}), 413, "5 texts are past the limit of 4"),
         (json.dumps({"inputs": "a" * 1000}), 413, "1,000 bytes"),
         ([b" " * 600] * 2, 413, "1,000 bytes"),
@@ -198,13 +141,24 @@ def test_a_changed_model_takes_over_without_a_failed_request(tmp_path):
             wait_until(has_changed)
             return statuses
 
+        first = server.version()
         clients = [threads.submit(ask_until_it_changes) for _ in range(2)]
         toys.table_predictor("ab").save(tmp_path / "model")
         assert [client.result() for client in clients] == [{200}, {200}]
+        second = server.version()
+        assert second != first
+        change = f"{second} in place of {first}; classes added: 'a', 'b'; classes removed: 'low', "
+        assert change in server.log()
+        assert server.metric('metacl_classes_total{class="a"}') >= 2
+        assert '"low"' not in server.ask("/metrics")[1]
+
+        toys.table_predictor().save(tmp_path / "model")
+        wait_until(lambda: server.metric('metacl_reloads_total{result="loaded"}') == 2)
+        assert server.version() == first
 
         (tmp_path / "model/model.json").write_text("{")
         wait_until(lambda: server.metric('metacl_reloads_total{result="failed"}'))
-        assert server.predict("w1")[1][0][0]["label"] == "a"
+        assert server.predict("w1")[1][0][0]["label"] == "low"
 
 
 def test_sigterm_lets_the_requests_in_flight_finish(tmp_path):
@@ -230,6 +184,8 @@ def test_a_token_guards_predictions_and_metrics(tmp_path):
         for headers in ({}, {"Authorization": "Bearer wrong"}, {"Authorization": "Bearer é"}):
             asked = [("/predict", body), ("/", body), ("/metrics", None), ("/health", None)]
             assert [server.ask(*each, **headers)[0] for each in asked] == [401, 401, 401, 200]
+        proxied = {"Host": "api.example", "Authorization": "Bearer secret"}
+        assert server.ask("/predict", body, **proxied)[0] == 200
         assert (
             InferenceClient(server.url, token="secret").text_classification("w1")[0].label == "low"
         )
@@ -245,15 +201,74 @@ def test_bad_options_are_refused_before_the_model_is_loaded(cli, server, monkeyp
     assert "no room" in cli("serve", "nothing", "--max-queue", 1).refusal()
 
 
-def test_a_batch_that_fails_does_not_stop_the_next():
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"Host": "other.example", "Origin": "http://other.example"}, 403),
+        ({"Host": "other.example"}, 403),
+        ({"Host": "localhost.other.example"}, 403),
+        ({"Origin": "http://other.example"}, 403),
+        ({"Origin": "http://127.0.0.1:1"}, 403),
+        ({"Origin": "null"}, 403),
+        ({"Host": "a.example", "Origin": "http://a.example", "X-Forwarded-For": "::1"}, 403),
+        ({"Host": "a.example", "X-Forwarded-For": "::1"}, 200),
+        ({"Origin": "https://proxy.example", "Sec-Fetch-Site": "same-origin"}, 200),
+        ({"Host": "localhost:9000", "Origin": "http://localhost:9000"}, 200),
+        ({"Host": "[::1]:9000"}, 200),
+    ],
+    ids=str,
+)
+def test_other_sites_are_refused_but_not_tunnels_and_proxies(server, headers, status):
+    assert server.ask("/predict", '{"inputs": "w1"}', **headers)[0] == status
+    assert server.ask("/health", **headers)[0] == 200
+
+
+def test_another_site_cannot_read_the_metrics_by_posing_as_a_proxy(server):
+    assert server.ask("/metrics", **{"Host": "a.example", "X-Forwarded-For": "::1"})[0] == 403
+
+
+def test_a_server_for_anyone_takes_any_name_but_no_other_sites_page(tmp_path):
+    with serving(tmp_path / "model", "--allow-anyone") as server:
+        body = '{"inputs": "w1"}'
+        assert server.ask("/predict", body, Host="classifier:8000")[0] == 200
+        assert server.ask("/predict", body, Host="classifier", Origin="http://a.example")[0] == 403
+
+
+def test_the_app_takes_further_routes_and_runs_under_another_server(tmp_path):
     optional("fastapi")
-    from metacl.serving.batching import Batcher
+    from fastapi.testclient import TestClient
 
-    async def ask_twice():
-        batcher = Batcher(lambda items: [1 / item for item in items], 1, 2)
-        return await asyncio.gather(
-            batcher.submit([0]), batcher.submit([4]), return_exceptions=True
-        )
+    from metacl.serving import LiveModel, create_app
 
-    failed, answered = asyncio.run(ask_twice())
-    assert (type(failed), answered) == (ZeroDivisionError, [0.25])
+    toys.table_predictor().save(tmp_path / "model")
+    app = create_app(LiveModel(tmp_path / "model"))
+    app.get("/own")(lambda: 7)
+    with TestClient(app) as client:
+        assert client.get("/own").json() == 7
+        assert client.post("/predict", json={"inputs": "w1"}).json()[0][0]["label"] == "low"
+
+
+def test_a_batch_that_fails_gets_an_error_and_does_not_stop_the_next(server):
+    status, answer = server.predict("fail")
+    assert (status, list(answer)) == (500, ["error"])
+    assert server.predict("w1")[0] == 200
+    assert server.metric('metacl_requests_total{status="500"}') == 1
+
+
+def test_class_names_stay_text_in_the_metrics_and_their_number_is_bounded(tmp_path):
+    optional("fastapi")
+    from prometheus_client import generate_latest
+    from prometheus_client.parser import text_string_to_metric_families
+
+    from metacl.serving.live import Served
+    from metacl.serving.metrics import Metrics, Outcome
+
+    names = 'a"} 9\nb\\', "x" * 9000, *map(str, range(1500))
+    predictor = SimpleNamespace(label_space=SimpleNamespace(classes=names))
+    metrics = Metrics(SimpleNamespace(current=Served(predictor, "v"), reloads=0, failed_reloads=0))
+    metrics.count(Outcome("class", 0.5, (*names[:2], *names[-3:])))
+    families = text_string_to_metric_families(generate_latest(metrics.registry).decode())
+    (samples,) = (family.samples for family in families if family.name == "metacl_classes")
+    assert len(samples) == 1001
+    counted = {sample.labels["class"]: sample.value for sample in samples if sample.value}
+    assert counted == {names[0]: 1, "x" * 200: 1, "": 3}

@@ -1,0 +1,121 @@
+"""Turning a batch of requests into their replies."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple, cast
+
+from fastapi import HTTPException
+
+from metacl.prediction import Prediction, Predictor
+from metacl.reading import Embedder
+from metacl.serving.batching import TOKENS_AT_A_TIME, Job
+from metacl.serving.limits import Limits, estimate_tokens
+from metacl.serving.live import LiveModel
+from metacl.serving.metrics import Metrics, Outcome
+from metacl.serving.schema import Parameters, Query
+from metacl.serving.turns import EmbedderInTurns, Turns, longest_last, pop_rows
+
+
+class Answer(NamedTuple):
+    """What is said of one text, as JSON, and what is counted."""
+
+    json: str
+    outcome: Outcome
+
+
+class Reply(NamedTuple):
+    """A request's answers, which all come from one version of the model."""
+
+    version: str
+    answers: list[Answer]
+
+    @property
+    def json(self) -> str:
+        return f"[{', '.join(answer.json for answer in self.answers)}]"
+
+
+class Answerer:
+    """Does the work of the lanes, in their threads."""
+
+    def __init__(self, model: LiveModel, metrics: Metrics) -> None:
+        self._model, self._metrics = model, metrics
+        self._turns = Turns()
+
+    def at_once(self, jobs: Sequence[Job]) -> list[Reply]:
+        with self._turns.short_work:
+            return self._replies(jobs, *self._model.current)
+
+    def in_turns(self, jobs: Sequence[Job]) -> list[Reply]:
+        """Raises `Abandoned` once no job's client is waiting."""
+
+        def is_wanted() -> bool:
+            return not all(job.reply.cancelled() for job in jobs)
+
+        predictor, version = self._model.current
+        embedder = EmbedderInTurns(predictor.embedder, self._turns, is_wanted)
+        return self._replies(jobs, replace(predictor, embedder=cast(Embedder, embedder)), version)
+
+    def _replies(self, jobs: Sequence[Job], predictor: Predictor, version: str) -> list[Reply]:
+        texts = [text for job in jobs for text in job.query.inputs]
+        tokens = [count for job in jobs for count in job.tokens]
+        asked = [job.query.parameters for job in jobs for _ in job.tokens]
+        answers: dict[int, Answer] = {}
+        left = longest_last(tokens)
+        while left:
+            rows = pop_rows(left, tokens, TOKENS_AT_A_TIME)
+            prediction = predictor.classify([texts[row] for row in rows])
+            self._metrics.batch_texts.observe(len(rows))
+            self._metrics.cut_texts.inc(int(prediction.was_cut.sum()))
+            found = _answers(prediction, [asked[row] for row in rows])
+            answers.update(zip(rows, found, strict=True))
+        in_order = (answers[row] for row in range(len(texts)))
+        return [Reply(version, [next(in_order) for _ in job.tokens]) for job in jobs]
+
+
+def job_for(query: Query, predictor: Predictor, limits: Limits) -> Job:
+    """The query's work, unless it is past a limit or does not suit the model."""
+    if len(query.inputs) > limits.batch:
+        message = f"{len(query.inputs):,} texts are past the limit of {limits.batch:,}"
+        raise HTTPException(413, message)
+    own = "sigmoid" if predictor.label_space.multi_label else "softmax"
+    if query.parameters.function_to_apply not in (None, own):
+        raise HTTPException(422, f"parameters.function_to_apply: this model's is {own}")
+    most_read = predictor.chunking.most * predictor.embedder.max_length
+    tokens = [min(estimate_tokens(text), most_read) for text in query.inputs]
+    if sum(tokens) > limits.tokens:
+        message = f"about {sum(tokens):,} tokens are past the limit of {limits.tokens:,}"
+        raise HTTPException(413, f"{message}; send fewer texts at a time")
+    return Job(query, tokens)
+
+
+def _answers(prediction: Prediction, asked: Sequence[Parameters]) -> Iterator[Answer]:
+    """Each text's answer, under the parameters of its own request."""
+    space = prediction.label_space
+    counts = [each.top_k or len(space.outcomes) for each in asked]
+    rankings = prediction.top_k(min(max(counts), len(space.outcomes)))
+    labels_at = {value: prediction.labels(value) for value in {each.threshold for each in asked}}
+    confidences = prediction.confidences.tolist()
+    for row, parameters in enumerate(asked):
+        if prediction.is_empty[row]:
+            yield Answer("[]", Outcome("empty"))
+            continue
+        label, confidence = labels_at[parameters.threshold][row], confidences[row]
+        ranking = rankings[row][: counts[row]]
+        if space.multi_label:
+            names = label
+            if parameters.threshold:
+                ranking = [(name, score) for name, score in ranking if name in names]
+        else:
+            names = [] if label is None else [label]
+        entries = [_scored(*pair) for pair in ranking]
+        if not space.multi_label and confidence < (parameters.threshold or 0):
+            abstention = {**_scored(None, confidence), "abstained": True, "guesses": entries}
+            yield Answer(json.dumps([abstention]), Outcome("abstained", confidence))
+        else:
+            kind = "class" if names else "none"
+            yield Answer(json.dumps(entries), Outcome(kind, confidence, tuple(map(str, names))))
+
+
+def _scored(label: Any, probability: float) -> dict[str, Any]:
+    return {"label": None if label is None else str(label), "score": probability}

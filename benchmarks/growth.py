@@ -35,7 +35,7 @@ def predict(rows: int) -> dict[str, Any]:
     model = (
         metacl.FewShotClassifier(preset="instant", head="prototypes")
         .fit(few.texts, few.labels)
-        .model_
+        .predictor_
     )
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "texts.csv")

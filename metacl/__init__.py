@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from metacl.errors import InputError
     from metacl.learners import Learner, Outcome
     from metacl.prediction import Predictor
+    from metacl.prediction.heads import register_head
     from metacl.rates import InnerRates, LearnedRates, TaskDifficulty
     from metacl.training.config.loading import load_config
     from metacl.training.meta_train import meta_train
@@ -29,6 +30,7 @@ __all__ = [
     "TaskDifficulty",
     "load_config",
     "meta_train",
+    "register_head",
 ]
 
 _HOMES = {
@@ -43,6 +45,7 @@ _HOMES = {
     "TaskDifficulty": "rates",
     "load_config": "training.config.loading",
     "meta_train": "training.meta_train",
+    "register_head": "prediction.heads",
 }
 
 

@@ -103,7 +103,9 @@ def table_predictor(classes=("low", "high")):
     """A model that loads at once. The words w0 to w39 stand for the first class."""
     from tokenizers import Tokenizer, models, pre_tokenizers
 
-    from metacl.prediction import LabelSpace, Predictor, PrototypeHead, Temperature
+    from metacl.labels import OneLabel
+    from metacl.prediction import Calibration, Predictor
+    from metacl.prediction.heads import LinearHead
     from metacl.prediction.distilled import TableEmbedder
     from metacl.reading import TextReader
 
@@ -111,10 +113,10 @@ def table_predictor(classes=("low", "high")):
     tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
     table = np.repeat([[1.0, 0], [0, 1], [0, 0]], [40, 40, 1], axis=0)
     return Predictor(
-        LabelSpace(tuple(classes)),
+        OneLabel(tuple(classes)),
         TableEmbedder(TextReader(tokenizer, max_length=16), table),
-        PrototypeHead(np.eye(2), np.ones(2)),
-        Temperature(0.5),
+        LinearHead(np.eye(2), np.zeros(2)),
+        Calibration(0.5),
     )
 
 

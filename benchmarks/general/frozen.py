@@ -1,39 +1,40 @@
 """`fit` for files too small to fine-tune on, where each text need be embedded only once."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from benchmarks.general.sets import DRAWS, SIX, held_out_tasks, one_of_six, score
 from metacl import FewShotClassifier
-from metacl.classifier.evidence import class_evidence, embed_evidence
-from metacl.classifier.head import build_predictor
+from metacl.classifier.embedding import embed_examples, embed_names
+from metacl.classifier.fitting import fit_head
+from metacl.classifier.heads.embedded_task import EmbeddedTask
+from metacl.classifier.presets import spelled_out
 from metacl.classifier.start import Start
+from metacl.classifier.task import FitTask
 from metacl.data import Corpus
 from metacl.encoders import FrozenEncoder
 from metacl.encoders.embedder import TorchEmbedder
-from metacl.prediction import Embedded, Evaluation, Examples, LabelSpace
-from metacl.prediction.arrays import unit_length
-from metacl.prediction.chunks import MAX_CHUNKS, Chunking
+from metacl.labels import OneLabel
+from metacl.numerics import unit_length
+from metacl.prediction import Evaluation, Examples
+from metacl.reading import Embedded
+from metacl.reading.chunks import Chunking
 
 SHOTS = (0, 1, 2, 4, 8)
 
 
 class CachedFit:
-    """The steps of `FewShotClassifier.fit`, on cached embeddings. A test compares the two.
+    """The steps of `FewShotClassifier.fit`, on cached embeddings. A test compares the two."""
 
-    Args:
-        prototypes: put release 0.1's head on the encoders that the settings give.
-    """
-
-    def __init__(self, prototypes: bool = False, **settings: Any) -> None:
+    def __init__(self, **settings: Any) -> None:
         probe = FewShotClassifier(steps=0, **settings).fit(["one", "two"], [1, 2])
         self.embedder = probe.predictor_.embedder
         self.cache = FrozenEncoder(self.embedder.encoder)
-        self.gate = None if prototypes else Start.open(settings.get("start", "general")).gate
-        self.most_chunks = 1 if prototypes else MAX_CHUNKS
+        self.gate = Start.open(settings.get("start", "general")).gate
+        self.settings = probe.predictor_.settings
+        self.most_chunks = spelled_out(self.settings)["max_chunks"]
 
     def embed(self, texts: Sequence[str]) -> np.ndarray:
         if not texts:
@@ -44,23 +45,22 @@ class CachedFit:
         self, train: Corpus, texts: list[str], classes: list, unlabelled: Sequence[str] = ()
     ) -> tuple[list, np.ndarray]:
         """The texts' labels, and the confidence in each."""
-        blends, embedder = self.gate is not None, _Cached(self)
+        embedder = _Cached(self)
         chunking = Chunking.for_examples(train.texts, embedder, self.most_chunks)
-
-        def rows(texts: Sequence[str], labels: list) -> Examples:
-            return Examples.of(texts, labels, chunking.embed(texts, embedder).vectors)
-
-        evidence = class_evidence(classes, True, {}, bare_answers=not blends)
-        names = embed_evidence(self.embed, evidence, {}, blends)
-        predictor = build_predictor(
+        examples = Examples.of(train.texts, [(label,) for label in train.labels])
+        task = FitTask(OneLabel(tuple(classes)), examples)
+        others = Examples.of(unlabelled, [()] * len(unlabelled))
+        embedded = EmbeddedTask(
+            task.label_space,
             embedder,
-            LabelSpace(tuple(classes)),
-            rows(train.texts, train.labels),
-            Examples.of(evidence.texts, evidence.labels, names),
-            gate=self.gate,
-            unlabelled=rows(unlabelled, [None] * len(unlabelled)) if unlabelled else None,
+            chunking,
+            embed_examples(examples, embedder, chunking),
+            embed_names(task, embedder),
+            embed_examples(others, embedder, chunking) if others else None,
+            self.gate,
+            self.settings,
         )
-        prediction = replace(predictor, chunking=chunking).classify(texts)
+        prediction = fit_head(embedded).classify(texts)
         return prediction.labels(), prediction.confidences
 
 
@@ -84,7 +84,8 @@ def on_six(settings: dict[str, Any]) -> dict[str, Any]:
             train, test = one_of_six(name, draw)
             labels, confidences = fit(train, test.texts, sorted(train.classes))
             scores[name].append(score(name, test.labels, labels))
-            result = Evaluation.of(test.labels, labels, confidences)
+            truths, decisions = ([(each,) for each in column] for column in (test.labels, labels))
+            result = Evaluation.of_decisions(OneLabel(), test.texts, truths, decisions, confidences)
             errors[name].append(round(result.calibration_error, 4))
     return {"scores": scores, "ece": errors}
 
@@ -101,7 +102,7 @@ def on_held_out(settings: dict[str, Any]) -> dict[str, Any]:
         return score("", test.labels, fit(train, test.texts, sorted(corpus.classes))[0])
 
     means = {}
-    for shots in SHOTS if fit.gate is not None else SHOTS[1:]:
+    for shots in SHOTS:
         by_source: dict[str, list[list[float]]] = {}
         for source, corpus in tasks.values():
             if shots or len(corpus.descriptions) == len(corpus.classes):

@@ -16,15 +16,16 @@ from sklearn.metrics import matthews_corrcoef
 
 from benchmarks.general.frozen import CachedFit
 from metacl import FewShotClassifier, load_config
-from metacl.classifier.evidence import class_evidence, embed_evidence
-from metacl.classifier.none import COSINES, WEIGHTS, background_texts, describe
+from metacl.classifier.heads.familiarity import COSINES, WEIGHTS, background_texts, describe
+from metacl.classifier.label_texts import embed_label_texts, label_texts
 from metacl.data import Corpus
 from metacl.data.tasks import balanced_sample
 from metacl.encoders.pretrained import MINILM
 from metacl.errors import MetaclWarning
+from metacl.labels import OneLabel
 from metacl.learners.blend.gate import parts_of
-from metacl.prediction import Examples, LabelSpace
-from metacl.prediction.arrays import unit_length
+from metacl.numerics import unit_length
+from metacl.prediction import Examples
 from metacl.storage import write_json
 from metacl.training.build import build_splits
 
@@ -77,20 +78,19 @@ def episodes(name: str, fit: CachedFit, rng: np.random.Generator) -> Iterator[Ep
         near = [text for text, label in corpus if label not in classes]
         others = [*rng.choice(near, 110).tolist(), *rng.choice(far, 110).tolist()]
         others = rng.permutation(list(dict.fromkeys(others))).tolist()
-        evidence = class_evidence(classes, True, {}, bare_answers=False)
-        if not shots and len(evidence) < ways:
+        names = label_texts(classes, True, {})
+        if not shots and len(names) < ways:
             continue
         embed = _tuned(support, fit) if is_tuned else fit.embed
-        names = Examples.of(
-            evidence.texts, evidence.labels, embed_evidence(embed, evidence, {}, True)
-        )
+        names = embed_label_texts(names, {}, embed)
         texts = [*queries.texts, *others[:80]]
         points, background = embed(texts), embed(background_texts())
         for count in (0, int(rng.choice([3, 10, 30, 100]))) if shots else (0,):
             given = others[80:][:count]
             rows = [*support.texts, *given]
-            examples = Examples.of(rows, [*support.labels, *[None] * len(given)], embed(rows))
-            space = LabelSpace(tuple(classes), allow_none=True)
+            own = [(label,) for label in support.labels] + [()] * len(given)
+            examples = Examples.of(rows, own, embed(rows))
+            space = OneLabel(tuple(classes), allow_none=True)
             parts = parts_of(fit.embedder.encoder)
             familiarity, facts = describe(space, examples, names, background, parts, is_tuned)
             features = np.hstack([familiarity.cosines(points), [list(facts.values())] * len(texts)])

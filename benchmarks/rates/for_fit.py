@@ -22,7 +22,9 @@ from metacl.data.tasks import balanced_sample
 from metacl.encoders import TransformerEncoder
 from metacl.encoders.embedder import TorchEmbedder
 from metacl.encoders.pretrained import MINILM
-from metacl.learners.bank import class_sums
+from metacl.learners.blend.prototype_bank import PrototypeBank
+from metacl.numerics import class_sums
+from metacl.prediction import Examples
 from metacl.rates.meta_learner import MetaLearner
 from metacl.rates.policy import FixedPolicy
 from metacl.training.build import build_splits
@@ -90,7 +92,8 @@ def tuned_logits(
     def embed(texts: list[str]) -> Tensor:
         return torch.from_numpy(TorchEmbedder(encoder).embed(texts).vectors)
 
-    trainer = tuning_trainer(encoder, support, embed(support.texts), STEPS, seed=0)
+    learner = PrototypeBank(encoder, embed(support.texts), torch.from_numpy(support.class_ids))
+    trainer = tuning_trainer(learner, Examples.of(support.texts, support.labels), STEPS, seed=0)
     plan = torch.ones(STEPS, len(trainer.rates.groups)) if plan is None else plan
     trainer.rates.policy = policy = Planned(trainer.rates, plan, learns)
     trainer.run()

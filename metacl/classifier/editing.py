@@ -1,50 +1,49 @@
 """Changing a model's classes and examples. The head is fitted again, and the encoder is not."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from metacl.classifier.evidence import embed_evidence, embed_examples
-from metacl.classifier.head import build_predictor
-from metacl.classifier.inputs import as_rows, with_classes_of
+import torch
+from torch.nn.utils import vector_to_parameters
+
+from metacl.classifier.embedding import embed_examples, embed_names
+from metacl.classifier.fitting import fit_head
+from metacl.classifier.heads.embedded_task import EmbeddedTask
+from metacl.classifier.recipes import recipe_for
+from metacl.classifier.start import Start
 from metacl.classifier.task import FitTask
 from metacl.encoders.embedder import TorchEmbedder
 from metacl.errors import InputError, unknown, warn
-from metacl.prediction import Examples, LabelSpace, Predictor, PrototypeHead
-from metacl.prediction.chunks import Chunking
-from metacl.prediction.inputs import labelled_only, warn_of_rows_left_out
-from metacl.prediction.labels import classes_in
-from metacl.tables import warn_of_similar_labels
-from metacl.tables.labelled import NONE_LABEL
-from metacl.text import Source, comparable
+from metacl.labels import NOT_LABELLED, Labels, LabelSpace, TextRow
+from metacl.labels.rows import sorted_labels
+from metacl.labels.spelling import warn_of_similar_labels
+from metacl.labels.values import as_labels
+from metacl.prediction import Examples, Predictor
+from metacl.reading.chunks import Chunking
+from metacl.text import comparable
 
 _REMOVED = object()
 
 
-def added(
-    old: Predictor,
-    texts: Any,
-    labels: Any,
-    descriptions: Mapping[Any, str],
-    sources: Sequence[Source | None] | None,
-) -> Predictor:
-    known, space = _examples_of(old, "adding"), old.label_space
-    new, unlabelled, without_text = as_rows(texts, labels, sources, **space.meaning)
-    warn_of_rows_left_out(len(unlabelled) + without_text)
-    warn_of_similar_labels((c for label in new.labels for c in classes_in(label)), space.classes)
+def added(old: Predictor, rows: Sequence[TextRow], descriptions: Mapping[Any, str]) -> Predictor:
+    """See `FewShotClassifier.add`."""
+    known, space, new = _examples_of(old, "adding"), old.label_space, Examples.from_rows(rows)
+    warn_of_similar_labels(sorted_labels(new.classes), space.classes)
     rows_of = _rows_by_text(known)
     corrections = {
-        row: label
-        for text, label in new
+        row: labels
+        for text, labels in new
         for row in rows_of.get(comparable(text), [])
-        if known.labels[row] != label
+        if known.labels[row] != labels
     }
     if corrections:
         row = min(corrections)
+        before, after = space.answer(known.labels[row]), space.answer(corrections[row])
         warn(
             f"corrected the label of {len(corrections):,} example(s) that the model held, such as "
-            f"{known.texts[row][:60]!r} from {known.labels[row]!r} to {corrections[row]!r}"
+            f"{known.texts[row][:60]!r} from {before!r} to {after!r}"
         )
     new = new.take([row for row, text in enumerate(new.texts) if comparable(text) not in rows_of])
     if not known:  # how a long text is read depends on the examples' lengths
@@ -70,57 +69,31 @@ def edited(
     examples, space = _examples_of(old, "editing"), old.label_space
     if isinstance(remove, str) or isinstance(remove_examples, str):
         raise InputError("pass a list of what to remove, not one string")
-    _check_classes(rename, space)
-    new_names = [rename.get(label, label) for label in space.classes]
-    if any(name is None or not str(name).strip() for name in new_names):
-        raise InputError("a class's new name cannot be empty")
-    if taken := [name for name in rename.values() if new_names.count(name) > 1]:
-        raise InputError(f"there is a class {taken[0]!r} already; merge the two to make them one")
-    if space.allow_none or space.multi_label:
-        for name in {str(space.none_label or NONE_LABEL), NONE_LABEL} & {
-            *map(str, rename.values())
-        }:
-            raise InputError(
-                f"{name!r} means that no class fits; relabel the examples to it instead"
-            )
+    _check_new_names(rename, space)
     space, examples = _mapped(space, examples, rename)
     for group in merge:
         if isinstance(group, str) or len(set(group)) < 2:
             raise InputError(f"a merge needs a list of two classes or more, not {group!r}")
         _check_classes(group, space)
         space, examples = _mapped(space, examples, dict.fromkeys(group, group[0]))
-    _check_classes(gone := dict.fromkeys(remove, _REMOVED), space)
+    gone = dict.fromkeys(remove, _REMOVED)
+    _check_classes(gone, space)
     space, examples = _mapped(space, examples, gone)
 
-    _, labels, given = labelled_only(["text"] * len(relabel), [*relabel.values()], **space.meaning)
-    if len(given) < len(relabel):
-        raise InputError("an example's new label cannot be empty; remove the example instead")
-    pairs = zip(_rows_of(examples, relabel), labels, strict=True)
-    examples = _relabelled(examples, {row: label for rows, label in pairs for row in rows})
+    corrections: dict[int, Labels] = {}
+    for rows, value in zip(_rows_of(examples, relabel), relabel.values(), strict=True):
+        (labels,) = as_labels(space, (value,))
+        if labels is NOT_LABELLED:
+            raise InputError("an example's new label cannot be empty; remove the example instead")
+        corrections |= dict.fromkeys(rows, labels)
+    examples = _relabelled(examples, corrections)
     unwanted = {row for rows in _rows_of(examples, remove_examples) for row in rows}
     examples = examples.take([row for row in range(len(examples)) if row not in unwanted])
-    classes = with_classes_of(examples, space, space.classes).classes
+    classes = sorted_labels({*space.classes, *examples.classes})
     warn_of_similar_labels(classes, old.classes)
     if made := [label for label in classes if label not in space.classes]:
         warn(f"relabelling made {len(made):,} new class(es), such as {made[0]!r}")
     return _rebuilt(old, space, examples)
-
-
-def with_own_classes(predictor: Predictor) -> Predictor:
-    """The predictor with the settings that describe its classes updated after an edit."""
-    space, examples = predictor.label_space, predictor.require_examples("editing")
-    named = {label for labels in examples.labels for label in classes_in(labels)}
-    listed = predictor.settings.get("classes") or []
-    if not (space.multi_label and set(listed) == set(space.classes)):  # else they order the columns
-        listed = [label for label in space.classes if label not in named]
-    settings = {
-        "allow_none": space.allow_none,
-        "multi_label": space.multi_label,
-        "none_label": space.none_label,
-        "descriptions": list(space.descriptions.items()),
-        "classes": listed or None,
-    }
-    return replace(predictor, settings={**predictor.settings, **settings})
 
 
 def _examples_of(predictor: Predictor, purpose: str) -> Examples:
@@ -136,26 +109,41 @@ def _rebuilt(old: Predictor, space: LabelSpace, examples: Examples) -> Predictor
     never had an example is kept.
     """
     assert isinstance(old.embedder, TorchEmbedder)
-    earlier_labels = old.require_examples("editing").labels
-    had_examples = {c for label in earlier_labels for c in classes_in(label)}
+    had_examples = old.require_examples("editing").classes
     kept = [c for c in space.classes if c not in had_examples or c in space.descriptions]
-    task = FitTask(
-        with_classes_of(examples, space, kept), examples, (), old.settings.get("class_names", True)
-    ).described(space.descriptions)
-    blends = not isinstance(old.head, PrototypeHead)
-    evidence, embed = task.evidence(blends), old.embedder.embed
-    names = embed_evidence(lambda texts: embed(texts).vectors, evidence, space.descriptions, blends)
-    new = build_predictor(
-        old.embedder,
+    # Models of older releases lack the settings that came later.
+    settings = {"head": "blend", "class_shares": "equal", "class_names": True, **old.settings}
+    task = FitTask.of(replace(space, classes=tuple(kept)), examples, (), settings["class_names"])
+    recipe_for(space, settings["head"]).check(task)
+    gate = Start.open("general").gate
+    if (weights := getattr(old.head, "gate", None)) is not None:
+        vector_to_parameters(torch.tensor(weights), gate.parameters())
+    embedded = EmbeddedTask(
         task.label_space,
+        old.embedder,
+        old.chunking,
         examples,
-        Examples.of(evidence.texts, evidence.labels, names),
+        embed_names(task, old.embedder),
+        old.unlabelled,
+        gate,
+        settings,
         earlier=old,
-        unlabelled=old.unlabelled,
-        class_shares=old.settings.get("class_shares", "equal"),
     )
-    fitted = "label_space", "head", "calibrator", "none_head", "class_means", "examples", "evidence"
-    return with_own_classes(replace(old, **{name: getattr(new, name) for name in fitted}))
+    return replace(fit_head(embedded), text_columns=old.text_columns)
+
+
+def _check_new_names(rename: Mapping[Any, Any], space: LabelSpace) -> None:
+    _check_classes(rename, space)
+    uses = Counter(rename.get(label, label) for label in space.classes)
+    for name in rename.values():
+        if name is None or not str(name).strip():
+            raise InputError("a class's new name cannot be empty")
+        if uses[name] > 1:
+            raise InputError(f"there is a class {name!r} already; merge the two to make them one")
+        if space.means_none(name):
+            raise InputError(
+                f"{name!r} means that no class fits; relabel the examples to it instead"
+            )
 
 
 def _check_classes(labels: Iterable[Any], space: LabelSpace) -> None:
@@ -169,28 +157,36 @@ def _mapped(
 ) -> tuple[LabelSpace, Examples]:
     """Apply {old: new} to the classes. Equal new names merge, and `_REMOVED` removes a class."""
 
-    def new_label(label: Any) -> Any:
-        if not isinstance(label, tuple):
-            return names.get(label, label)
-        classes = {names.get(each, each) for each in label} - {_REMOVED}
-        return tuple(sorted(classes, key=lambda each: (isinstance(each, str), each)))
+    def new_names(classes: Iterable[Any]) -> tuple[Any, ...]:
+        renamed = dict.fromkeys(names.get(label, label) for label in classes)
+        return tuple(label for label in renamed if label is not _REMOVED)
 
-    described: dict[Any, str] = {}
+    descriptions: dict[Any, str] = {}
     for label, words in space.descriptions.items():
-        if (name := new_label(label)) is not _REMOVED:
-            described[name] = f"{described.get(name, '')} {words}".strip()
-    classes = tuple(c for c in dict.fromkeys(map(new_label, space.classes)) if c is not _REMOVED)
-    labels = tuple(map(new_label, examples.labels))
-    held_out = [each and each._replace(label=new_label(each.label)) for each in examples.held_out]
-    examples = replace(
-        examples,
-        labels=labels,
-        held_out=tuple(each if each and each.label is not _REMOVED else None for each in held_out),
-    ).take([row for row, label in enumerate(labels) if label is not _REMOVED])
-    return replace(space, classes=classes, descriptions=described), examples
+        for name in new_names([label]):
+            descriptions[name] = f"{descriptions.get(name, '')} {words}".strip()
+    new_space = replace(
+        space,
+        classes=new_names(space.classes),
+        descriptions=descriptions,
+        column_order=new_names(space.column_order),
+    )
+
+    def is_lost(labels: Labels) -> bool:
+        return bool(labels) and not new_names(labels) and not space.outlives_its_classes
+
+    held_out = tuple(
+        each._replace(labels=sorted_labels(new_names(each.labels)))
+        if each and not is_lost(each.labels)
+        else None
+        for each in examples.held_out
+    )
+    kept = [row for row, labels in enumerate(examples.labels) if not is_lost(labels)]
+    labels = tuple(sorted_labels(new_names(labels)) for labels in examples.labels)
+    return new_space, replace(examples, labels=labels, held_out=held_out).take(kept)
 
 
-def _relabelled(examples: Examples, labels: Mapping[int, Any]) -> Examples:
+def _relabelled(examples: Examples, labels: Mapping[int, Labels]) -> Examples:
     """Apply {row: label}. Those rows' held-out predictions are stale, so they are dropped."""
     return replace(
         examples,

@@ -11,32 +11,44 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, check_random_state
 
 from metacl.classifier import editing as changes
-from metacl.classifier.fitting import fit_predictor
+from metacl.classifier.embedding import embed
+from metacl.classifier.fitting import fit_head
 from metacl.classifier.folds import cross_validate
-from metacl.classifier.inputs import as_classes, as_descriptions
-from metacl.classifier.model import Model
-from metacl.classifier.presets import new_encoder, steps_for
-from metacl.classifier.settings import as_json, check_settings
+from metacl.classifier.given_classes import (
+    are_encoded,
+    as_descriptions,
+    given_label_space,
+    numbered,
+)
+from metacl.classifier.presets import new_encoder, spelled_out
+from metacl.classifier.recipes import recipe_for
+from metacl.classifier.settings import checked_settings
 from metacl.classifier.start import Start
 from metacl.classifier.task import FitTask
-from metacl.data.corpus import plain
 from metacl.encoders import Encoder
 from metacl.encoders.devices import own_random_state, pick_device
 from metacl.encoders.precision import Precision
 from metacl.errors import InputError
-from metacl.prediction import Evaluation, Predictor
+from metacl.labels import NOT_LABELLED, LabelSpace, TextRow
+from metacl.labels.values import (
+    as_labels,
+    as_rows,
+    as_texts,
+    is_indicator_matrix,
+    labelled_only,
+    matrix_columns,
+)
+from metacl.prediction import Evaluation, Examples, Predictor
 from metacl.prediction.distilled import TableEmbedder
-from metacl.prediction.inputs import from_indicators, is_indicator_matrix, labelled_only
-from metacl.prediction.language import foreign_language_of_file
+from metacl.reading.language import foreign_language_of_file
 from metacl.storage import reading
 from metacl.store import editing
 from metacl.text import Source
 from metacl.training.loop import Observer
 from metacl.training.observers import progress_bar
 
-# This setting of a predictor holds the columns' labels, if `fit` was given an indicator matrix.
-# `predict` then gives a matrix too.
-_MATRIX = "matrix_columns"
+# This setting of a predictor says that `fit` was given an indicator matrix, so `predict` gives one.
+_MATRIX = "answers_as_matrix"
 
 
 class FewShotClassifier(ClassifierMixin, BaseEstimator):
@@ -50,7 +62,8 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         start: the meta-learned weights to begin from: `general`, `plain` for nothing meta-learned,
             or a file from `metacl make-start`. The default is `general`, with no warning if its
             adapter is for another encoder.
-        head: `blend`, or `prototypes` for release 0.1's recipe, with one encoder and no start.
+        head: `blend`; `prototypes`, which is short for the preset's first encoder alone and one
+            chunk; or the kind of a head given to `register_head`.
         from_run: a meta-trained run, whose encoder to start from.
         classes: labels, or {label: description}, that need no example. They also name the columns
             of an indicator matrix.
@@ -132,14 +145,9 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
 
     @property
     def classes_(self) -> np.ndarray:
-        classes = self._columns()
+        classes = self.predictor_.label_space.ordered_outcomes
         are_numbers = not isinstance(classes[0], str) and None not in classes
         return np.array(classes, dtype=None if are_numbers else object)
-
-    @property
-    def model_(self) -> Model:
-        """The predictor behind the interface of release 0.1."""
-        return Model(self.predictor_)
 
     def fit(
         self,
@@ -161,27 +169,64 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
             unlabelled: more texts of the kind to be classified, to adapt the model to.
             progress: show a bar, in a terminal or a notebook.
         """
-        check_settings(self.get_params())
-        task = FitTask.of(self.get_params(), X, y, sources, sample_weight, unlabelled)
+        space, is_matrix = given_label_space(self.get_params()), is_indicator_matrix(y)
+        if y is None and not space.classes:
+            raise InputError("give the texts' labels, or name the classes")
+        rows = as_rows(space, [] if X is None else X, y, sources, sample_weight)
+        if is_matrix:
+            space = replace(space, classes=tuple(matrix_columns(y, space)))
+        elif self.class_names and are_encoded(y):
+            space = numbered(space, len(np.unique(y)))
+        others = as_texts([] if unlabelled is None else unlabelled)
         with progress_bar(progress, observer) as watching:
-            predictor = self._trained(task, watching)
-        is_matrix = self.multi_label and is_indicator_matrix(y)
-        columns = getattr(y, "columns", as_classes(self.classes)) if is_matrix else None
-        self.predictor_ = _with_matrix_columns(predictor, columns)
+            self.fit_rows(rows, watching, others, space)
+        settings = {**self.predictor_.settings, _MATRIX: is_matrix}
+        self.predictor_ = replace(self.predictor_, settings=settings)
         return self
 
-    def refit(self, observer: Observer | None = None) -> Self:
+    def fit_rows(
+        self,
+        rows: Sequence[TextRow],
+        observer: Observer | None = None,
+        unlabelled: Sequence[str] = (),
+        label_space: LabelSpace | None = None,
+    ) -> Self:
+        """`fit`, for rows that are parsed already. By default the parameters give the classes."""
+        space = label_space or given_label_space(self.get_params())
+        adapts = recipe_for(space, self.head).adapts
+        if not adapts and (unlabelled or self.class_shares != "equal"):
+            raise InputError(
+                "unlabelled texts and class shares need the default head, and one label a row"
+            )
+        task = FitTask.from_rows(space, rows, unlabelled, self.class_names, adapts and self.adapt)
+        if self.class_shares == "unlabelled" and not task.unlabelled:
+            raise InputError("estimating class shares needs unlabelled texts; give --unlabelled")
+        self.predictor_ = self._trained(task, observer)
+        return self
+
+    def refit(
+        self,
+        observer: Observer | None = None,
+        rows: Sequence[TextRow] | None = None,
+        label_space: LabelSpace | None = None,
+    ) -> Self:
         """Fit anew on the model's own rows, with the present parameters. Row ids are kept.
 
-        The classes, their descriptions and `multi_label` stay the model's own.
+        Args:
+            rows: labelled rows to take the place of the model's. One that has no id gets a new one.
+            label_space: to take the place of the model's classes, descriptions and label rules.
         """
-        check_settings(self.get_params())
         old = self._fitted()
-        task = FitTask.held_by(old, "fitting again", self.class_names)
-        if self.allow_none and not task.label_space.multi_label:
-            task = replace(task, label_space=replace(task.label_space, allow_none=True))
-        new = _with_matrix_columns(self._trained(task, observer), self._matrix_columns)
-        self.predictor_ = changes.with_own_classes(replace(new, text_columns=old.text_columns))
+        held = FitTask.held_by(old, "fitting again", self.class_names)
+        space, examples = label_space or held.label_space, held.examples
+        if self.allow_none and not space.accepts_none:
+            space = replace(space, allow_none=True)
+        if rows is not None:
+            examples = Examples.from_rows(rows, examples.next_id)
+        unlabelled = held.unlabelled if recipe_for(space, self.head).adapts else ()
+        new = self._trained(FitTask.of(space, examples, unlabelled, self.class_names), observer)
+        settings = {**old.settings, **new.settings}
+        self.predictor_ = replace(new, text_columns=old.text_columns, settings=settings)
         return self
 
     def add(
@@ -195,9 +240,14 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
 
         A text that the model holds already gets the new label, with a warning that says so.
         """
-        self.predictor_ = changes.added(
-            self._fitted(), X, y, as_descriptions(descriptions), sources
-        )
+        return self.add_rows(as_rows(self._fitted().label_space, X, y, sources), descriptions)
+
+    def add_rows(
+        self, rows: Sequence[TextRow], descriptions: Mapping[Any, str] | None = None
+    ) -> Self:
+        """`add`, for rows that are parsed already."""
+        described = as_descriptions(descriptions)
+        self.predictor_ = changes.added(self._fitted(), labelled_only(rows), described)
         return self
 
     def edit(
@@ -225,8 +275,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """[N, C] calibrated probabilities, in the order of `classes_`."""
-        predictor = self._fitted()
-        return predictor.predict_proba(X)[:, predictor.label_space.columns(self._columns())]
+        return self._fitted().predict_proba(X)[:, self._columns()]
 
     def predict(self, X: Any, threshold: float | None = None) -> np.ndarray:
         """[N] labels; None where no class fits, a text is empty or confidence is below `threshold`.
@@ -235,21 +284,19 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         an indicator matrix [N, C].
         """
         labels, space = self._fitted().predict(X, threshold), self.predictor_.label_space
-        if self._matrix_columns is not None:
-            return space.indicators(labels)[:, space.columns(self._columns())].astype(np.int64)
-        are_plain = threshold is None and None not in labels and not space.multi_label
-        return np.fromiter(labels, self.classes_.dtype if are_plain else object, len(labels))
+        if self.predictor_.settings.get(_MATRIX):
+            return space.indicators(labels)[:, self._columns()].astype(np.int64)
+        are_classes = threshold is None and all(map(np.isscalar, labels))
+        return np.fromiter(labels, self.classes_.dtype if are_classes else object, len(labels))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy. With several labels, a row is right only if all of them are."""
-        answers, space = self._fitted().predict(X), self.predictor_.label_space
+        decisions = [each for part in self._fitted().stream(X) for each in part.decisions()]
+        truths = as_labels(self.predictor_.label_space, y)
+        if len(truths) != len(decisions):
+            raise InputError(f"there are {len(decisions)} texts but {len(truths)} labels")
         # Every row is scored, so that an empty text counts as an error.
-        _, labels, rows = labelled_only(["text"] * len(answers), self._named(y), **space.meaning)
-        right = np.zeros(len(answers))
-        for row, label in zip(rows, labels, strict=True):
-            right[row] = (
-                set(answers[row]) == set(label) if space.multi_label else answers[row] == label
-            )
+        right = [a == b != NOT_LABELLED for a, b in zip(decisions, truths, strict=True)]
         return float(np.average(right, weights=sample_weight))
 
     def top_k(self, X: Any, k: int = 3) -> list[list[tuple[Any, float]]]:
@@ -262,11 +309,10 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
 
     def evaluate(self, X: Any, y: Any, none_label: Any = None) -> Evaluation:
         """Accuracy, F1, calibration, each class's figures and the worst errors."""
-        return self._fitted().evaluate(X, self._named(y), none_label)
+        return self._fitted().evaluate(X, y, none_label)
 
     def cross_validate(self, folds: int = 5) -> Evaluation:
         """Evaluate without a test file, by k-fold cross-validation on the model's own rows."""
-        check_settings(self.get_params())
         if isinstance(self._fitted().embedder, TableEmbedder):
             raise InputError("folds would judge a distilled model's teacher; give a test file")
         task = FitTask.held_by(self._fitted(), "cross-validation", self.class_names)
@@ -305,41 +351,21 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         return self.predictor_
 
-    @property
-    def _matrix_columns(self) -> list[Any] | None:
-        return self.predictor_.settings.get(_MATRIX)
-
-    def _columns(self) -> list[Any]:
-        """The outcomes, in the order in which the user gave them for several labels a row."""
+    def _columns(self) -> np.ndarray:
+        """[C] the predictor's column for each of `classes_`."""
         space = self.predictor_.label_space
-        if space.multi_label:
-            given = self._matrix_columns or list(as_classes(self.classes))
-            if set(given) == set(space.classes):
-                return given
-        return list(space.outcomes)
-
-    def _named(self, y: Any) -> Any:
-        """An indicator matrix as each row's labels. Any other form is left as it is."""
-        if self._fitted().label_space.multi_label and is_indicator_matrix(y):
-            return list(map(tuple, from_indicators(y, self._columns())))
-        return y
+        return space.columns(space.ordered_outcomes)
 
     def _trained(self, task: FitTask, observer: Observer | None = None) -> Predictor:
+        settings = checked_settings(self.get_params())
+        recipe_for(task.label_space, self.head).check(task)
         seed, device = self.random_state, pick_device(self.device)
         if not isinstance(seed, int | np.integer):
             seed = check_random_state(seed).randint(2**31)
-        settings = as_json(self.get_params())
-        start = Start.open(self.start or "general") if self.head == "blend" else None
+        start = Start.open(self.start or "general")
         with own_random_state(int(seed), device):
             encoder = self._new_encoder(foreign_language_of_file(task.texts)).to(device)
-            steps = steps_for(settings, len(task.tuning_rows(bool(start))))
-            return fit_predictor(encoder, start, task, settings, steps, int(seed), observer)
+            return fit_head(embed(task, encoder, start, settings, int(seed), observer))
 
     def _new_encoder(self, foreign_language: str | None) -> Encoder:
-        return new_encoder(self.get_params(), foreign_language)
-
-
-def _with_matrix_columns(predictor: Predictor, columns: Iterable[Any] | None) -> Predictor:
-    if columns is None:
-        return predictor
-    return replace(predictor, settings={**predictor.settings, _MATRIX: list(map(plain, columns))})
+        return new_encoder(spelled_out(self.get_params()), foreign_language)

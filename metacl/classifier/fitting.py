@@ -1,100 +1,36 @@
-"""One fit: adapt the encoder, fine-tune it, embed the rows, and fit the head to them."""
+"""The quick half of a fit, which `add` and `edit` repeat: from an embedded task to a predictor."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
-import numpy as np
-import torch
-
-from metacl.classifier.evidence import embed_evidence, embed_examples
-from metacl.classifier.head import build_predictor
-from metacl.classifier.inputs import warn_of_unknown_script
+from metacl.classifier.heads.embedded_task import EmbeddedTask
+from metacl.classifier.heads.familiarity import fit_none_head
 from metacl.classifier.presets import reads_only_english
-from metacl.classifier.start import Start
-from metacl.classifier.task import FitTask
-from metacl.classifier.tuning import tune
-from metacl.data import Corpus
-from metacl.encoders import Encoder
-from metacl.encoders.embedder import TorchEmbedder, remembering
-from metacl.encoders.joined import members_of
-from metacl.errors import warn
-from metacl.prediction import Examples, Predictor
-from metacl.prediction.chunks import MAX_CHUNKS, Chunking
-from metacl.training.loop import Observer
+from metacl.classifier.recipes import recipe_for
+from metacl.classifier.settings import with_label_space
+from metacl.prediction import Predictor
+from metacl.prediction.examples import class_means
 
 
-def fit_predictor(
-    encoder: Encoder,
-    start: Start | None,
-    task: FitTask,
-    settings: Mapping[str, Any],
-    steps: int,
-    seed: int,
-    observer: Observer | None = None,
-) -> Predictor:
-    """Fit a predictor, training `encoder` in place.
-
-    Without a start, it gets the prototypes head.
-    """
-    space, blends, members = task.label_space, start is not None, members_of(encoder)
-    if start:
-        start.adapt(members, expected=settings["start"] is not None)
-    warn_of_unknown_script(encoder, task)
-    embedder, evidence = TorchEmbedder(encoder), task.evidence(blends)
-    most_chunks = settings["max_chunks"] or (MAX_CHUNKS if blends else 1)
-    chunking = Chunking.for_examples(task.examples.texts, embedder, most_chunks)
-
-    untuned = None
-    if steps and (rows := task.tuning_rows(blends)):
-        first = TorchEmbedder(members[0])
-        stock = remembering(lambda texts: chunking.embed(texts, first).vectors, first.size)
-        names = embed_evidence(stock, evidence, space.descriptions, blends)
-        untuned = np.concatenate([stock(list(task.examples.texts)), names])
-        texts, labels, weights = map(list, zip(*rows, strict=True))
-        with torch.enable_grad():
-            tune(
-                members[0],
-                Corpus(texts, labels),
-                torch.from_numpy(stock(texts)),
-                steps,
-                seed,
-                observer,
-                targets=torch.from_numpy(space.indicators(labels)) if space.multi_label else None,
-                weights=torch.tensor(weights) if task.examples.weights else None,
-            )
-        encoder.eval()
-
-    examples = embed_examples(task.examples, embedder, chunking)
-    names = embed_evidence(
-        lambda t: embedder.embed(t).vectors, evidence, space.descriptions, blends
-    )
-    if untuned is not None and len(members) > 1:
-        # The other members have not changed, so they need not embed the texts twice.
-        others = np.concatenate([examples.embeddings, names])[:, members[0].size :]
-        untuned = np.hstack([untuned / len(members) ** 0.5, others])
-    if not blends and len(examples) + len(evidence) == len(space):
-        warn("with one example of each class, the confidence cannot be calibrated")
-    predictor = build_predictor(
-        embedder,
+def fit_head(task: EmbeddedTask) -> Predictor:
+    space, examples, encoder = task.label_space, task.examples, task.embedder.encoder
+    none_head = fit_none_head(task) if space.allow_none else None
+    unlabelled = task.unlabelled
+    if none_head and unlabelled:
+        in_scope = (1 - none_head.chances(unlabelled.embeddings)).clip(min=1e-6)
+        task = replace(task, unlabelled=replace(unlabelled, weights=tuple(in_scope)))
+    fitted = recipe_for(space, task.settings["head"]).fit_head(task)
+    return Predictor(
         space,
-        examples,
-        Examples.of(evidence.texts, evidence.labels, names),
-        untuned,
-        gate=start.gate if start else None,
-        unlabelled=_embedded(task.unlabelled, embedder, chunking),
-        class_shares=settings["class_shares"],
-    )
-    return replace(
-        predictor,
+        task.embedder,
+        fitted.head,
+        fitted.calibration,
+        examples=replace(examples, held_out=tuple(map(fitted.held_out.get, examples.ids))),
+        label_texts=task.label_texts,
+        unlabelled=unlabelled,
+        none_head=none_head,
+        class_means=class_means(space, examples, task.label_texts),
+        chunking=task.chunking,
         needs_spans=bool(encoder.settings.get("relations")) and examples.has_spans,
-        settings=settings,
-        chunking=chunking,
         english_only=reads_only_english(encoder),
+        settings=with_label_space(task.settings, space, examples),
     )
-
-
-def _embedded(texts: Sequence[str], embedder: TorchEmbedder, chunking: Chunking) -> Examples | None:
-    if not texts:
-        return None
-    return Examples.of(texts, [None] * len(texts), chunking.embed(texts, embedder).vectors)

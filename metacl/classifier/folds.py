@@ -9,6 +9,7 @@ import numpy as np
 
 from metacl.classifier.task import FitTask
 from metacl.errors import InputError, MetaclWarning, warn
+from metacl.labels import LabelSpace
 from metacl.prediction import Evaluation, Examples, Predictor
 from metacl.text import comparable
 
@@ -18,7 +19,7 @@ def cross_validate(task: FitTask, folds: int, fit: Callable[[FitTask], Predictor
     if not (isinstance(folds, int | np.integer) and folds >= 2):
         raise InputError(f"folds must be a whole number from 2 up, not {folds!r}")
     examples = task.examples
-    fold_of = _folds(examples, folds, task.label_space.multi_label)
+    fold_of = _folds(examples, folds, task.label_space)
     if len(fold_of) < folds:
         raise InputError(
             f"{folds} folds need as many examples in classes that have two or more, and the model "
@@ -39,18 +40,16 @@ def cross_validate(task: FitTask, folds: int, fit: Callable[[FitTask], Predictor
         probabilities.append(model.classify([examples.texts[row] for row in rows]).probabilities)
         judged += rows
     tested = examples.take(judged)
-    result = Evaluation.of_probabilities(
-        task.label_space, tested.texts, tested.labels, np.concatenate(probabilities)
-    )
+    result = Evaluation.of(task.label_space, tested.texts, tested.labels, probabilities)
     mistakes = [each | {"row": tested.ids[each["row"]]} for each in result.mistakes]
     return replace(result, mistakes=mistakes)
 
 
-def _folds(examples: Examples, folds: int, multi_label: bool) -> dict[str, int]:
+def _folds(examples: Examples, folds: int, space: LabelSpace) -> dict[str, int]:
     """Each distinct text's fold. Folds are stratified, so every fit has texts of each class."""
     label_of = {comparable(text): label for text, label in examples}
     sizes, keys = Counter(label_of.values()), sorted(label_of)
     keys = [keys[row] for row in np.random.default_rng(0).permutation(len(keys))]
-    keys = [key for key in keys if multi_label or label_of[key] is None or sizes[label_of[key]] > 1]
-    keys.sort(key=lambda key: str(label_of[key]))
+    keys = [key for key in keys if space.can_hold_out(label_of[key], sizes[label_of[key]])]
+    keys.sort(key=lambda key: str(space.answer(label_of[key])))
     return {key: number % folds for number, key in enumerate(keys)}

@@ -1,13 +1,14 @@
 """Which encoders a fit takes, and for how many steps it fine-tunes."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from metacl.encoders import Encoder, TransformerEncoder
 from metacl.encoders.joined import JoinedEncoder, members_of
 from metacl.encoders.pretrained import MINILM, MULTILINGUAL_MINILM
 from metacl.errors import warn
+from metacl.reading.chunks import MAX_CHUNKS
 from metacl.training.runs.run import Run
 
 BATCH = 32
@@ -42,6 +43,16 @@ PRESETS = {
     "fast": Preset(MINILM, 60, 300, (E5_SMALL,)),
     "best": Preset(MPNET, 80, 2000, (E5_SMALL, E5_BASE)),
 }
+
+
+def spelled_out(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings with what `head` stands for: `prototypes` is one encoder and one chunk."""
+    is_light = settings["head"] == "prototypes"
+    encoder = settings["encoder"]
+    if is_light and not encoder and settings["from_run"] is None:
+        encoder = PRESETS[settings["preset"]].encoder
+    max_chunks = settings["max_chunks"] or (1 if is_light else MAX_CHUNKS)
+    return {**settings, "encoder": encoder, "max_chunks": max_chunks}
 
 
 def steps_for(settings: Mapping[str, Any], rows: int) -> int:
@@ -87,6 +98,18 @@ def multilingual_encoder(language: str) -> str:
     return MULTILINGUAL_MINILM
 
 
+def warn_of_unknown_script(encoder: Encoder, texts: Sequence[str]) -> None:
+    """Warn if over a quarter of the texts' tokens are unknown to every encoder."""
+    sample = [text[:1000] for text in texts[:: 1 + len(texts) // 500]]
+    members = (each for each in members_of(encoder) if isinstance(each, TransformerEncoder))
+    share = min((each.unknown_share(sample) for each in members), default=0)
+    if share > 0.25:
+        warn(
+            f"the encoder does not know {share:.0%} of these texts' tokens; try --encoder "
+            + MULTILINGUAL_MINILM
+        )
+
+
 def reads_only_english(encoder: Encoder) -> bool:
     """Whether all members are the presets' English encoders. Any other is assumed not to be."""
     names = {getattr(member, "name", None) for member in members_of(encoder)}
@@ -94,4 +117,4 @@ def reads_only_english(encoder: Encoder) -> bool:
 
 
 def _chooses_encoders(settings: Mapping[str, Any]) -> bool:
-    return settings["head"] == "blend" and not settings["encoder"] and settings["from_run"] is None
+    return not settings["encoder"] and settings["from_run"] is None

@@ -5,20 +5,16 @@ from contextlib import contextmanager
 from typing import Any
 
 import torch
-from torch import Tensor
 
 from metacl.augment import PervasiveDropout
-from metacl.classifier.presets import BATCH, PRESETS, Preset
+from metacl.classifier.presets import BATCH
 from metacl.data import Corpus
 from metacl.encoders import Encoder, TransformerEncoder
 from metacl.episodes import BatchSampler, Curriculum, TextPool, make_stages, schedule_temperatures
-from metacl.learners import Learner, PrototypeBank
-from metacl.learners.multi_label import LabelDirections
+from metacl.learners import Learner
+from metacl.prediction import Examples
 from metacl.rates import FixedRates
 from metacl.training.loop import Observer, Trainer
-
-# The presets are exported for compatibility with release 0.1.
-__all__ = ["PRESETS", "Preset", "tune"]
 
 _RATE, _WIDTH = 1.5e-4, 384  # AdamW's peak rate for a model of that width
 _TRAINING_LENGTH = 64
@@ -26,25 +22,13 @@ _MOST_WORD_DROPOUT = 0.3
 
 
 def tune(
-    encoder: Encoder,
-    corpus: Corpus,
-    embeddings: Tensor,
-    steps: int,
-    seed: int,
-    observer: Observer | None = None,
-    targets: Tensor | None = None,
-    weights: Tensor | None = None,
+    learner: Learner, rows: Examples, steps: int, seed: int, observer: Observer | None = None
 ) -> None:
-    """Train `encoder` in place, given its unit embeddings [rows, D] of the corpus.
-
-    Args:
-        targets: [rows, C] 1 for each label that a row has, where it can have several.
-        weights: [rows] how much each row counts.
-    """
-    trainer = tuning_trainer(encoder, corpus, embeddings, steps, seed, targets, weights)
-    with encoder.shortened(_TRAINING_LENGTH), _eager_attention(encoder):
+    """Train the learner's encoder in place, on the rows that the learner was made for."""
+    encoder, trainer = learner.encoder, tuning_trainer(learner, rows, steps, seed)
+    with torch.enable_grad(), encoder.shortened(_TRAINING_LENGTH), _eager_attention(encoder):
         trainer.run(observer)
-    trainer.learner.zero_grad()
+    learner.eval().zero_grad()
 
 
 @contextmanager
@@ -62,22 +46,9 @@ def _eager_attention(encoder: Encoder) -> Iterator[None]:
         network.set_attn_implementation("sdpa")
 
 
-def tuning_trainer(
-    encoder: Encoder,
-    corpus: Corpus,
-    embeddings: Tensor,
-    steps: int,
-    seed: int,
-    targets: Tensor | None = None,
-    weights: Tensor | None = None,
-) -> Trainer:
+def tuning_trainer(learner: Learner, rows: Examples, steps: int, seed: int) -> Trainer:
     """The trainer that `tune` runs."""
-    learner: Learner
-    if targets is None:
-        class_ids = torch.from_numpy(corpus.class_ids)
-        learner = PrototypeBank(encoder, embeddings, class_ids, weights=weights)
-    else:
-        learner = LabelDirections(encoder, embeddings, targets, weights=weights)
+    encoder, corpus = learner.encoder, Corpus(rows.texts, rows.labels)
     learner.to(encoder.device)
     sampler = BatchSampler(corpus, BATCH, seed, TextPool(corpus, PervasiveDropout(), seed=seed))
     stages = make_stages(temperatures=schedule_temperatures("gradual", _MOST_WORD_DROPOUT))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from metacl.cli.fit import announce
-from metacl.cli.inputs import examples_for, for_model, old_labels
+from metacl.cli.inputs import examples_for, for_model
 from metacl.cli.options import (
     Descriptions,
     Device,
@@ -52,10 +52,9 @@ def add(
     rows = examples_for(model, file, options, none_label=none_label)
     described = read_descriptions(descriptions, encoding)
     with _changing(model, output, device) as classifier:
-        own = classifier.predictor_.label_space.own_labels
-        described = dict(zip(own(described), described.values(), strict=True))
-        labels = own(old_labels(rows, classifier.predictor_))
-        classifier.add([row.text for row in rows], labels, described, [row.source for row in rows])
+        space = classifier.predictor_.label_space
+        described = {space.own_class(name): words for name, words in described.items()}
+        classifier.add_rows(space.own_rows(rows), described)
 
 
 def edit(
@@ -108,17 +107,17 @@ def edit(
         unwanted += filter(None, read_texts(remove_examples, for_model(options, model)))
 
     with _changing(model, output, device) as classifier:
-        own = classifier.predictor_.label_space.own_labels
-        given = old_labels(rows, classifier.predictor_)
-        labels = dict(zip([row.text for row in rows], given, strict=True)) | labels
-        names = set(map(str, classifier.predictor_.label_space.classes))
+        space = classifier.predictor_.label_space
+        answers = {row.text: space.answer(row.labels) for row in space.own_rows(rows)}
+        answers |= {row_id: space.own_class(label) for row_id, label in labels.items()}
+        names = set(map(str, space.classes))
         renamed = [_old_and_new(each, names) for each in rename or []]
         names |= {new for _, new in renamed}
         classifier.edit(
-            rename=dict(map(own, renamed)),
-            merge=[own(_names_in(group, names)) for group in merge or []],
-            remove=own(remove or []),
-            relabel=dict(zip(labels, own(labels.values()), strict=True)),
+            rename={space.own_class(old): space.own_class(new) for old, new in renamed},
+            merge=[list(map(space.own_class, _names_in(group, names))) for group in merge or []],
+            remove=map(space.own_class, remove or []),
+            relabel=answers,
             remove_examples=unwanted,
         )
 

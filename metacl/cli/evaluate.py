@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from metacl.cli.inputs import examples_for, old_labels
+from metacl.cli.inputs import examples_for
 from metacl.cli.options import (
     AsJson,
     Device,
@@ -45,7 +45,6 @@ def evaluate(
     ] = None,
 ) -> None:
     """Give accuracy, F1, each class's figures and the most confused pairs."""
-    from metacl.labels import NONE_LABEL
     from metacl.prediction import Predictor
     from metacl.tables import ReadOptions
 
@@ -55,9 +54,7 @@ def evaluate(
         load = cache(lambda: Predictor.load(model, device))
         options = ReadOptions(text_column, label_column, encoding, sheet)
         rows = examples_for(model, file, options, load, none_label, is_test=True)
-        # A model without `allow_none` would read None as a missing label, so pass a marker instead.
-        mark = None if none_label is None else none_label or NONE_LABEL
-        result = load().evaluate([row.text for row in rows], old_labels(rows, load(), mark), mark)
+        result = load().evaluate_rows(rows)
     else:
         from metacl.classifier import FewShotClassifier
 

@@ -123,9 +123,7 @@ def fit(
         random_state=seed,
     )
     with training_progress() as observer:
-        labels = ["" if row.labels is NOT_LABELLED else space.answer(row.labels) for row in rows]
-        sources = [row.source for row in rows]
-        classifier.fit([row.text for row in rows], labels, observer, sources, unlabelled=texts)
+        classifier.fit_rows(rows, observer, texts)
     predictor = replace(classifier.predictor_, text_columns=tuple(columns))
     predictor.save(output)
     announce(predictor, output)

@@ -43,16 +43,13 @@ def examples_for(
     In a test file for a model that allows none, an empty label also means "no class fits", as it
     does in the output of `predict`, unless the file has an explicit label for that.
     """
-    from metacl.labels import label_space_for
-    from metacl.prediction import LabelSpace
+    from metacl.labels import OneLabel
     from metacl.prediction.saving import label_space_in
     from metacl.tables import read_rows
 
     load = load or _loader(model)
-    old = (
-        label_space_in(Path(model)) if Path(model).is_dir() else load().label_space
-    ) or LabelSpace(())
-    space = label_space_for(old.classes, old.multi_label, old.allow_none, old.none_label)
+    stored = label_space_in(Path(model)) if Path(model).is_dir() else load().label_space
+    space = stored or OneLabel()
     if none_label in space.classes:
         raise InputError(f"{none_label!r} is one of the model's classes, so it cannot mean none")
     if none_label is not None and not (space.accepts_none or is_test):
@@ -72,9 +69,3 @@ def _loader(model: str | Path) -> Callable[[], Any]:
     from metacl.prediction import Predictor
 
     return cache(lambda: Predictor.load(model, "cpu"))
-
-
-def old_labels(rows: "list[TextRow]", predictor: Any, mark: str | None = None) -> list[Any]:
-    if predictor.label_space.multi_label:
-        return [list(row.labels) for row in rows]  # type: ignore[arg-type]
-    return [row.labels[0] if row.labels else mark for row in rows]  # type: ignore[index]

@@ -52,8 +52,8 @@ def predict(
     ] = False,
 ) -> None:
     """Write the file's rows, each with its prediction and confidence."""
+    from metacl.labels.values import as_texts
     from metacl.prediction import Predictor
-    from metacl.prediction.inputs import as_texts
     from metacl.prediction.streaming import answered_rows
     from metacl.tables import ReadOptions, Row, Table, check_output, open_texts, write_table
     from metacl.tables.writing import is_standard_output

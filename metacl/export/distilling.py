@@ -5,7 +5,7 @@ teacher's embedding of that token, and is trained, with the network, on the teac
 The settings were chosen on BANKING77's training rows.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -21,12 +21,12 @@ from metacl.encoders.devices import own_random_state
 from metacl.episodes import Batch, BatchSampler, Curriculum, make_stages
 from metacl.errors import InputError, warn
 from metacl.export.onnx_export import transformers_of
+from metacl.labels.values import as_texts
 from metacl.learners import Outcome
-from metacl.prediction import Examples, Predictor, Sigmoid, Temperature
+from metacl.prediction import Calibration, Examples, Predictor
 from metacl.prediction.distilled import TableEmbedder
 from metacl.prediction.examples import class_means
 from metacl.prediction.heads import TwoLayerHead
-from metacl.prediction.inputs import as_texts
 from metacl.rates import FixedRates
 from metacl.reading import TextReader
 from metacl.training.loop import Observer, Trainer
@@ -40,6 +40,17 @@ _TOKEN_DROPOUT, _HIDDEN_DROPOUT = 0.1, 0.3
 # Scales the unit embeddings, whose entries are too small for the network's initial weights.
 _INPUT_LENGTH = 8.0
 _EMBEDDED_TOKENS = 3000
+
+
+def _binary_cross_entropy(logits: Tensor, targets: Tensor) -> Tensor:
+    """Summed over the labels, so that it is on the scale of a softmax's cross-entropy."""
+    return F.binary_cross_entropy_with_logits(logits, targets) * targets.shape[1]
+
+
+_LOSSES: dict[str, Callable[..., Tensor]] = {
+    "softmax": F.cross_entropy,
+    "sigmoid": _binary_cross_entropy,
+}
 
 
 class Distillation(NamedTuple):
@@ -68,7 +79,7 @@ def distil(
     table = _starting_table(teacher, encoder, reader, np.concatenate(rows))
 
     with own_random_state(seed, torch.device("cpu")), torch.enable_grad():
-        learner = _Student(table, rows, targets, teacher.label_space.multi_label)
+        learner = _Student(table, rows, targets, _LOSSES[teacher.label_space.activation])
         sampler = BatchSampler(Corpus(training, targets.argmax(1).tolist()), _BATCH, seed)
         steps = max(_FEWEST_STEPS, _PASSES * len(training) // _BATCH)
         rates = FixedRates(learner, "adamw", _RATE)
@@ -78,19 +89,19 @@ def distil(
 
     table[learner.tokens] = learner.vectors.detach().numpy()
     embedder = TableEmbedder(reader, table)
-    examples, evidence = (
-        _embedded_again(rows, embedder) for rows in (teacher.examples, teacher.evidence)
+    examples, label_texts = (
+        _embedded_again(rows, embedder) for rows in (teacher.examples, teacher.label_texts)
     )
     student = replace(
         teacher,
         embedder=embedder,
         head=learner.head(),
-        calibrator=Sigmoid() if teacher.label_space.multi_label else Temperature(1),
+        calibration=Calibration(),
         none_head=None,  # the network has an output for it
         unlabelled=None,
         examples=examples,
-        evidence=evidence,
-        class_means=class_means(teacher.label_space, examples, evidence),
+        label_texts=label_texts,
+        class_means=class_means(teacher.label_space, examples, label_texts),
     )
     pairs = zip(student.predict(held_out), teacher.predict(held_out), strict=True)
     return Distillation(student, sum(a == b for a, b in pairs) / len(held_out), len(held_out))
@@ -146,14 +157,14 @@ class _Student(nn.Module):
         table: [vocabulary, D]
         rows: each text's token ids.
         targets: [rows, C] the teacher's probabilities.
-        multi_label: whether the probabilities are independent, or sum to 1 in each row.
+        loss: of logits against those probabilities.
     """
 
     def __init__(
-        self, table: np.ndarray, rows: list[list[int]], targets: Tensor, multi_label: bool
+        self, table: np.ndarray, rows: list[list[int]], targets: Tensor, loss: Callable[..., Tensor]
     ) -> None:
         super().__init__()
-        self.multi_label = multi_label
+        self.loss = loss
         self.tokens, places = np.unique(np.concatenate(rows), return_inverse=True)
         self.rows = np.split(places, np.cumsum([len(row) for row in rows[:-1]]))
         self.targets = targets
@@ -170,11 +181,7 @@ class _Student(nn.Module):
         embeddings = F.normalize(sums, dim=1, eps=1e-2)
         hidden = F.dropout(self.hidden(_INPUT_LENGTH * embeddings).relu(), _HIDDEN_DROPOUT)
         logits, targets = self.output(hidden), self.targets[batch.rows]
-        if self.multi_label:
-            loss = F.binary_cross_entropy_with_logits(logits, targets) * targets.shape[1]
-        else:
-            loss = F.cross_entropy(logits, targets)
-        return Outcome(loss, logits, embeddings)
+        return Outcome(self.loss(logits, targets), logits, embeddings)
 
     @torch.no_grad()
     def head(self) -> TwoLayerHead:

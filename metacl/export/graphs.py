@@ -4,9 +4,11 @@ import copy
 import logging
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnx
 import torch
 import torch.nn.functional as F
@@ -14,9 +16,10 @@ from onnx import compose, external_data_helper, helper
 from torch import Tensor, nn
 
 from metacl.encoders import Tokens, TransformerEncoder
-from metacl.export.traced import traced
 from metacl.prediction import Predictor
 from metacl.prediction.exported import FP32
+from metacl.prediction.named_arrays import converted
+from metacl.prediction.saving import ARRAY_PARTS
 from metacl.storage import atomic
 
 _WEIGHTS = "weights.bin"
@@ -37,19 +40,21 @@ class _Embeddings(nn.Module):
 
 
 class _Probabilities(nn.Module):
+    """The predictor's own formulas, on tensors."""
+
     def __init__(self, predictor: Predictor, members: int) -> None:
         super().__init__()
-        self.head, self.calibrator, self.members = predictor.head, predictor.calibrator, members
-        self.none_head = predictor.none_head
+        parts = {name: getattr(predictor, name) for name in ARRAY_PARTS}
+        tensors = {name: converted(part, _as_tensor) for name, part in parts.items() if part}
+        self.predictor, self.members = replace(predictor, **tensors), members
 
     def forward(self, embeddings: Tensor) -> Tensor:
         """The members' unit embeddings side by side [N, D] -> [N, C]"""
-        joined = embeddings / self.members**0.5
-        shares = traced(self.calibrator, traced(self.head, joined))
-        if self.none_head is None:
-            return shares
-        none = traced(self.none_head, joined)
-        return torch.cat([shares * (1 - none), none], 1)
+        return self.predictor.probabilities(embeddings / self.members**0.5)
+
+
+def _as_tensor(array: np.ndarray) -> Tensor:
+    return torch.tensor(array, dtype=torch.float32 if array.dtype.kind == "f" else None)
 
 
 def write_encoder_graph(encoder: TransformerEncoder, folder: Path) -> None:

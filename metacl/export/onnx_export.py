@@ -125,18 +125,13 @@ def _random_texts(reader: TextReader) -> list[str]:
 
 
 def _rounding_error(predictor: Predictor, probes: list[str]) -> float:
-    """The root mean square error that int8 causes in the log odds of the two best classes."""
+    """The root mean square error that int8 causes in the margin of a text's answer."""
 
-    def log_probabilities(exact: bool) -> np.ndarray:
+    def margins(exact: bool) -> np.ndarray:
         chances = predictor.probabilities(predictor.embedder.embed(probes, exact).vectors)
-        against = 1 - chances if predictor.label_space.multi_label else 1
-        return np.log((chances + 1e-300) / (against + 1e-300))
+        return predictor.label_space.margins(chances)
 
-    exact, rounded = log_probabilities(True), log_probabilities(False)
-    errors = np.take_along_axis(rounded - exact, exact.argsort(1)[:, -2:], axis=1)
-    if not predictor.label_space.multi_label:
-        errors = np.diff(errors)
-    return float(np.sqrt(np.square(errors).mean()))
+    return float(np.sqrt(np.square(margins(False) - margins(True)).mean()))
 
 
 def _write(exported: Predictor, folder: Path, origin: dict[str, str] | None) -> None:
@@ -152,7 +147,7 @@ def _write(exported: Predictor, folder: Path, origin: dict[str, str] | None) -> 
         write_text(folder / f"tokenizer{suffix(number)}.json", tokenizer.to_str())
         usages.append({"prompt": reader.prompt, "lower_case": reader.lower_case})
     more: dict[str, object] = {"more_encoders": usages[1:]} if usages[1:] else {}
-    more |= {"multi_label": True} if exported.label_space.multi_label else {}
+    more["multi_label"] = exported.label_space.options["multi_label"]
     write_json(folder / "classifier.json", {"classes": exported.classes, **usages[0], **more})
     part = folder / read_json(folder / MANIFEST)["parts"]["embedder"]
     members = [part / member.name for member in exported.embedder.members]

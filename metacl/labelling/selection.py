@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from metacl.prediction.arrays import unit_length
+from metacl.numerics import unit_length
 
 ROWS_AT_A_TIME = 6000
 SHARPNESS = 2

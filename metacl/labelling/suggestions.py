@@ -10,10 +10,9 @@ import numpy as np
 from metacl.errors import InputError, warn
 from metacl.labelling.selection import sample_size, typical_rows
 from metacl.labelling.text_pool import key_of
+from metacl.labels.values import as_texts, check_count
 from metacl.prediction import Embedder, Predictor
-from metacl.prediction.inputs import as_texts, check_count
-from metacl.prediction.labels import classes_in
-from metacl.prediction.language import foreign_language_of_file
+from metacl.reading.language import foreign_language_of_file
 
 
 def suggest(
@@ -68,7 +67,7 @@ def suggest(
         covered.append(examples.embeddings)
         own = predictor.label_space
         wanted = {label: own.descriptions.get(label, "") for label in own.classes} | wanted
-        found = {str(each) for label in examples.labels for each in classes_in(label)}
+        found = set(map(str, examples.classes))
         wanted = {label: words for label, words in wanted.items() if str(label) not in found}
     names = embedder.embed(list(class_words(wanted).values())).vectors
     rows = embedder.embed(sampled).vectors

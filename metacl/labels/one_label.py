@@ -15,6 +15,7 @@ class OneLabel(LabelSpace):
     """An answer is the likeliest class or, with `allow_none`, None for "none of these"."""
 
     kind, activation = "one-label", "softmax"
+    outlives_its_classes = False
 
     @property
     def accepts_none(self) -> bool:
@@ -84,6 +85,9 @@ class OneLabel(LabelSpace):
         return {
             rank: (f"prediction_{rank + 1}", f"confidence_{rank + 1}") for rank in range(1, top_k)
         }
+
+    def can_hold_out(self, labels: Labels, copies: int) -> bool:
+        return copies > 1 or labels == NONE_OF_THESE
 
     def outcomes_in(self, labels: Labels) -> set[Any]:
         """None, for "none of these", counts as one more class."""

@@ -21,6 +21,11 @@ class SeveralLabels(LabelSpace):
     """An answer is the list of the classes that reach the threshold, which may be empty."""
 
     kind, activation = "several-labels", "sigmoid"
+    outlives_its_classes = True
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return super().options | {"multi_label": True}
 
     @property
     def accepts_none(self) -> bool:

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from metacl.errors import InputError
-from metacl.labels.rows import NONE_LABEL, Labels, NotLabelled, sorted_labels
+from metacl.labels.rows import NONE_LABEL, NOT_LABELLED, Labels, NotLabelled, TextRow, sorted_labels
 from metacl.labels.spelling import as_seen, folded_label
 from metacl.numerics import Array
 
@@ -34,6 +34,8 @@ class LabelSpace(ABC):
     kind: ClassVar[str]
     activation: ClassVar[str]
     """The name of the function that `probabilities` computes."""
+    outlives_its_classes: ClassVar[bool]
+    """Whether a row stays, as an example of none of the others, when its classes are removed."""
 
     classes: tuple[Any, ...] = ()
     descriptions: Mapping[Any, str] = field(default_factory=dict)
@@ -56,6 +58,15 @@ class LabelSpace(ABC):
     def ordered_outcomes(self) -> list[Any]:
         """The outcomes in the user's order. Classes that were added since come last."""
         return list(dict.fromkeys([*self.column_order, *self.outcomes]))
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The options for which `label_space_for` gives this kind of label space."""
+        return {"multi_label": False, "allow_none": self.allow_none, "none_label": self.none_label}
+
+    @property
+    def multi_label(self) -> bool:  # until its last callers use the protocol
+        return self.options["multi_label"]
 
     # Reading labels.
 
@@ -87,11 +98,17 @@ class LabelSpace(ABC):
         """A row's labels from its names. Raises `InputError` if a row cannot have so many."""
         return sorted_labels(name for name in names if not self.means_none(name))
 
-    def own_labels(self, labels: Labels) -> Labels:
-        """These labels as the model spells them. A file's are text, but its own may be numbers."""
-        return sorted_labels(map(self.own_class, labels))
+    def own_rows(self, rows: Iterable[TextRow]) -> list[TextRow]:
+        """The rows with their labels as the model spells them."""
+        return [
+            row._replace(labels=sorted_labels(map(self.own_class, row.labels)))
+            if row.labels is not NOT_LABELLED
+            else row
+            for row in rows
+        ]
 
     def own_class(self, name: Any) -> Any:
+        """The class of this name. A file's names are text, but a model's may be numbers."""
         if self.classes and not isinstance(self.classes[0], str) and _NUMBER.fullmatch(str(name)):
             return json.loads(str(name))
         spelled = self._class_by_spelling
@@ -181,6 +198,10 @@ class LabelSpace(ABC):
         """{rank from 0: names of its label and probability columns}, for after the answer's own."""
 
     # Judging.
+
+    def can_hold_out(self, labels: Labels, copies: int) -> bool:
+        """Whether a fit can do without one of the `copies` rows that have these labels."""
+        return True
 
     @abstractmethod
     def outcomes_in(self, labels: Labels) -> set[Any]:

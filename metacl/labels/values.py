@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from metacl.errors import InputError
+from metacl.errors import InputError, warn
 from metacl.labels.rows import NONE_OF_THESE, NOT_LABELLED, Labels, NotLabelled, TextRow
 from metacl.labels.space import LabelSpace
 from metacl.text import Source
@@ -28,6 +28,14 @@ def as_rows(
         if len(column) != count:
             raise InputError(f"there are {count} texts but {len(column)} {name}")
     return list(map(TextRow, texts, given, sources, _as_weights(weights, count)))
+
+
+def labelled_only(rows: Sequence[TextRow]) -> list[TextRow]:
+    """The rows that have both a text and labels, with a warning of the others."""
+    labelled = [row for row in rows if row.text.strip() and row.labels is not NOT_LABELLED]
+    if len(labelled) < len(rows):
+        warn(f"left out {len(rows) - len(labelled)} row(s) with no text or no label")
+    return labelled
 
 
 def as_texts(values: Any) -> list[str]:
@@ -98,6 +106,11 @@ def plain(value: Any) -> Any:
     if hasattr(value, "shape") and math.prod(value.shape) != 1:
         return list(value)
     return value.item() if hasattr(value, "item") else value
+
+
+def check_count(name: str, count: Any) -> None:
+    if not (isinstance(count, int | np.integer) and count >= 0):
+        raise InputError(f"{name} must be a whole number from 0 up, not {count!r}")
 
 
 def _as_weights(weights: Any, count: int) -> list[float]:

@@ -1,9 +1,9 @@
 """The Learner contract, and one file for each method."""
 
-from metacl.learners.bank import PrototypeBank
 from metacl.learners.base import Learner, MetricLearner, Outcome
 from metacl.learners.blend.gated import GatedBlend
 from metacl.learners.blend.leave_one_out import LeaveOneOutRidge
+from metacl.learners.blend.prototype_bank import PrototypeBank
 from metacl.learners.contract import check_learner
 from metacl.learners.gradient.anil import ANIL
 from metacl.learners.gradient.bert import FineTuner

@@ -2,21 +2,20 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import product
 from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 
-from metacl.prediction.labels import LabelSpace, classes_in
+from metacl.labels import Labels, LabelSpace
 
 CONFIDENCE_BINS = 15
 _CONFUSED_PAIRS, _MOST_MISTAKES = 10, 100
 _ACCURACIES = 0.8, 0.9, 0.95, 0.99
-# With several labels, most of a row's probabilities are correctly near 0. Counting them would hide
-# any calibration error.
-_LEAST_JUDGED_PROBABILITY = 0.05
+_Pair = tuple[set[Any], set[Any]]  # the outcomes that a row has, and those that were predicted
 
 
 @dataclass(frozen=True)
@@ -34,11 +33,11 @@ class Evaluation:
         classes: each `label`'s `precision`, `recall`, `f1` and `rows`, the worst first.
         confusions: the commonest errors: a `label`, what was `predicted`, and in how many `rows`.
         micro_f1: the F1 over all labels at once. With one label a row, it is the accuracy.
-        mcc: Matthews' correlation; None with several labels.
+        mcc: Matthews' correlation; None unless every row has one label and one prediction.
         coverage: for some levels of `accuracy`, the largest `share` of all rows that can be given a
             class at that accuracy, and the confidence `threshold` that selects them.
         mistakes: the most confident errors, each with its `row` from 0, `label`, `predicted` and
-            `confidence`, and its `text` if that is known.
+            `confidence`, and its `text`.
         trained_rows: how many of the rows the model was fitted on.
     """
 
@@ -58,65 +57,73 @@ class Evaluation:
 
     @classmethod
     def of(
-        cls, truths: Sequence[Any], predictions: Sequence[Any], confidences: Sequence[float]
+        cls,
+        space: LabelSpace,
+        texts: Sequence[str],
+        truths: Sequence[Labels],
+        probabilities: Iterable[np.ndarray],
     ) -> "Evaluation":
-        """Each truth and prediction is a label, None, or a list of labels."""
-        multi_label = any(isinstance(truth, list | tuple) for truth in truths)
-        pairs = list(zip(truths, predictions, strict=True))
-        sets = [(set(a), set(b)) if multi_label else ({a}, {b}) for a, b in pairs]
-        right, confidence = np.array([a == b for a, b in sets]), np.array(confidences)
-        classes = _figures_by_class(sets)
-        errors = Counter(
-            (label, predicted)
-            for a, b in sets
-            for label in sorted(a - b, key=str)
-            for predicted in sorted(b - a, key=str)
-        )
-        answered = np.array([bool(classes_in(prediction)) for prediction in predictions])
-        wrong = sorted(np.flatnonzero(~right).tolist(), key=lambda row: -confidence[row])
-        hits, labels = (sum(len(a & b) for a, b in sets), sum(len(a) + len(b) for a, b in sets))
+        """From the texts' probabilities. They come in parts of [n, outcomes], to save memory."""
+        decisions: list[Any] = []
+        confidences, forecasts = [], []
+        for part in probabilities:
+            forecasts.append(space.forecasts(part, truths[len(decisions) :][: len(part)]))
+            confidences.append(space.confidences(part))
+            decisions += space.decide(part)
+        chances, came_true = map(np.concatenate, zip(*forecasts, strict=True))
+        result = cls.of_decisions(space, texts, truths, decisions, np.concatenate(confidences))
+        return replace(result, **_calibration(chances, came_true))
+
+    @classmethod
+    def of_decisions(
+        cls,
+        space: LabelSpace,
+        texts: Sequence[str],
+        truths: Sequence[Labels],
+        decisions: Sequence[Labels],
+        confidences: np.ndarray,
+    ) -> "Evaluation":
+        """From each text's predicted labels, and the confidences [N] that those are right."""
+        outcomes = (map(space.outcomes_in, labels) for labels in (truths, decisions))
+        pairs = list(zip(*outcomes, strict=True))
+        right = np.array([truth == decision for truth, decision in pairs])
+        classes = _figures_by_class(pairs)
+        hits = sum(len(truth & decision) for truth, decision in pairs)
+        named = sum(len(truth) + len(decision) for truth, decision in pairs)
+        has_class = np.array(list(map(bool, decisions)))
+        wrong = sorted(np.flatnonzero(~right).tolist(), key=lambda row: -confidences[row])
         return cls(
             accuracy=float(right.mean()),
             ci95=_wilson_half_width(float(right.mean()), len(right)),
             macro_f1=sum(each["f1"] for each in classes) / max(1, len(classes)),
             rows=len(pairs),
-            **_calibration(confidence, right),
+            **_calibration(confidences, right),
             classes=sorted(classes, key=lambda each: each["f1"]),
-            confusions=[
-                {"label": a, "predicted": b, "rows": rows}
-                for (a, b), rows in errors.most_common(_CONFUSED_PAIRS)
-            ],
-            micro_f1=2 * hits / max(1, labels),
-            mcc=None if multi_label else _matthews(truths, predictions),
-            coverage=_coverage(confidence[answered], right[answered], len(pairs)),
+            confusions=_confusions(pairs),
+            micro_f1=2 * hits / max(1, named),
+            mcc=_matthews(pairs),
+            coverage=_coverage(confidences[has_class], right[has_class], len(pairs)),
             mistakes=[
-                {"row": row, "label": truths[row], "predicted": predictions[row]}
-                | {"confidence": float(confidence[row])}
+                {
+                    "row": row,
+                    "label": space.answer(truths[row]),
+                    "predicted": space.answer(decisions[row]),
+                    "confidence": float(confidences[row]),
+                    "text": texts[row],
+                }
                 for row in wrong[:_MOST_MISTAKES]
             ],
         )
 
-    @classmethod
-    def of_probabilities(
-        cls,
-        label_space: LabelSpace,
-        texts: Sequence[str],
-        truths: Sequence[Any],
-        probabilities: np.ndarray,
-    ) -> "Evaluation":
-        """From a model's probabilities [N, outcomes] for the texts."""
-        answers, confidences = label_space.decide(probabilities), label_space.confidences
-        result = cls.of(truths, answers, confidences(probabilities).tolist()).with_texts(texts)
-        if not label_space.multi_label:
-            return result
-        known = set(label_space.classes)
-        has_label = label_space.indicators([list(known.intersection(each)) for each in truths])
-        judged = probabilities >= _LEAST_JUDGED_PROBABILITY
-        return replace(result, **_calibration(probabilities[judged], has_label[judged]))
 
-    def with_texts(self, texts: Sequence[str]) -> "Evaluation":
-        mistakes = [each | {"text": texts[each["row"]]} for each in self.mistakes]
-        return replace(self, mistakes=mistakes)
+def _confusions(pairs: Sequence[_Pair]) -> list[dict[str, Any]]:
+    errors: Counter[tuple[Any, Any]] = Counter()
+    for truth, decision in pairs:
+        errors.update(product(sorted(truth - decision, key=str), sorted(decision - truth, key=str)))
+    return [
+        {"label": label, "predicted": predicted, "rows": rows}
+        for (label, predicted), rows in errors.most_common(_CONFUSED_PAIRS)
+    ]
 
 
 def _calibration(confidence: np.ndarray, right: np.ndarray) -> dict[str, Any]:
@@ -146,10 +153,10 @@ def _coverage(confidence: np.ndarray, right: np.ndarray, rows: int) -> list[dict
     return found
 
 
-def _figures_by_class(sets: Sequence[tuple[set[Any], set[Any]]]) -> list[dict[str, Any]]:
-    rows = Counter(label for truth, _ in sets for label in sorted(truth, key=str))
-    predicted = Counter(label for _, answer in sets for label in sorted(answer, key=str))
-    right = Counter(label for truth, answer in sets for label in truth & answer)
+def _figures_by_class(pairs: Sequence[_Pair]) -> list[dict[str, Any]]:
+    rows = Counter(label for truth, _ in pairs for label in sorted(truth, key=str))
+    predicted = Counter(label for _, answer in pairs for label in sorted(answer, key=str))
+    right = Counter(label for truth, answer in pairs for label in truth & answer)
     return [
         {
             "label": label,
@@ -162,9 +169,12 @@ def _figures_by_class(sets: Sequence[tuple[set[Any], set[Any]]]) -> list[dict[st
     ]
 
 
-def _matthews(truths: Sequence[Any], predictions: Sequence[Any]) -> float:
-    count, actual, predicted = len(truths), Counter(truths), Counter(predictions)
-    right = sum(a == b for a, b in zip(truths, predictions, strict=True))
+def _matthews(pairs: Sequence[_Pair]) -> float | None:
+    if any(len(truth) != 1 or len(decision) != 1 for truth, decision in pairs):
+        return None
+    actual = Counter(label for (label,), _ in pairs)
+    predicted = Counter(label for _, (label,) in pairs)
+    count, right = len(pairs), sum(truth == decision for truth, decision in pairs)
     by_chance = sum(actual[label] * predicted[label] for label in actual)
     spreads = [count**2 - sum(n**2 for n in sizes.values()) for sizes in (actual, predicted)]
     return (right * count - by_chance) / math.sqrt(math.prod(spreads)) if all(spreads) else 0.0

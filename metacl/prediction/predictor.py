@@ -1,4 +1,4 @@
-"""A fitted model: a label space, an embedder, a head and a calibrator."""
+"""A fitted model: a label space, an embedder, a head and a calibration."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
@@ -9,19 +9,19 @@ from typing import Any
 import numpy as np
 
 from metacl.errors import InputError, warn
-from metacl.prediction.calibrators import Calibrator
-from metacl.prediction.chunks import Chunking, Chunks
+from metacl.labels import LabelSpace, TextRow
+from metacl.labels.values import as_rows, as_texts, check_count, labelled_only
+from metacl.numerics import Array, library_of
+from metacl.prediction.answers import Prediction
+from metacl.prediction.calibration import Calibration
 from metacl.prediction.evaluation import Evaluation
 from metacl.prediction.examples import Examples
-from metacl.prediction.heads import Head
-from metacl.prediction.inputs import as_labelled, as_texts, check_count
-from metacl.prediction.labels import LabelSpace, classes_in
-from metacl.prediction.language import ForeignTexts
-from metacl.prediction.none import NoneHead
-from metacl.prediction.prediction import Prediction
+from metacl.prediction.heads import Head, NoneHead
 from metacl.prediction.saving import parts_of, read_model, saved_from
-from metacl.prediction.unreadable import UnreadableTexts
 from metacl.reading import TEXTS_AT_A_TIME, Embedder
+from metacl.reading.chunks import Chunking
+from metacl.reading.language import ForeignTexts
+from metacl.reading.unreadable import UnreadableTexts
 from metacl.storage import reading
 from metacl.store import SavedModel, save_model
 from metacl.text import comparable, spans_of
@@ -39,11 +39,11 @@ class Predictor:
 
     Attributes:
         examples: the training rows, unless the model was saved without them.
-        evidence: the classes' names and descriptions, which the head took as further examples.
+        label_texts: the classes' names and descriptions, which the head took as further examples.
         needs_spans: whether it was fitted to read marked entities.
         settings: what it was fitted with, as JSON values.
         text_columns: the columns of a table whose cells, joined, were its texts.
-        none_head: gives the probability that no class fits, unless the head has a column for it.
+        none_head: gives the probability that no class fits, unless the head has a column for that.
         chunking: how it reads a text that is past the embedder's length limit.
         class_means: [C, D] at length 1, used to find the passage of a long text that fits a class.
         english_only: whether its encoders are known to read no other language.
@@ -53,9 +53,9 @@ class Predictor:
     label_space: LabelSpace
     embedder: Embedder
     head: Head
-    calibrator: Calibrator
+    calibration: Calibration
     examples: Examples | None = None
-    evidence: Examples | None = None
+    label_texts: Examples | None = None
     needs_spans: bool = False
     settings: Mapping[str, Any] = field(default_factory=dict)
     text_columns: tuple[str, ...] = ("text",)
@@ -96,8 +96,12 @@ class Predictor:
         """For each text, the nearest training examples as (text, label, cosine)."""
         check_count("count", count)
         examples = self.require_examples("explaining")
-        parts = self.stream(texts)
-        return [row for part in parts for row in examples.nearest(part.embeddings, count)]
+        explained = []
+        for part in self.stream(texts):
+            for nearest in examples.nearest(part.embeddings, count):
+                answers = [(text, self.label_space.answer(own), cos) for text, own, cos in nearest]
+                explained.append(answers)
+        return explained
 
     def evaluate(self, texts: Any, labels: Any, none_label: Any = None) -> Evaluation:
         """Accuracy, F1, calibration, each class's figures and the worst errors.
@@ -108,22 +112,21 @@ class Predictor:
         """
         space = self.label_space
         marked = space if none_label is None else replace(space, none_label=none_label)
-        texts, labels, _ = as_labelled(texts, labels, **marked.meaning)
-        if not texts:
+        return self.evaluate_rows(as_rows(marked, texts, labels))
+
+    def evaluate_rows(self, rows: Sequence[TextRow]) -> Evaluation:
+        """`evaluate`, for rows that are parsed already."""
+        space = self.label_space
+        examples = Examples.from_rows(space.own_rows(labelled_only(rows)))
+        if not examples:
             raise InputError("there are no labelled texts to evaluate on")
-        truths = space.own_labels(labels)
-        named = {label for truth in truths for label in classes_in(truth)}
-        if unseen := sorted(named - set(space.classes), key=str):
+        texts, truths = examples.texts, examples.labels
+        if unseen := sorted(examples.classes - set(space.classes), key=str):
             warn(f"the model has no class {unseen[0]!r}; such rows count as errors")
-        if None in truths and not space.allow_none:
+        if not (all(truths) or space.accepts_none):
             warn("the model was fitted without --allow-none, so rows of no class count as errors")
-        if space.multi_label:
-            result = Evaluation.of_probabilities(space, texts, truths, self.predict_proba(texts))
-        else:  # part by part, since all the probabilities may not fit in memory
-            parts = [(part.labels(), part.confidences) for part in self.stream(texts)]
-            answers = [label for labels, _ in parts for label in labels]
-            confidences = np.concatenate([part for _, part in parts]).tolist()
-            result = Evaluation.of(truths, answers, confidences).with_texts(texts)
+        parts = (part.probabilities for part in self.stream(texts))
+        result = Evaluation.of(space, texts, truths, parts)
         own = set(map(comparable, self.examples.texts)) if self.examples else set()
         if trained := sum(comparable(text) in own for text in texts):
             warn(
@@ -156,7 +159,7 @@ class Predictor:
             unreadable.count(texts)
             foreign.count(texts if self.english_only else [])
             yield prediction
-        warn_of_cut_texts(cut, self.embedder, self.chunking)
+        self.chunking.warn_of_cut_texts(cut, self.embedder)
         unreadable.warn()
         foreign.warn()
 
@@ -184,21 +187,19 @@ class Predictor:
             np.concatenate([np.zeros((1, *values.shape[1:]), values.dtype), values])[at]
             for values in answered
         )
-        if not self.label_space.multi_label:
-            probabilities[at == 0] = 1 / len(self.classes)
+        probabilities[at == 0] = self.label_space.probabilities_of_nothing()
         return Prediction(
             self.label_space, probabilities, best_scores, embeddings, at == 0, was_cut
         )
 
-    def probabilities(self, embeddings: np.ndarray, scores: np.ndarray | None = None) -> np.ndarray:
+    def probabilities(self, embeddings: Array, scores: Array | None = None) -> Array:
         """[N, D] -> [N, outcomes]. Pass the head's `scores` [N, C] if they are at hand."""
-        shares = self.calibrator.probabilities(
-            self.head.scores(embeddings) if scores is None else scores
-        )
+        scores = self.head.scores(embeddings) if scores is None else scores
+        shares = self.label_space.probabilities(self.calibration.logits(scores))
         if self.none_head is None:
             return shares
         none = self.none_head.chances(embeddings)[:, None]
-        return np.hstack([shares * (1 - none), none])
+        return library_of(shares).concatenate([shares * (1 - none), none], 1)
 
     def _answer(self, texts: Sequence[str], exact: bool) -> tuple[np.ndarray, ...]:
         """The probabilities, best scores, embeddings and cuts, as `Prediction` has them."""
@@ -210,28 +211,20 @@ class Predictor:
         scores = self.head.scores(judged)
         probabilities, best_scores = self.probabilities(judged, scores), scores.max(1)
         if searches:
-            probabilities = self._over_passages(probabilities, judged, chunks)
+            relevance = self._relevance(probabilities, judged)
+            probabilities = self.label_space.pool_passages(probabilities, relevance, chunks.starts)
             best_scores = np.maximum.reduceat(best_scores, chunks.starts)
         return probabilities, best_scores, embeddings, was_cut
 
-    def _over_passages(
-        self, probabilities: np.ndarray, passages: np.ndarray, chunks: Chunks
-    ) -> np.ndarray:
-        """[chunks, outcomes] -> [texts, outcomes], weighted towards the best-fitting passages."""
-        if self.label_space.multi_label:
-            return np.maximum.reduceat(probabilities, chunks.starts)
+    def _relevance(self, probabilities: np.ndarray, passages: np.ndarray) -> np.ndarray:
+        """[passages] the logarithm of how well each passage fits any class."""
         if self.label_space.allow_none:
             none = probabilities[:, -1].clip(1e-12, 1 - 1e-12)
-            fits = 2 * np.log((1 - none) / none)
-        elif self.class_means is None:
-            fits = np.log(probabilities.max(1))
-        else:
-            # Use cosines, because the head's scores only compare classes and can be high for
-            # irrelevant text.
-            fits = _PASSAGE_SHARPNESS * (passages @ self.class_means.T).max(1)
-        weights = np.exp(fits - np.maximum.reduceat(fits, chunks.starts).repeat(chunks.counts))
-        sums = np.add.reduceat(weights[:, None] * probabilities, chunks.starts)
-        return sums / sums.sum(1, keepdims=True)
+            return 2 * np.log((1 - none) / none)
+        if self.class_means is None:
+            return np.log(probabilities.max(1))
+        # Cosines, because the head's scores only compare classes, and can be high for any text.
+        return _PASSAGE_SHARPNESS * (passages @ self.class_means.T).max(1)
 
     def require_examples(self, purpose: str) -> Examples:
         if self.examples is None:
@@ -243,7 +236,7 @@ class Predictor:
 
         It predicts the same, but cannot explain or be edited.
         """
-        return replace(self, examples=None, evidence=None, unlabelled=None)
+        return replace(self, examples=None, label_texts=None, unlabelled=None)
 
     def save(self, place: str | Path, texts: bool | None = None) -> None:
         """Write a self-contained model. An earlier model there is replaced.
@@ -279,12 +272,3 @@ class Predictor:
         if probe.shape != (1, len(predictor.classes)):
             raise ValueError("its head does not match its classes")
         return predictor
-
-
-def warn_of_cut_texts(count: int, embedder: Embedder, chunking: Chunking) -> None:
-    if count:
-        chunks = f"{chunking.most} chunks of " if chunking.most > 1 else ""
-        warn(
-            f"{count:,} text(s) were cut at the length limit of {chunks}{embedder.max_length} "
-            f"tokens{'; their starts and ends were read' if chunks else ''}"
-        )

@@ -2,10 +2,10 @@
 
 from collections import deque
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any
 
-from metacl.prediction.labels import LabelSpace
-from metacl.prediction.prediction import Prediction
+from metacl.prediction.answers import Prediction
 from metacl.prediction.predictor import Predictor
 from metacl.tables import Table, TypedCell
 from metacl.tables.cells import as_cell
@@ -31,7 +31,9 @@ def answered_rows(
     if explain:
         explain = min(explain, len(predictor.require_examples("--explain")))
     added = [
-        *_answer_columns(space, top_k),
+        "prediction",
+        "confidence",
+        *chain.from_iterable(space.ranking_columns(top_k).values()),
         *(["none_probability"] if space.allow_none else []),
         *(f"probability_{label}" for label in space.classes if probabilities),
         *(f"example{suffix}{end}" for suffix in _suffixes(explain) for end in ("", "_label")),
@@ -53,33 +55,24 @@ def answered_rows(
         if explain and predictor.examples:
             nearest = predictor.examples.nearest(prediction.embeddings, explain)
             for answer, examples in zip(answers, nearest, strict=True):
-                answer += [cell for text, label, _ in examples for cell in (text, label)]
+                for text, labels, _ in examples:
+                    answer += [text, space.answer(labels)]
         for answer, is_empty in zip(answers, prediction.is_empty, strict=True):
             yield [*waiting.popleft(), *map(as_cell, [None] * len(added) if is_empty else answer)]
-
-
-def _answer_columns(space: LabelSpace, top_k: int) -> list[str]:
-    if not space.multi_label:
-        return [name + end for end in _suffixes(top_k) for name in ("prediction", "confidence")]
-    ranks = range(1, top_k + 1) if top_k > 1 else []
-    ranked = [f"likeliest_{rank}{end}" for rank in ranks for end in ("", "_probability")]
-    return ["prediction", "confidence", *ranked]
 
 
 def _answers(prediction: Prediction, top_k: int, threshold: float) -> list[list[Any]]:
     """For each text: its label and confidence, then those of the runners-up."""
     space, answers = prediction.label_space, []
     confidences = space.confidences(prediction.probabilities, threshold).tolist()
-    rankings = prediction.top_k(top_k)
-    if space.multi_label:  # the answer is a list, so the ranking's first entry does not repeat it
-        rankings = [ranking if top_k > 1 else [] for ranking in rankings]
-    else:
-        rankings = [ranking[1:] for ranking in rankings]
-    for label, own, ranking in zip(
+    ranks, rankings = space.ranking_columns(top_k), prediction.top_k(top_k)
+    for label, confidence, ranking in zip(
         prediction.labels(threshold), confidences, rankings, strict=True
     ):
-        runners_up = [cell for other, chance in ranking for cell in (other, _confidence(chance))]
-        answers.append([label, _confidence(own), *runners_up])
+        answer = [label, _confidence(confidence)]
+        for other, chance in (ranking[rank] for rank in ranks):
+            answer += [other, _confidence(chance)]
+        answers.append(answer)
     return answers
 
 

@@ -12,9 +12,9 @@ from sklearn.manifold import TSNE
 from metacl.data import Corpus
 from metacl.errors import InputError
 from metacl.labels import NONE_LABEL, TextRow
+from metacl.labels.values import as_rows
 from metacl.prediction import Evaluation, Examples, Predictor
-from metacl.prediction.arrays import unit_length
-from metacl.prediction.labels import classes_in
+from metacl.prediction.examples import class_means
 from metacl.report.plots import caption, plot
 
 _MOST_SUSPECTS, _LEAST_SUSPECT_CONFIDENCE, _LEAST_ODDS = 20, 0.5, 10
@@ -23,7 +23,7 @@ _FEWEST_CLASSES_FOR_TSNE = 15
 
 def describe_model(folder: Path, test: Corpus | list[TextRow] | None) -> dict[str, Any]:
     model = Predictor.load(folder)
-    examples = model.examples
+    space, examples = model.label_space, model.examples
     if not (examples or test):
         raise InputError(
             "this model has no training texts to report on; give it a file with --data"
@@ -31,21 +31,16 @@ def describe_model(folder: Path, test: Corpus | list[TextRow] | None) -> dict[st
     judged = _held_out_rows(examples) if examples else []
     evaluation = None
     if test:
-        # A model without `allow_none` would read None as a missing label, so pass a marker instead.
-        texts = test.texts if isinstance(test, Corpus) else [row.text for row in test]
-        given = test.labels if isinstance(test, Corpus) else [row.labels for row in test]
-        mark = NONE_LABEL if () in given else None
-        labels = list(given)
-        if not (isinstance(test, Corpus) or model.label_space.multi_label):
-            labels = [each[0] if each else mark for each in given]
-        evaluation = model.evaluate(texts, labels, mark)
+        rows = as_rows(space, test.texts, test.labels) if isinstance(test, Corpus) else test
+        evaluation = model.evaluate_rows(rows)
     elif judged:
-        columns = ([row[key] for row in judged] for key in ("label", "predicted", "confidence"))
-        evaluation = Evaluation.of(*columns)
+        keys = "text", "label", "predicted", "confidence"
+        texts, truths, decisions, confidences = ([row[key] for row in judged] for key in keys)
+        evaluation = Evaluation.of_decisions(space, texts, truths, decisions, np.array(confidences))
     suspects = sorted(filter(_is_suspect, judged), key=lambda row: row["own"] - row["confidence"])
     has_map = examples and len(model.label_space) > 1
     # Held-out predictions come from the head alone, before any of these change its confidences.
-    is_adjusted = model.none_head or model.unlabelled or "biases" in model.calibrator.arrays()
+    is_adjusted = model.none_head or model.unlabelled or model.calibration.biases is not None
     return {
         "model": model,
         "is_tested": bool(test),
@@ -58,7 +53,9 @@ def describe_model(folder: Path, test: Corpus | list[TextRow] | None) -> dict[st
 
 
 def in_words(answer: Any) -> str:
-    return "; ".join(map(str, classes_in(answer))) or f"({NONE_LABEL})"
+    """For a row's labels, one class, or None."""
+    labels = answer if isinstance(answer, list | tuple) else [answer] * (answer is not None)
+    return "; ".join(map(str, labels)) or f"({NONE_LABEL})"
 
 
 def _held_out_rows(examples: Examples) -> list[dict[str, Any]]:
@@ -77,7 +74,7 @@ def _is_suspect(row: dict[str, Any]) -> bool:
     With few examples, many correct rows are narrowly mispredicted, so those are not reported.
     """
     is_clear = row["confidence"] >= max(_LEAST_SUSPECT_CONFIDENCE, _LEAST_ODDS * row["own"])
-    return is_clear and set(classes_in(row["predicted"])) != set(classes_in(row["label"]))
+    return is_clear and row["predicted"] != row["label"]
 
 
 def _reliability(evaluation: Evaluation, axes: Axes) -> None:
@@ -91,12 +88,9 @@ def _reliability(evaluation: Evaluation, axes: Axes) -> None:
 
 
 def _class_map(model: Predictor, examples: Examples, axes: Axes) -> None:
-    rows = examples.extended(model.evidence) if model.evidence else examples
     classes = model.label_space.classes
-    prototypes = np.zeros((len(classes), rows.embeddings.shape[1]))
-    for label, embedding in zip(rows.labels, rows.embeddings, strict=True):
-        prototypes[model.label_space.columns(classes_in(label))] += embedding
-    prototypes = unit_length(prototypes)
+    prototypes = class_means(model.label_space, examples, model.label_texts)
+    assert prototypes is not None
     if len(prototypes) < _FEWEST_CLASSES_FOR_TSNE:
         places = PCA(2).fit_transform(prototypes)
     else:

@@ -8,7 +8,8 @@ from metacl.data import Corpus
 from metacl.data.task_folder import TaskEntry
 from metacl.data.tasks import Task, TaskCollection
 from metacl.errors import InputError
-from metacl.prediction.inputs import as_labelled
+from metacl.labels import OneLabel
+from metacl.labels.values import as_rows, labelled_only
 
 GivenData = Corpus | list[TaskEntry]
 _FORMS = "a Corpus, a (texts, labels) pair, or a list or a dictionary of them"
@@ -40,7 +41,9 @@ def as_corpus(data: Any) -> Corpus:
 
 
 def labelled_corpus(texts: Any, labels: Any) -> Corpus:
-    corpus = Corpus(*as_labelled(texts, labels)[:2])
+    space = OneLabel()
+    rows = labelled_only(as_rows(space, texts, labels))
+    corpus = Corpus([row.text for row in rows], [space.answer(row.labels) for row in rows])
     if odd := [label for label in corpus.classes if not isinstance(label, str | int | float)]:
         raise InputError(f"labels must be strings or numbers, not {odd[0]!r:.60}")
     return corpus

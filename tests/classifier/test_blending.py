@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 import torch
 
-from metacl.classifier.blending import fit_blend
+from metacl.classifier.heads.blending import fit_blend
 from metacl.classifier.start import Start
 from metacl.learners.blend import blend
 from metacl.learners.blend.gate import Part, Role, measure
+from metacl.numerics import unit_length
 from metacl.prediction import Evaluation, Examples, LabelSpace
-from metacl.prediction.arrays import unit_length
 
 PARTS = [Part(slice(None), Role.FIRST_ENCODER)]
 GATE = Start.open("general").gate

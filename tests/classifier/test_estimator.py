@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from metacl import FewShotClassifier, InputError, load_config, meta_train
-from metacl.classifier.inputs import class_evidence
+from metacl.classifier.given_classes import class_evidence
 from metacl.data import load_benchmark
 from metacl.errors import MetaclWarning
 from tests import toys

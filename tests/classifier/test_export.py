@@ -13,7 +13,7 @@ from metacl.cli import main
 from metacl.errors import MetaclWarning
 from metacl.export.distilling import distil
 from metacl.export.onnx_export import export_onnx
-from metacl.prediction.chunks import Chunking
+from metacl.reading.chunks import Chunking
 from tests import toys
 from tests.conftest import optional
 

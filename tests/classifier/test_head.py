@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
+from metacl.export.traced import traced
 from scipy.stats import binomtest
 from sklearn.metrics import f1_score
 
 from metacl.classifier import Evaluation, FewShotClassifier
-from metacl.classifier.head import calibrate, second_opinions
+from metacl.classifier.fitting import calibrate, second_opinions
 from metacl.episodes import BatchSampler, Stage
-from metacl.export.traced import traced
 from metacl.learners import PrototypeBank
 from metacl.prediction import HEADS, LinearHead, PrototypeHead, Temperature
 from tests import toys

@@ -7,13 +7,13 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from metacl.classifier.multi_label import _Regression
 from scipy import sparse
 from sklearn.linear_model import Ridge
 from sklearn.metrics import f1_score
 from sklearn.model_selection import cross_val_score
 
 from metacl import FewShotClassifier, InputError, Predictor
-from metacl.classifier.multi_label import _Regression
 from metacl.errors import MetaclWarning
 from metacl.labels import SeveralLabels
 from metacl.learners.blend.gate import Part, Role

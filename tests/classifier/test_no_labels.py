@@ -6,7 +6,7 @@ from sklearn.ensemble import VotingClassifier
 from sklearn.model_selection import cross_val_predict
 
 from metacl import FewShotClassifier, InputError, Predictor
-from metacl.classifier.unlabelled import estimated_shares
+from metacl.classifier.heads.self_training import estimated_shares
 from metacl.errors import MetaclWarning
 from tests import toys
 

@@ -13,7 +13,7 @@ from metacl import FewShotClassifier, Predictor
 from metacl.data import load_benchmark
 from metacl.errors import MetaclWarning
 from metacl.prediction import Evaluation
-from metacl.prediction.none import NoneHead
+from metacl.prediction.heads.none_head import NoneHead
 from tests import toys
 
 ROWS = list(toys.corpus(classes=3, per_class=5))

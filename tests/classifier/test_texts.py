@@ -11,8 +11,8 @@ from metacl import FewShotClassifier, Predictor
 from metacl.data import load_benchmark
 from metacl.encoders.pretrained import MULTILINGUAL_MINILM
 from metacl.errors import MetaclWarning
-from metacl.prediction.chunks import Chunking
-from metacl.prediction.language import foreign_language, foreign_language_of_file
+from metacl.reading.chunks import Chunking
+from metacl.reading.language import foreign_language, foreign_language_of_file
 from tests import toys
 
 EMBEDDER = toys.table_predictor().embedder  # reads 16 tokens, so a chunk has up to 12

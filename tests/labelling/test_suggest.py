@@ -8,7 +8,7 @@ from metacl import FewShotClassifier, InputError
 from metacl.errors import MetaclWarning
 from metacl.labelling import selection, suggest
 from metacl.labelling.selection import typical_rows
-from metacl.prediction.arrays import unit_length
+from metacl.numerics import unit_length
 from tests import toys
 
 NOTHING = np.zeros((0, 16), dtype=np.float32)

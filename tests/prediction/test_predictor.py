@@ -12,7 +12,7 @@ from metacl import FewShotClassifier, InputError, Predictor
 from metacl.encoders.embedder import embed
 from metacl.errors import MetaclWarning
 from metacl.prediction import Embedded, LabelSpace, PrototypeHead, Temperature
-from metacl.prediction.chunks import Chunking
+from metacl.reading.chunks import Chunking
 from metacl.text import Source
 from tests import toys
 

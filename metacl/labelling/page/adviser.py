@@ -11,8 +11,8 @@ from metacl.labelling.page.label_store import Answer, LabelStore, class_counts, 
 from metacl.labelling.selection import ROWS_AT_A_TIME, typical_rows
 from metacl.labelling.suggestions import class_words
 from metacl.labels import NONE_OF_THESE, Labels
+from metacl.numerics import unit_length
 from metacl.prediction import Embedder
-from metacl.prediction.arrays import unit_length
 
 _TEXTS_IN_A_STEP = 128
 _QUEUE, _SHORT_QUEUE = 40, 15

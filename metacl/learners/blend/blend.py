@@ -4,7 +4,7 @@ Ridge regression finds what tells a few classes apart. The cosine to a class's p
 among many classes, and the cosine to its nearest example where a class has several forms.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,7 +12,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from metacl.learners.bank import class_sums
+from metacl.learners.blend.prototype_bank import cosines_leaving_out
+from metacl.numerics import class_sums, ridge_influence
+from metacl.prediction.heads import BlendHead
 
 # With more rows than this, the nearest-example score adds little and is slow, so it is skipped.
 _MOST_NEIGHBOURS = 4000
@@ -100,70 +102,41 @@ class Blend:
     score_weights: Tensor
 
     @cached_property
-    def sums(self) -> Tensor:
-        """[C, D] each class's weighted features. At length 1 they are its prototype."""
-        weighted = self.features * self.row_weights[:, None]
-        return class_sums(weighted, self.support.labels, self.support.ways)
+    def head(self) -> BlendHead:
+        """The fitted classifiers, in tensors. Its `scores` are the logits of queries."""
+        labels, ways = self.support.labels, self.support.ways
+        # A row's targets are 1 for its class, less 1 / ways for every class.
+        by_class = class_sums(self._influence, labels, ways)
+        has_few_rows = len(self.features) <= _MOST_NEIGHBOURS
+        return BlendHead(
+            centre=self.support.centre,
+            column_scales=self.column_scales,
+            coefficients=(by_class - by_class.mean(0)).T,
+            sums=class_sums(self.features * self.row_weights[:, None], labels, ways),
+            score_weights=self.score_weights,
+            examples=F.normalize(self.features) if has_few_rows else None,
+            example_classes=labels if has_few_rows else None,
+        )
 
     @cached_property
-    def coefficients(self) -> Tensor:
-        """[D, C] the ridge coefficients, from the primal or dual form, whichever is smaller."""
-        features, ways = self.features, self.support.ways
-        if len(features) > features.shape[1]:
-            return torch.linalg.solve(self._scatter, (self.sums - self.sums.mean(0)).T)
-        system = features @ features.T + (1 / self.row_weights).diag()
-        targets = F.one_hot(self.support.labels, ways).to(system) - 1 / ways
-        return features.T @ torch.linalg.solve(system, targets)
+    def _influence(self) -> Tensor:
+        return ridge_influence(self.features, 1, self.row_weights)
 
-    @cached_property
-    def neighbours(self) -> Tensor | None:
-        """[N + M, D] the features at length 1, unless there are too many."""
-        return F.normalize(self.features) if len(self.features) <= _MOST_NEIGHBOURS else None
+    def held_out_logits(self, rows: Tensor) -> Tensor:
+        """[n] rows of examples -> their leave-one-out logits [n, C]."""
+        head, ways, example_weights = self.head, self.support.ways, self.support.example_weights
+        points, labels = self.features[rows], self.support.labels[rows]
+        targets = F.one_hot(labels, ways).to(points) - 1 / ways
+        # A row's leverage on its own prediction comes through the coefficients and the centre.
+        shares = example_weights[rows, None] / example_weights.sum()
+        leverage = (points * self._influence[rows]).sum(1, keepdim=True) + shares
+        errors = (targets - points @ head.coefficients) / (1 - leverage).clamp(min=1e-6)
+        # Leaving a row out makes its class the rarest. The last term restores equal class priors.
+        regressed = targets - errors + targets * shares / (1 - shares)
 
-    @cached_property
-    def _scatter(self) -> Tensor:
-        scatter = (self.features.T * self.row_weights) @ self.features
-        return scatter + torch.eye(len(scatter)).to(scatter)
-
-    def logits(self, queries: Tensor) -> Tensor:
-        """[Q, D] -> [Q, C]"""
-        points = (queries - self.support.centre) * self.column_scales
-        directions = F.normalize(points)
-        to_prototypes = directions @ F.normalize(self.sums).T
-        return self._added(points @ self.coefficients, to_prototypes, directions)
-
-    def held_out_logits(self, groups: Sequence[Tensor]) -> Iterator[Tensor]:
-        """For each group of n example rows, yield their leave-one-out logits [n, C]."""
-        ways, example_weights = self.support.ways, self.support.example_weights
-        inverse = torch.linalg.inv(self._scatter)
-        for rows in groups:
-            points, labels = self.features[rows], self.support.labels[rows]
-            weights, directions = self.row_weights[rows, None], F.normalize(points)
-            targets = F.one_hot(labels, ways).to(points) - 1 / ways
-            # A row's leverage on its own prediction comes through the coefficients and the centre.
-            shares = example_weights[rows, None] / example_weights.sum()
-            leverage = weights * (points @ inverse * points).sum(1, keepdim=True) + shares
-            errors = (targets - points @ self.coefficients) / (1 - leverage).clamp(min=1e-6)
-            # Leaving a row out makes its class the rarest. The last term restores equal class
-            # priors.
-            regressed = targets - errors + targets * shares / (1 - shares)
-            to_own = (directions * F.normalize(self.sums[labels] - weights * points)).sum(1)
-            to_prototypes = directions @ F.normalize(self.sums).T
-            to_prototypes = to_prototypes.scatter(1, labels[:, None], to_own[:, None])
-            yield self._added(regressed, to_prototypes, directions, left_out=rows)
-
-    def _added(
-        self,
-        regressed: Tensor,
-        to_prototypes: Tensor,
-        directions: Tensor,
-        left_out: Tensor | None = None,
-    ) -> Tensor:
-        to_nearest = to_prototypes
-        if self.neighbours is not None:
-            cosines = directions @ self.neighbours.T
-            if left_out is not None:
-                cosines = cosines.scatter(1, left_out[:, None], -1)
-            classes = self.support.labels.expand_as(cosines)
-            to_nearest = torch.full_like(regressed, -1).scatter_reduce(1, classes, cosines, "amax")
-        return torch.stack([regressed, to_prototypes, to_nearest], -1) @ self.score_weights
+        directions, own = F.normalize(points), self.row_weights[rows, None] * points
+        to_prototypes = cosines_leaving_out(directions, head.sums, labels, own)
+        to_examples = None
+        if head.examples is not None:
+            to_examples = (directions @ head.examples.T).scatter(1, rows[:, None], -1)
+        return head.added(regressed, to_prototypes, to_examples)

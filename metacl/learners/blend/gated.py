@@ -47,10 +47,7 @@ class GatedBlend(MetricLearner):
         return means * means.new_tensor([[bool(words)] for words in descriptions])
 
     def score(self, support: Tensor, queries: Tensor, described: Tensor | None = None) -> Tensor:
-        if support.ndim == 3:
-            return self.score_unequal(support.unbind(), queries, described)
-        names = [None] * len(support) if described is None else described
-        return torch.stack(list(map(self.score, support, queries, names)))
+        return self.score_unequal(support.unbind(), queries, described)
 
     def score_unequal(
         self, support: Sequence[Tensor], queries: Tensor, described: Tensor | None = None
@@ -67,7 +64,7 @@ class GatedBlend(MetricLearner):
         names = examples[:0] if described is None else described
         named = names.any(1).nonzero()[:, 0]
         task = CentredSupport.of(examples, labels, names[named], named, ways)
-        return self.gate(task, parts, measure(task, parts)).logits(queries)
+        return self.gate(task, parts, measure(task, parts)).head.scores(queries)
 
     def forward(self, episode: Episode) -> Outcome:
         loss, logits, embeddings = super().forward(episode)

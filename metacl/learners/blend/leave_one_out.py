@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from metacl.data.tasks import NAME_TEMPLATES
 from metacl.episodes import Episode
 from metacl.learners.base import MetricLearner, Outcome
+from metacl.numerics import ridge_influence
 
 
 class LeaveOneOutRidge(MetricLearner):
@@ -24,6 +25,7 @@ class LeaveOneOutRidge(MetricLearner):
         name_weight: the weight of the loss by names alone.
     """
 
+    scores_stacked_episodes = True
     uses_descriptions = zero_shot = True
 
     def __init__(
@@ -75,6 +77,7 @@ def leave_one_out_scores(points: Tensor, labels: Tensor, ways: int, penalty: flo
     intercept of that class; the last term corrects for that.
     """
     count, targets = len(points), F.one_hot(labels, ways).to(points)
-    inverse = torch.linalg.inv(points @ points.T + 1 + penalty * torch.eye(count).to(points))
-    scores = targets - inverse @ targets / inverse.diagonal()[:, None]
+    features = F.pad(points, (0, 1), value=1)
+    hat = features @ ridge_influence(features, penalty).T
+    scores = targets - (targets - hat @ targets) / (1 - hat.diagonal()[:, None])
     return scores + (targets - (1 - targets) / (ways - 1)) / (count - 1)

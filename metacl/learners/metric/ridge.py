@@ -9,6 +9,7 @@ from pydantic import PositiveFloat
 from torch import Tensor, nn
 
 from metacl.learners.base import MetricLearner
+from metacl.numerics import ridge_influence
 
 
 class RidgeRegression(MetricLearner):
@@ -23,6 +24,8 @@ class RidgeRegression(MetricLearner):
         normalize: bring the embeddings to length 1 first.
         descriptions: count each class's description as one more example.
     """
+
+    scores_stacked_episodes = True
 
     def __init__(
         self,
@@ -60,12 +63,5 @@ class RidgeRegression(MetricLearner):
 
     def _regress(self, examples: Tensor, labels: Tensor, queries: Tensor) -> Tensor:
         """Examples [..., N, D], labels [N, C], queries [..., Q, D] -> [..., Q, C]."""
-        count, width = examples.shape[-2:]
-        ridge = self.log_penalty.exp() * torch.eye(min(count, width)).to(queries)
-        # The two forms are equal, by the Woodbury identity; each solves the smaller system.
-        if count <= width:
-            labels = labels.expand(*examples.shape[:-1], -1)
-            weights = examples.mT @ torch.linalg.solve_ex(examples @ examples.mT + ridge, labels)[0]
-        else:
-            weights = torch.linalg.solve_ex(examples.mT @ examples + ridge, examples.mT @ labels)[0]
+        weights = ridge_influence(examples, self.log_penalty.exp()).mT @ labels
         return self.log_scale.exp() * queries @ weights

@@ -30,7 +30,7 @@ def read_first_export(folder: Path, open_embedder: OpenEmbedder) -> SavedModel:
     with reading(folder / "tokenizer.json"):
         tokenizer = read_json(folder / "tokenizer.json")
         usage["max_length"] = tokenizer["truncation"]["max_length"]
-    values = {"head": "logarithm", "calibrator": "temperature", "label_space": label_space}
+    values = {"head": "logarithm", "label_space": label_space}
     values |= {"needs_spans": False, "settings": {}}
     arrays = {"head": {}, "calibrator": {"temperature": np.array(1.0)}}
 

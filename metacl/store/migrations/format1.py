@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from metacl.numerics import unit_length
+from metacl.numerics import class_sums, unit_length
 from metacl.storage import read_json, reading
 from metacl.store.saved_model import OpenEmbedder, SavedModel, SavedRows
 from metacl.tensor_files import load_arrays
@@ -34,7 +34,6 @@ def read_format_1(
     settings = manifest["settings"]
     values = {
         "head": "prototypes",
-        "calibrator": "temperature",
         "label_space": plain_label_space(classes, settings["descriptions"]),
         "needs_spans": bool(reads_entities and any(examples["spans"] or ())),
         "settings": settings | {"head": "prototypes"},
@@ -63,13 +62,7 @@ def _prototypes_head(embeddings: np.ndarray, class_ids: np.ndarray) -> dict[str,
     linear discriminant analysis. With few, the head keeps them, to compare with one by one.
     """
     sizes = np.bincount(class_ids)
-
-    def class_sums(points: np.ndarray) -> np.ndarray:
-        sums = np.zeros((len(sizes), points.shape[1]), dtype=points.dtype)
-        np.add.at(sums, class_ids, points)
-        return sums
-
-    sums = class_sums(embeddings)
+    sums = class_sums(embeddings, class_ids, len(sizes))
     arrays = {"examples": embeddings, "example_classes": class_ids}
     trust = 0.8 * (1 - 2 * embeddings.shape[1] / max(1, len(embeddings) - len(sizes)))
     if trust > 0:
@@ -78,7 +71,7 @@ def _prototypes_head(embeddings: np.ndarray, class_ids: np.ndarray) -> dict[str,
         variances = variances.clip(min=1e-6)
         shrunk = trust * variances / variances.mean() + 1 - trust
         whitening = (axes / np.sqrt(shrunk)).astype(np.float32)
-        sums = class_sums(unit_length(embeddings @ whitening))
+        sums = class_sums(unit_length(embeddings @ whitening), class_ids, len(sizes))
         arrays = {"whitening": whitening}
     return {"sums": sums, "class_weights": _class_weights(sums, sizes), **arrays}
 

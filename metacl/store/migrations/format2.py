@@ -9,13 +9,12 @@ from metacl.store.saved_model import SavedModel, SavedRows
 Value = TypeVar("Value")
 
 # Each is {the name in format 2: the name in format 3}.
-_RENAMED_VALUES: dict[str, str] = {}
-_RENAMED_GROUPS = {"none": "none_head", "classes": "class_means"}
-_RENAMED_ARRAYS: dict[str, str] = {}
-_RENAMED_ROWS: dict[str, str] = {}
+_RENAMED_GROUPS = {"none": "none_head", "classes": "class_means", "calibrator": "calibration"}
+_RENAMED_ARRAYS = {"inflation": "tuning_shift", "stack": "stacking_weights"}
+_RENAMED_ROWS = {"evidence": "label_texts"}
 
 _VALUES_ADDED_LATER = {"text_columns": ["text"], "chunking": {}, "english_only": False}
-_VALUES = "head", "calibrator", "label_space", "needs_spans", "settings", *_VALUES_ADDED_LATER
+_VALUES = "head", "label_space", "needs_spans", "settings", *_VALUES_ADDED_LATER
 
 
 def as_format_3(manifest: Mapping[str, Any]) -> dict[str, Any]:
@@ -28,7 +27,7 @@ def as_format_3(manifest: Mapping[str, Any]) -> dict[str, Any]:
 
 def upgraded(model: SavedModel) -> SavedModel:
     arrays = {name: _renamed(group, _RENAMED_ARRAYS) for name, group in model.arrays.items()}
-    rows = {name: _upgraded_rows(table) for name, table in model.rows.items()}
+    rows = {name: _upgraded_rows(name, table) for name, table in model.rows.items()}
     return replace(
         model,
         values=upgraded_values(model.values),
@@ -38,11 +37,31 @@ def upgraded(model: SavedModel) -> SavedModel:
 
 
 def upgraded_values(values: Mapping[str, Any]) -> dict[str, Any]:
-    return _renamed({**_VALUES_ADDED_LATER, **values}, _RENAMED_VALUES)
+    """The label space now has a kind, and holds the order of an indicator matrix's columns."""
+    space, settings = dict(values["label_space"]), dict(values["settings"])
+    has_several = space.pop("multi_label")
+    space["kind"] = "several-labels" if has_several else "one-label"
+    matrix_columns = settings.pop("matrix_columns", None)
+    if matrix_columns is not None:
+        settings["answers_as_matrix"] = True
+    order = matrix_columns or settings.get("classes") or []
+    space["column_order"] = order if has_several and set(order) == set(space["classes"]) else []
+    return {**_VALUES_ADDED_LATER, **values, "label_space": space, "settings": settings}
 
 
-def _upgraded_rows(rows: SavedRows) -> SavedRows:
-    return rows._replace(columns={"weights": None, **rows.columns})
+def _upgraded_rows(name: str, rows: SavedRows) -> SavedRows:
+    """Labels are now always a list. Null meant "none of these", or in one table "not labelled"."""
+    columns = {"weights": None, **rows.columns}
+    if name != "unlabelled":
+        columns["labels"] = list(map(_as_list, columns["labels"]))
+    columns["held_out"] = [each and [_as_list(each[0]), *each[1:]] for each in columns["held_out"]]
+    return rows._replace(columns=columns)
+
+
+def _as_list(label: Any) -> list[Any]:
+    if isinstance(label, list):
+        return label
+    return [] if label is None else [label]
 
 
 def _renamed(content: Mapping[str, Value], names: Mapping[str, str]) -> dict[str, Value]:

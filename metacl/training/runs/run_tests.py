@@ -12,8 +12,8 @@ from metacl.errors import InputError, warn
 from metacl.learners.base import check_shots
 from metacl.text import spans_of
 from metacl.training.build import Labelled, episode_test
-from metacl.training.runs.none_level import choose_level, level_corpus
 from metacl.training.config.schema import MOST_NONE
+from metacl.training.runs.none_level import choose_level, level_corpus
 from metacl.training.runs.testing import Score, score_rows
 
 if TYPE_CHECKING:

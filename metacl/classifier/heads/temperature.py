@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy.optimize import brentq
 
-from metacl.prediction.arrays import softmax
+from metacl.numerics import softmax
 
 
 def temperature_for(
@@ -26,6 +26,6 @@ def temperature_for(
     return math.exp(brentq(excess, lowest, highest, xtol=1e-4))
 
 
-def blend(temperatures: tuple[float, float], rows: tuple[float, float]) -> float:
+def mean_temperature(temperatures: tuple[float, float], rows: tuple[float, float]) -> float:
     """The geometric mean of two softmax temperatures, weighted by their numbers of rows."""
     return math.prod(t ** (n / sum(rows)) for t, n in zip(temperatures, rows, strict=True))

@@ -1,18 +1,17 @@
 """Fine-tuning against the prototypes of all classes at once, at the cost of one small batch."""
 
-from typing import Any
+from typing import Any, Self
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from metacl.data import Corpus
 from metacl.episodes import Batch
+from metacl.labels import LabelSpace
 from metacl.learners.base import Learner, Outcome
-
-
-def class_sums(embeddings: Tensor, class_ids: Tensor, classes: int) -> Tensor:
-    """[N, D] and [N] -> [C, D]"""
-    return embeddings.new_zeros(classes, embeddings.shape[1]).index_add_(0, class_ids, embeddings)
+from metacl.numerics import class_sums
+from metacl.prediction import Examples
 
 
 def cosines_leaving_out(queries: Tensor, sums: Tensor, labels: Tensor, own: Tensor) -> Tensor:
@@ -63,6 +62,13 @@ class PrototypeBank(Learner):
         self.register_buffer("has_other_examples", sizes[:, None] > 1, persistent=False)
         weights = torch.ones(len(embeddings)) if weights is None else weights
         self.register_buffer("weights", weights, persistent=False)
+
+    @classmethod
+    def of(cls, encoder: Any, rows: Examples, space: LabelSpace) -> Self:
+        """For embedded rows. Their classes are numbered as a `Corpus` of them numbers them."""
+        class_ids = torch.from_numpy(Corpus(rows.texts, rows.labels).class_ids)
+        weights = torch.from_numpy(rows.row_weights)
+        return cls(encoder, torch.from_numpy(rows.embeddings), class_ids, weights=weights)
 
     def forward(self, batch: Batch) -> Outcome:
         embeddings = F.normalize(self.encoder(batch.texts), dim=1)

@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from metacl.classifier.calibration import temperature_for
-from metacl.prediction import BlendHead, Temperature
-from metacl.prediction.arrays import softmax
+from metacl.classifier.heads.temperature import temperature_for
+from metacl.numerics import ridge_influence, softmax
+from metacl.prediction import Calibration
+from metacl.prediction.heads import BlendHead
 
 # These were chosen on the start's validation sources and on the development data sets.
 _ROUNDS, _SHARPNESS, _PENALTY, _STRENGTH, _USUAL_GAIN = 3, 2.0, 0.2, 1.3, 0.3
@@ -16,8 +17,8 @@ _SHARE_ROUNDS, _SHARE_SMOOTHING = 30, 5
 
 
 def adapted(
-    head: BlendHead, calibrator: Temperature, texts: np.ndarray, weights: np.ndarray, shots: float
-) -> tuple[BlendHead, Temperature]:
+    head: BlendHead, calibration: Calibration, texts: np.ndarray, weights: np.ndarray, shots: float
+) -> tuple[BlendHead, Calibration]:
     """Self-training: a ridge regression on the head's own soft labels is added to its scores.
 
     A class's name, or its few examples, are off-centre among the class's texts. The unlabelled
@@ -33,32 +34,28 @@ def adapted(
     scores, ways = head.scores(texts).astype(np.float64), len(head.sums)
     count = float(weights.sum())
     trust = (1 - 1 / ways) * count / (count + _HALF_TRUST_AT_ROWS_PER_CLASS * ways)
-    features = ((texts - head.centre) * head.column_scales).astype(np.float64)
+    features = head.features(texts).astype(np.float64)
     mean = weights @ features / count
     features -= mean
     spread = np.square(features).sum(1).mean()
     if min(spread, _spread(scores - scores.mean(0))) < 1e-9:
-        return head, calibrator
+        return head, calibration
     # Some class names are close to every text. Subtracting each class's mean score removes that
     # bias.
     biases = -trust / (1 + shots) ** 2 * (weights @ scores / count)
     before = current = scores + biases
     strength = _STRENGTH * trust * (0.4 + 0.6 / (1 + shots)) * _spread(before)
-    # With fewer texts than dimensions, the regression is solved in the texts' principal components.
-    axes = np.linalg.svd(features, full_matrices=False).Vh if len(texts) < len(mean) else None
-    points = features if axes is None else features @ axes.T
     for _ in range(_ROUNDS):
         soft = softmax(_SHARPNESS * current / _spread(current)) * weights[:, None]
         balanced = soft / (soft.sum(0) + 2)
-        scatter = (points.T * balanced.sum(1)) @ points
-        scatter += _PENALTY * spread / ways * np.eye(len(scatter))
-        change = np.linalg.solve(scatter, points.T @ balanced)
-        change *= strength / max(_spread(points @ change), 1e-9)
-        current = before + points @ change
-    change = change if axes is None else axes.T @ change
+        row_weights = balanced.sum(1)
+        influence = ridge_influence(features, _PENALTY * spread / ways, row_weights)
+        change = influence.T @ (balanced / row_weights[:, None])
+        change *= strength / max(_spread(features @ change), 1e-9)
+        current = before + features @ change
     # Self-training inflates the confidence. So the softmax temperature is set to raise it only by
     # the gain that is typical of adaptation.
-    confidence = np.average(softmax(before / calibrator.temperature).max(1), weights=weights)
+    confidence = np.average(softmax(before / calibration.temperature).max(1), weights=weights)
     confidence += _USUAL_GAIN * trust * (1 - confidence) / (1 + shots)
     temperature = temperature_for(current, float(confidence), (1e-2, 1e2), weights)
     new = replace(
@@ -66,7 +63,7 @@ def adapted(
         coefficients=(head.coefficients + change / head.score_weights[0]).astype(np.float32),
         biases=(biases - mean @ change).astype(np.float32),
     )
-    return new, Temperature(temperature, unadapted=calibrator.temperature)
+    return new, Calibration(temperature, unadapted=calibration.temperature)
 
 
 def estimated_shares(probabilities: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -1,13 +1,16 @@
 """Fine-tuning for texts that can have several labels."""
 
-from typing import Any
+from typing import Any, Self
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from metacl.episodes import Batch
+from metacl.labels import LabelSpace
 from metacl.learners.base import Learner, Outcome
+from metacl.numerics import ridge_influence
+from metacl.prediction import Examples
 
 
 class LabelDirections(Learner):
@@ -42,12 +45,18 @@ class LabelDirections(Learner):
         self.scale, self.margin = scale, margin
         centre = embeddings.mean(0)
         points = F.normalize(embeddings - centre)
-        scatter = points.T @ points + torch.eye(len(centre))
-        directions = F.normalize(torch.linalg.solve(scatter, points.T @ targets), dim=0)
+        directions = F.normalize(ridge_influence(points, penalty=1).T @ targets, dim=0)
         weights = torch.ones(len(targets)) if weights is None else weights
         fixed = {"centre": centre, "directions": directions, "targets": targets, "weights": weights}
         for name, value in fixed.items():
             self.register_buffer(name, value, persistent=False)
+
+    @classmethod
+    def of(cls, encoder: Any, rows: Examples, space: LabelSpace) -> Self:
+        """For embedded rows."""
+        arrays = rows.embeddings, space.indicators(rows.labels), rows.row_weights
+        embeddings, targets, weights = map(torch.from_numpy, arrays)
+        return cls(encoder, embeddings, targets, weights=weights)
 
     def forward(self, batch: Batch) -> Outcome:
         embeddings = F.normalize(self.encoder(batch.texts), dim=1)

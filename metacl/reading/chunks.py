@@ -9,8 +9,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from metacl.prediction.arrays import unit_length
-from metacl.reading import Embedded, Embedder
+from metacl.errors import warn
+from metacl.numerics import unit_length
+from metacl.reading.protocol import Embedded, Embedder
 from metacl.text import spans_of
 
 MAX_CHUNKS = 16
@@ -30,11 +31,6 @@ class Chunks(NamedTuple):
     texts: list[str]
     starts: np.ndarray
     was_cut: np.ndarray
-
-    @property
-    def counts(self) -> np.ndarray:
-        """[N] how many chunks each text has."""
-        return np.diff(self.starts, append=len(self.texts))
 
     def pooled(self, embedded: Embedded) -> Embedded:
         """Each text's mean embedding at length 1, in which a longer chunk counts for more."""
@@ -90,6 +86,14 @@ class Chunking:
         """One embedding for each whole text."""
         chunks = self.split(texts, embedder)
         return chunks.pooled(embedder.embed(chunks.texts))
+
+    def warn_of_cut_texts(self, count: int, embedder: Embedder) -> None:
+        if count:
+            chunks = f"{self.most} chunks of " if self.most > 1 else ""
+            warn(
+                f"{count:,} text(s) were cut at the length limit of {chunks}{embedder.max_length} "
+                f"tokens{'; their starts and ends were read' if chunks else ''}"
+            )
 
     def _chunks_of(self, text: str, tokenizer: Any, room: int) -> tuple[list[str], bool]:
         """A text's chunks, and whether it was cut. An overlong text keeps its start and end."""

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from metacl.prediction.arrays import highest_columns
-from metacl.prediction.labels import LabelSpace
+from metacl.labels import NOT_LABELLED, Labels, LabelSpace, NotLabelled
+from metacl.numerics import highest_columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,12 +37,16 @@ class Prediction:
         """[N] the probability that each text's answer is right."""
         return self.label_space.confidences(self.probabilities)
 
-    def labels(self, threshold: float | None = None) -> list[Any]:
-        """Each text's answer, by `LabelSpace.decide`. An empty text gets no label."""
-        answers = self.label_space.decide(self.probabilities, threshold)
+    def decisions(self, threshold: float | None = None) -> list[Labels | NotLabelled]:
+        """Each text's labels; `NOT_LABELLED` if it is empty or the model abstains."""
+        decisions = self.label_space.decide(self.probabilities, threshold)
         for row in np.flatnonzero(self.is_empty):
-            answers[row] = [] if self.label_space.multi_label else None
-        return answers
+            decisions[row] = NOT_LABELLED
+        return decisions
+
+    def labels(self, threshold: float | None = None) -> list[Any]:
+        """The decisions in the form that Python users get."""
+        return list(map(self.label_space.answer, self.decisions(threshold)))
 
     def top_k(self, k: int) -> list[list[tuple[Any, float]]]:
         """For each text, its k likeliest (label, probability)."""

@@ -13,14 +13,16 @@ from pathlib import Path
 
 import numpy as np
 
+from metacl.classifier.heads.embedded_task import EmbeddedTask
+from metacl.labels import LabelSpace
 from metacl.learners.blend.gate import Part
-from metacl.prediction import Examples, LabelSpace
-from metacl.prediction.arrays import unit_length
-from metacl.prediction.heads import class_sums
-from metacl.prediction.none import Familiarity, NoneHead
+from metacl.numerics import class_sums, unit_length
+from metacl.prediction import Examples
+from metacl.prediction.heads.none_head import Familiarity, NoneHead
+from metacl.prediction.named_arrays import arrays_of
 from metacl.storage import read_json
 
-WEIGHTS = Path(__file__).parents[1] / "starts" / "none.json"
+WEIGHTS = Path(__file__).parents[2] / "starts" / "none.json"
 COSINES = "example", "prototype", "mean prototype", "background", "none example"
 # The first encoder was trained on sentence similarity, so it is best at spotting unrelated texts.
 _FIRST_PART_SHARE = 2 / 3
@@ -30,22 +32,18 @@ _MOST_ROWS, _MOST_MEASURED_ROWS, _MOST_SHOTS = 4000, 1000, 32
 @cache
 def background_texts() -> list[str]:
     """Model-written everyday sentences, each on a different subject."""
-    return Path(__file__).with_name("background.txt").read_text(encoding="utf-8").splitlines()
+    return WEIGHTS.with_name("background.txt").read_text(encoding="utf-8").splitlines()
 
 
-def fit_none_head(
-    label_space: LabelSpace,
-    examples: Examples,
-    evidence: Examples,
-    background: np.ndarray,
-    parts: Sequence[Part],
-    is_tuned: bool,
-) -> NoneHead:
-    """`background` [B, D] are the embeddings of `background_texts`."""
-    familiarity, facts = describe(label_space, examples, evidence, background, parts, is_tuned)
-    learned = read_json(WEIGHTS)["with examples" if None in examples.labels else "without examples"]
+def fit_none_head(task: EmbeddedTask) -> NoneHead:
+    background = task.embedder.embed(background_texts()).vectors
+    familiarity, facts = describe(
+        task.label_space, task.examples, task.label_texts, background, task.parts, task.is_tuned
+    )
+    has_none_examples = familiarity.none_examples is not None
+    learned = read_json(WEIGHTS)["with examples" if has_none_examples else "without examples"]
     return NoneHead(
-        **familiarity.arrays(),
+        **arrays_of(familiarity),
         weights=np.array([learned[name] for name in COSINES]),
         bias=np.array(sum(learned[name] * value for name, value in facts.items())),
     )
@@ -54,12 +52,15 @@ def fit_none_head(
 def describe(
     label_space: LabelSpace,
     examples: Examples,
-    evidence: Examples,
+    label_texts: Examples,
     background: np.ndarray,
     parts: Sequence[Part],
     is_tuned: bool,
 ) -> tuple[Familiarity, dict[str, float]]:
-    """The `Familiarity` that gives a text's cosines, and the task statistics that set the bias."""
+    """The `Familiarity` that gives a text's cosines, and the task statistics that set the bias.
+
+    `background` [B, D] are the embeddings of `background_texts`.
+    """
     columns = np.zeros((background.shape[1], len(parts)), dtype=np.float32)
     for number, part in enumerate(parts):
         columns[part.columns, number] = 1
@@ -67,11 +68,12 @@ def describe(
     shares[0] = _FIRST_PART_SHARE if len(parts) > 1 else 1
     space = Familiarity(background.mean(0), columns, np.sqrt(shares), *[background] * 3)
 
-    distinct = examples.take(np.unique(examples.first_copies).tolist())
-    rows, ways = distinct.extended(evidence), len(label_space)
-    points, labels = space.points(rows.embeddings), label_space.columns(rows.labels)
+    distinct = examples.take(examples.distinct_rows)
+    rows, ways = distinct.extended(label_texts), len(label_space)
+    points = space.points(rows.embeddings)
+    labels = label_space.columns(map(label_space.answer, rows.labels))
     given, points, labels = points[labels == ways], points[labels < ways], labels[labels < ways]
-    count = len(points) - len(evidence)
+    count = len(points) - len(label_texts)
     sums = class_sums(points, labels, ways)
     familiarity = replace(
         space,

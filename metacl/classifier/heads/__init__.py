@@ -1,0 +1,1 @@
+"""Fitting each kind of head to an `EmbeddedTask`."""

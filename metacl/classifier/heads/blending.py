@@ -1,0 +1,163 @@
+"""Fitting the default head: a `Gate` configures a `Blend`, which is saved as a `BlendHead`."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.utils import parameters_to_vector
+
+from metacl.classifier.heads.embedded_task import EmbeddedTask, FittedHead
+from metacl.classifier.heads.self_training import adapted, estimated_shares
+from metacl.classifier.heads.temperature import mean_temperature, temperature_for
+from metacl.learners.blend.blend import Blend, CentredSupport
+from metacl.learners.blend.gate import measure
+from metacl.numerics import softmax
+from metacl.prediction import Calibration, HeldOutPrediction, Predictor
+from metacl.prediction.examples import held_out_predictions
+from metacl.prediction.heads import BlendHead
+from metacl.prediction.named_arrays import converted
+
+# Fine-tuning pulls texts towards their prototypes. After it, the ridge regression keeps only this
+# share of its weight, and the prototypes get the rest.
+_REGRESSION_SHARE_ONCE_TUNED = 0.35
+# The gate's confidence was learned across tasks. In calibration, it is a prior that is worth this
+# many held-out rows.
+_GATE_COUNTS_AS_ROWS = 200
+_TEMPERATURES = 0.2, 5.0
+_MOST_CALIBRATION_ROWS = 4000
+_SCORES_AT_A_TIME = 2**22
+
+
+@torch.no_grad()
+def fit_blend(task: EmbeddedTask) -> FittedHead:
+    """Fit the head to the examples that have a class, calibrate it, and adapt it."""
+    task = task.take([row for row, labels in enumerate(task.examples.labels) if labels])
+    support = _support(task)
+    measures = measure(support, task.parts)
+    shift = _tuning_shift(task, measures)
+    if shift is not None:
+        measures = measures - shift
+    blend = task.gate(support, task.parts, measures)
+    head = _as_head(blend, task, shift)
+
+    judge = task.gate(_support(task.untuned), task.parts, measures) if task.untuned else blend
+    can_be_held_out = task.can_be_held_out
+    class_ids = support.labels[: support.count].numpy()
+    has_others = np.bincount(class_ids)[class_ids] > 1
+    rows = np.flatnonzero(has_others & can_be_held_out[task.examples.distinct_rows])
+    temperature = _calibrated_temperature(judge, torch.from_numpy(rows))
+    if task.earlier and not can_be_held_out.all():
+        temperatures = _earlier_temperature(task.earlier, head), temperature
+        counts = int((~can_be_held_out).sum()), int(can_be_held_out.sum())
+        temperature = mean_temperature(temperatures, counts)
+    held_out = _held_out(task, judge, torch.from_numpy(rows), temperature)
+    return FittedHead(*_with_priors(task, head, Calibration(temperature)), held_out)
+
+
+def _support(task: EmbeddedTask) -> CentredSupport:
+    examples, names = task.examples.take(task.examples.distinct_rows), task.label_texts
+    return CentredSupport.of(
+        torch.tensor(examples.embeddings),
+        torch.from_numpy(task.class_ids(examples)),
+        torch.tensor(names.embeddings),
+        torch.from_numpy(task.class_ids(names)),
+        len(task.label_space),
+        torch.from_numpy(examples.row_weights) if examples.weights else None,
+    )
+
+
+def _tuning_shift(task: EmbeddedTask, measures: Tensor) -> Tensor | None:
+    """How much fine-tuning has raised the gate's `measures`; None if there was none.
+
+    The examples that it saw look better separated than new texts will, and the gate must not be
+    misled by that.
+    """
+    if task.untuned:
+        return measures - measure(_support(task.untuned), task.parts)
+    if not (task.earlier and task.is_tuned):
+        return None
+    earlier_shift = getattr(task.earlier.head, "tuning_shift", np.zeros_like(measures.numpy()))
+    tuned_share = 1 - task.can_be_held_out.sum() / max(1, len(task.examples))
+    return torch.tensor(earlier_shift) * float(tuned_share)
+
+
+def _as_head(blend: Blend, task: EmbeddedTask, shift: Tensor | None) -> BlendHead:
+    gate = parameters_to_vector(task.gate.parameters())
+    head = replace(blend.head, gate=gate, tuning_shift=shift)
+    if shift is not None:
+        moved = head.score_weights[0] * (1 - _REGRESSION_SHARE_ONCE_TUNED)
+        # The prototypes' cosines spread about twice as widely as the regression's outputs.
+        head = replace(head, score_weights=head.score_weights + moved * torch.tensor([-1, 0.5, 0]))
+    return converted(head, np.ascontiguousarray)
+
+
+def _held_out_logits(blend: Blend, rows: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+    """Yield class ids [n] and held-out logits [n, C] for these rows, a group at a time."""
+    if len(rows):
+        for group in rows.split(max(1, _SCORES_AT_A_TIME // max(blend.support.ways, 4000))):
+            yield blend.support.labels[group], blend.held_out_logits(group)
+
+
+def _calibrated_temperature(blend: Blend, rows: Tensor) -> float:
+    """The softmax temperature at which the mean held-out confidence equals the accuracy."""
+    if not len(rows) or blend.support.ways == 1:
+        return 1.0
+    # Each class counts the same, so that one large class cannot set the confidence of the rest.
+    count = float(blend.support.example_weights[rows].clamp(max=1).sum())
+    rows = rows[:: math.ceil(len(rows) / _MOST_CALIBRATION_ROWS)]
+    weights = blend.support.example_weights[rows].numpy()
+    class_ids, logits = map(torch.cat, zip(*_held_out_logits(blend, rows), strict=True))
+    accuracy = float(np.average((logits.argmax(1) == class_ids).numpy(), weights=weights))
+    accuracy = (accuracy * count + 1) / (count + 2)
+    found = temperature_for(logits.numpy(), accuracy, _TEMPERATURES, weights)
+    return mean_temperature((found, 1.0), (count, _GATE_COUNTS_AS_ROWS))
+
+
+def _earlier_temperature(earlier: Predictor, head: BlendHead) -> float:
+    """The temperature at which `head` is as confident as the model that is being edited."""
+    if isinstance(earlier.head, BlendHead):
+        return float(earlier.calibration.unadapted or earlier.calibration.temperature)
+    # Another kind of head has its scores on another scale.
+    embeddings = earlier.require_examples("editing").embeddings[:_MOST_CALIBRATION_ROWS]
+    confidences = softmax(earlier.calibration.logits(earlier.head.scores(embeddings))).max(1)
+    return temperature_for(head.scores(embeddings), confidences.mean(), _TEMPERATURES)
+
+
+def _held_out(
+    task: EmbeddedTask, blend: Blend, rows: Tensor, temperature: float
+) -> dict[int, HeldOutPrediction | None]:
+    """By row id. `rows` are positions among the distinct examples; copies share a prediction."""
+    space, examples, predictions = task.label_space, task.examples, []
+    for class_ids, logits in _held_out_logits(blend, rows):
+        truths = [(space.classes[column],) for column in class_ids.tolist()]
+        predictions += held_out_predictions(space, softmax(logits.numpy() / temperature), truths)
+    by_row = dict(zip(np.take(examples.distinct_rows, rows.numpy()), predictions, strict=True))
+    columns = examples.ids, examples.first_copies, task.can_be_held_out, examples.held_out
+    return {
+        row_id: by_row.get(first) if is_held_out else earlier
+        for row_id, first, is_held_out, earlier in zip(*columns, strict=True)
+    }
+
+
+def _with_priors(
+    task: EmbeddedTask, head: BlendHead, calibration: Calibration
+) -> tuple[BlendHead, Calibration]:
+    """Adapt the head to the unlabelled texts, and set the class priors by `class_shares`."""
+    examples, ways = task.examples.take(task.examples.distinct_rows), len(task.label_space)
+    class_ids = task.class_ids(examples)
+    sizes = np.bincount(class_ids, minlength=ways)
+    totals = np.bincount(class_ids, examples.row_weights, minlength=ways)
+    shares = np.where(sizes > 0, totals / sizes.clip(min=1), 1)  # each class's mean weight
+    if task.settings["class_shares"] == "training":
+        shares = totals + 1
+    if task.unlabelled and ways > 1:
+        texts, weights = task.unlabelled.embeddings, task.unlabelled.row_weights.astype(np.float64)
+        head, calibration = adapted(head, calibration, texts, weights, float(np.median(sizes)))
+        if task.settings["class_shares"] == "unlabelled":
+            shares = estimated_shares(softmax(calibration.logits(head.scores(texts))), weights)
+    if np.ptp(shares) > 1e-6:
+        calibration = replace(calibration, biases=np.log(shares / shares.sum()))
+    return head, calibration

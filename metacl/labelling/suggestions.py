@@ -11,7 +11,8 @@ from metacl.errors import InputError, warn
 from metacl.labelling.selection import sample_size, typical_rows
 from metacl.labelling.text_pool import key_of
 from metacl.labels.values import as_texts, check_count
-from metacl.prediction import Embedder, Predictor
+from metacl.prediction import Predictor
+from metacl.reading import Embedder
 from metacl.reading.language import foreign_language_of_file
 
 

@@ -12,7 +12,7 @@ from metacl.labelling.selection import ROWS_AT_A_TIME, typical_rows
 from metacl.labelling.suggestions import class_words
 from metacl.labels import NONE_OF_THESE, Labels
 from metacl.numerics import unit_length
-from metacl.prediction import Embedder
+from metacl.reading import Embedder
 
 _TEXTS_IN_A_STEP = 128
 _QUEUE, _SHORT_QUEUE = 40, 15

@@ -14,7 +14,7 @@ import numpy as np
 from benchmarks.common import measure, timed
 from metacl.data import Corpus, read_corpus
 from metacl.data.datasets.download import PublicFile, fetch
-from metacl.data.datasets.triplet import load_triplet_set
+from metacl.data.datasets.triplet_sets import load_triplet_set
 from metacl.encoders.pretrained import MINILM
 
 SHOTS = {"covid": 3, "banking77": 5, "clinc150": 5, "huff": 10, "fewrel": 10, "amzn": 3}

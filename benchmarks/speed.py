@@ -22,10 +22,10 @@ from metacl.encoders import GloveCNN
 from metacl.episodes import Curriculum, EpisodeSampler, Stage
 from metacl.learners import ProtoMAML, Prototypical
 from metacl.rates import FixedRates
-from metacl.training.build import build_splits, plan_training
-from metacl.training.devices import Processes
+from metacl.training.builders.plan import TrainingPlan
+from metacl.training.builders.splits import build_splits
 from metacl.training.loop import Trainer
-from metacl.training.runs.testing import score_episodes
+from metacl.training.scoring import EpisodeTest
 
 Work = Callable[[], Any]
 WINDOW = 10
@@ -133,7 +133,7 @@ def meta_testing() -> dict[str, Any]:
         learner = Prototypical(encoder(precision))
 
         def test(model: nn.Module = learner) -> None:
-            score_episodes(model, fewrel().test, ways=5, shots=5, episodes=10_000)
+            EpisodeTest.draw(fewrel().test, ways=5, shots=5, count=10_000).score(model)
 
         times |= race({name: test}, 5)["ms"]
         times[f"{name} anew"] = round(1e3 * timed(lambda: test(EachEpisodeAnew(learner)))[1])  # noqa: B023
@@ -146,7 +146,7 @@ def triplet_update() -> dict[str, Any]:
         untrained = load_config("triplet/covid-none", {"steps": 0})
         learner = meta_train(untrained, Path(folder)).learner
     splits = build_splits(config.data, 0)
-    trainer = plan_training(config, splits)(learner, Processes())
+    trainer = TrainingPlan(config, splits).trainer(learner)
     bare = peers.bare_triplet_update(learner.encoder(splits.train.texts))
     steps = config.rates.window
     return race({"metacl": trainer.windows().__next__, "bare": repeated(bare, steps)}, 21, steps)

@@ -7,5 +7,5 @@ encoder:
   dropout: 0.0
 learner: {kind: bert, scale: 10, inner_steps: 1}
 episodes: {shots: 2, queries: 2}
-rates: {update: adam, initial: 5e-5, decay: true}
+rates: {policy: paper, update: adam, initial: 5e-5, decay: true}
 test: {shots: 5, episodes: 100}

@@ -6,6 +6,6 @@ encoder: {kind: transformer, model: sentence-transformers/all-MiniLM-L6-v2, drop
 learner: {kind: proto, distance: cosine, scale: 15}
 episodes: {shots: 2, queries: 1}
 curriculum: {ways: [5, 10, 15]}
-rates: {update: adam, initial: 5e-5}
+rates: {policy: paper, update: adam, initial: 5e-5}
 validation: {every: 40}
 test: {ways: 5, shots: 2}

@@ -10,7 +10,8 @@ import yaml
 
 from metacl.cli import app
 from metacl.training.config.components import BUILT_IN, options
-from metacl.training.config.schema import Config, Section
+from metacl.training.config.keys import Config
+from metacl.training.config.section import Section
 from metacl.training.sweep import Sweep
 
 

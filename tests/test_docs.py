@@ -13,7 +13,7 @@ import pytest
 
 from benchmarks.tables import filled
 from metacl import load_config
-from metacl.training.build import resolve_config
+from metacl.training.config.components import resolve_config
 from metacl.training.config.loading import read_yaml, validate
 from metacl.training.sweep import Sweep
 

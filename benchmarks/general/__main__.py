@@ -27,7 +27,7 @@ ABLATIONS: dict[str, dict[str, Any]] = {
     "all sources, the curriculum and AdamW": {},
     "10 sources": {"data.train_sources": 10},
     "no curriculum": {"curriculum.ways": None, "curriculum.lengths": [1]},
-    "learned rates": {"rates.kind": "metaclslr", "rates.update": "adam"},
+    "learned rates": {"rates.kind": "metaclslr", "rates.policy": "paper", "rates.update": "adam"},
 }
 
 

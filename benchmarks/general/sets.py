@@ -13,7 +13,7 @@ from sklearn.metrics import accuracy_score, matthews_corrcoef
 from metacl import load_config
 from metacl.data import Corpus
 from metacl.data.tasks import balanced_sample
-from metacl.training.build import build_splits
+from metacl.training.builders.splits import build_splits
 
 # SetFit's six sets, with the number of test rows that two cores can afford for every contender.
 SIX = {

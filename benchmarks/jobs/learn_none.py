@@ -27,7 +27,7 @@ from metacl.learners.blend.gate import parts_of
 from metacl.numerics import unit_length
 from metacl.prediction import Examples
 from metacl.storage import write_json
-from metacl.training.build import build_splits
+from metacl.training.builders.splits import build_splits
 
 TRAINING = [
     *(f"multidogo_{name}" for name in ("airline", "fastfood", "finance", "insurance", "software")),

@@ -7,7 +7,7 @@ import torch
 from benchmarks.common import measure
 from benchmarks.rates.problems import PROBLEMS
 from benchmarks.rates.training import train_and_score
-from metacl.training.build import build_splits
+from metacl.training.builders.splits import build_splits
 
 TURNS, FEWEST_STEPS = 3, 30
 CONTENDERS = {"bounded": {"policy": "bounded"}, "Adam": {"kind": "adam", "initial": 1e-4}}

@@ -27,7 +27,7 @@ from metacl.numerics import class_sums
 from metacl.prediction import Examples
 from metacl.rates.meta_learner import MetaLearner
 from metacl.rates.policy import FixedPolicy
-from metacl.training.build import build_splits
+from metacl.training.builders.splits import build_splits
 
 RESTARTS, ROWS, QUERIES, MOST_WAYS, LENGTH = 30, 120, 96, 20, 32
 STEPS = PRESETS["fast"].steps(ROWS)

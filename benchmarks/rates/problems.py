@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from metacl import load_config
-from metacl.training.build import resolve_config
+from metacl.training.config.components import resolve_config
+from metacl.training.config.keys import Config, Rates
 from metacl.training.config.loading import overlay
-from metacl.training.config.schema import Config, Rates
 
 
 @dataclass(frozen=True)

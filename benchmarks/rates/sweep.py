@@ -8,7 +8,7 @@ from benchmarks.common import machine
 from benchmarks.rates.problems import Problem
 from benchmarks.rates.training import SELF_TUNING, train_and_score
 from metacl.storage import read_json, write_json
-from metacl.training.build import build_splits
+from metacl.training.builders.splits import build_splits
 
 SEEDS = (1, 2, 3)
 LEARNED = {

@@ -12,9 +12,10 @@ from torch import Tensor
 from metacl import InputError
 from metacl.data import Splits
 from metacl.encoders.devices import own_random_state
-from metacl.training.build import build_encoder, build_learner, episode_test, plan_training
-from metacl.training.config.schema import Config
-from metacl.training.devices import Processes
+from metacl.training.builders.parts import build_encoder, build_learner
+from metacl.training.builders.plan import TrainingPlan
+from metacl.training.builders.sampling import build_episode_test
+from metacl.training.config.keys import Config
 
 # Each is used at its own defaults, and with no schedule.
 SELF_TUNING = {
@@ -56,8 +57,8 @@ def train_and_score(
     """The accuracy and its 95% interval on each of the `parts` of the data, and the cost."""
     with own_random_state(config.seed, torch.device("cpu")):
         encoder = build_encoder(config, splits.train.has_spans)
-        learner = build_learner(config, lambda: encoder, splits.train.classes)
-    trainer = plan_training(config, splits)(learner, Processes())
+        learner = build_learner(config, encoder, splits.train.classes)
+    trainer = TrainingPlan(config, splits).trainer(learner)
 
     def train() -> None:
         try:
@@ -81,6 +82,6 @@ def train_and_score(
     }
     for part in parts:
         sizes = config.test.ways, config.test_shots, config.test.episodes
-        score = episode_test(config, getattr(splits, part), f"a {part} episode", *sizes)(learner)
+        score = build_episode_test(config, getattr(splits, part), *sizes).score(learner)
         result[part] = [round(score.accuracy, 4), round(score.ci95, 4)]
     return result

@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 
 from benchmarks.common import RESULTS
-from metacl.training.runs.testing import half_interval
+from metacl.training.results.intervals import half_interval
 
 Rows = Iterator[list[Any]]
 PUBLISHED = yaml.safe_load((RESULTS.parent / "published.yaml").read_text())

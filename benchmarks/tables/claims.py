@@ -8,7 +8,7 @@ from benchmarks.tables import metaclslr
 from benchmarks.tables.cells import PUBLISHED, Cell, Rows, cells, gains, signed
 from benchmarks.tables.metaclslr import HATT, OPTIMISERS, PAIRS, five_way
 from benchmarks.tables.triplets import SETS, SHORT_SETS, TECHNIQUES, main_run, run
-from metacl.training.runs.testing import half_interval
+from metacl.training.results.intervals import half_interval
 
 
 @dataclass(frozen=True)

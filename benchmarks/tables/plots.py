@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from benchmarks.tables.cells import Cell, read_cells
 from benchmarks.tables.claims import of_metaclslr, of_triplets
 from benchmarks.tables.triplets import SETS, SHORT_SETS
-from metacl.training.runs.testing import half_interval
+from metacl.training.results.intervals import half_interval
 
 _WIDEST_GAIN = 18
 _COLOURS = {"none": "grey", "standard": "C1", "two-stage": "C0", "gradual": "C2"}

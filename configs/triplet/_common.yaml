@@ -4,5 +4,5 @@ encoder: {kind: transformer, model: google-bert/bert-base-uncased, pooling: mean
 learner: {kind: triplet, miner: hard}
 episodes: {kind: triplets, size: 64, shots: 1}
 augment: {kind: eda, variants: 4}
-rates: {kind: adam, initial: 2e-5, window: 50, update: adam}
+rates: {kind: adam, initial: 2e-5, window: 50, update: adam, policy: paper}
 validation: {every: 0}

@@ -23,7 +23,7 @@ from metacl.errors import InputError
 from metacl.storage import refuse_to_replace
 
 if TYPE_CHECKING:
-    from metacl.training.task_scores import CollectionScore
+    from metacl.training.scoring import CollectionScore
 
 
 def meta_train(
@@ -92,7 +92,7 @@ def meta_test(
         corpus = read_corpus(data, text_column or "text", label_column, encoding, sheet)
 
     from metacl.training.runs.run import Run
-    from metacl.training.task_scores import CollectionScore
+    from metacl.training.scoring import CollectionScore
 
     opened = Run(run, trust_code, "last" if last else "best", device, data_dir=data_dir)
     score = opened.test(corpus, ways, shots, episodes, descriptions, none_rate)

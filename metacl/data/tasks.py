@@ -89,6 +89,9 @@ class TaskCollection:
         return hashlib.sha256(json.dumps(self.to_json()).encode()).hexdigest()
 
 
+Labelled = Corpus | TaskCollection
+
+
 @dataclass(frozen=True)
 class TaskSplits:
     """The parts of a collection. No source is in two of them."""

@@ -8,12 +8,12 @@ import jinja2
 from metacl.data import Corpus
 from metacl.errors import InputError
 from metacl.labels import TextRow
-from metacl.prediction.folder import MANIFEST as MODEL_MANIFEST
-from metacl.report.comparison import describe_comparison, runs_within
 from metacl.report.model import describe_model, in_words
-from metacl.report.run import describe_run
+from metacl.report.one_run import describe_run
+from metacl.report.several_runs import describe_comparison, runs_within
 from metacl.storage import write_text
-from metacl.training.runs.run import MANIFEST as RUN_MANIFEST
+from metacl.store import MANIFEST as MODEL_MANIFEST
+from metacl.store.migrations.run_configs import MANIFEST as RUN_MANIFEST
 from metacl.training.sweep import TABLE
 
 

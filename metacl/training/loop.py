@@ -16,9 +16,9 @@ from metacl.errors import InputError
 from metacl.learners import Outcome
 from metacl.learners.contract import outcome_problem
 from metacl.rates import TaskDifficulty, WindowedOptimizer
-from metacl.training.devices import Processes
 from metacl.training.health import HealthCheck
-from metacl.training.runs.testing import Score
+from metacl.training.processes import Processes
+from metacl.training.scoring import Score
 
 Observer = Callable[[dict[str, Any], "Trainer"], None]
 

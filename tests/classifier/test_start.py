@@ -16,7 +16,7 @@ from metacl.data import Corpus
 from metacl.encoders import TransformerEncoder
 from metacl.encoders.pretrained.adapter import stock_fingerprint
 from metacl.errors import MetaclWarning
-from metacl.training.build import build_splits
+from metacl.training.builders.splits import build_splits
 from tests import toys
 
 CORPUS = toys.corpus(classes=4, per_class=6)

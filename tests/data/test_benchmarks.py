@@ -4,7 +4,7 @@ import zipfile
 import pytest
 
 from metacl.data import load_benchmark
-from metacl.training.build import build_splits
+from metacl.training.builders.splits import build_splits
 from metacl.training.config.loading import load_config
 from tests import toys
 

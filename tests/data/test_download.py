@@ -7,7 +7,7 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import pytest
 
 from metacl.data import load_vectors, vectors
-from metacl.data.datasets import dbpedia, triplet
+from metacl.data.datasets import dbpedia, triplet_sets
 from metacl.data.datasets.download import PublicFile, fetch
 from metacl.errors import InputError
 
@@ -116,8 +116,8 @@ def test_the_publishers_archives_are_read_without_unpacking(publisher, tmp_path,
         shutil.make_archive(folder / "all", kind, source, "dbpedia_csv" if kind == "gztar" else ".")
     monkeypatch.setattr(vectors, "ARCHIVE", PublicFile("g.zip", f"{address}/all.zip"))
     monkeypatch.setattr(dbpedia, "ARCHIVE", PublicFile("d.tgz", f"{address}/all.tar.gz"))
-    monkeypatch.setattr(triplet, "ARCHIVE", PublicFile("t.zip", f"{address}/all.zip"))
-    assert list(triplet.load_triplet_set("covid", "test")) == [("is it airborne", "7")]
+    monkeypatch.setattr(triplet_sets, "ARCHIVE", PublicFile("t.zip", f"{address}/all.zip"))
+    assert list(triplet_sets.load_triplet_set("covid", "test")) == [("is it airborne", "7")]
     assert load_vectors().itos == ["the"]
     corpus = dbpedia.load_dbpedia()
     assert list(corpus) == [('Wye  A "long" river.', "NaturalPlace")]

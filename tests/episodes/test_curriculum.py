@@ -3,7 +3,7 @@ from collections import Counter
 import pytest
 
 from metacl.episodes import Curriculum, Stage, make_stages, schedule_temperatures
-from metacl.training.build import build_stages
+from metacl.training.builders.sampling import build_stages
 from metacl.training.config.loading import load_config
 
 

@@ -11,7 +11,7 @@ from metacl.learners.metric.distances import DISTANCES
 from metacl.learners.metric.mining import MINERS, choose, triplet_loss
 from metacl.rates import FixedRates
 from metacl.training.loop import Trainer
-from metacl.training.runs.testing import score_rows
+from metacl.training.scoring import RowTest
 from tests import toys
 
 PEERS = {
@@ -89,7 +89,7 @@ def test_with_no_violation_the_loss_is_zero_and_the_gradient_finite(miner, dista
 
 def test_a_class_with_one_example_is_still_predicted():
     train = Corpus(["w1 w2", "w3 w4", "w5 w6", "w7 w8"], ["many", "many", "many", "single"])
-    assert score_rows(TripletNetwork(toys.glove()), train, train.only(["single"])).accuracy == 1
+    assert RowTest(train, train.only(["single"])).score(TripletNetwork(toys.glove())).accuracy == 1
 
 
 def test_a_collapse_under_the_hardest_negatives_is_named():

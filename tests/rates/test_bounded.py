@@ -10,7 +10,7 @@ from torch import nn
 from metacl import InputError, LearnedRates, load_config, meta_train
 from metacl.rates.base_rate import Distance, Sensitivity
 from metacl.training.config.loading import bundled_names
-from metacl.training.sweep.grid import unfold
+from metacl.training.sweep.jobs import unfold
 from tests.rates.problems import Bowls, assert_same_weights, fit, loss_at, network, train
 
 
@@ -126,14 +126,13 @@ def test_an_early_nan_does_not_strand_the_rates_at_their_low_start():
         ({"policy": "bounded", "initial": 1e-6}, "bounded", "adam"),
         ({"policy": "bounded", "update": "sgd"}, "bounded", "sgd"),
         ({"policy": "paper"}, "paper", "sgd"),
-        ({"initial": 0.005}, "paper", "sgd"),
-        ({"update": "adam"}, "paper", "adam"),
-        ({"mode": "restart"}, "paper", "sgd"),
-        ({"gradient": "exact"}, "paper", "sgd"),
-        ({"layers": False}, "paper", "sgd"),
+        ({"initial": 0.005}, "bounded", "adam"),
+        ({"update": "sgd"}, "bounded", "sgd"),
+        ({"policy": "paper", "mode": "restart"}, "paper", "sgd"),
+        ({"layers": False}, "bounded", "sgd"),
     ],
 )
-def test_a_config_that_gives_no_rate_gets_the_bounded_policy(toy_config, settings, policy, update):
+def test_only_the_policy_key_chooses_the_policy(toy_config, settings, policy, update):
     config = load_config(toy_config, {"rates": settings})
     assert (config.rates.policy, config.rates.update) == (policy, update)
     assert load_config(config) == config
@@ -141,7 +140,7 @@ def test_a_config_that_gives_no_rate_gets_the_bounded_policy(toy_config, setting
 
 def test_the_bounded_policy_has_no_restarts(toy_config):
     with pytest.raises(InputError, match=r"need rates\.policy=paper"):
-        load_config(toy_config, {"rates": {"policy": "bounded", "mode": "restart"}})
+        load_config(toy_config, {"rates": {"mode": "restart"}})
 
 
 def test_the_papers_configs_keep_its_policy_when_a_study_turns_restarts_off():
@@ -163,24 +162,3 @@ def test_a_run_lowers_its_rates_once(toy_config, tmp_path, decay):
     config = load_config(toy_config, {"rates.decay": decay, "steps": 5})
     meta_train(config, tmp_path / "run", observer=lambda _, trainer: trainers.append(trainer))
     assert (trainers[0].decay, trainers[0].rates.total_steps) == (decay, None if decay else 5)
-
-
-def test_a_run_from_before_there_were_policies_resumes_with_the_papers(
-    toy_config, tmp_path, monkeypatch
-):
-    def interrupt(*_):
-        raise KeyboardInterrupt
-
-    monkeypatch.setattr("metacl.training.meta_train.CHECKPOINT_SECONDS", 0)
-    paper = load_config(toy_config, {"rates.policy": "paper"})
-    with pytest.raises(KeyboardInterrupt):
-        meta_train(paper, tmp_path / "old", observer=interrupt)
-    with pytest.raises(InputError, match=r"rates\.policy from 'paper' to 'bounded'"):
-        meta_train(toy_config, tmp_path / "old", resume=True)
-    stored = json.loads((tmp_path / "old/config.json").read_text())
-    del stored["rates"]["policy"]
-    (tmp_path / "old/config.json").write_text(json.dumps(stored))
-
-    resumed = meta_train(toy_config, tmp_path / "old", resume=True)
-    expected = meta_train(paper, tmp_path / "whole")
-    assert resumed.metrics()[-1]["loss"] == expected.metrics()[-1]["loss"]

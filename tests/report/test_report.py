@@ -8,7 +8,7 @@ import pytest
 from metacl import FewShotClassifier, load_config, meta_train
 from metacl.data import Corpus
 from metacl.report import write_report
-from metacl.training.runs.testing import half_interval
+from metacl.training.results.intervals import half_interval
 
 
 class Page(HTMLParser):

@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from metacl.errors import InputError
-from metacl.training.build import resolve_config
+from metacl.training.config.components import resolve_config
+from metacl.training.config.keys import Config
 from metacl.training.config.loading import bundled_names, flatten, known_keys, load_config
-from metacl.training.config.schema import Config
 
 
 @pytest.mark.parametrize("name", bundled_names())

@@ -7,8 +7,9 @@ import torch
 
 from metacl import load_config, meta_train
 from metacl.encoders.devices import pick_device
-from metacl.training.build import resolve_config, training_device
-from metacl.training.devices import Processes
+from metacl.training.builders.plan import training_device
+from metacl.training.config.components import resolve_config
+from metacl.training.processes import Processes
 from metacl.training.sweep import workers
 
 
@@ -24,7 +25,9 @@ from metacl.training.sweep import workers
     ],
 )
 def test_second_derivatives_leave_an_apple_gpu(monkeypatch, keys, expected):
-    monkeypatch.setattr("metacl.training.build.pick_device", lambda name: torch.device("mps"))
+    monkeypatch.setattr(
+        "metacl.training.builders.plan.pick_device", lambda name: torch.device("mps")
+    )
     assert training_device(resolve_config(load_config("demo", keys))).type == expected
 
 

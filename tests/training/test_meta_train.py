@@ -25,7 +25,9 @@ def test_training_helps_on_unseen_classes_and_keeps_the_best_weights(toy_config,
     settings = {"encoder.window": 1, "encoder.hidden": 64, "steps": 300, "test.episodes": 300}
     before = train(toy_config, tmp_path / "before", settings | {"steps": 0})
     run = train(toy_config, tmp_path / "after", settings)
-    assert run.test().accuracy > before.test().accuracy + 0.05
+    trained, untrained = run.test(), before.test()
+    assert trained.accuracy - trained.ci95 > untrained.accuracy + untrained.ci95
+    assert trained.loss < 0.9 * untrained.loss
     assert column(run, "ways") == [3] * 30 + [4] * 30
 
     validated = [record for record in run.metrics() if "validation" in record]

@@ -15,7 +15,7 @@ from metacl.data.tasks import Task
 from metacl.episodes import CollectionSampler, EpisodeSampler, Stage
 from metacl.episodes.none import loss_at_best_level, most_accurate_level, with_level
 from metacl.learners import Prototypical, check_learner
-from metacl.training.runs.testing import score_episodes
+from metacl.training.scoring import EpisodeTest
 from tests import toys
 from tests.training.test_resume import assert_same_run, interrupt
 from tests.training.test_tasks import Numbers
@@ -85,7 +85,7 @@ def test_none_counts_for_exactly_its_share():
     corpus = Corpus("1133557799", "aabbccddee")
     for model in (learner, Opaque(learner)):
         scores = [
-            score_episodes(model, corpus, 3, 1, 9, 1, none_rate=0.15, none_level=level).accuracy
+            EpisodeTest.draw(corpus, 3, 1, 9, 1, none_rate=0.15).score(model, level).accuracy
             for level in (1, -1, -100, None)
         ]
         assert scores == pytest.approx([0.15, 1, 0.85, 1])
@@ -137,7 +137,7 @@ def test_the_level_comes_from_validation_classes(toy_config, tmp_path, cli):
     assert None not in run.predict(["w1", "w2"], [*"ab"], ["w2", "w70"])
     # Texts that are all far apart would be served better by a level chosen on the test.
     scattered = toys.corpus(classes=4)
-    best = score_episodes(run.learner, scattered, 3, 2, 50, none_rate=0.15).accuracy
+    best = EpisodeTest.draw(scattered, 3, 2, 50, none_rate=0.15).score(run.learner).accuracy
     assert run.test(scattered, none_rate=0.15).accuracy < best - 0.1
 
     # A run of the first format holds no validation data, and reads it again.

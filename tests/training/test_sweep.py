@@ -11,8 +11,8 @@ import pytest
 from metacl import InputError, Run, load_config, meta_train
 from metacl.report import write_report
 from metacl.training.sweep import run_sweep
-from metacl.training.sweep.grid import unfold
-from metacl.training.sweep.table import results_table
+from metacl.training.sweep.jobs import unfold
+from metacl.training.sweep.summary import results_table
 from metacl.training.sweep.workers import train_and_test
 from tests import toys
 from tests.conftest import optional

@@ -14,9 +14,8 @@ from metacl.data import Corpus
 from metacl.data.tasks import Task, balanced_sample, names_in_words
 from metacl.episodes import CollectionSampler, Stage
 from metacl.learners import MetricLearner, Prototypical
-from metacl.training.build import build_splits
-from metacl.training.runs.testing import score_rows
-from metacl.training.task_scores import score_tasks
+from metacl.training.builders.splits import build_splits
+from metacl.training.scoring import EpisodeTest, RowTest
 from tests import toys
 from tests.training.test_resume import NOISY, assert_same_run, interrupt
 
@@ -206,7 +205,7 @@ def test_the_score_is_a_mean_over_sources():
     learner.weight = torch.nn.Parameter(torch.zeros(1))
     right, wrong = (Corpus("1199", "aabb", dict(zip("ab", n, strict=True))) for n in ("19", "91"))
     tasks = [Task("r1", right, "x"), Task("r2", right, "x"), Task("w", wrong, "y")]
-    score = score_tasks(learner, tasks, ways=5, shots=[0, 1], episodes=12)
+    score = EpisodeTest.draw_from_tasks(tasks, ways=5, shots=[0, 1], count=12).score(learner)
     assert score.by_task() == {"r1": {0: 1, 1: 1}, "r2": {0: 1, 1: 1}, "w": {0: 0, 1: 1}}
     assert (score.accuracy, score.by_shots()[0].accuracy, score.count) == (0.75, 0.5, 12)
 
@@ -219,7 +218,7 @@ def test_a_score_that_couples_the_classes_sees_them_all_when_their_sizes_differ(
 
     train = Corpus(["9", "3", "10", "3", "11"], "babab")
     assert issubclass(Centred, MetricLearner)
-    assert score_rows(Centred(None), train, Corpus(["6.4", "6.6"], "ab")).accuracy == 1
+    assert RowTest(train, Corpus(["6.4", "6.6"], "ab")).score(Centred(None)).accuracy == 1
 
 
 def test_a_run_reports_each_held_out_task_without_its_folder(

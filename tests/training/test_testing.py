@@ -1,18 +1,10 @@
-from dataclasses import astuple
-
 import pytest
-import scipy.stats
 import torch
 from torch import nn
 
 from metacl.data import Corpus
 from metacl.learners import HybridAttention, Prototypical, TripletNetwork
-from metacl.training.runs.testing import (
-    half_interval,
-    score_episodes,
-    score_rows,
-    sharing_embeddings,
-)
+from metacl.training.scoring import EpisodeTest, RowTest
 from tests import toys
 
 
@@ -36,16 +28,12 @@ class Opaque(nn.Module):
         lambda encoder: HybridAttention(encoder, shots=3),
     ],
 )
-def test_embedding_each_text_once_gives_the_plain_score(build, monkeypatch):
-    monkeypatch.setattr("metacl.training.runs.testing._EPISODES_PER_DRAW", 16)
+def test_embedding_each_text_once_gives_the_plain_score(build):
     plain = toys.corpus()
     corpus = Corpus(plain.texts, plain.labels, {"class1": "w23 w24", "class2": "w26"})
     learner, (train, test) = build(toys.glove()).double(), corpus.draw(3, seed=0)
-    for score in (
-        lambda model: score_episodes(model, corpus, ways=4, shots=3, episodes=40),
-        lambda model: score_rows(model, train, test),
-    ):
-        assert astuple(score(learner)) == pytest.approx(astuple(score(Opaque(learner))))
+    for each in (EpisodeTest.draw(corpus, ways=4, shots=3, count=40), RowTest(train, test)):
+        assert each.score(learner).record() == pytest.approx(each.score(Opaque(learner)).record())
     assert learner.training
 
 
@@ -56,24 +44,11 @@ def test_classes_of_unequal_size_keep_their_true_prototypes():
 
     # The prototypes are 10 and 3, so the border is at 6.5.
     train = Corpus(["9", "0", "10", "6", "11"], "babab")
-    assert score_rows(Numbers(None), train, Corpus(["6.4", "6.6"], "ab")).accuracy == 1
+    assert RowTest(train, Corpus(["6.4", "6.6"], "ab")).score(Numbers(None)).accuracy == 1
 
 
-def test_the_interval_is_students():
-    values = [0.2, 0.5, 0.6, 0.9]
-    low, high = scipy.stats.ttest_1samp(values, 0).confidence_interval()
-    assert half_interval(values) == pytest.approx((high - low) / 2)
-
-
-def test_tests_that_share_embeddings_score_the_same_and_embed_each_text_once():
+def test_a_metric_learner_embeds_each_text_once():
     learner, corpus, embedded = Prototypical(toys.glove()), toys.corpus(), []
-
-    def scores():
-        return [astuple(score_episodes(learner, corpus, 4, shots, 40)) for shots in (1, 3)]
-
-    plain = scores()
     learner.encoder.register_forward_pre_hook(lambda _, inputs: embedded.extend(inputs[0]))
-    with sharing_embeddings(learner):
-        assert scores() == [pytest.approx(each) for each in plain]
-    assert sorted(embedded) == sorted(set(corpus.texts))
-    assert learner.embed(corpus.texts[:1]).requires_grad
+    EpisodeTest.draw(corpus, ways=4, shots=3, count=40).score(learner)
+    assert sorted(embedded) == sorted(corpus.texts)

@@ -6,10 +6,9 @@ from pathlib import Path
 
 from metacl.data.corpus import Corpus, Splits, draw_classes, split_classes
 from metacl.data.datasets.dbpedia import load_dbpedia
-from metacl.data.datasets.fewrel import load_fewrel
+from metacl.data.datasets.fewrel import load_fewrel, load_pubmed
 from metacl.data.datasets.huffpost import load_huffpost
 from metacl.data.datasets.newsgroups import load_newsgroups
-from metacl.data.datasets.pubmed import load_pubmed
 from metacl.data.files import read_corpus
 from metacl.errors import InputError
 from metacl.storage import read_json

@@ -1,4 +1,4 @@
-"""Turning a config's `kind` and arguments into an object."""
+"""The classes that a config's `kind` can name, and the checking of their arguments."""
 
 import inspect
 import pkgutil
@@ -12,18 +12,19 @@ from typing import Any
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from metacl.augment import TECHNIQUES
-from metacl.encoders import ENCODERS
+from metacl.encoders import ENCODERS, TransformerEncoder
 from metacl.errors import InputError, unknown
 from metacl.learners import LEARNERS
+from metacl.training.config.keys import Config, Encoder
 from metacl.training.config.loading import describe_fault
-from metacl.training.config.schema import Component
+from metacl.training.config.section import Component
 
 BUILT_IN: dict[str, Mapping[str, Any]] = {
     "encoder": ENCODERS,
     "learner": LEARNERS,
     "augment": TECHNIQUES,
 }
-# Arguments that metacl fills in, each for its own role, when a constructor asks for them by name.
+# Arguments that come from the data or from other sections, and so are no keys of their own.
 SUPPLIED = ("encoder", "shots", "classes", "relations", "data_dir", "vocabulary")
 
 
@@ -44,71 +45,67 @@ def find(role: str, kind: str) -> Any:
     return named
 
 
-def options(factory: Any) -> dict[str, inspect.Parameter]:
-    """The arguments that a config may set.
-
-    In metacl's own encoders and learners, keyword-only arguments can be set only from Python.
-    """
-    is_ours = factory.__module__.startswith(("metacl.encoders", "metacl.learners"))
+def options(built_in: type) -> dict[str, inspect.Parameter]:
+    """The arguments that a config may set. Keyword-only ones can be set only from Python."""
     return {
         name: parameter
-        for name, parameter in inspect.signature(factory).parameters.items()
-        if name not in SUPPLIED
-        and parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
-        and not (is_ours and parameter.kind is parameter.KEYWORD_ONLY)
+        for name, parameter in inspect.signature(built_in).parameters.items()
+        if name not in SUPPLIED and parameter.kind is parameter.POSITIONAL_OR_KEYWORD
     }
 
 
-def resolve(role: str, section: Component) -> Component:
-    """The section with its arguments checked, and a built-in class's defaults written out."""
-    factory, given = find(role, section.kind), dict(section.model_extra or {})
-    if not inspect.isclass(factory):
+def resolve_config(config: Config) -> Config:
+    """With the components' arguments checked, and the built-in ones' defaults written out."""
+    config.data.check()
+    sections = {role: _resolve(role, getattr(config, role)) for role in BUILT_IN}
+    return config.model_copy(update=sections)
+
+
+def member_arguments(joined: Encoder) -> list[dict[str, Any]]:
+    """Each member's checked arguments. The section's other keys are every member's defaults."""
+    shared = dict(joined.model_extra or {})
+    members = shared.pop("members", None)
+    if not (members and isinstance(members, list) and all(type(m) is dict for m in members)):
+        raise InputError("a joined encoder needs members, such as [{model: A}, {model: B}]")
+    return [_checked("encoder", joined, TransformerEncoder, shared | each) for each in members]
+
+
+def _resolve(role: str, section: Component) -> Component:
+    factory, given = find(role, section.kind), section.model_extra or {}
+    if section.kind not in BUILT_IN[role]:
+        _check_own_class(role, section, factory)
         return section
-    known = options(factory)
-    if section.kind in BUILT_IN[role]:
-        given = {name: parameter.default for name, parameter in known.items()} | given
-    takes_any = any(p.kind is p.VAR_KEYWORD for p in inspect.signature(factory).parameters.values())
-    for name in given:
-        if name not in known and not takes_any:
-            near = [f"{role}.{key}" for key in [*known, *type(section).model_fields]]
-            raise unknown("key", f"{role}.{name}", near)
-    for name, parameter in known.items():
-        if name not in given and parameter.default is parameter.empty:
-            raise InputError(f"{role}.{name} is required by {section.kind}")
-        if section.kind in BUILT_IN[role]:
-            hint = typing.get_type_hints(factory.__init__, include_extras=True)[name]
-            given[name] = _checked(f"{role}.{name}", given[name], hint)
-    return section.model_copy(update=given)
+    if isinstance(section, Encoder) and section.kind == "joined":
+        member_arguments(section)
+        return section
+    defaults = {name: parameter.default for name, parameter in options(factory).items()}
+    return section.model_copy(update=_checked(role, section, factory, defaults | given))
 
 
-def construct(role: str, section: Component, **supplied: Any) -> Any:
-    """Call the class with the section's arguments, and with the `supplied` ones that it asks for.
-
-    Each supplied value is a function, so that only what is asked for is computed.
-    """
-    factory = find(role, section.kind)
-    wanted = inspect.signature(factory).parameters
-    asked = {name: make() for name, make in supplied.items() if name in wanted}
-    arguments = asked | (section.model_extra or {})
-    check_call(role, factory, **arguments)
-    try:
-        return factory(**arguments)
-    except AttributeError as error:
-        encoder = asked.get("encoder")
-        if encoder is None or type(encoder).__name__ not in str(error):
-            raise
-        raise InputError(f"the {section.kind} {role} needs more of its encoder: {error}") from error
+def _checked(role: str, section: Component, built_in: Any, given: dict[str, Any]) -> dict[str, Any]:
+    """The arguments, converted to the types that the class's constructor declares."""
+    known, checked = options(built_in), {}
+    hints = typing.get_type_hints(built_in.__init__, include_extras=True)
+    for name, value in given.items():
+        if name not in known:
+            raise _unknown_key(role, section, name, known)
+        adapter = TypeAdapter(hints[name], config=ConfigDict(allow_inf_nan=False))
+        try:
+            checked[name] = adapter.validate_python(value)
+        except ValidationError as error:
+            raise InputError(describe_fault(f"{role}.{name}", error.errors()[0])) from error
+    return checked
 
 
-def check_call(role: str, function: Any, /, *positional: Any, **named: Any) -> None:
-    try:
-        inspect.signature(function).bind(*positional, **named)
-    except TypeError as error:
-        raise InputError(f"the arguments of {role}.kind do not fit: {error}") from error
+def _check_own_class(role: str, section: Component, factory: Any) -> None:
+    parameters = inspect.signature(factory).parameters
+    if not any(each.kind is each.VAR_KEYWORD for each in parameters.values()):
+        known = [name for name in parameters if name not in SUPPLIED]
+        for name in section.model_extra or {}:
+            if name not in known:
+                raise _unknown_key(role, section, name, known)
 
 
-def _checked(key: str, value: Any, hint: Any) -> Any:
-    try:
-        return TypeAdapter(hint, config=ConfigDict(allow_inf_nan=False)).validate_python(value)
-    except ValidationError as error:
-        raise InputError(describe_fault(key, error.errors()[0])) from error
+def _unknown_key(role: str, section: Component, name: str, known: Any) -> InputError:
+    near = [f"{role}.{key}" for key in [*known, *type(section).model_fields]]
+    return unknown("key", f"{role}.{name}", near)

@@ -10,7 +10,7 @@ from metacl.encoders import ENCODERS, FrozenEncoder
 from metacl.encoders.joined import JoinedEncoder
 from metacl.errors import InputError
 from metacl.training.config.components import BUILT_IN, SUPPLIED, options
-from metacl.training.config.schema import Config, Encoder, Learner
+from metacl.training.config.keys import Config, Encoder, Learner
 
 _PLAIN = str | int | float | bool | None
 

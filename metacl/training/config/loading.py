@@ -10,7 +10,8 @@ import yaml
 from pydantic import BaseModel, ValidationError
 
 from metacl.errors import InputError, unknown
-from metacl.training.config.schema import Config
+from metacl.store.migrations.run_configs import stored_config
+from metacl.training.config.keys import Config
 
 MAX_CONFIG_BYTES = 1_000_000
 MAX_DEPTH = 16
@@ -97,7 +98,8 @@ def read_config(source: str | Path) -> dict[str, Any]:
     """
     merged: dict[str, Any] = {}
     for path in reversed(lineage(source)):
-        content = read_yaml(path)
+        is_a_runs = path.name == "config.json" and path.with_name("run.json").is_file()
+        content = stored_config(path.parent) if is_a_runs else read_yaml(path)
         content.pop("extends", None)
         merged = _merge(merged, with_paths_beside(content, path.parent))
     return merged

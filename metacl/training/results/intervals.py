@@ -36,7 +36,7 @@ def half_interval(values: Iterable[float], comparisons: int = 1) -> float:
     sample = np.fromiter(values, dtype=float)
     if len(sample) < 2:
         return 0.0
-    return critical_t(len(sample) - 1, comparisons) * sample.std(ddof=1) / len(sample) ** 0.5
+    return critical_t(len(sample) - 1, comparisons) * float(sample.var(ddof=1) / len(sample)) ** 0.5
 
 
 def paired_difference(

@@ -8,13 +8,12 @@ from torch import nn
 from metacl.data import Corpus
 from metacl.data.corpus import plain
 from metacl.data.tasks import names_in_words
-from metacl.encoders.base import evaluating
 from metacl.episodes.none import with_level
 from metacl.errors import InputError
 from metacl.learners.base import check_shots
-from metacl.learners.support import condition, described_classes
+from metacl.learners.support import described_classes
 from metacl.training.given_data import labelled_corpus
-from metacl.training.runs.testing import QUERIES_AT_A_TIME
+from metacl.training.scoring.on_rows import query_logits
 
 
 def as_support(texts: Any, labels: Any, descriptions: Mapping[Any, str] | None) -> Corpus:
@@ -33,18 +32,15 @@ def as_support(texts: Any, labels: Any, descriptions: Mapping[Any, str] | None) 
 
 
 def predict(
-    learner: nn.Module, support: Corpus, queries: list[str], none_level: float | None = None
+    learner: nn.Module, support: Corpus, queries: list[str], threshold: float | None = None
 ) -> list[Any]:
-    """Each query's label; None if it is empty, or if its best logit is under `none_level`."""
+    """Each query's label; None if it is empty, or if its best logit is under `threshold`."""
     if not support:
         check_shots(learner, 0)
     asked = [text for text in dict.fromkeys(queries) if text.strip()]
+    logits = query_logits(learner, support, asked)
+    if threshold is not None:
+        logits = with_level(logits, threshold)
     labels = [*support.classes, None]
-    answers: dict[str, Any] = {}
-    with evaluating(learner):
-        logits = condition(learner, support)
-        for start in range(0, len(asked), QUERIES_AT_A_TIME):
-            part = asked[start : start + QUERIES_AT_A_TIME]
-            scores = logits(part) if none_level is None else with_level(logits(part), none_level)
-            answers.update(zip(part, (labels[c] for c in scores.argmax(1).tolist()), strict=True))
+    answers = dict(zip(asked, (labels[c] for c in logits.argmax(1).tolist()), strict=True))
     return [answers.get(text) for text in queries]

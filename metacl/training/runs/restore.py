@@ -1,30 +1,20 @@
 """Building a run's encoder and learner again from its folder."""
 
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any
 
 from torch import nn
 
-from metacl.encoders import Encoder, load_encoder
+from metacl.encoders import ENCODERS, Encoder, load_encoder
 from metacl.encoders.devices import device_or_auto, own_random_state, pick_device
 from metacl.errors import InputError
 from metacl.storage import reading
-from metacl.training.build import build_encoder, build_learner
+from metacl.training.builders.parts import build_encoder, build_learner, takes_an_encoder
 from metacl.training.config.components import BUILT_IN
-
-if TYPE_CHECKING:
-    from metacl.training.runs.run import Run
-
-ENCODER = "encoder"
+from metacl.training.runs.run_folder import ENCODER, RunFolder
 
 
-def new_encoder(run: "Run", **changes: Any) -> nn.Module:
-    if run.config.encoder.kind in BUILT_IN["encoder"]:
-        return load_encoder(run.folder / ENCODER, **changes)
-    _require_trust(run, "encoder")
-    return build_encoder(run.config, run.manifest["relations"])
-
-
-def trained_encoder(run: "Run", **changes: Any) -> Encoder:
+def trained_encoder(run: RunFolder, **changes: Any) -> Encoder:
     weights = run.weights()
     own = {n.removeprefix("encoder."): w for n, w in weights.items() if n.startswith("encoder.")}
     if not (own and (run.folder / ENCODER).is_dir()):
@@ -32,27 +22,32 @@ def trained_encoder(run: "Run", **changes: Any) -> Encoder:
     if run.config.encoder.kind == "glove-cnn":
         for name in changes.keys() & {"prompt", "max_length"}:
             raise InputError(f"{run.folder} has a GloVe encoder, whose {name} cannot be set")
-    encoder = new_encoder(run, **changes)
+    encoder = load_encoder(run.folder / ENCODER, **changes)
     with reading(run.folder):
         assert isinstance(encoder, Encoder)
         encoder.load_state_dict(own)
     return encoder
 
 
-def trained_learner(run: "Run", blank: nn.Module | None = None) -> nn.Module:
+def trained_learner(
+    run: RunFolder, device: str | None, trust_code: bool, blank: nn.Module | None = None
+) -> nn.Module:
     """The run's weights in `blank`, or in a learner that is built from the run's config."""
-    place = pick_device(run.device) if run.device else device_or_auto(run.config.device)
+    place = pick_device(device) if device else device_or_auto(run.config.device)
     if blank is None:
-        with own_random_state(run.config.seed, place):
-            blank = _new_learner(run)
-        with reading(run.folder):
-            blank.load_state_dict(run.weights())
-    else:
-        load_into(blank, run.weights(), run)
+        with own_random_state(run.config.seed, place), reading(run.folder):
+            blank = _new_learner(run, trust_code)
+    load_into(blank, run.weights(), run)
     return blank.to(place).eval()
 
 
-def load_into(learner: nn.Module, weights: dict[str, Any], run: "Run") -> None:
+def untrained_encoder(run: RunFolder, data_dir: Path | None = None) -> nn.Module:
+    if run.config.encoder.kind in ENCODERS:
+        return load_encoder(run.folder / ENCODER)
+    return build_encoder(run.config, run.manifest["relations"], data_dir)
+
+
+def load_into(learner: nn.Module, weights: dict[str, Any], run: RunFolder) -> None:
     """Load the weights, after checking that the learner has the same tensor names and shapes."""
     own, saved = ({n: w.shape for n, w in each.items()} for each in (learner.state_dict(), weights))
     if unlike := sorted(name for name in own | saved if own.get(name) != saved.get(name)):
@@ -60,21 +55,18 @@ def load_into(learner: nn.Module, weights: dict[str, Any], run: "Run") -> None:
     learner.load_state_dict(weights)
 
 
-def _new_learner(run: "Run") -> nn.Module:
+def _new_learner(run: RunFolder, trust_code: bool) -> nn.Module:
     if run.manifest.get("needs_learner"):
         raise InputError(
             f"{run.folder} trained a learner that was built in Python; build one like it, and "
             "open the run with Run(folder, learner=...)"
         )
-    _require_trust(run, "learner")
-    with reading(run.folder):
-        return build_learner(run.config, run.new_encoder, run.manifest["classes"])
-
-
-def _require_trust(run: "Run", role: str) -> None:
-    kind = getattr(run.config, role).kind
-    if kind not in BUILT_IN[role] and not run.trust_code:
-        raise InputError(
-            f"{run.folder} names the {role} {kind!r}, and importing that runs its code; if "
-            "you trust it, pass --trust-code (trust_code=True in Python)"
-        )
+    for role in ("learner", "encoder"):
+        kind = getattr(run.config, role).kind
+        if kind not in BUILT_IN[role] and not trust_code:
+            raise InputError(
+                f"{run.folder} names the {role} {kind!r}, and importing that runs its code; if "
+                "you trust it, pass --trust-code (trust_code=True in Python)"
+            )
+    encoder = untrained_encoder(run) if takes_an_encoder(run.config) else None
+    return build_learner(run.config, encoder, run.manifest["classes"])

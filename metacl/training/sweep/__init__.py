@@ -6,8 +6,8 @@ from pathlib import Path
 
 from metacl.data.datasets.download import data_folder
 from metacl.storage import write_json, write_text
-from metacl.training.sweep.grid import Sweep, SweepTest, on_present_data, unfold
-from metacl.training.sweep.table import results_table
+from metacl.training.sweep.jobs import Sweep, SweepTest, on_present_data, unfold
+from metacl.training.sweep.summary import results_table
 from metacl.training.sweep.workers import in_processes, on_ray
 
 __all__ = ["Sweep", "SweepTest", "run_sweep"]

@@ -17,9 +17,9 @@ from torch import nn
 
 from metacl.errors import require
 from metacl.training.meta_train import meta_train
-from metacl.training.runs.run import Run
-from metacl.training.runs.testing import sharing_embeddings
-from metacl.training.sweep.grid import Job
+from metacl.training.runs.run_folder import RunFolder
+from metacl.training.runs.testing import plan_test
+from metacl.training.sweep.jobs import Job
 
 # Each job with its result, or with the exception that ended it.
 Outcomes = Iterator[tuple[Job, Any]]
@@ -32,8 +32,7 @@ def train_and_test(job: Job, data_dir: Path | None, threads: int | None) -> dict
     run = meta_train(job.config, job.folder, data_dir, True, lambda _, on: checked(on.learner))
     records = run.metrics()
     validations = [record["validation"]["accuracy"] for record in records if "validation" in record]
-    with sharing_embeddings(run.learner):
-        scores = [asdict(run.test(**test.model_dump())) for test in job.tests]
+    scores = [asdict(run.test(**test.model_dump())) for test in job.tests]
     return {
         "scores": scores,
         "data": run.fingerprints(),
@@ -45,10 +44,10 @@ def train_and_test(job: Job, data_dir: Path | None, threads: int | None) -> dict
 
 def _check_tests(job: Job, data_dir: Path | None, learner: nn.Module) -> None:
     """Refuse an impossible test after the first window, and not after the last."""
-    run = Run(job.folder, data_dir=data_dir)
+    run = RunFolder(job.folder)
     with warnings.catch_warnings(action="ignore"):  # the tests themselves will give these warnings
         for test in job.tests:
-            run.plan_test(learner, **test.model_dump())
+            plan_test(run, **test.model_dump(), data_dir=data_dir).check(learner)
 
 
 def _start_worker(slot: int) -> None:

@@ -8,8 +8,8 @@ from typing import Any
 
 from metacl.storage import read_json
 from metacl.tables import spreadsheet_safe
-from metacl.training.runs.testing import half_interval
-from metacl.training.sweep.grid import Job
+from metacl.training.results.intervals import half_interval
+from metacl.training.sweep.jobs import Job
 
 _MEANS = ["validation", "watched", "seconds"]
 _HEADER = ["config", "setting", "ways", "shots", "seeds", "failed", "accuracy", "ci95"]

@@ -15,9 +15,10 @@ from matplotlib.ticker import PercentFormatter
 
 from metacl.report.plots import caption, plot
 from metacl.storage import reading
+from metacl.store.migrations.run_configs import MANIFEST
 from metacl.training.config.loading import flatten
-from metacl.training.runs.run import MANIFEST, METRICS, Run
-from metacl.training.runs.testing import half_interval
+from metacl.training.results.intervals import half_interval
+from metacl.training.runs.run_folder import METRICS, RunFolder
 from metacl.training.sweep import TABLE
 
 _MOST_LINES = 10  # as many as there are colours
@@ -59,7 +60,7 @@ def runs_within(folder: Path) -> list[Path]:
 def describe_comparison(folders: Sequence[Path]) -> dict[str, Any]:
     """Each folder is a run, or a sweep's folder, which adds its table of tests."""
     runs = [each for f in folders for each in ([f] if (f / MANIFEST).exists() else runs_within(f))]
-    settings = _settings([Run(folder) for folder in dict.fromkeys(map(Path.resolve, runs))])
+    settings = _settings([RunFolder(folder) for folder in dict.fromkeys(map(Path.resolve, runs))])
     keys = dict.fromkeys(key for setting in settings for key in setting.keys)
     differing = [key for key in keys if len({repr(s.keys.get(key)) for s in settings}) > 1]
     tests = [row for f in folders if (f / TABLE).is_file() for row in _tests(f / TABLE)]
@@ -78,8 +79,8 @@ def describe_comparison(folders: Sequence[Path]) -> dict[str, Any]:
     }
 
 
-def _settings(runs: Sequence[Run]) -> list[Setting]:
-    groups: dict[str, list[Run]] = defaultdict(list)
+def _settings(runs: Sequence[RunFolder]) -> list[Setting]:
+    groups: dict[str, list[RunFolder]] = defaultdict(list)
     for run in runs:
         groups[json.dumps(_keys(run), sort_keys=True)].append(run)
     settings = []
@@ -92,14 +93,14 @@ def _settings(runs: Sequence[Run]) -> list[Setting]:
     return settings
 
 
-def _keys(run: Run) -> dict[str, Any]:
+def _keys(run: RunFolder) -> dict[str, Any]:
     keys = flatten(run.config.model_dump(mode="json"))
     if not run.config.data.by_rows:  # with a split by rows, the training data differs by seed
         keys["training data"] = run.manifest["data"]["train"]["sha256"][:_DIGITS_SHOWN]
     return {key: value for key, value in keys.items() if key not in _NO_EFFECT}
 
 
-def _records(run: Run) -> list[dict[str, Any]]:
+def _records(run: RunFolder) -> list[dict[str, Any]]:
     records = run.metrics()
     with reading(run.folder / METRICS):
         return [{key: r.get(key) for key in ("step", "accuracy", "validation")} for r in records]

@@ -13,7 +13,7 @@ from matplotlib.ticker import PercentFormatter
 from metacl.report.plots import caption, plot
 from metacl.storage import reading
 from metacl.training.config.loading import flatten
-from metacl.training.runs.run import METRICS, Run
+from metacl.training.runs.run_folder import METRICS, RunFolder
 
 Records = list[dict[str, Any]]
 _MOST_POINTS = 300
@@ -21,7 +21,7 @@ _MOST_STAGES_SHOWN = 30
 
 
 def describe_run(folder: Path) -> dict[str, Any]:
-    run = Run(folder)
+    run = RunFolder(folder)
     records = run.metrics()
     with reading(folder / METRICS):
         stages = _stages(records)

@@ -17,7 +17,12 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 from metacl.data.files import DESCRIPTIONS_FILE
 from metacl.errors import InputError
 from metacl.storage import read_json, sha256_of
-from metacl.training.build import build_splits, resolve_config
+from metacl.store.migrations.run_configs import MANIFEST
+from metacl.store.migrations.sweep_names import keys_as_hashed, tests_as_hashed
+from metacl.training.builders.splits import build_splits
+from metacl.training.config.components import resolve_config
+from metacl.training.config.data_keys import Data
+from metacl.training.config.keys import Config
 from metacl.training.config.loading import (
     FILE_KEYS,
     MAX_VALUES,
@@ -30,8 +35,8 @@ from metacl.training.config.loading import (
     validate,
     with_paths_beside,
 )
-from metacl.training.config.schema import Config, Data, NoneRate, Section, Seed, Ways
-from metacl.training.runs.run import MANIFEST, Run
+from metacl.training.config.section import NoneRate, Section, Seed, Ways
+from metacl.training.runs.run_folder import RunFolder
 
 _NO_EFFECT = {"device", "tensorboard"}
 
@@ -41,9 +46,7 @@ class SweepTest(Section):
     shots: NonNegativeInt | None = None
     episodes: PositiveInt | None = None
     descriptions: bool = True
-    # Left out of the repr, because a hash of the repr names result files, and those names must stay
-    # stable.
-    none_rate: NoneRate | None = Field(default=None, repr=False)
+    none_rate: NoneRate | None = None
 
 
 class Sweep(Section):
@@ -80,14 +83,13 @@ class Job:
 
     @property
     def result(self) -> Path:
-        rates = [test.none_rate for test in self.tests]
-        tests = repr(self.tests) + (repr(rates) if set(rates) != {None} else "")
+        tests = tests_as_hashed([test.model_dump() for test in self.tests])
         return self.folder.with_name(f"{self.folder.name}.{_digest(tests)}.json")
 
     def recorded_data(self) -> dict[str, str] | None:
         """The fingerprint of each part of the data that the run started on; None if not started."""
         if (self.folder / MANIFEST).is_file():
-            return Run(self.folder).fingerprints()
+            return RunFolder(self.folder).fingerprints()
         return read_json(self.result).get("data") if self.result.is_file() else None
 
 
@@ -174,6 +176,9 @@ def _identity(config: Config, fingerprint: Callable[[Path], str]) -> str:
     The defaults are left out, so that a key that a later release adds renames no run.
     """
     chosen = flatten(config.model_dump(mode="json", exclude_defaults=True, exclude=_NO_EFFECT))
+    chosen = keys_as_hashed(
+        chosen, config.rates.model_dump(), "policy" in config.rates.model_fields_set
+    )
     files = [Path(chosen[key]) for key in FILE_KEYS if isinstance(chosen.get(key), str)]
     files += [file.parent / DESCRIPTIONS_FILE for file in files]
     return _digest(json.dumps([chosen, *map(fingerprint, files)], sort_keys=True))

@@ -1,0 +1,7 @@
+"""Scoring a learner: on C-way K-shot episodes, or on test rows of its training classes."""
+
+from metacl.training.scoring.on_episodes import TEST_SEED, EpisodeTest
+from metacl.training.scoring.on_rows import RowTest
+from metacl.training.scoring.scores import CollectionScore, Score
+
+__all__ = ["TEST_SEED", "CollectionScore", "EpisodeTest", "RowTest", "Score"]

@@ -1,0 +1,154 @@
+"""Testing on a fixed list of episodes."""
+
+import math
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Self
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from metacl.data import Corpus
+from metacl.data.tasks import Task
+from metacl.encoders import FrozenEncoder
+from metacl.encoders.base import evaluating
+from metacl.episodes import CollectionSampler, Episode, EpisodeSampler, Stage
+from metacl.episodes.collection import possible_shots, usable_tasks
+from metacl.episodes.none import most_accurate_level, query_weights, with_level
+from metacl.learners.scoring import episode_logits
+from metacl.training.scoring.scores import CollectionScore, Score, TaskScore
+
+TEST_SEED = 2021
+_FEWEST_EPISODES = 2  # an interval needs two
+
+# Logits [some episodes, Q, C], and their targets [some episodes, Q].
+Answers = list[tuple[Tensor, Tensor]]
+
+
+@dataclass(frozen=True)
+class EpisodeTest:
+    """Episodes that any learner can be scored on.
+
+    Attributes:
+        none_rate: the weight of the queries that belong to none of their episode's classes.
+        sources: for the episodes of a collection, each task's source.
+    """
+
+    episodes: Sequence[Episode]
+    none_rate: float = 0.0
+    sources: Mapping[str, str] | None = None
+
+    @classmethod
+    def draw(
+        cls,
+        corpus: Corpus,
+        ways: int,
+        shots: int,
+        count: int = 1000,
+        queries: int = 5,
+        none_rate: float = 0.0,
+        seed: int = TEST_SEED,
+        name: str = "a test episode",
+    ) -> Self:
+        """`queries` is an upper limit, and `name` is what an error calls an episode."""
+        queries = max(1, min(queries, int(corpus.sizes.min()) - shots))
+        sampler = EpisodeSampler(corpus, shots, queries, seed=seed, none_rate=none_rate)
+        sampler.check(Stage(ways), name)
+        return cls(sampler.draw(Stage(ways), count), none_rate)
+
+    @classmethod
+    def draw_from_tasks(
+        cls,
+        tasks: Sequence[Task],
+        ways: int,
+        shots: Sequence[int],
+        count: int = 1000,
+        queries: int = 5,
+        seed: int = TEST_SEED,
+    ) -> Self:
+        """Share about `count` episodes evenly among the tasks and the shots that each can give.
+
+        `ways` and `queries` are upper limits. A task's episodes do not depend on the other tasks.
+        """
+        tasks, choices = usable_tasks(tasks, shots), sorted(set(shots))
+        groups = [(task, k) for task in tasks for k in possible_shots(task, choices)]
+        each = max(_FEWEST_EPISODES, math.ceil(count / len(groups)))
+        episodes: list[Episode] = []
+        for task, k in groups:
+            own_seed = zlib.crc32(ascii((seed, task.name, k)).encode())
+            sampler = CollectionSampler([replace(task, weight=1)], [k], queries, seed=own_seed)
+            episodes += sampler.draw(Stage(ways), each)
+        return cls(episodes, sources={task.name: task.source for task in tasks})
+
+    def score(self, learner: nn.Module, threshold: float | None = None) -> Score:
+        """The mean accuracy over the episodes.
+
+        A query whose best logit is under `threshold` is answered "none". By default it is tuned on
+        these same episodes, which is fair only in validation.
+        """
+        if self.sources is not None:
+            return self._score_tasks(learner, self.sources)
+        answers = _answers(learner, self.episodes)
+        if self.none_rate and threshold is None:
+            threshold = _best_threshold(answers, self.none_rate)
+        return Score.of(*_figures(answers, self.none_rate, threshold))
+
+    def best_threshold(self, learner: nn.Module) -> float:
+        """The threshold for "none" that is most accurate on these episodes."""
+        return _best_threshold(_answers(learner, self.episodes), self.none_rate)
+
+    def _score_tasks(self, learner: nn.Module, sources: Mapping[str, str]) -> CollectionScore:
+        by_task: dict[str, list[Episode]] = defaultdict(list)
+        for episode in self.episodes:
+            by_task[str(episode.task)].append(episode)
+        scores = []
+        for task, episodes in by_task.items():
+            accuracies, losses = _figures(_answers(learner, episodes))
+            shots = np.array([episode.shots for episode in episodes])
+            for k in np.unique(shots).tolist():
+                own = np.flatnonzero(shots == k)
+                setting = {"task": task, "source": sources[task], "ways": episodes[own[0]].ways}
+                scores.append(TaskScore.of(accuracies[own], losses[own], shots=k, **setting))
+        return CollectionScore.of_tasks(scores)
+
+
+def _answers(learner: nn.Module, episodes: Sequence[Episode]) -> Answers:
+    if isinstance(encoder := getattr(learner, "encoder", None), FrozenEncoder):
+        encoder.expect(chain.from_iterable(episode.texts for episode in episodes))
+    with evaluating(learner):
+        return _with_targets(episode_logits(learner, episodes), episodes)
+
+
+def _with_targets(batches: Iterable[Tensor], episodes: Sequence[Episode]) -> Answers:
+    answers, done = [], 0
+    for logits in batches:
+        targets = [episode.targets for episode in episodes[done : done + len(logits)]]
+        answers.append((logits.detach().float().cpu(), torch.stack(targets)))
+        done += len(logits)
+    return answers
+
+
+def _best_threshold(answers: Answers, none_rate: float) -> float:
+    logits = torch.cat([logits.flatten(0, 1) for logits, _ in answers])
+    targets = torch.cat([targets.flatten() for _, targets in answers])
+    return most_accurate_level(logits, targets, none_rate)
+
+
+def _figures(
+    answers: Answers, none_rate: float = 0.0, threshold: float | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each episode's accuracy and loss, in which "none" queries weigh exactly `none_rate`."""
+    accuracies, losses = [], []
+    for logits, targets in answers:
+        weights = query_weights(targets == logits.shape[2], none_rate)
+        if threshold is not None:
+            logits = with_level(logits, threshold)
+        accuracies.append((weights * (logits.argmax(2) == targets)).sum(1))
+        losses.append((weights * F.cross_entropy(logits.mT, targets, reduction="none")).sum(1))
+    # Without the rounding, an episode with every answer right could score 0.9999999999999999.
+    return torch.cat(accuracies).numpy().round(12), torch.cat(losses).numpy()

@@ -24,13 +24,18 @@ def export(
     texts: Annotated[bool, Option(help="Include the training texts, for --explain.")] = True,
 ) -> None:
     """Write a model as ONNX, which predicts without PyTorch."""
+    from metacl.outputs import refuse_overlap
     from metacl.prediction import Predictor
-    from metacl.prediction.origin import Origin
+    from metacl.store import Origin
+    from metacl.store.hub import address_of
 
+    if output and address_of(output):
+        raise InputError("-o must be a folder; `metacl share` can copy the export to the hub")
+    usual = Path(model, "onnx")
+    refuse_overlap(folder := output or usual, [model], usual)
     origin, predictor = Origin.of(model), Predictor.load(model, "cpu")
     if not (output or origin):
         raise InputError(f"{model} is not a folder, so name one for the export with -o")
-    folder = output or Path(model, "onnx")
 
     from metacl.export.onnx_export import export_onnx, transformers_of
 
@@ -52,13 +57,13 @@ def distil(
     seed: Annotated[int, Option(min=0, max=2**63 - 1, help="The random seed.")] = 0,
 ) -> None:
     """Distil a model into a much faster one, which needs only NumPy and a tokenizer."""
+    from metacl.outputs import ModelOutput
     from metacl.prediction import Predictor
     from metacl.prediction.distilled import TableEmbedder
-    from metacl.prediction.folder import refuse_unless_replaceable, write_folder
-    from metacl.prediction.origin import Origin
+    from metacl.store import Origin
     from metacl.tables import ReadOptions, read_texts
 
-    refuse_unless_replaceable(output, TableEmbedder.kind)
+    destination = ModelOutput(output, [model, file], "model", TableEmbedder.kind)
     origin, load = Origin.of(model), cache(lambda: Predictor.load(model, device))
     options = ReadOptions(text_column, encoding=encoding, sheet=sheet)
     unlabelled = read_texts(file, for_model(options, model, load))
@@ -67,8 +72,8 @@ def distil(
 
     with training_progress() as observer:
         student, agreement, rows = distilling.distil(load(), unlabelled, seed, observer)
-    kept = student if texts else student.without_texts()
-    write_folder(kept, output, origin and origin.to_json(output))
+    # The option's default is no request to send the texts to the hub.
+    destination.save(student.as_saved(), None if texts else False, origin)
     tell(f"saved in {output}")
     print(f"it agrees with {model} on {agreement:.1%} of {rows:,} held-out rows")
 
@@ -81,24 +86,12 @@ def share(
     texts: Annotated[bool, Option(help="Include the training texts.")] = False,
 ) -> None:
     """Copy a model, by default without its training texts."""
+    from metacl.outputs import ModelOutput
     from metacl.prediction import Predictor
 
-    if Path(output).exists() and Path(model).exists() and Path(output).samefile(model):
-        raise InputError(f"{output} is the model itself; choose another place for the copy")
-    if _holds_training_texts(Path(output)):
-        raise InputError(f"{output} holds a model with its training texts; choose another place")
-    Predictor.load(model).save(output, texts)
+    saved = Predictor.load(model, "cpu").as_saved()
+    ModelOutput(output, [model], "copy", saved.embedder.kind).save(saved, texts)
     print(output)
-
-
-def _holds_training_texts(place: Path) -> bool:
-    """Such a model may be someone's only copy of their labels, unlike an earlier shared one."""
-    from metacl.prediction import Predictor
-    from metacl.prediction.folder import is_model
-
-    return (is_model(place) or place.is_file()) and Predictor.load(
-        place, "cpu"
-    ).examples is not None
 
 
 def serve(

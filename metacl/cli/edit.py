@@ -25,6 +25,7 @@ from metacl.errors import InputError
 
 if TYPE_CHECKING:
     from metacl.classifier import FewShotClassifier
+    from metacl.outputs import ModelOutput
 
 NewFolder = Annotated[
     Path | None, Option("-o", "--output", help="A new folder; by default MODEL is updated.")
@@ -47,11 +48,11 @@ def add(
     from metacl.data.files import read_descriptions
     from metacl.tables import ReadOptions
 
-    _check_output(output)
+    destination = _destination(output, [model, file, descriptions])
     options = ReadOptions(text_column, label_column, encoding, sheet)
     rows = examples_for(model, file, options, none_label=none_label)
     described = read_descriptions(descriptions, encoding)
-    with _changing(model, output, device) as classifier:
+    with _changing(model, destination, device) as classifier:
         space = classifier.predictor_.label_space
         described = {space.own_class(name): words for name, words in described.items()}
         classifier.add_rows(space.own_rows(rows), described)
@@ -94,7 +95,7 @@ def edit(
 
     if not any([rename, merge, remove, relabel, remove_examples, relabel_row, remove_row]):
         raise InputError("say what to change, such as --rename OLD=NEW; see --help")
-    _check_output(output)
+    destination = _destination(output, [model, relabel, remove_examples])
     labels: dict[str | int, Any] = {}
     options = ReadOptions(text_column, label_column, encoding, sheet)
     rows = examples_for(model, relabel, options) if relabel else []
@@ -106,7 +107,7 @@ def edit(
     if remove_examples:
         unwanted += filter(None, read_texts(remove_examples, for_model(options, model)))
 
-    with _changing(model, output, device) as classifier:
+    with _changing(model, destination, device) as classifier:
         space = classifier.predictor_.label_space
         answers = {row.text: space.answer(row.labels) for row in space.own_rows(rows)}
         answers |= {row_id: space.own_class(label) for row_id, label in labels.items()}
@@ -129,29 +130,30 @@ def refit(
     device: Device = "auto",
 ) -> None:
     """Fit a model anew from its own examples, which also trains its encoder again."""
-    _check_output(output)
-    with _changing(model, output, device) as classifier, training_progress() as observer:
+    destination = _destination(output, [model])
+    with _changing(model, destination, device) as classifier, training_progress() as observer:
         classifier.set_params(preset=preset or classifier.preset).refit(observer)
 
 
-def _check_output(output: Path | None) -> None:
-    from metacl.storage import refuse_to_overwrite
+def _destination(output: Path | None, reads: list[Any]) -> "ModelOutput | None":
+    from metacl.outputs import ModelOutput
 
-    if output:
-        refuse_to_overwrite(output)
+    return ModelOutput(output, reads) if output else None
 
 
 @contextmanager
-def _changing(model: str, output: Path | None, device: str) -> Iterator["FewShotClassifier"]:
+def _changing(
+    model: str, output: "ModelOutput | None", device: str
+) -> Iterator["FewShotClassifier"]:
     from metacl.classifier import FewShotClassifier
 
     if output:
         yield (classifier := FewShotClassifier.load(model, device))
-        classifier.save(output)
+        output.save(classifier.predictor_.as_saved())
     else:
         with FewShotClassifier.editing(model, device) as classifier:
             yield classifier
-    announce(classifier.predictor_, output or model)
+    announce(classifier.predictor_, output.place if output else model)
 
 
 def _old_and_new(given: str, names: set[str]) -> tuple[str, str]:

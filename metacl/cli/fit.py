@@ -79,12 +79,13 @@ def fit(
     """Fit a classifier to a file with a few examples of each class, or to the classes' names."""
     from metacl.data.files import read_classes, read_descriptions
     from metacl.labels import NOT_LABELLED, label_space_for
-    from metacl.storage import refuse_to_overwrite
+    from metacl.outputs import ModelOutput
     from metacl.tables import ReadOptions, read_rows, read_texts
 
     if not (train or classes):
         raise InputError("give a file of examples, or --classes to fit from names alone")
-    refuse_to_overwrite(output)
+    reads = [train, classes, descriptions, unlabelled, encoder, from_run, start]
+    destination = ModelOutput(output, reads)
     options = ReadOptions(text_column, label_column, encoding, sheet)
     columns = options.text_choices[0]
     space = label_space_for((), multi_label, allow_none, none_label)
@@ -125,7 +126,7 @@ def fit(
     with training_progress() as observer:
         classifier.fit_rows(rows, observer, texts)
     predictor = replace(classifier.predictor_, text_columns=tuple(columns))
-    predictor.save(output)
+    destination.save(predictor.as_saved())
     announce(predictor, output)
 
 
@@ -140,17 +141,28 @@ def make_start(
     ] = 1.0,
 ) -> None:
     """Gather what runs have meta-learned into one small file, for `fit --start`."""
-    from metacl.storage import refuse_to_replace
+    from metacl.outputs import FileOutput
 
     if output.suffix != ".safetensors":
         raise InputError(f"a start is a safetensors file, so {output} should end in .safetensors")
-    refuse_to_replace(output, *(file for run in runs for file in run.glob("*.safetensors")))
+    destination = FileOutput(output, runs, "a start", _is_start)
 
     from metacl.classifier.start import Start
     from metacl.training.runs.run import Run
 
-    Start.from_runs(map(Run, runs), strength).save(output)
+    with destination.writing() as draft:
+        Start.from_runs(map(Run, runs), strength).save(draft)
     print(output)
+
+
+def _is_start(file: Path) -> bool:
+    """Unlike a run's or a model's weights, a start has a format version of its own."""
+    from metacl.encoders.checkpoints import read_state
+
+    try:
+        return "format_version" in (read_state(file) or {})
+    except InputError:
+        return False
 
 
 def announce(predictor: "Predictor", place: Path | str) -> None:

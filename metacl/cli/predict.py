@@ -53,14 +53,14 @@ def predict(
 ) -> None:
     """Write the file's rows, each with its prediction and confidence."""
     from metacl.labels.values import as_texts
+    from metacl.outputs import LabelsElsewhere, TableOutput
     from metacl.prediction import Predictor
     from metacl.prediction.streaming import answered_rows
-    from metacl.tables import ReadOptions, Row, Table, check_output, open_texts, write_table
+    from metacl.tables import ReadOptions, Row, Table, open_texts
     from metacl.tables.writing import is_standard_output
 
     if (file is None) == (not text):
         raise InputError("give either a file, or - for standard input, or --text")
-    check_output(output, file)
     load = cache(lambda: Predictor.load(model, device))
     if file is None:
         given = [Row(number, [each]) for number, each in enumerate(as_texts(text), 1)]
@@ -68,7 +68,8 @@ def predict(
     else:
         options = ReadOptions(text_column, encoding=encoding, sheet=sheet)
         table = open_texts(file, for_model(options, model, load))
+    destination = TableOutput(output, [model, file], LabelsElsewhere(table), "prediction")
     rows = answered_rows(load(), table, (), top_k, threshold, explain, probabilities)
     if is_standard_output(output) and sys.stdout.isatty():
         rows = (list(map(inert, row)) for row in rows)
-    write_table(output, rows)
+    destination.write(rows)

@@ -28,7 +28,7 @@ class LabelsElsewhere(NamedTuple):
 
     table: Table
     label_column: str = "label"
-    examples: Callable[[], Iterable[tuple[str, Any]]] = tuple
+    examples: Callable[[], Iterable[tuple[str, tuple[Any, ...]]]] = tuple
 
 
 def remember(path: Path) -> None:
@@ -124,7 +124,6 @@ def _input_rows(elsewhere: LabelsElsewhere) -> Iterator[tuple[str, Iterable[Any]
 
 def _model_rows(elsewhere: LabelsElsewhere) -> Iterator[tuple[str, Iterable[Any]]]:
     for text, labels in elsewhere.examples():
-        labels = labels if isinstance(labels, tuple) else () if labels is None else [labels]
         yield text, labels or [NONE_LABEL]
 
 

@@ -166,9 +166,7 @@ def test_a_shared_model_holds_no_training_text(cli, predictor, tmp_path, place):
     assert (
         "training texts" in cli("predict", tmp_path / "out" / place, file, "--explain", 1).refusal()
     )
-    assert (
-        "the model itself" in cli("share", tmp_path / "model", "-o", tmp_path / "model").refusal()
-    )
+    assert "it is the input" in cli("share", tmp_path / "model", "-o", tmp_path / "model").refusal()
 
 
 def test_a_folder_that_was_zipped_by_hand_opens(tmp_path):

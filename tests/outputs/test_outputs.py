@@ -1,0 +1,201 @@
+"""No command writes over what it reads, a model, or labels that exist nowhere else."""
+
+import csv
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import openpyxl
+import pytest
+
+from metacl import InputError, Predictor
+from metacl.outputs import FileOutput, LabelsElsewhere, ModelOutput, TableOutput
+from metacl.tables import open_texts
+from tests import toys
+
+POOL = [(f"w{number} w{number + 40}", f"id{number}") for number in range(8)]
+
+
+@pytest.fixture(autouse=True)
+def work(tmp_path, monkeypatch):
+    (tmp_path / "work/texts").mkdir(parents=True)
+    monkeypatch.chdir(tmp_path / "work")
+    for place in ("model", "model.zip", "other", "other.zip"):
+        toys.table_predictor().save(place)
+    toys.write_table(Path("pool.csv"), POOL, ("text", "id"))
+    toys.write_table(Path("train.csv"), [("w1", "low"), ("w70", "high")])
+    Path("texts/one.txt").write_text("w1")
+    Path("link").symlink_to("model")
+    Path("same.csv").hardlink_to("pool.csv")
+
+
+def everything():
+    return {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
+
+
+def assert_refused(cli, command, cause):
+    before = everything()
+    assert cause in cli(*command.split()).refusal()
+    assert everything() == before
+
+
+@pytest.mark.parametrize(
+    "command", ["predict model.zip {} -o {}", "suggest {} -n 2 --model model.zip -o {}"]
+)
+@pytest.mark.parametrize(
+    ("file", "output", "cause"),
+    [
+        ("pool.csv", "model.zip", "it is the input model.zip"),
+        ("pool.csv", "same.csv", "it is the input pool.csv"),
+        ("pool.csv", "other.zip", "it is a model"),
+        ("pool.csv", "other/model.json", "inside the model"),
+        ("pool.csv", "link/new/out.csv", "inside the model"),
+        ("pool.csv", "other", "not a plain file"),
+        ("pool.csv", "train.csv", "would be lost"),
+        ("texts", "texts/one.txt", "inside the input texts"),
+    ],
+)
+def test_a_table_goes_over_no_input_model_or_labels(cli, command, file, output, cause):
+    assert_refused(cli, command.format(file, output), cause)
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("fit train.csv -o other/inner", "inside the model"),
+        ("fit train.csv -o other.zip", "already exists"),
+        ("fit texts -o texts/model", "inside the input"),
+        ("add model train.csv -o other", "already exists"),
+        ("edit model --rename low=a -o model/new", "inside the input"),
+        ("refit model -o link", "it is the input"),
+        ("distil model pool.csv -o model", "it is the input"),
+        ("distil model pool.csv -o texts", "already exists"),
+        ("export model -o other/onnx", "inside the model"),
+        ("share model -o model/copy.zip", "inside the input"),
+        ("share model.zip -o train.csv", "is not a model"),
+        ("label pool.csv -o other/inner --no-browser", "inside the model"),
+        ("report model -o other/report.html", "inside the model"),
+        ("report model -o train.csv", "not an HTML page"),
+        ("meta-train demo -o model/run", "inside the model"),
+        ("make-start texts -o texts/start.safetensors", "inside the input"),
+    ],
+)
+def test_every_command_follows_the_rule(cli, command, cause):
+    assert_refused(cli, command, cause)
+
+
+def test_the_file_behind_standard_input_is_an_input():
+    with Path("pool.csv").open() as pool:
+        command = [sys.executable, "-m", "metacl", "predict", "model", "-", "-o", "pool.csv"]
+        result = subprocess.run(command, stdin=pool, capture_output=True, text=True)
+    assert (result.returncode, "it is the input" in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    "sheet",
+    [
+        "text,id,label\nw0 w40,id0,low\nw1 w41,id1,high,and a cell too many\n",
+        'text,id,label\nw0 w40,id0,low\n"w1 w41,id1,high\n',
+        "text,id,category\nw0 w40,id0,low\n",
+        "text,id,label,second opinion\nw0 w40,id0,,low\n",
+        "message,label\nw0 w40,low\n",
+        "text,id,label\nw1 w41,id1,high\n",  # this corrects a text that the model holds
+        "w0 w40\tlow\n",
+    ],
+)
+def test_a_filled_in_sheet_is_kept_in_any_form(sheet):
+    Path("sheet.csv").write_text(sheet)
+    elsewhere = LabelsElsewhere(open_texts("pool.csv"), examples=lambda: [("w1 w41", ("low",))])
+    with pytest.raises(InputError, match="would be lost"):
+        TableOutput(Path("sheet.csv"), [], elsewhere, None)
+
+
+def test_a_sheet_is_replaced_once_its_labels_are_safe():
+    Path("sheet.csv").write_text("text,id,category\nw0 w40,id0,\nW1  w41,id1,b; a\n")
+    elsewhere = LabelsElsewhere(open_texts("pool.csv"), examples=lambda: [("w1 w41", ("a", "b"))])
+    TableOutput(Path("sheet.csv"), [], elsewhere, None).write([["text"], ["new"]])
+    assert Path("sheet.csv").read_text() == "text\nnew\n"
+
+
+def test_labels_on_another_sheet_of_a_workbook_are_kept(cli):
+    assert cli("suggest", "pool.csv", "-n", 2, "--model", "model", "-o", "sheet.xlsx").code == 0
+    book = openpyxl.load_workbook("sheet.xlsx")
+    book.create_sheet("done").append(["w1", "low"])
+    book.save("sheet.xlsx")
+    assert_refused(cli, "suggest pool.csv -n 2 --model model -o sheet.xlsx", "several sheets")
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.jsonl.gz", "out.xlsx", "out.parquet"])
+def test_predictions_replace_earlier_ones_also_without_the_cache(cli, tmp_path, name):
+    for file in ("train.csv", "pool.csv"):
+        assert cli("predict", "model", file, "-o", name, "--top-k", 2, "--probabilities").code == 0
+    shutil.rmtree(tmp_path / "cache")
+    assert cli("predict", "model", "train.csv", "-o", name).code == 0
+    shutil.rmtree(tmp_path / "cache")
+    assert cli("predict", "model", "train.csv", "-o", name).code == 0
+
+
+def test_predictions_that_someone_has_corrected_are_kept(cli, tmp_path):
+    command = "predict model pool.csv -o out.csv"
+    cli(*command.split())
+    written = Path("out.csv").read_text()
+    Path("out.csv").write_text(written.replace("low", "high", 1))
+    assert_refused(cli, command, "edited after metacl wrote it")
+    shutil.rmtree(tmp_path / "cache")
+    header, *rows = csv.reader(written.splitlines())
+    toys.write_table(Path("out.csv"), [[*row, "high"] for row in rows], [*header, "checked"])
+    assert_refused(cli, command, "8 label(s) that would be lost")
+
+
+def test_a_sheet_that_is_filled_in_during_the_command_is_kept():
+    output = TableOutput(Path("sheet.csv"), [], LabelsElsewhere(open_texts("pool.csv")), None)
+    shutil.copy("train.csv", "sheet.csv")
+    with pytest.raises(InputError, match=r"2 label.* its work is in sheet-2\.csv"):
+        output.write([["text"], ["new"]])
+    assert Path("sheet.csv").read_bytes() == Path("train.csv").read_bytes()
+    assert Path("sheet-2.csv").read_text() == "text\nnew\n"
+
+
+def test_a_file_in_its_usual_place_may_lie_inside_the_model():
+    usual = Path("model/report.html")
+    for content in ("first", "second"):
+        output = FileOutput(Path("link/report.html"), ["model"], "a page", lambda _: True, usual)
+        with output.writing() as draft:
+            draft.write_text(content)
+    assert usual.read_text() == "second"
+
+
+@pytest.mark.parametrize(("name", "kept"), [("new", "new-2"), ("new.zip", "new-2.zip")])
+def test_a_model_that_appears_during_the_save_stays(monkeypatch, name, kept):
+    output, saved = ModelOutput(name, []), toys.table_predictor("ab").as_saved()
+    write = saved.embedder.save
+
+    def write_after_another_command(folder):
+        if not Path(name).exists():
+            toys.table_predictor("xy").save(name)
+        write(folder)
+
+    monkeypatch.setattr(saved.embedder, "save", write_after_another_command)
+    with pytest.raises(InputError, match=f"already exists.* its work is in {kept}"):
+        output.save(saved)
+    assert [Predictor.load(place).classes for place in (name, kept)] == [["x", "y"], ["a", "b"]]
+
+
+def test_of_two_commands_with_one_new_output_the_later_says_where_its_work_is(cli, predictor):
+    predictor.save("fitted")
+    # The process waits after its first check of the output, until the other has finished.
+    code = (
+        "import sys, metacl.cli, metacl.outputs\n"
+        "save = metacl.outputs.ModelOutput.save\n"
+        "metacl.outputs.ModelOutput.save = lambda *a: (print(flush=True), input(), save(*a))\n"
+        "metacl.cli.main(['edit', 'fitted', '--rename', 'class0=later', '-o', 'new'])"
+    )
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    with subprocess.Popen([sys.executable, "-c", code], text=True, **pipes) as later:
+        later.stdout.readline()
+        assert cli("edit", "fitted", "--rename", "class0=earlier", "-o", "new").code == 0
+        _, errors = later.communicate("\n")
+    assert (later.returncode, errors.splitlines()[-1].endswith("is in new-2")) == (2, True)
+    assert "earlier" in Predictor.load("new").classes
+    assert "later" in Predictor.load("new-2").classes

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, cast
 
 from fastapi import HTTPException
 
+from metacl.labels import NOT_LABELLED
 from metacl.prediction import Prediction, Predictor
 from metacl.reading import Embedder
 from metacl.serving.batching import TOKENS_AT_A_TIME, Job
@@ -78,7 +79,7 @@ def job_for(query: Query, predictor: Predictor, limits: Limits) -> Job:
     if len(query.inputs) > limits.batch:
         message = f"{len(query.inputs):,} texts are past the limit of {limits.batch:,}"
         raise HTTPException(413, message)
-    own = "sigmoid" if predictor.label_space.multi_label else "softmax"
+    own = predictor.label_space.activation
     if query.parameters.function_to_apply not in (None, own):
         raise HTTPException(422, f"parameters.function_to_apply: this model's is {own}")
     most_read = predictor.chunking.most * predictor.embedder.max_length
@@ -94,27 +95,23 @@ def _answers(prediction: Prediction, asked: Sequence[Parameters]) -> Iterator[An
     space = prediction.label_space
     counts = [each.top_k or len(space.outcomes) for each in asked]
     rankings = prediction.top_k(min(max(counts), len(space.outcomes)))
-    labels_at = {value: prediction.labels(value) for value in {each.threshold for each in asked}}
+    thresholds = {each.threshold for each in asked}
+    decisions = {threshold: prediction.decisions(threshold) for threshold in thresholds}
     confidences = prediction.confidences.tolist()
     for row, parameters in enumerate(asked):
+        labels, confidence = decisions[parameters.threshold][row], confidences[row]
+        entries = [_scored(*pair) for pair in rankings[row][: counts[row]]]
         if prediction.is_empty[row]:
-            yield Answer("[]", Outcome("empty"))
-            continue
-        label, confidence = labels_at[parameters.threshold][row], confidences[row]
-        ranking = rankings[row][: counts[row]]
-        if space.multi_label:
-            names = label
-            if parameters.threshold:
-                ranking = [(name, score) for name, score in ranking if name in names]
+            entries, outcome = [], Outcome("empty")
+        elif labels is NOT_LABELLED:
+            entries = [{**_scored(None, confidence), "abstained": True, "guesses": entries}]
+            outcome = Outcome("abstained", confidence)
         else:
-            names = [] if label is None else [label]
-        entries = [_scored(*pair) for pair in ranking]
-        if not space.multi_label and confidence < (parameters.threshold or 0):
-            abstention = {**_scored(None, confidence), "abstained": True, "guesses": entries}
-            yield Answer(json.dumps([abstention]), Outcome("abstained", confidence))
-        else:
-            kind = "class" if names else "none"
-            yield Answer(json.dumps(entries), Outcome(kind, confidence, tuple(map(str, names))))
+            outcome = Outcome("class" if labels else "none", confidence, tuple(map(str, labels)))
+            # Scores that stand alone each face the threshold; shares of one whole stay together.
+            if parameters.threshold and space.activation == "sigmoid":
+                entries = entries[: len(labels)]
+        yield Answer(json.dumps(entries), outcome)
 
 
 def _scored(label: Any, probability: float) -> dict[str, Any]:

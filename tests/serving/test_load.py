@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from metacl.prediction.chunks import Chunking
+from metacl.reading.chunks import Chunking
 from tests import toys
 from tests.conftest import optional
 from tests.serving.servers import serving, wait_until

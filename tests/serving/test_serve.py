@@ -11,7 +11,8 @@ import numpy as np
 import pytest
 from huggingface_hub import InferenceClient
 
-from metacl.prediction import LabelSpace, Sigmoid
+from metacl.labels import OneLabel, SeveralLabels
+from metacl.prediction import Calibration
 from tests import toys
 from tests.conftest import optional
 from tests.serving.servers import SURE, serving, wait_until
@@ -39,7 +40,7 @@ def test_it_answers_in_hugging_faces_shape(server):
 
 def test_none_an_abstention_and_several_labels_each_have_their_shape(tmp_path):
     plain = toys.table_predictor()
-    with_none = replace(plain, label_space=LabelSpace(("low",), allow_none=True))
+    with_none = replace(plain, label_space=OneLabel(("low",), allow_none=True))
     with serving(tmp_path / "none", predictor=with_none) as server:
         none = {"label": None, "score": pytest.approx(SURE)}
         assert server.predict("w70", top_k=1, threshold=0.8)[1] == [[none]]
@@ -53,8 +54,7 @@ def test_none_an_abstention_and_several_labels_each_have_their_shape(tmp_path):
             0,
             5,
         ]
-    space = replace(plain.label_space, multi_label=True)
-    several = replace(plain, label_space=space, calibrator=Sigmoid())
+    several = replace(plain, label_space=SeveralLabels(("low", "high")), calibration=Calibration())
     with serving(tmp_path / "several", predictor=several) as server:
         (scores,) = server.predict("w1", function_to_apply="sigmoid")[1]
         assert [each["score"] for each in scores] == pytest.approx([1 / (1 + np.exp(-1)), 0.5])

@@ -39,6 +39,8 @@ class Evaluation:
         mistakes: the most confident errors, each with its `row` from 0, `label`, `predicted` and
             `confidence`, and its `text`.
         trained_rows: how many of the rows the model was fitted on.
+        confused_with: for each `label` with errors, the `other` that it is most often swapped
+            with, and in how many `rows`, either way.
     """
 
     accuracy: float
@@ -54,6 +56,7 @@ class Evaluation:
     coverage: list[dict[str, Any]] = field(default_factory=list)
     mistakes: list[dict[str, Any]] = field(default_factory=list)
     trained_rows: int = 0
+    confused_with: list[dict[str, Any]] = field(default_factory=list)
 
     @classmethod
     def of(
@@ -99,7 +102,7 @@ class Evaluation:
             rows=len(pairs),
             **_calibration(confidences, right),
             classes=sorted(classes, key=lambda each: each["f1"]),
-            confusions=_confusions(pairs),
+            **_confusions(pairs),
             micro_f1=2 * hits / max(1, named),
             mcc=_matthews(pairs),
             coverage=_coverage(confidences[has_class], right[has_class], len(pairs)),
@@ -116,14 +119,19 @@ class Evaluation:
         )
 
 
-def _confusions(pairs: Sequence[_Pair]) -> list[dict[str, Any]]:
+def _confusions(pairs: Sequence[_Pair]) -> dict[str, Any]:
     errors: Counter[tuple[Any, Any]] = Counter()
     for truth, decision in pairs:
         errors.update(product(sorted(truth - decision, key=str), sorted(decision - truth, key=str)))
-    return [
+    both_ways = errors + Counter({(other, label): rows for (label, other), rows in errors.items()})
+    worst: dict[Any, dict[str, Any]] = {}
+    for (label, other), rows in both_ways.most_common():
+        worst.setdefault(label, {"label": label, "other": other, "rows": rows})
+    commonest = [
         {"label": label, "predicted": predicted, "rows": rows}
         for (label, predicted), rows in errors.most_common(_CONFUSED_PAIRS)
     ]
+    return {"confusions": commonest, "confused_with": list(worst.values())}
 
 
 def _calibration(confidence: np.ndarray, right: np.ndarray) -> dict[str, Any]:

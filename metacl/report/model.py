@@ -15,40 +15,47 @@ from metacl.labels import NONE_LABEL, TextRow
 from metacl.labels.values import as_rows
 from metacl.prediction import Evaluation, Examples, Predictor
 from metacl.prediction.examples import class_means
+from metacl.report.findings import (
+    FEWEST_EXAMPLES,
+    WEAK_F1,
+    findings_by_class,
+    pairs_to_separate,
+    suspects_in,
+)
 from metacl.report.plots import caption, plot
 
-_MOST_SUSPECTS, _LEAST_SUSPECT_CONFIDENCE, _LEAST_ODDS = 20, 0.5, 10
+_MOST_SUSPECTS, _MOST_NAMED, _MOST_EXPLAINED = 500, 5, 12
 _FEWEST_CLASSES_FOR_TSNE = 15
 
 
 def describe_model(folder: Path, test: Corpus | list[TextRow] | None) -> dict[str, Any]:
     model = Predictor.load(folder)
-    space, examples = model.label_space, model.examples
-    if not (examples or test):
-        raise InputError(
-            "this model has no training texts to report on; give it a file with --data"
-        )
-    judged = _held_out_rows(examples) if examples else []
-    evaluation = None
-    if test:
-        rows = as_rows(space, test.texts, test.labels) if isinstance(test, Corpus) else test
-        evaluation = model.evaluate_rows(rows)
-    elif judged:
-        keys = "text", "label", "predicted", "confidence"
-        texts, truths, decisions, confidences = ([row[key] for row in judged] for key in keys)
-        evaluation = Evaluation.of_decisions(space, texts, truths, decisions, np.array(confidences))
-    suspects = sorted(filter(_is_suspect, judged), key=lambda row: row["own"] - row["confidence"])
-    has_map = examples and len(model.label_space) > 1
+    if isinstance(test, Corpus):
+        test = as_rows(model.label_space, test.texts, test.labels)
+    evaluation = model.evaluate_rows(test) if test else _held_out_evaluation(model)
+    suspects = suspects_in(model)
+    classes = findings_by_class(model, evaluation, suspects)
     # Held-out predictions come from the head alone, before any of these change its confidences.
     is_adjusted = model.none_head or model.unlabelled or model.calibration.biases is not None
+    reliability = class_map = None
+    if evaluation and (test or not is_adjusted):
+        reliability = plot(partial(_reliability, evaluation), (4.4, 3.8))
+    if model.examples and len(model.label_space) > 1:
+        class_map = plot(partial(_class_map, model, model.examples), (11, 7))
     return {
         "model": model,
         "is_tested": bool(test),
-        "has_true_confidences": bool(test) or not is_adjusted,
         "evaluation": evaluation,
-        "reliability": evaluation and plot(partial(_reliability, evaluation), (4.4, 3.8)),
-        "class_map": examples and has_map and plot(partial(_class_map, model, examples), (11, 7)),
-        "suspects": suspects[:_MOST_SUSPECTS],
+        "classes": classes,
+        "pairs": pairs_to_separate(classes),
+        "suspects": suspects,
+        "reliability": reliability,
+        "class_map": class_map,
+        "weak_f1": WEAK_F1,
+        "fewest_examples": FEWEST_EXAMPLES,
+        "most_suspects": _MOST_SUSPECTS,
+        "most_named": _MOST_NAMED,
+        "most_explained": _MOST_EXPLAINED,
     }
 
 
@@ -58,23 +65,22 @@ def in_words(answer: Any) -> str:
     return "; ".join(map(str, labels)) or f"({NONE_LABEL})"
 
 
-def _held_out_rows(examples: Examples) -> list[dict[str, Any]]:
-    columns = examples.texts, examples.labels, examples.ids, examples.sources, examples.held_out
-    return [
-        {"text": text, "label": label, "id": row_id, "source": source}
-        | dict(zip(("predicted", "confidence", "own"), held_out, strict=True))
-        for text, label, row_id, source, held_out in zip(*columns, strict=True)
+def _held_out_evaluation(model: Predictor) -> Evaluation | None:
+    """Each training row as the others predict it. None if no row could be held out."""
+    if not (examples := model.examples):
+        raise InputError(
+            "this model has no training texts to report on; give it a file with --data"
+        )
+    judged = [
+        (text, labels, held_out.labels, held_out.confidence)
+        for (text, labels), held_out in zip(examples, examples.held_out, strict=True)
         if held_out
     ]
-
-
-def _is_suspect(row: dict[str, Any]) -> bool:
-    """Whether a row looks mislabelled: its held-out prediction clearly prefers another class.
-
-    With few examples, many correct rows are narrowly mispredicted, so those are not reported.
-    """
-    is_clear = row["confidence"] >= max(_LEAST_SUSPECT_CONFIDENCE, _LEAST_ODDS * row["own"])
-    return is_clear and row["predicted"] != row["label"]
+    if not judged:
+        return None
+    texts, truths, decisions, confidences = zip(*judged, strict=True)
+    space = model.label_space
+    return Evaluation.of_decisions(space, texts, truths, decisions, np.array(confidences))
 
 
 def _reliability(evaluation: Evaluation, axes: Axes) -> None:

@@ -8,7 +8,6 @@ import shutil
 import tempfile
 import time
 import uuid
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -18,8 +17,6 @@ import platformdirs
 
 from metacl.errors import InputError
 
-FORMAT_VERSION = 1  # of a run; a model has its own
-_STATE = "state/"
 _SECONDS_TO_WAIT_FOR_READERS = 10
 _NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
 _HIDDEN = f".metacl.{'[0-9a-f]' * 8}.part"
@@ -250,11 +247,6 @@ def sha256_of(path: str | Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def write_bytes(path: Path, content: bytes) -> None:
-    with atomic(path) as draft:
-        draft.write_bytes(content)
-
-
 def write_text(path: Path, text: str) -> None:
     with atomic(path) as draft:
         draft.write_text(text, encoding="utf-8")
@@ -269,7 +261,7 @@ def read_json(path: Path) -> Any:
         return json.loads(path.read_bytes())
 
 
-def read_manifest(path: Path, what: str, newest: int = FORMAT_VERSION) -> dict[str, Any]:
+def read_manifest(path: Path, what: str, newest: int) -> dict[str, Any]:
     """Read the file that heads a run or a model, once the folder is known to be safe to open."""
     folder = path.parent
     if not path.is_file():
@@ -297,62 +289,3 @@ def refuse_links_out_of(folder: Path, what: str) -> None:
         for entry in (Path(parent, name) for name in folders + files):
             if not any(map(entry.resolve().is_relative_to, allowed)):
                 raise InputError(f"{entry} links to a place outside the {what}'s folder")
-
-
-def save_tensors(path: Path, tensors: dict[str, Any], state: Any = None) -> None:
-    """Write named tensors and, beside them, any nest of dicts, lists, JSON values and tensors."""
-    from safetensors import SafetensorError
-    from safetensors.torch import save_file
-
-    flat = dict(tensors)
-
-    def set_aside(tensor: Any) -> dict[str, str]:
-        name = f"{_STATE}{len(flat)}"
-        flat[name] = tensor
-        return {"$tensor": name}
-
-    metadata = {"state": json.dumps(state, default=set_aside)}
-    # Copies, because safetensors refuses tied weights.
-    flat = {name: t.detach().to("cpu", copy=True).contiguous() for name, t in flat.items()}
-    metadata["crc32"] = _checksum(flat)
-    with atomic(path) as draft:
-        draft.touch()
-        usual_mode = draft.stat().st_mode
-        try:
-            save_file(flat, draft, metadata)
-        except SafetensorError as error:
-            raise OSError(f"cannot write {path}: {error}") from error
-        draft.chmod(usual_mode)
-
-
-def load_tensors(path: Path) -> tuple[dict[str, Any], Any]:
-    """The named tensors, on the CPU, and the state that `save_tensors` wrote."""
-    from safetensors import safe_open
-
-    with reading(path), safe_open(path, "pt") as file:
-        names = file.keys()
-        flat = {name: file.get_tensor(name).clone() for name in names}
-        if file.metadata()["crc32"] != _checksum(flat):
-            raise ValueError("its numbers do not match their checksum")
-        state = json.loads(
-            file.metadata().get("state", "null"),
-            object_hook=lambda item: flat.pop(item["$tensor"]) if "$tensor" in item else item,
-        )
-    return flat, state
-
-
-def read_state(path: Path) -> Any:
-    """The state alone, without its tensors."""
-    from safetensors import safe_open
-
-    with reading(path), safe_open(path, "pt") as file:
-        return json.loads(file.metadata()["state"])
-
-
-def _checksum(tensors: dict[str, Any]) -> str:
-    import torch
-
-    total = 0
-    for name in sorted(tensors):
-        total = zlib.crc32(tensors[name].flatten().view(torch.uint8).numpy(), total)
-    return str(total)

@@ -13,9 +13,10 @@ from metacl.encoders.checkpoints import load_tensors, save_tensors
 from metacl.encoders.pretrained.adapter import adapter_weights, merge_adapter, stock_fingerprint
 from metacl.errors import InputError, unknown, warn
 from metacl.learners.blend.gate import Gate
-from metacl.storage import FORMAT_VERSION, reading
+from metacl.storage import reading
 from metacl.training.runs.run import Run
 
+FORMAT_VERSION = 1
 GENERAL = Path(__file__).parents[1] / "starts" / "general.safetensors"
 
 

@@ -30,17 +30,21 @@ def test_a_whitened_version_1_model_is_kept_whole_through_saving_and_adding(save
     expected = json.loads(Path("whitened.json").read_text())
     texts, added = expected["texts"], expected["added"]
     before = json.loads(Path("whitened/examples.json").read_text())
-    for _ in ("as version 1", "saved as version 2"):
+    for _ in ("as version 1", "saved in today's format"):
         with FewShotClassifier.editing("whitened") as classifier:
             found = classifier.predict_proba(texts)
         np.testing.assert_allclose(found, expected["probabilities"], atol=1e-4)
         assert classifier.predictor_.head.whitening is not None
         assert list(classifier.predictor_.examples.texts) == before["examples"]["texts"]
-        assert classifier.model_.opinions == before["opinions"]
+        held_out = classifier.predictor_.examples.held_out
+        assert [[*labels, *chances] for labels, *chances in held_out] == before["opinions"]
         assert classifier.descriptions == {"class1": "w23 w24"}
         assert not Path("whitened/examples.json").exists()
-    found = classifier.add(added["texts"], added["labels"]).predict_proba(texts)
-    np.testing.assert_allclose(found, added["probabilities"], atol=1e-4)
+    # Adding fits today's head, so the probabilities change.
+    model = classifier.add(added["texts"], added["labels"]).predictor_
+    assert list(model.examples.texts) == before["examples"]["texts"] + added["texts"]
+    assert model.predict(texts[1:7:2]) == ["class0", "class1", "class2"]
+    assert model.predict(added["texts"]) == added["labels"]
 
 
 @pytest.mark.parametrize("name", ["none", "several-labels", "distilled"])
@@ -48,6 +52,14 @@ def test_a_version_2_model_gives_the_same_predictions(name):
     expected = json.loads((HERE / "v2/expected.json").read_text())
     found = Predictor.load(HERE / "v2" / f"{name}.zip").predict_proba(expected["texts"])
     np.testing.assert_allclose(found, expected[name], atol=1e-4)
+
+
+def test_the_export_of_release_0_1_gives_the_same_predictions_also_when_saved_again(saved):
+    Predictor.load("exported").save("again.zip")
+    for place in ("exported", "again.zip"):
+        found = Predictor.load(place).predict_proba(["w20", "w25 w1"])
+        expected = [[0.328456, 0.409630, 0.261915], [0.066961, 0.886187, 0.046852]]
+        np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
 def test_a_version_1_run_gives_the_same_score_and_resumes(saved):
@@ -87,9 +99,9 @@ def test_one_changed_byte_of_a_weight_is_noticed(saved):
 
 
 @pytest.mark.parametrize("damage", ["cut", "missing", "link"])
-@pytest.mark.parametrize("folder", ["run", "model", "version 2"])
+@pytest.mark.parametrize("folder", ["run", "model", "today"])
 def test_a_damaged_or_missing_file_or_a_link_out_of_the_folder_is_named(saved, folder, damage):
-    Predictor.load("model").save("version 2")
+    Predictor.load("model").save("today")
     for file in [path for path in Path(folder).rglob("*") if path.is_file()]:
         whole = file.rename("outside").read_bytes()
         if damage == "cut":

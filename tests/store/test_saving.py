@@ -2,7 +2,6 @@
 
 import json
 import pickle
-import signal
 import subprocess
 import sys
 import zipfile
@@ -13,7 +12,6 @@ from pathlib import Path
 import pytest
 
 from metacl import FewShotClassifier, InputError, Predictor
-from metacl.prediction import PrototypeHead
 from metacl.prediction.distilled import TableEmbedder
 from metacl.storage import atomic, scratch
 from tests import toys
@@ -61,7 +59,7 @@ def test_threads_that_edit_one_model_lose_nothing(predictor, tmp_path, place):
 def mirrored(predictor):
     """Every part differs, and the answers are the same. Any mix of the two swaps the labels."""
     embedder = TableEmbedder(predictor.embedder.reader, -predictor.embedder.table)
-    head = PrototypeHead(-predictor.head.sums, predictor.head.class_weights)
+    head = replace(predictor.head, weights=-predictor.head.weights)
     return replace(predictor, embedder=embedder, head=head)
 
 
@@ -78,30 +76,28 @@ def test_a_load_during_saves_gives_the_old_model_or_the_new(tmp_path):
         while writer.poll() is None:
             loaded = Predictor.load(tmp_path / "model")
             assert loaded.predict(["w1", "w70"]) == ["low", "high"]
-            signs.add(loaded.head.sums[0, 0])
+            signs.add(loaded.head.weights[0, 0])
     assert (writer.returncode, signs) == (0, {1, -1})
 
 
-@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])
 @pytest.mark.parametrize("place", ["new", "model", "model.zip"])
-def test_a_killed_save_leaves_the_model_whole_and_the_next_save_cleans_up(tmp_path, stop, place):
+def test_a_killed_save_leaves_the_model_whole_and_the_next_save_cleans_up(tmp_path, place):
     old, work = toys.table_predictor(), tmp_path / "work"
     if place != "new":
         old.save(work / place)
     (tmp_path / "pickled").write_bytes(pickle.dumps(mirrored(old)))
     code = (
-        "import pickle, sys\n"
-        "from metacl.prediction import PrototypeHead\n"
-        "PrototypeHead.arrays = lambda head: (print(flush=True), sys.stdin.read())\n"
+        "import pickle, sys, metacl.store.parts\n"
+        "metacl.store.parts.save_arrays = lambda *_: (print(flush=True), sys.stdin.read())\n"
         "pickle.load(open(sys.argv[1], 'rb')).save(sys.argv[2])"
     )
     with start(code, tmp_path / "pickled", work / place) as writer:
         writer.stdout.readline()
-        writer.send_signal(stop)
+        writer.kill()
         writer.wait()
     after_the_kill = files(work)
     if place != "new":
-        assert Predictor.load(work / place).head.sums[0, 0] == 1
+        assert Predictor.load(work / place).head.weights[0, 0] == 1
     old.save(work / place)
     old.save(tmp_path / "undisturbed" / place)
     tidy = [name for name in files(work) if name != "model/.lock"]

@@ -169,7 +169,9 @@ class Corpus(Dataset[tuple[str, Any]]):
         return cls(texts, content["labels"], dict(content["descriptions"]))
 
     def fingerprint(self) -> str:
-        return hashlib.sha256(json.dumps(self.to_json()).encode()).hexdigest()
+        content = self.to_json()
+        content["texts"] = [t if isinstance(t, str) else content_key(t) for t in self.texts]
+        return hashlib.sha256(json.dumps(content).encode()).hexdigest()
 
 
 class ContentOrder(NamedTuple):

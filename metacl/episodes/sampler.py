@@ -7,6 +7,7 @@ from typing import Any
 from torch.utils.data import IterableDataset, get_worker_info
 
 from metacl.episodes.curriculum import Stage, require_count
+from metacl.store.migrations.training_states import sampler_state
 
 _DRAWN_TOGETHER = 16
 _ENDLESS_EPOCH = 2**48
@@ -79,4 +80,5 @@ class Sampler(IterableDataset[Any]):
         return {"seed": self.seed, "drawn": self.drawn}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.seed, self.drawn = state.get("seed", self.seed), state.get("drawn", 0)
+        state = sampler_state(state, self.seed)
+        self.seed, self.drawn = state["seed"], state["drawn"]

@@ -15,7 +15,6 @@ from torch import Tensor
 
 from metacl.rates.hypergradients import slopes
 from metacl.rates.optimizers import Groups
-from metacl.rates.snapshot import copies_for
 from metacl.rates.window import Window
 
 # The relative change in the model's outputs that one step should make at the start. It was chosen
@@ -114,7 +113,7 @@ class BaseRate:
     def measure(self, rates: Tensor) -> None:
         """Record the gradients of a step at the `rates` [groups], without a device sync."""
         if not self._origin:
-            self._origin = copies_for(self._weights, self._weights)
+            self._origin = {weight: weight.detach().clone() for weight in self._weights}
         lengths = [Distance.measure(group, self.is_adaptive) for group in self.groups.values()]
         figures = [slopes(self.groups, self._origin).sum(), (rates * torch.stack(lengths)).sum()]
         if self._sensitivity.steps_left > 0:
@@ -156,7 +155,8 @@ class BaseRate:
         self.initial, self.size = state["initial"].cpu(), state["size"]
         vars(self._sensitivity).update(state["sensitivity"])
         vars(self._distance).update(state["distance"])
-        self._origin = copies_for(self._weights, state["origin"]) if state["origin"] else {}
+        origins = zip(self._weights, state["origin"], strict=bool(state["origin"]))
+        self._origin = {weight: origin.to(weight, copy=True) for weight, origin in origins}
         self._measured = [step.to(self._weights[0].device) for step in state["measured"]]
 
 

@@ -1,31 +1,57 @@
 """The task-level coefficient of MetaCLSLR: equations 3 to 7."""
 
-from typing import Any
-
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from metacl.errors import InputError
+from metacl.errors import InputError, warn
+from metacl.store.migrations.training_states import upgrade_difficulty
+
+# At each end of the range, a tenth of the tasks so far may be outliers, up to this many.
+_MOST_OUTLIERS = 31
+_TASKS_PER_OUTLIER = 10
 
 
-class TaskDifficulty:
+class TaskDifficulty(nn.Module):
     """Gives each task a coefficient in [beta, 1 + beta]: the easier the task, the larger.
 
-    The min-max normalisation is over all tasks seen so far, so that a harder stage really lowers
-    the rate. The coefficient is 1 until two tasks differ, and for a task that has no pair to
-    measure.
+    The min-max normalisation is over all tasks seen so far in training mode, so that a harder stage
+    really lowers the rate. Outliers stay out of that range, or one of them would flatten every
+    later coefficient. The coefficient is 1 until two tasks differ, and for a task that has no pair
+    to measure.
 
     Args:
         test_ways: C', the class count at test time. None leaves the class count out.
+
+    Attributes:
+        extremes: [2, 32] the highest eases so far, and the lowest ones negated, both descending.
+        tasks: how many tasks have been measured.
     """
 
-    def __init__(self, test_ways: int | None = None, gamma: float = 0.1, beta: float = 0.5) -> None:
-        self.test_ways, self.gamma, self.beta = test_ways, gamma, beta
-        self.lowest = self.highest = torch.tensor(torch.nan)
+    extremes: Tensor
+    tasks: Tensor
 
-    def __call__(self, embeddings: Tensor, labels: Tensor, ways: int | None = None) -> Tensor:
-        """The coefficient for a task's embeddings [N, D] and labels [N]."""
-        return self.coefficient(self.ease(embeddings, labels, ways or len(labels.unique())))
+    def __init__(self, test_ways: int | None = None, gamma: float = 0.1, beta: float = 0.5) -> None:
+        super().__init__()
+        self.test_ways, self.gamma, self.beta = test_ways, gamma, beta
+        self.register_buffer("extremes", torch.full((2, _MOST_OUTLIERS + 1), -torch.inf))
+        self.register_buffer("tasks", torch.tensor(0))
+        self.register_load_state_dict_pre_hook(upgrade_difficulty)
+
+    def forward(self, embeddings: Tensor, labels: Tensor, ways: int | None = None) -> Tensor:
+        """The coefficient for a task's embeddings [N, ...] and labels [N]."""
+        labels = torch.as_tensor(labels, device=embeddings.device)
+        if labels.shape != embeddings.shape[:1]:
+            raise InputError(
+                "a task's difficulty needs one label for each embedding, not labels of shape "
+                f"{list(labels.shape)} for embeddings of shape {list(embeddings.shape)}"
+            )
+        ways = ways or len(labels.unique())
+        if len(labels) <= ways:
+            warn(
+                "a task with one example a class has no distance within a class, so its "
+                "coefficient is 1; give TaskDifficulty the queries' embeddings too"
+            )
+        return self.coefficient(self.ease(embeddings, labels, ways))
 
     def class_factor(self, ways: int, name: str = "a task") -> float:
         """Equation 3."""
@@ -39,7 +65,7 @@ class TaskDifficulty:
 
     def ease(self, embeddings: Tensor, labels: Tensor, ways: int) -> Tensor:
         """Equations 4 to 6: the mean distance between classes over that within them."""
-        points = embeddings.detach().float()
+        points = embeddings.detach().float().reshape(len(labels), -1)
         points = points - points.mean(0)  # keeps the subtraction below accurate
         products = points @ points.T
         norms = products.diagonal()
@@ -52,12 +78,19 @@ class TaskDifficulty:
     def coefficient(self, ease: Tensor) -> Tensor:
         """Equation 7. It has no branch on a tensor's value, so it needs no device sync."""
         ease = ease.nan_to_num(torch.nan, torch.nan, torch.nan)
-        self.lowest = torch.fmin(self.lowest.to(ease), ease)
-        self.highest = torch.fmax(self.highest.to(ease), ease)
-        return ((ease - self.lowest) / (self.highest - self.lowest) + self.beta).nan_to_num(1.0)
+        extremes, tasks = self.extremes.to(ease), self.tasks.to(ease.device)
+        if self.training:
+            new = torch.stack([ease, -ease]).nan_to_num(-torch.inf)
+            extremes = torch.column_stack([extremes, new]).topk(_MOST_OUTLIERS + 1).values
+            tasks = tasks + ~ease.isnan()
+            self.extremes, self.tasks = extremes, tasks
+        highest, minus_lowest = _without_outliers(extremes, tasks)
+        share = (ease + minus_lowest) / (highest + minus_lowest)
+        return (share.clamp(0, 1) + self.beta).nan_to_num(1.0)
 
-    def state_dict(self) -> dict[str, Any]:
-        return {"lowest": self.lowest, "highest": self.highest}
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.lowest, self.highest = state["lowest"], state["highest"]
+def _without_outliers(extremes: Tensor, tasks: Tensor) -> Tensor:
+    """[2] each row's largest value that lies within one width of the range of the other tasks."""
+    suspects = (tasks // _TASKS_PER_OUTLIER).clamp(max=_MOST_OUTLIERS)
+    usual = extremes.index_select(1, suspects[None])
+    return extremes.masked_fill(extremes > usual + usual.sum(), -torch.inf).amax(1)

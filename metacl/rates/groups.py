@@ -62,6 +62,8 @@ def layer_groups(model: nn.Module) -> dict[str, list[nn.Parameter]]:
 
 
 def _of_module(model: nn.Module, initial: Any) -> dict[str, list[nn.Parameter]]:
+    if (wrapped := _wrapped(model)) is not None:
+        return _with_wrappers_weights(_of_module(wrapped, initial), model)
     groups = layer_groups(model)
     is_hugging_face = hasattr(model, "base_model_prefix") and not hasattr(model, "layer_groups")
     if not is_hugging_face or (isinstance(initial, Sequence) and len(initial) == len(groups)):
@@ -74,6 +76,31 @@ def _of_module(model: nn.Module, initial: Any) -> dict[str, list[nn.Parameter]]:
     groups = {}
     for weight, name in owners.items():
         groups.setdefault(name, []).append(weight)
+    return groups
+
+
+def _wrapped(model: nn.Module) -> nn.Module | None:
+    """The module inside a wrapper of learn2learn's, of data parallelism or of `torch.compile`."""
+    packages = {kind.__module__.partition(".")[0] for kind in type(model).__mro__}
+    is_parallel = isinstance(model, nn.DataParallel | nn.parallel.DistributedDataParallel)
+    if hasattr(type(model), "layer_groups"):
+        return None
+    children = dict(model.named_children())
+    return children.get("module" if is_parallel or "learn2learn" in packages else "_orig_mod")
+
+
+def _with_wrappers_weights(
+    groups: dict[str, list[nn.Parameter]], wrapper: nn.Module
+) -> dict[str, list[nn.Parameter]]:
+    """Add what the wrapper itself learns. MetaSGD's rates join the layers that they belong to."""
+    owners = {weight: name for name, weights in groups.items() for weight in weights}
+    children = dict(wrapper.named_children())
+    if "lrs" in children:
+        pairs = zip(children["module"].parameters(), children["lrs"].parameters(), strict=True)
+        owners |= {rate: owners[weight] for weight, rate in pairs if weight in owners}
+    groups = {name: [] for name in groups}
+    for weight in wrapper.parameters():
+        groups.setdefault(owners.get(weight, "wrapper"), []).append(weight)
     return groups
 
 

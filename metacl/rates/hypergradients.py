@@ -1,12 +1,15 @@
 """The derivative of a window's summed loss by the logarithm of each step's and layer's rate."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from metacl.rates.functional import call_with, differentiable
-from metacl.rates.optimizers import Groups
+from metacl.rates.optimizers import Groups, sparse_tables
 
 
 @torch.no_grad()
@@ -51,13 +54,11 @@ class Unroller(nn.Module):
 
         super().__init__()
         self.model = model
-        weights = [weight for group in optimizer.param_groups for weight in group["params"]]
-        names = {weight: name for name, weight in self.named_parameters()}
-        self._weights = [weight.detach().clone().requires_grad_() for weight in weights]
-        self._order = [names[weight] for weight in weights]
+        self._live = [weight for group in optimizer.param_groups for weight in group["params"]]
+        self._weights = [weight.detach().clone().requires_grad_() for weight in self._live]
         saved = self.state_dict()
         self._state = {name: b.clone() for name, b in self.named_buffers() if name in saved}
-        self._optimizer = higher.optim.get_diff_optim(optimizer, weights)
+        self._optimizer = higher.optim.get_diff_optim(optimizer, self._live)
         self._adam = optimizer.defaults if isinstance(optimizer, torch.optim.Adam) else None
         self._steps_done = max((int(s["step"]) for s in optimizer.state.values() if s), default=0)
 
@@ -68,13 +69,18 @@ class Unroller(nn.Module):
         """Exact hypergradients [T, groups], from T steps' loss functions and rates [T, groups]."""
         log_factors = torch.zeros_like(rates, requires_grad=True)
         weights, losses = self._weights, []
-        with differentiable():
+        with differentiable(), _dense_gradients(self.model):
             for replay, step_rates in zip(replays, rates * log_factors.exp(), strict=True):
-                stand_ins = dict(zip(self._order, weights, strict=True)) | self._state
-                losses.append(call_with(self, stand_ins, replay))
+                with_own_buffers = partial(call_with, self, self._state, replay)
+                loss, *gradients = _LossAndGradients.apply(with_own_buffers, self._live, *weights)
+                losses.append(loss)
                 if len(losses) < len(replays):
                     override = {"lr": list(step_rates), **self._epsilon(len(losses))}
-                    weights = self._optimizer.step(losses[-1], weights, override=override)
+                    # higher wants a loss to differentiate; the callback replaces what it finds.
+                    no_loss = torch.zeros((), requires_grad=True)
+                    weights = self._optimizer.step(
+                        no_loss, weights, override, lambda _, known=gradients: known
+                    )
             total = torch.stack(losses).sum()
             return torch.autograd.grad(total, log_factors, materialize_grads=True)[0]
 
@@ -84,3 +90,60 @@ class Unroller(nn.Module):
             return {}
         correction = 1 - self._adam["betas"][1] ** (self._steps_done + step)
         return {"eps": [self._adam["eps"] * correction**0.5]}
+
+
+class _LossAndGradients(torch.autograd.Function):
+    """A replay's loss and its gradients, as a function of values for the model's weights.
+
+    The model keeps its own parameters, which only hold those values meanwhile. So a replay works
+    with whatever refers to them, such as an inner optimiser that was made once.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, replay: Callable[[], Tensor], live: list[Tensor], *values: Tensor) -> Any:
+        ctx.live, ctx.values = live, [value.detach() for value in values]
+        ctx.set_materialize_grads(False)
+        with _holding(live, ctx.values), torch.enable_grad():
+            loss = replay()
+            ctx.outputs = (
+                loss,
+                *torch.autograd.grad(loss, live, create_graph=True, allow_unused=True),
+            )
+        return tuple(None if output is None else output.detach() for output in ctx.outputs)
+
+    @staticmethod
+    def backward(ctx: Any, *by_output: Tensor | None) -> Any:
+        pairs = zip(ctx.outputs, by_output, strict=True)
+        used = [(output, by) for output, by in pairs if by is not None and output.requires_grad]
+        outputs, directions = zip(*used, strict=True)
+        with _holding(ctx.live, ctx.values):
+            return (
+                None,
+                None,
+                *torch.autograd.grad(outputs, ctx.live, directions, allow_unused=True),
+            )
+
+
+@contextmanager
+def _holding(weights: list[Tensor], values: list[Tensor]) -> Iterator[None]:
+    own = [weight.data for weight in weights]
+    for weight, value in zip(weights, values, strict=True):
+        weight.data = value
+    try:
+        yield
+    finally:
+        for weight, value in zip(weights, own, strict=True):
+            weight.data = value
+
+
+@contextmanager
+def _dense_gradients(model: nn.Module) -> Iterator[None]:
+    """A sparse gradient has no derivative."""
+    tables = sparse_tables(model)
+    for table in tables:
+        table.sparse = False
+    try:
+        yield
+    finally:
+        for table in tables:
+            table.sparse = True

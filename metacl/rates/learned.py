@@ -43,7 +43,7 @@ class LearnedRates(WindowedOptimizer):
         window: the number of steps between two meta-updates of the LSTM. A rollback undoes one
             whole window.
         mode: `online` trains the model continuously. `restart`, as in the paper, starts each window
-            from the same weights; `zero_grad` restores them, so call it before the forward pass.
+            from the same weights, which a window's last `step` puts back.
         gradient: `first-order`, or `exact`, which needs a module, and `replay` in each `step`.
         warmup: steps at the initial rates before learning begins; `restart` starts from their end.
         hidden: the LSTM's size; 0 learns the rates with no LSTM.
@@ -94,6 +94,8 @@ class LearnedRates(WindowedOptimizer):
         if weight_decay < 0:
             raise InputError(f"weight_decay cannot be negative, as {weight_decay} is")
         groups = param_groups(model, initial)
+        if any(group.get("maximize") for group in groups):
+            raise InputError("learned rates lower a loss; negate it instead of setting maximize")
         if weight_decay:
             groups = [{"weight_decay": weight_decay} | group for group in groups]
         # An exact replay must repeat the real updates, and higher has no sparse Adam. So exact

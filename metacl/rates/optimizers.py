@@ -23,7 +23,9 @@ _KINDS: dict[str, tuple[Any, Any, float | None]] = {
     "adadelta": (torch.optim.Adadelta, None, 1.0),
 }
 _FUSED = ("sgd", "adam", "adamw")
-_SETTINGS = {"weight_decay", "momentum", "betas", "eps"}
+# What a parameter group may set for one of these rules or another.
+_SETTINGS = {"weight_decay", "decoupled_weight_decay", "maximize", "eps", "betas", "amsgrad"}
+_SETTINGS |= {"momentum", "dampening", "nesterov", "alpha", "centered", "rho"}
 
 
 def initial_rates(
@@ -47,7 +49,7 @@ class GroupedOptimizer:
     """Updates each layer group at the rate that is passed for it.
 
     Args:
-        groups: the parameter groups. One with a `weight_decay` always gets dense gradients.
+        groups: the parameter groups. One with `weight_decay` or `amsgrad` gets dense gradients.
         model: is searched for sparse embedding tables. All other sparse gradients are made dense.
 
     Attributes:
@@ -56,8 +58,11 @@ class GroupedOptimizer:
 
     def __init__(self, kind: str, groups: ParamGroups, model: nn.Module | None) -> None:
         dense_kind, sparse_kind, _ = _KINDS[kind]
-        tables = _sparse_tables(model) if model is not None and sparse_kind else set()
-        tables -= {w for group in groups if group.get("weight_decay") for w in group["params"]}
+        lookups = sparse_tables(model) if model is not None and sparse_kind else []
+        tables: set[Tensor] = {lookup.weight for lookup in lookups if not lookup.weight.is_mps}
+        for group in groups:
+            if group.get("weight_decay") or group.get("amsgrad"):
+                tables -= set(group["params"])
 
         def part(is_sparse: bool) -> ParamGroups:
             return [
@@ -74,6 +79,16 @@ class GroupedOptimizer:
         self.defaults = {
             key: self.dense.defaults[key] for key in _SETTINGS & {*self.dense.defaults}
         }
+        for group in groups:
+            for key in sorted(_SETTINGS - {*self.defaults}):
+                if group.get(key):
+                    raise InputError(f"the group {group['name']!r} sets {key}, which {kind} lacks")
+        self._follow(groups)
+
+    def _follow(self, groups: ParamGroups) -> None:
+        for optimizer in self.parts:
+            for own, group in zip(optimizer.param_groups, groups, strict=True):
+                own.update({key: group.get(key, usual) for key, usual in self.defaults.items()})
 
     def step(self, rates: Tensor, groups: ParamGroups) -> None:
         """Update at the `rates` [groups], with the settings that the groups have now."""
@@ -83,10 +98,26 @@ class GroupedOptimizer:
                     weight.grad = weight.grad.to_dense()
         # Fused optimisers accept a rate as a tensor on the device, which avoids a sync.
         by_group = rates.tolist() if rates.is_cpu else rates.unbind()
+        self._follow(groups)
         for optimizer in self.parts:
-            for own, group, rate in zip(optimizer.param_groups, groups, by_group, strict=True):
-                own.update({key: group[key] for key in self.defaults}, lr=rate)
+            for own, rate in zip(optimizer.param_groups, by_group, strict=True):
+                own["lr"] = rate
             optimizer.step()
+
+    def allocate_moments(self, groups: ParamGroups) -> None:
+        """Take a step on gradients of zero that changes no weight and is not counted."""
+        self.step(torch.zeros(len(groups)), groups)
+        for saved in self.dense.state.values():
+            if "step" in saved:
+                saved["step"] *= 0
+
+    def numbers_by_part(self, weights: Sequence[Tensor]) -> list[list[int]]:
+        """For the dense and any sparse optimiser, the positions of its weights in `weights`."""
+        numbers = {weight: number for number, weight in enumerate(weights)}
+        return [
+            [numbers[weight] for group in part.param_groups for weight in group["params"]]
+            for part in self.parts
+        ]
 
     def keep_moments_in(self, state: dict[Tensor, Any]) -> None:
         """Make the inner optimisers keep their moments in the outer optimiser's `state`."""
@@ -98,9 +129,9 @@ class GroupedOptimizer:
                     saved["step"] = saved["step"].to(weight.device)
 
 
-def _sparse_tables(model: nn.Module) -> set[Tensor]:
+def sparse_tables(model: nn.Module) -> list[nn.Embedding | nn.EmbeddingBag]:
     lookups = (m for m in model.modules() if isinstance(m, nn.Embedding | nn.EmbeddingBag))
-    return {lookup.weight for lookup in lookups if lookup.sparse and not lookup.weight.is_mps}
+    return [lookup for lookup in lookups if lookup.sparse]
 
 
 def moments(optimizer: torch.optim.Optimizer) -> list[Any]:

@@ -10,11 +10,11 @@ from metacl.errors import InputError, warn
 from metacl.rates.groups import ParamGroups
 from metacl.rates.guard import Guard
 from metacl.rates.hypergradients import slopes
-from metacl.rates.old_states import upgraded
 from metacl.rates.optimizers import GroupedOptimizer, Groups, OptimizerName, initial_rates
 from metacl.rates.policy import FixedPolicy, Policy
 from metacl.rates.snapshot import Snapshots
 from metacl.rates.window import Replay, Window
+from metacl.store.migrations.training_states import optimizer_state
 
 
 class WindowedOptimizer(torch.optim.Optimizer):
@@ -27,7 +27,11 @@ class WindowedOptimizer(torch.optim.Optimizer):
         groups: the layer groups' parameters, by name.
         rates: [groups] the latest rates, before the coefficient and any scheduler.
         steps: the number of updates so far, including those that were undone.
+        closes_own_windows: whether `step` ends a full window. A loop that wants to look at the
+            weights before a restart turns it off, and calls `close_window` and then `zero_grad`.
     """
+
+    closes_own_windows = True
 
     def __init__(
         self,
@@ -91,13 +95,19 @@ class WindowedOptimizer(torch.optim.Optimizer):
             replay: computes this step's loss again; only exact hypergradients call it.
             closure: computes the gradients and returns the loss, as for any PyTorch optimiser.
         """
+        if callable(loss):
+            loss, closure = None, loss
+        multipliers = [float(group["lr"]) for group in self.param_groups]
+        if not (self.state or closure or any(multipliers)) and self._has_no_gradient():
+            # torch.distributed.checkpoint takes such a step, only to have the moments allocated.
+            self.optimizer.allocate_moments(self.param_groups)
+            return loss
         window = self._open_window()
-        if closure := loss if callable(loss) else closure:
+        if closure:
             with torch.enable_grad():
                 loss = closure()
         self.rates = self._plan[len(window)] * self._decay()
         rates = self.rates * coefficient
-        multipliers = [float(group["lr"]) for group in self.param_groups]
         if set(multipliers) != {1}:
             rates = rates * rates.new_tensor(multipliers)
         rates = rates.detach()
@@ -110,9 +120,17 @@ class WindowedOptimizer(torch.optim.Optimizer):
         window.losses.append(None if loss is None else _scalar(loss, rates.device))
         self.optimizer.step(rates, self.param_groups)
         self.steps += 1
-        if len(window) == self.window or self.steps == self.total_steps:
+        if self.steps == self.total_steps:
             self.close_window()
+        elif len(window) == self.window and self.closes_own_windows:
+            self.close_window()
+            # Restart now: the caller's `zero_grad` may come after the next forward pass.
+            if self.policy.restarts():
+                self._open_window()
         return loss
+
+    def _has_no_gradient(self) -> bool:
+        return not any(w.grad is not None and w.grad.to_dense().any() for w in self.weights)
 
     def close_window(self) -> None:
         """End the window, even if it is not full: learn from it, or undo it if it diverged."""
@@ -150,31 +168,39 @@ class WindowedOptimizer(torch.optim.Optimizer):
         return max(0.0, 1 - self.steps / self.total_steps)
 
     def state_dict(self) -> dict[str, Any]:
-        """PyTorch's `state` and `param_groups`, and all else needed to resume at any step."""
-        return super().state_dict() | {
+        """PyTorch's `state` and `param_groups`, with all that is needed to resume at any step."""
+        progress = {
             "rates": self.rates,
             "steps": self.steps,
             "policy": {"name": self.policy.name} | self.policy.state_dict(),
             "guard": self.guard.state_dict(),
             "window": None if self._open is None else self._open.state_dict(),
         }
+        state = super().state_dict()
+        # torch.distributed.checkpoint keeps only PyTorch's two keys. It stores a tuple whole, where
+        # it would expect a dict's or a list's layout to be that of a fresh optimiser.
+        state["param_groups"][0]["progress"] = (progress,)
+        return state
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        if "optimizer" in state:
-            state = upgraded(state, super().state_dict(), self.weights, self.optimizer.parts)
-        if (name := state.get("policy", {}).get("name")) != self.policy.name:
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        numbers = self.optimizer.numbers_by_part(self.weights)
+        state = optimizer_state(state_dict, super().state_dict()["param_groups"], numbers)
+        groups = [dict(group) for group in state["param_groups"]]
+        (progress,) = groups[0].pop("progress", [{}])
+        if (name := progress.get("policy", {}).get("name")) != self.policy.name:
             source = f"the {name} policy" if name else "another optimiser"
             raise InputError(f"this state was saved by {source}, not the {self.policy.name} policy")
         # A state that was kept as JSON has its numbered keys as strings.
-        moments = {int(number): saved for number, saved in state["state"].items()}
-        super().load_state_dict(state | {"state": moments})
+        keys = {str(key): key for group in groups for key in group["params"]}
+        moments = {keys[str(key)]: saved for key, saved in state["state"].items()}
+        super().load_state_dict({"state": moments, "param_groups": groups})
         self.optimizer.keep_moments_in(self.state)
-        self.rates, self.steps = state["rates"].to(self.weights[0].device), state["steps"]
-        self.policy.load_state_dict(state["policy"])
-        self.guard.load_state_dict(state["guard"])
+        self.rates, self.steps = progress["rates"].to(self.weights[0].device), progress["steps"]
+        self.policy.load_state_dict(progress["policy"])
+        self.guard.load_state_dict(progress["guard"])
         self._open = None
-        if state["window"] is not None:
-            self._open = Window.from_state_dict(state["window"], self.rates)
+        if progress["window"] is not None:
+            self._open = Window.from_state_dict(progress["window"], self.rates)
             self._make_plan()
 
     def __getstate__(self) -> dict[str, Any]:

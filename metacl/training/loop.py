@@ -67,6 +67,7 @@ class Trainer:
         self.tasks_per_step = tasks_per_step or self.processes.count
         self.device = rates.weights[0].device
         self.step = 0
+        rates.closes_own_windows = False  # validation sees the weights before a restart
         self._health = HealthCheck(learner, curriculum.steps)
         if self.tasks_per_step % self.processes.count:
             raise InputError(

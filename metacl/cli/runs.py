@@ -20,7 +20,6 @@ from metacl.cli.options import (
 )
 from metacl.cli.terminal import inert, tell, training_progress
 from metacl.errors import InputError
-from metacl.storage import refuse_to_replace
 
 if TYPE_CHECKING:
     from metacl.training.scoring import CollectionScore
@@ -36,9 +35,11 @@ def meta_train(
     resume: Annotated[bool, Option("--resume", help="Continue the run in the folder.")] = False,
 ) -> None:
     """Train a learner on episodes, and write a run folder."""
+    from metacl.outputs import refuse_overlap
     from metacl.training.config.loading import load_config
 
     settings = load_config(config, overrides or [])
+    refuse_overlap(output, [settings.data.path, settings.data.tasks, settings.init])
 
     from metacl.training import meta_train as training
 
@@ -139,13 +140,20 @@ def sweep(
     ] = None,
 ) -> None:
     """Train and test a grid of configs, overrides and seeds, and write one table."""
-    from metacl.training.sweep import run_sweep
+    from metacl.outputs import FileOutput
+    from metacl.training.sweep import TABLE, run_sweep
 
+    FileOutput(output / TABLE, [sweep], "a sweep's table", _is_sweep_table)
     table, failures = run_sweep(sweep, output, data_dir, jobs, ray, tell)
     print(table.read_text(encoding="utf-8"), end="")
     if failures:
         tell(f"{failures} run(s) failed; the same command tries those again")
         raise SystemExit(1)
+
+
+def _is_sweep_table(file: Path) -> bool:
+    with file.open("rb") as content:
+        return content.readline(100).startswith(b"config,setting,")
 
 
 def report(
@@ -171,10 +179,13 @@ def report(
     none_label: NoneLabel = None,
 ) -> None:
     """Write one self-contained HTML page about a run, a model, or several runs together."""
-    if output:
-        refuse_to_replace(output, data if data and data.exists() else None)
-        if output.exists() and output.suffix.lower() not in (".html", ".htm"):
-            raise InputError(f"{output} already exists, and is not an HTML page")
+    from metacl.outputs import FileOutput
+
+    usual = folder[0] / "report.html" if len(folder) == 1 else Path("comparison.html")
+    for each in folder:
+        if not each.is_dir():
+            raise InputError(f"{each} holds neither a run nor a model")
+    destination = FileOutput(output or usual, [*folder, data], "an HTML page", _is_html, usual)
     rows = None
     if data:
         from metacl.tables import ReadOptions
@@ -184,4 +195,10 @@ def report(
 
     from metacl.report import write_report
 
-    print(write_report(folder, output, rows))
+    with destination.writing() as draft:
+        write_report(folder, draft, rows)
+    print(destination.path)
+
+
+def _is_html(file: Path) -> bool:
+    return file.suffix.lower() in (".html", ".htm")

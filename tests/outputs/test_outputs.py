@@ -26,6 +26,8 @@ def work(tmp_path, monkeypatch):
     toys.write_table(Path("pool.csv"), POOL, ("text", "id"))
     toys.write_table(Path("train.csv"), [("w1", "low"), ("w70", "high")])
     Path("texts/one.txt").write_text("w1")
+    Path("data").mkdir()
+    shutil.copy("train.csv", "data/results.csv")
     Path("link").symlink_to("model")
     Path("same.csv").hardlink_to("pool.csv")
 
@@ -78,6 +80,8 @@ def test_a_table_goes_over_no_input_model_or_labels(cli, command, file, output, 
         ("report model -o other/report.html", "inside the model"),
         ("report model -o train.csv", "not an HTML page"),
         ("meta-train demo -o model/run", "inside the model"),
+        ("sweep grid.yaml -o model", "inside the model"),
+        ("sweep grid.yaml -o data", "not a sweep's table"),
         ("make-start texts -o texts/start.safetensors", "inside the input"),
     ],
 )

@@ -11,6 +11,7 @@ import numpy as np
 from metacl.classifier.label_texts import label_texts
 from metacl.errors import InputError, warn
 from metacl.labels import NONE_LABEL, NOT_LABELLED, LabelSpace, TextRow
+from metacl.labels.plausibility import check_classes
 from metacl.labels.spelling import warn_of_similar_labels
 from metacl.labels.values import labelled_only
 from metacl.prediction import Examples, Predictor
@@ -35,6 +36,7 @@ class FitTask:
     ) -> Self:
         """A checked task, whose classes are those of `space` and those of the examples."""
         _refuse_continuous(examples)
+        check_classes(space, examples.labels)
         classes = {*space.classes, *examples.classes}
         if len(classes) < 2 and not examples:
             raise InputError(f"a classifier needs 2 classes or more, not {len(classes)}")

@@ -90,6 +90,8 @@ def fit(
     columns = options.text_choices[0]
     space = label_space_for((), multi_label, allow_none, none_label)
     listed = read_classes(classes, encoding)
+    listed = {name: words for name, words in listed.items() if not space.means_none(name)}
+    space = replace(space, classes=tuple(listed), column_order=tuple(listed))
     described = read_descriptions(descriptions, encoding)
     rows = read_rows(train, options, space, "keep" if adapt else "leave out") if train else []
     if not classes and all(row.labels is NOT_LABELLED for row in rows):
@@ -107,8 +109,7 @@ def fit(
         start=start,
         head=head,
         from_run=from_run,
-        classes={name: words for name, words in listed.items() if not space.means_none(name)}
-        or None,
+        classes=listed or None,
         class_names=class_names,
         descriptions=described or None,
         allow_none=allow_none or none_label is not None,

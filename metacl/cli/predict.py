@@ -66,7 +66,7 @@ def predict(
         given = [Row(number, [each]) for number, each in enumerate(as_texts(text), 1)]
         table = Table(Path("--text"), ["text"], lambda: iter(given))
     else:
-        options = ReadOptions(text_column, encoding=encoding, sheet=sheet)
+        options = ReadOptions(text_column, encoding=encoding, sheet=sheet, streamed=True)
         table = open_texts(file, for_model(options, model, load))
     destination = TableOutput(output, [model, file], LabelsElsewhere(table), "prediction")
     rows = answered_rows(load(), table, (), top_k, threshold, explain, probabilities)

@@ -94,13 +94,12 @@ def _suffixes(how_many: int) -> list[str]:
 
 def _renamed(columns: list[str], added: list[str]) -> list[str]:
     """Prefix `input_` to each input column whose name clashes with an added column."""
-    names = []
-    for name in columns:
-        if name in added:
-            while name in added or name in columns or name in names:
-                name = f"input_{name}"
-        names.append(name)
-    return names
+    taken, renamed = {*columns, *added}, {}
+    for name in set(added).intersection(columns):
+        renamed[name] = name
+        while renamed[name] in taken:
+            renamed[name] = f"input_{renamed[name]}"
+    return [renamed.get(name, name) for name in columns]
 
 
 def _confidence(chance: float) -> str:

@@ -3,11 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
+from itertools import compress
 from typing import Literal
 
 from metacl.errors import InputError, warn
 from metacl.labels import NONE_LABEL as NONE_LABEL
 from metacl.labels import NONE_OF_THESE, NOT_LABELLED, LabelSpace, OneLabel, TextRow
+from metacl.labels.plausibility import check_classes
 from metacl.labels.spelling import as_seen, warn_of_similar_labels
 from metacl.labels.spelling import folded_label as folded_label
 from metacl.tables.cells import as_cell, value_of
@@ -54,6 +56,10 @@ def read_rows(
     if not kept:
         hint = "; put each class's files in a folder of its own" if table.path.is_dir() else ""
         raise InputError(f"{table.path}: no row has both a text and a label{hint}")
+    try:
+        check_classes(space, [row.labels for row in kept if row.labels is not NOT_LABELLED])
+    except InputError as error:
+        raise InputError(f"{table.path}: {error}") from None
     if lines := [row.source.line for row in rows if row.source and not _is_kept(row, blanks)]:
         count = "1 row" if len(lines) == 1 else f"{len(lines):,} rows"
         warn(
@@ -98,7 +104,7 @@ def _parse(
     id_at = next((at for at, name in enumerate(table.columns) if fold(name) == "id"), None)
     rows = []
     for line, cells in table:
-        if any(map(str.strip, cells)):
+        if any(map(str.strip, filter(None, cells))):
             try:
                 names = names_of(cells)
                 labels = space.labels_of(names) if names else space.blank_means(False)
@@ -180,9 +186,10 @@ def _find_tick_columns(table: Table) -> tuple[dict[int, str], list[str]]:
     texts = set(map(table.index, table.text_columns))
     names = {at: as_seen(name) for at, name in enumerate(table.columns) if at not in texts}
     names = {at: name for at, name in names.items() if name and fold(name) != "id"}
+    positions = list(range(len(table.columns)))
     ticks, strays, first_stray = Counter[int](), Counter[int](), {}
     for line, cells in table:
-        for at in (at for at in names if cells[at].strip()):
+        for at in (at for at in compress(positions, cells) if at in names and cells[at].strip()):
             is_tick = fold(cells[at]) in _TICKS or fold(cells[at]) in _NO_TICKS
             (ticks if is_tick else strays)[at] += 1
             if not is_tick and at not in first_stray:

@@ -1,7 +1,9 @@
 """Choosing the reader by what a file holds, since extensions are often wrong."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 
@@ -11,15 +13,23 @@ from metacl.tables.formats.delimited import open_delimited
 from metacl.tables.formats.parquet import open_parquet
 from metacl.tables.formats.records import is_json, open_json
 from metacl.tables.formats.workbook import open_workbook
-from metacl.tables.source import ZIP_SIGNATURE, Place, format_suffix, open_source
+from metacl.tables.source import ZIP_SIGNATURE, Count, Place, format_suffix, open_source
 from metacl.tables.table import (
     DEFAULT_OPTIONS,
+    MAX_COLUMNS,
+    MAX_HELD_BYTES,
+    MAX_HELD_CELLS,
+    MAX_HELD_LINES,
+    MAX_ROW_CHARACTERS,
     Choices,
     MissingColumns,
     ReadOptions,
+    Row,
     Table,
     first_choice,
     missing_columns,
+    row_too_long,
+    too_large,
 )
 from metacl.tables.textfile import open_text
 
@@ -55,12 +65,14 @@ def open_table(
         table = _open(path, choices, options, lines_column)
     except OSError as error:
         raise InputError(f"{error.filename or path}: {error.strerror or error}") from None
+    if len(table.columns) >= MAX_COLUMNS:
+        raise too_large(table.path, MAX_COLUMNS, "columns")
     if first_choice(choices, table.columns) == len(choices):
         raise missing_columns(table.path, choices[0], table.columns)
     for names in reversed(options.text_choices):
         if first_choice([names], table.columns) == 0:
             table = replace(table, text_columns=names)
-    return table
+    return replace(table, read_rows=partial(_within_limits, table, options.streamed))
 
 
 def open_texts(path: Place, options: ReadOptions = DEFAULT_OPTIONS) -> Table:
@@ -82,7 +94,7 @@ def read_texts(path: Place, options: ReadOptions = DEFAULT_OPTIONS) -> list[str]
 
 
 def _open(path: Place, choices: Choices, options: ReadOptions, lines_column: str | None) -> Table:
-    source = None if Path(path).is_dir() else open_source(path)
+    source = None if Path(path).is_dir() else open_source(path, options.streamed)
     head = source.read(512) if source else b""
     if source and head.startswith(_WORKBOOK_SIGNATURES):
         return open_workbook(source, choices, options.sheet)
@@ -91,11 +103,30 @@ def _open(path: Place, choices: Choices, options: ReadOptions, lines_column: str
     if source is None:
         return open_folder(Path(path), options.encoding)
     if head.startswith(_PARQUET_SIGNATURE):
-        return open_parquet(source)
+        return open_parquet(source, options.streamed)
     for signature, what in _NOT_TABLES.items():
         if re.match(signature, head, re.DOTALL):
             raise InputError(f"{source.path}: {what}")
+    if not options.streamed:
+        lines = [Count("lines", MAX_HELD_LINES, ending) for ending in (b"\n", b"\r")]
+        cells = Count("cells", MAX_HELD_CELLS, b",;\t|[{")
+        source.refuse_past("a file that is held in memory", MAX_HELD_BYTES, cells, *lines)
     file = open_text(source, options.encoding)
+    file.warn_if_unsure()
     return (
         open_json(file, choices) if is_json(file) else open_delimited(file, choices, lines_column)
     )
+
+
+def _within_limits(table: Table, streamed: bool) -> Iterator[Row]:
+    characters = 0
+    for number, row in enumerate(table, 1):
+        size = sum(map(len, filter(None, row.cells)))
+        if size >= MAX_ROW_CHARACTERS:
+            raise row_too_long(table.place(row.line))
+        characters += size
+        if not streamed and characters >= MAX_HELD_BYTES:
+            raise too_large(table.place(row.line), MAX_HELD_BYTES, "characters")
+        if not streamed and number * len(row.cells) >= MAX_HELD_CELLS:
+            raise too_large(table.place(row.line), MAX_HELD_CELLS, "cells")
+        yield row

@@ -5,13 +5,12 @@ import gzip
 import io
 import lzma
 import re
-import shutil
 import sys
-import tempfile
+import weakref
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from os import PathLike
@@ -19,7 +18,8 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from metacl.errors import InputError
-from metacl.tables.table import MAX_LOADED_BYTES, quoted
+from metacl.storage import temporary_folder
+from metacl.tables.table import MAX_HELD_BYTES, quoted, too_large
 
 Place = str | PathLike[str]
 """A file, a folder, a pipe, or "-" for standard input."""
@@ -27,7 +27,7 @@ Place = str | PathLike[str]
 STANDARD_STREAM = "-"
 ZIP_SIGNATURE = b"PK\x03\x04"
 _SPREADSHEET_MEMBERS = {"[Content_Types].xml", "mimetype"}  # in every xlsx and every ods
-_BLOCK_BYTES = 1 << 20
+_BLOCK_BYTES = 1 << 18
 # zipfile raises a RuntimeError for a password, or for a kind of compression that it lacks.
 _READ_ERRORS = (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
@@ -60,12 +60,27 @@ def format_suffix(path: Path) -> str:
     return path.suffix.lower()
 
 
+class Count(NamedTuple):
+    """A limit on how often any of the `marks` occur in a file."""
+
+    unit: str
+    limit: int
+    marks: bytes = b""
+
+    def found_in(self, block: bytes) -> int:
+        if not self.marks:
+            return len(block)
+        return sum(block.count(mark) for mark in self.marks if mark in block)  # `in` is far quicker
+
+
 @dataclass(frozen=True)
 class ByteSource:
     """Bytes that can be read any number of times."""
 
     path: Path
     """The name to use in messages."""
+    file: Path
+    """Where the bytes lie, perhaps compressed."""
     opener: Callable[[], Any]
     compressed: bool = False
 
@@ -82,23 +97,27 @@ class ByteSource:
         with self.open() as stream:
             return stream.read(size)
 
-    def too_large_to_load(self) -> bool:
-        """Whether the content is past the limit. It is read through, since it may be compressed."""
-        size = 0
+    def refuse_past(self, what: str, most_bytes: int = MAX_HELD_BYTES, *others: Count) -> None:
+        """Refuse content that is too long, without parsing it or holding it."""
+        counts = dict.fromkeys([Count("bytes", most_bytes), *others], 0)
         with self.open() as stream:
-            while size < MAX_LOADED_BYTES and (block := stream.read(_BLOCK_BYTES)):
-                size += len(block)
-        return size >= MAX_LOADED_BYTES
+            while block := stream.read(_BLOCK_BYTES):
+                for each in counts:
+                    counts[each] += each.found_in(block)
+                    if counts[each] >= each.limit:
+                        raise InputError(
+                            f"{self.path}: {what} must have under {each.limit:,} {each.unit}"
+                        )
 
 
-def open_source(place: Place) -> ByteSource:
+def open_source(place: Place, streamed: bool = False) -> ByteSource:
     path = Path(place)
-    source = ByteSource(path, partial(path.open, "rb"))
+    source = ByteSource(path, path, partial(path.open, "rb"))
     if str(place) == STANDARD_STREAM:
-        source = _copied(Path("standard input"), sys.stdin.buffer)
+        source = _copied(Path("standard input"), sys.stdin.buffer, streamed)
     elif path.is_fifo():
         with source.open() as pipe:
-            source = _copied(path, pipe)
+            source = _copied(path, pipe, streamed)
     elif path.exists() and not path.is_file():
         raise InputError(f"{path}: a device, not a file; for standard input, pass -")
     head = source.read(10)
@@ -110,12 +129,18 @@ def open_source(place: Place) -> ByteSource:
     return source
 
 
-def _copied(name: Path, pipe: IO[bytes]) -> ByteSource:
+def _copied(name: Path, pipe: IO[bytes], streamed: bool) -> ByteSource:
     """A pipe can be read only once, so it goes to a file that lasts as long as the source."""
-    folder = tempfile.TemporaryDirectory(prefix="metacl-")
-    with Path(folder.name, "copy").open("wb") as copy:
-        shutil.copyfileobj(pipe, copy)
-    return ByteSource(name, lambda: Path(folder.name, "copy").open("rb"))
+    cleanup = ExitStack()
+    file = cleanup.enter_context(temporary_folder()) / "copy"
+    source = ByteSource(name, file, partial(file.open, "rb"))
+    weakref.finalize(source, cleanup.close)
+    with file.open("wb") as copy:
+        while block := pipe.read(_BLOCK_BYTES):
+            copy.write(block)
+            if copy.tell() >= MAX_HELD_BYTES and not streamed:
+                raise too_large(name, MAX_HELD_BYTES, "bytes")
+    return source
 
 
 def _unpacked(packed: ByteSource, unpack: Callable[[IO[bytes], str], Any]) -> ByteSource:
@@ -124,7 +149,7 @@ def _unpacked(packed: ByteSource, unpack: Callable[[IO[bytes], str], Any]) -> By
         with packed.opener() as outer, unpack(outer, "rb") as inner:
             yield inner
 
-    return ByteSource(packed.path, open_unpacked, compressed=True)
+    return ByteSource(packed.path, packed.file, open_unpacked, compressed=True)
 
 
 def _zipped_table(source: ByteSource) -> str | None:

@@ -9,7 +9,11 @@ from metacl.errors import InputError
 from metacl.text import spans_of
 
 MAX_ROW_CHARACTERS = 10_000_000
-MAX_LOADED_BYTES = 1_000_000_000  # JSON and spreadsheets, which cannot be streamed
+MAX_COLUMNS = 100_000
+# For a table that is held in memory, which is any but the one to predict.
+MAX_HELD_BYTES = 500_000_000
+MAX_HELD_LINES = 5_000_000
+MAX_HELD_CELLS = 50_000_000
 _SHOWN_NAMES = 30
 _SHOWN_CHARACTERS = 60
 
@@ -28,6 +32,7 @@ class ReadOptions:
         text_column: by default the `model_columns`, or `text` in a file that lacks them.
         sheet: a spreadsheet's sheet, by its name or its number from 1.
         model_columns: the text columns of the file that the model was fitted on.
+        streamed: each row is used and then dropped, so the table may be of any length.
     """
 
     text_column: TextColumns | None = None
@@ -35,6 +40,7 @@ class ReadOptions:
     encoding: str | None = None
     sheet: str | None = None
     model_columns: Sequence[str] = ()
+    streamed: bool = False
 
     @property
     def text_choices(self) -> list[list[str]]:
@@ -111,6 +117,10 @@ def row_too_long(place: str) -> InputError:
     return InputError(f"{place}: the row reaches the limit of {MAX_ROW_CHARACTERS:,} characters")
 
 
+def too_large(place: object, limit: int, unit: str) -> InputError:
+    return InputError(f"{place}: the table reaches the limit of {limit:,} {unit}")
+
+
 def fold(name: str) -> str:
     return name.strip().casefold()
 
@@ -123,7 +133,8 @@ def absent(required: Sequence[str], columns: Sequence[str]) -> list[str]:
 
 def first_choice(choices: Choices, columns: Sequence[str]) -> int:
     """The position of the first choice that these columns satisfy, or the number of choices."""
-    satisfied = (at for at, names in enumerate(choices) if not absent(names, columns))
+    present = set(map(fold, columns))
+    satisfied = (at for at, names in enumerate(choices) if present.issuperset(map(fold, names)))
     return next(satisfied, len(choices))
 
 

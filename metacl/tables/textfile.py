@@ -20,10 +20,21 @@ _SAMPLE_BYTES = 200_000
 class TextFile:
     source: ByteSource
     encoding: str
+    is_guessed: bool = False
 
     @property
     def path(self) -> Path:
         return self.source.path
+
+    def warn_if_unsure(self) -> bool:
+        """Only UTF is known for sure from the bytes. Returns whether it warned."""
+        is_unsure = self.is_guessed and not self.encoding.lower().startswith("utf")
+        if is_unsure:
+            warn(
+                f"{self.path} is not UTF-8, and was read as {self.encoding}; "
+                "if that is wrong, pass --encoding"
+            )
+        return is_unsure
 
     def lines(self) -> Iterator[tuple[int, str]]:
         """Numbered lines with their endings. A line past the length limit is an error."""
@@ -32,8 +43,8 @@ class TextFile:
                 raise row_too_long(f"{self.path}, line {number}")
             yield number, line
 
-    def pieces(self) -> Iterator[str]:
-        """Lines with their endings. A line past the length limit comes in several pieces."""
+    def pieces(self, by_line: bool = True) -> Iterator[str]:
+        """The text in pieces no longer than a row may be. With `by_line`, a line ends a piece."""
         number = 1
         try:
             # Bad bytes become surrogates, so that the error can name their line.
@@ -41,16 +52,19 @@ class TextFile:
                 self.source.open() as stream,
                 io.TextIOWrapper(stream, self.encoding, "surrogateescape", newline="") as text,
             ):
-                while piece := text.readline(MAX_ROW_CHARACTERS):
-                    if not piece.isascii() and SURROGATE.search(piece):
+                read = text.readline if by_line else text.read
+                while piece := read(MAX_ROW_CHARACTERS):
+                    if not piece.isascii() and (bad := SURROGATE.search(piece)):
+                        number += piece.count("\n", 0, bad.start())
                         raise UnicodeError
                     # Concatenated files have a byte-order mark at the start of each part.
                     yield piece.removeprefix("\ufeff")
-                    number += piece.endswith(("\n", "\r"))
+                    number += piece.count("\n") or piece.endswith("\r")
         except UnicodeError:
+            advice = "; unless this is a binary file, name its encoding with --encoding"
             raise InputError(
-                f"{self.path}, line {number}: not {self.encoding} text; unless this is a binary "
-                "file, name its encoding with --encoding"
+                f"{self.path}, line {number}: not {self.encoding} text"
+                + (advice if self.is_guessed else "")
             ) from None
         except LookupError:
             raise InputError(
@@ -69,10 +83,4 @@ def open_text(source: ByteSource, encoding: str | None) -> TextFile:
         exclude_encodings=["utf-7", "hz"],  # plain ASCII can look like their escapes
         prefer_superset=not sample.isascii(),
     )["encoding"]
-    file = TextFile(source, "utf-8" if found in (None, "ascii") else str(found))
-    if not file.encoding.lower().startswith("utf"):
-        warn(
-            f"{source.path} is not UTF-8, and was read as {file.encoding}; "
-            "if that is wrong, pass --encoding"
-        )
-    return file
+    return TextFile(source, "utf-8" if found in (None, "ascii") else str(found), is_guessed=True)

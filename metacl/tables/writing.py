@@ -121,14 +121,16 @@ def _write_json(stream: IO[bytes], columns: list[str], rows: Rows) -> None:
 
 def _distinct(columns: list[str]) -> list[str]:
     """JSON and Parquet cannot have two columns of one name, so the second `id` is `id_2`."""
-    names: dict[str, None] = {}
+    names, taken, numbers = [], set(columns), dict[str, int]()
     for column in columns:
-        name, number = column, 1
-        while name in names or (number > 1 and name in columns):
-            number += 1
-            name = f"{column}_{number}"
-        names[name] = None
-    return list(names)
+        name = column
+        while column in numbers and name in taken:
+            numbers[column] += 1
+            name = f"{column}_{numbers[column]}"
+        numbers.setdefault(column, 1)
+        taken.add(name)
+        names.append(name)
+    return names
 
 
 _WRITERS: dict[str, Callable[[IO[bytes], list[str], Rows], None]] = {

@@ -153,7 +153,6 @@ REFUSED = {
     "deep": ('{"text": "a", "label": ' + "[" * 101 + "]" * 101 + "}", "nested deeper"),
     "cut xlsx": (SAME_TABLE["xlsx"][:900], "damaged or cut short"),
     "no such sheet": (xlsx([["body", "tag"]]), "found 'body', 'tag'"),
-    "far cell": (xlsx([list(COLUMNS), *[[]] * 9999, {"XFD": 1}]), "stray cells"),
     "long line": ("text,label\n" + "a" * MAX_ROW_CHARACTERS, "line 2.*limit"),
     "long cell": ('text,label\n"' + ("a" * 999_999 + "\n") * 11, "line 2.*limit"),
 }
@@ -174,18 +173,6 @@ def test_what_is_not_a_file_is_refused(tmp_path):
         read_labelled(tmp_path / "absent.csv")
     with pytest.raises(InputError, match="a folder with no files"):
         read_labelled(tmp_path)
-
-
-def test_only_formats_loaded_whole_have_a_size_limit(saved, monkeypatch):
-    for module in ("source", "formats.records", "formats.workbook"):
-        monkeypatch.setattr(f"metacl.tables.{module}.MAX_LOADED_BYTES", 10_000)
-    packed = xlsx([list(COLUMNS), ["a" * 30_000, "x"]])
-    assert len(packed) < 10_000
-    document = json.dumps(RECORDS * 200).encode()
-    for content in (packed, document, gzip.compress(document)):
-        with pytest.raises(InputError, match="under 10,000 bytes"):
-            read_labelled(saved(content))
-    assert len(cells(saved(json_lines(RECORDS * 200)))) == 400
 
 
 def test_columns_match_loosely_and_an_exact_name_wins(saved):

@@ -28,31 +28,35 @@ def open_folder(folder: Path, encoding: str | None) -> Table:
         warn(f"{folder}: each class has one file, which is read as one text and not line by line")
 
     def read_rows() -> Iterator[Row]:
+        warned = False
         for number, file in enumerate(files, 1):
+            text_file = open_text(open_source(folder / file), encoding)
+            warned = warned or text_file.warn_if_unsure()
+            text = next(text_file.pieces(by_line=False), "")
+            if len(text) >= MAX_ROW_CHARACTERS - 1:  # it may have lost a byte-order mark
+                raise row_too_long(str(folder / file))
             name = file.as_posix().encode(errors="replace").decode()  # it may hold any bytes
             label = name.partition("/")[0] if "/" in name else ""
-            yield Row(number, [name, _whole_text(folder / file, encoding), label])
+            yield Row(number, [name, text.strip(), label])
 
     return Table(folder, ["file", "text", "label"], read_rows, "file")
 
 
-def _files_under(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
-    if folder.resolve() in above:  # a symlink to a parent folder would recurse for ever
-        return
-    for entry in sorted(folder.iterdir()):
-        if entry.name.startswith(".") or entry.name.lower() in _SYSTEM_FILES:
-            continue
-        if entry.is_dir():
-            yield from _files_under(entry, (*above, folder.resolve()))
-        elif entry.is_file():
+def _files_under(top: Path) -> Iterator[Path]:
+    waiting, seen = [top], set()
+    while waiting:
+        entry = waiting.pop()
+        if entry.is_file():
             yield entry
+        elif entry.is_dir():
+            identity = entry.stat().st_dev, entry.stat().st_ino
+            if identity not in seen:
+                seen.add(identity)
+                waiting += sorted(filter(_is_users, entry.iterdir()), reverse=True)
+            elif not entry.parent.resolve().is_relative_to(entry.resolve()):
+                # A link to a parent only loops. Any other would repeat texts, perhaps without end.
+                raise InputError(f"{entry}: links lead to this folder twice")
 
 
-def _whole_text(file: Path, encoding: str | None) -> str:
-    pieces, size = [], 0
-    for piece in open_text(open_source(file), encoding).pieces():
-        pieces.append(piece)
-        size += len(piece)
-        if size >= MAX_ROW_CHARACTERS:
-            raise row_too_long(str(file))
-    return "".join(pieces).strip()
+def _is_users(entry: Path) -> bool:
+    return not (entry.name.startswith(".") or entry.name.lower() in _SYSTEM_FILES)

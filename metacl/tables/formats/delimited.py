@@ -14,14 +14,14 @@ from metacl.tables.textfile import TextFile
 
 _SEPARATORS = ",;\t|"
 _NO_SEPARATOR = "\ud800"  # decoded text never holds a surrogate, so no line is cut
-_HEAD_LINE_CHARACTERS = 100_000
+_HEAD_CHARACTERS = 4_000_000
 
 
 def open_delimited(file: TextFile, choices: Choices, lines_column: str | None) -> Table:
     """With `lines_column`, a file that has no header and no columns gives a row for each line."""
     # The csv module's own limit is below a long text's length, and can only be set globally.
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
-    head = [line[:_HEAD_LINE_CHARACTERS] for _, line in islice(file.lines(), HEADER_SEARCH_ROWS)]
+    head = list(_first_lines(file))
     declared = re.match(r'"?sep=([^"\r\n])', head[0], re.IGNORECASE) if head else None
     if declared:
         head[0] = ""
@@ -36,6 +36,15 @@ def open_delimited(file: TextFile, choices: Choices, lines_column: str | None) -
     if len(header.cells) == 1:
         separator = _NO_SEPARATOR
     return grid_table(file.path, partial(_rows, file, header, separator, spaced, set()))
+
+
+def _first_lines(file: TextFile) -> Iterator[str]:
+    room = _HEAD_CHARACTERS
+    for _, line in islice(file.lines(), HEADER_SEARCH_ROWS):
+        yield line[:room]
+        room -= len(line)
+        if room <= 0:
+            return
 
 
 def _head_rows(head: list[str], separator: str) -> Iterator[Row]:

@@ -1,13 +1,24 @@
 """What delimited text and spreadsheets share: a header to find, and clutter around the data."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import islice
+from itertools import compress, islice
+from operator import ne
 from pathlib import Path
 from typing import TypeVar
 
 from metacl.errors import InputError, warn
 from metacl.tables.cells import unprotected
-from metacl.tables.table import Choices, Row, Table, absent, first_choice, fold, missing_columns
+from metacl.tables.table import (
+    MAX_COLUMNS,
+    Choices,
+    Row,
+    Table,
+    absent,
+    first_choice,
+    fold,
+    missing_columns,
+    too_large,
+)
 
 HEADER_SEARCH_ROWS = 100
 
@@ -24,6 +35,8 @@ def find_header(
     rows = [(way, row) for way, head in readings.items() for row in head if _filled(row)]
     if not rows:
         raise InputError(f"{path}: the file is empty")
+    if len(rows[0][1].cells) >= MAX_COLUMNS:
+        raise too_large(path, MAX_COLUMNS, "columns")
     reading, header = min(rows, key=lambda r: (first_choice(choices, r[1].cells), r[1].line))
     chosen = first_choice(choices, header.cells)
     if chosen == len(choices):
@@ -45,25 +58,27 @@ def grid_table(path: Path, read_grid: Callable[[], Iterator[Row]]) -> Table:
     their input. In a single column, a blank line is a row unless it is trailing.
     """
     header = next(read_grid()).cells
-    unused = {i for i, name in enumerate(header) if not name.strip()}
+    is_used = [bool(name.strip()) for name in header]
     for row in read_grid():
-        unused -= {i for i in unused if i < len(row.cells) and row.cells[i].strip()}
-        if not unused:
+        if all(is_used):
             break
-    kept = [i for i in range(len(header)) if i not in unused]
-    names = [fold(unprotected(header[i])) for i in kept]
+        for at in compress(range(len(header)), row.cells):
+            is_used[at] = is_used[at] or bool(row.cells[at].strip())
+    columns = list(map(unprotected, compress(header, is_used)))
+    names = list(map(fold, columns))
 
     def read_rows() -> Iterator[Row]:
         blanks = 0
         for row in islice(read_grid(), 1, None):
-            if any(cell.strip() for cell in row.cells[len(header) :]):
+            if "".join(row.cells[len(header) :]).strip():
                 raise InputError(
                     f"{path}, line {row.line}: {len(row.cells)} cells under a header of "
                     f"{len(header)}; put quotes around a text that contains the separator"
                 )
-            cells = [unprotected(row.cells[i]) if i < len(row.cells) else "" for i in kept]
-            if len(kept) > 1:
-                if row.cells and list(map(fold, cells)) != names:
+            cells = list(map(unprotected, compress(row.cells, is_used)))
+            cells += [""] * (len(columns) - len(cells))
+            if len(columns) > 1:
+                if row.cells and any(map(ne, map(fold, cells), names)):
                     yield Row(row.line, cells)
             elif row.cells:
                 yield from (Row(line, [""]) for line in range(row.line - blanks, row.line))
@@ -72,7 +87,7 @@ def grid_table(path: Path, read_grid: Callable[[], Iterator[Row]]) -> Table:
             else:
                 blanks += 1
 
-    return Table(path, [unprotected(header[i]) for i in kept], read_rows)
+    return Table(path, columns, read_rows)
 
 
 def _likeliest_header(heads: Iterable[Sequence[Row]]) -> Row:
@@ -86,4 +101,4 @@ def _likeliest_header(heads: Iterable[Sequence[Row]]) -> Row:
 
 
 def _filled(row: Row) -> int:
-    return sum(bool(cell.strip()) for cell in row.cells)
+    return sum(map(bool, map(str.strip, row.cells)))

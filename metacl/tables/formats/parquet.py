@@ -2,31 +2,42 @@
 
 import io
 import json
+import math
 import pickle
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from itertools import islice
+from itertools import count, islice
 from typing import IO, Any
 
 from metacl.errors import InputError
 from metacl.tables.cells import MISSING, TypedCell, value_of
+from metacl.tables.formats.isolation import run_isolated
 from metacl.tables.source import ByteSource
-from metacl.tables.table import MAX_LOADED_BYTES, MAX_ROW_CHARACTERS, Row, Table, row_too_long
+from metacl.tables.table import (
+    MAX_HELD_BYTES,
+    MAX_HELD_CELLS,
+    MAX_HELD_LINES,
+    MAX_ROW_CHARACTERS,
+    Row,
+    Table,
+    row_too_long,
+    too_large,
+)
 
-_ROWS_READ_AT_A_TIME = 256
+MAX_BATCH_BYTES = 100_000_000
+_ROWS_READ_AT_A_TIME = 64
 _ROWS_IN_A_GROUP = 10_000
 
 
-def open_parquet(source: ByteSource) -> Table:
+def open_parquet(source: ByteSource, streamed: bool) -> Table:
     """Open a Parquet file. A Hugging Face `ClassLabel` column is read as class names."""
-    if source.compressed and source.too_large_to_load():
-        raise _too_large(source, "a Parquet file inside a compressed file")
+    if source.compressed:
+        source.refuse_past("Parquet inside a compressed file")
     with _parquet_file(source) as file:
         columns, names = file.schema_arrow.names, _class_names(file.schema_arrow)
-        for group in map(file.metadata.row_group, range(file.num_row_groups)):
-            if group.total_byte_size >= MAX_LOADED_BYTES:
-                raise _too_large(source, "a row group")
+        groups = list(map(file.metadata.row_group, range(file.num_row_groups)))
+    _check_limits(source, groups, len(columns), streamed)
 
     def read_cells() -> Iterator[Sequence[str]]:
         with _parquet_file(source) as file:
@@ -34,18 +45,28 @@ def open_parquet(source: ByteSource) -> Table:
                 cells = map(_cells, batch.columns, map(names.get, columns))
                 yield from zip(*cells, strict=True)
 
-    def read_rows() -> Iterator[Row]:
-        for number, cells in enumerate(read_cells(), 1):
-            if sum(map(len, cells)) >= MAX_ROW_CHARACTERS:
-                raise row_too_long(f"{source.path}, row {number}")
-            yield Row(number, list(cells))
-
-    return Table(source.path, columns, read_rows, "row")
+    return Table(source.path, columns, lambda: map(Row, count(1), map(list, read_cells())), "row")
 
 
-def _too_large(source: ByteSource, what: str) -> InputError:
-    limit = f"{MAX_LOADED_BYTES:,} bytes"
-    return InputError(f"{source.path}: {what} must be under {limit} when unpacked")
+def _check_limits(source: ByteSource, groups: list[Any], columns: int, streamed: bool) -> None:
+    """First by what the file says of its row groups, and then by unpacking them."""
+    rows = sum(group.num_rows for group in groups)
+    for group in groups:
+        # A list of booleans is small in Arrow, but each value is at least two characters of a cell.
+        values = sum(group.column(at).num_values for at in range(group.num_columns))
+        if 2 * values > MAX_ROW_CHARACTERS * group.num_rows:
+            raise row_too_long(str(source.path))
+    if not streamed and rows >= MAX_HELD_LINES:
+        raise too_large(source.path, MAX_HELD_LINES, "rows")
+    if not streamed and rows * columns >= MAX_HELD_CELLS:
+        raise too_large(source.path, MAX_HELD_CELLS, "cells")
+    most = math.inf if streamed else MAX_HELD_BYTES
+    limits = _ROWS_READ_AT_A_TIME, MAX_BATCH_BYTES, most
+    largest, total = run_isolated("parquet_size", source, "leave out its largest columns", *limits)
+    if largest >= MAX_BATCH_BYTES:
+        raise too_large(source.path, MAX_BATCH_BYTES, f"bytes in {_ROWS_READ_AT_A_TIME} rows")
+    if total >= most:
+        raise too_large(source.path, MAX_HELD_BYTES, "bytes")
 
 
 @contextmanager

@@ -11,19 +11,22 @@ from typing import Any
 from metacl.errors import InputError
 from metacl.tables.cells import MISSING, TypedCell
 from metacl.tables.formats.fewrel_json import fewrel_rows, is_fewrel
+from metacl.tables.source import Count
 from metacl.tables.table import (
-    MAX_LOADED_BYTES,
-    MAX_ROW_CHARACTERS,
+    MAX_COLUMNS,
     Choices,
     Row,
     Table,
     first_choice,
-    row_too_long,
+    too_large,
 )
 from metacl.tables.textfile import SURROGATE, TextFile
 
-MAX_KEYS = 16_384
+MAX_DOCUMENT_BYTES = 250_000_000
+MAX_DOCUMENT_MARKS = 6_000_000
 MAX_DEPTH = 100
+_MARKS = b",:[{"  # one comes before each key and each value, which take far more room when parsed
+_RECORDS_SEARCHED = 10_000
 
 # Stricter than a bracket, since a CSV file may start with a title such as "[Draft]".
 # JSON under a comment or a code fence matches too, so that it is refused as JSON.
@@ -38,18 +41,20 @@ def is_json(file: TextFile) -> bool:
 def open_json(file: TextFile, choices: Choices) -> Table:
     first, *others = (line.strip() for line in _first_two_lines(file))
     if others and first[0] + first[-1] == "{}" and others[0][0] not in ",}]":
-        return _table(file.path, lambda: _line_records(file), "line")
-    if file.source.too_large_to_load():
-        raise InputError(
-            f"{file.path}: a JSON file must be under {MAX_LOADED_BYTES:,} bytes; "
-            "JSON lines may be of any size"
-        )
-    records = _document_records(file.path, _parse(file.path, "".join(file.pieces()), 1), choices)
-    return _table(file.path, lambda: enumerate(records, 1), "record")
+        return _table(file.path, lambda: _line_records(file), "line", choices)
+    file.source.refuse_past(
+        "JSON, unless it is JSON lines,",
+        MAX_DOCUMENT_BYTES,
+        Count("keys and values", MAX_DOCUMENT_MARKS, _MARKS),
+    )
+    records = _document_records(
+        file.path, _parse(file.path, "".join(file.pieces(by_line=False)), 1), choices
+    )
+    return _table(file.path, lambda: enumerate(records, 1), "record", choices)
 
 
 def _first_two_lines(file: TextFile) -> list[str]:
-    return list(islice(filter(str.strip, file.pieces()), 2))
+    return list(islice(filter(str.strip, islice(file.pieces(), _RECORDS_SEARCHED)), 2))
 
 
 def _line_records(file: TextFile) -> Iterator[tuple[int, Any]]:
@@ -61,6 +66,8 @@ def _line_records(file: TextFile) -> Iterator[tuple[int, Any]]:
 def _document_records(path: Path, document: Any, choices: Choices) -> Sequence[Any]:
     if isinstance(document, list):
         return document
+    if len(document) >= MAX_COLUMNS:
+        raise too_large(path, MAX_COLUMNS, "columns")
     if is_fewrel(document):
         document = dict(zip([choices[0][0], "label"], fewrel_rows(document, path), strict=True))
     values = list(document.values())
@@ -80,23 +87,28 @@ def _document_records(path: Path, document: Any, choices: Choices) -> Sequence[A
     return [document]
 
 
-def _table(path: Path, records: Callable[[], Iterator[tuple[int, Any]]], noun: str) -> Table:
+def _table(
+    path: Path, records: Callable[[], Iterator[tuple[int, Any]]], noun: str, choices: Choices
+) -> Table:
     # Any record may bring a new key, so a first pass collects them.
     keys: dict[str, None] = {}
     for number, record in records():
         if not isinstance(record, dict):
             raise InputError(f"{path}, {noun} {number}: not a JSON object with named columns")
         keys |= dict.fromkeys(record)
-        if len(keys) > MAX_KEYS:
-            raise InputError(f"{path}, {noun} {number}: over {MAX_KEYS:,} columns")
+        if len(keys) >= MAX_COLUMNS:
+            raise too_large(f"{path}, {noun} {number}", MAX_COLUMNS, "columns")
+        if number == _RECORDS_SEARCHED and first_choice(choices, list(keys)) == len(choices):
+            break
+    positions = {key: at for at, key in enumerate(keys)}
 
     def read_rows() -> Iterator[Row]:
         for number, record in records():
             if _is_deeper(record, MAX_DEPTH):
                 raise InputError(f"{path}, {noun} {number}: {_TOO_DEEP}")
-            cells = [_cell(record.get(key)) for key in keys]
-            if sum(map(len, cells)) >= MAX_ROW_CHARACTERS:
-                raise row_too_long(f"{path}, {noun} {number}")
+            cells: list[str] = [MISSING] * len(keys)
+            for key in record.keys() & positions.keys():
+                cells[positions[key]] = _cell(record[key])
             yield Row(number, cells)
 
     return Table(path, list(map(_cell, keys)), read_rows, noun)
@@ -131,7 +143,7 @@ def _cell(value: Any) -> str:
     if value is None or value != value:
         return MISSING
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    if SURROGATE.search(text):
+    if not text.isascii() and SURROGATE.search(text):
         # Half an emoji, left where a text was cut short, could be neither tokenised nor written.
         text = SURROGATE.sub("\ufffd", text)
         value = text if isinstance(value, str) else json.loads(text)

@@ -1,13 +1,18 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
 
+from metacl.classifier import EmbeddedTask
 from metacl.classifier.heads.blending import fit_blend
 from metacl.classifier.start import Start
+from metacl.labels import OneLabel
 from metacl.learners.blend import blend
 from metacl.learners.blend.gate import Part, Role, measure
-from metacl.numerics import unit_length
-from metacl.prediction import Evaluation, Examples, LabelSpace
+from metacl.numerics import softmax, unit_length
+from metacl.prediction import Evaluation, Examples
+from metacl.reading.chunks import Chunking
 
 PARTS = [Part(slice(None), Role.FIRST_ENCODER)]
 GATE = Start.open("general").gate
@@ -20,20 +25,33 @@ def clouds(sizes, noise, seed=0, width=64):
     return unit_length(points).astype(np.float32), labels
 
 
-def blend_of(points, labels, texts=None, untuned=None):
-    texts = texts or list(map(str, range(len(points))))
-    examples, no_names = (
-        Examples.of(texts, labels.tolist(), points),
+def task_of(points, labels, texts=None, space=OneLabel, **more):
+    """A task whose embeddings have one part. `labels` are class numbers, or tuples of them."""
+    labels = [own if isinstance(own, tuple) else (int(own),) for own in labels]
+    examples = Examples.of(texts or list(map(str, range(len(points)))), labels, points)
+    embedder = SimpleNamespace(encoder=SimpleNamespace(size=points.shape[1]))
+    return EmbeddedTask(
+        space(tuple(sorted(examples.classes))),
+        embedder,
+        Chunking(),
+        examples,
         Examples.of([], [], points[:0]),
+        None,
+        GATE,
+        {"class_shares": "equal"},
+        **more,
     )
-    label_space = LabelSpace(tuple(range(labels.max() + 1)))
-    return fit_blend(label_space, examples, no_names, PARTS, GATE, untuned, None)
+
+
+def blend_of(points, labels, texts=None, untuned=None):
+    before = None if untuned is None else task_of(untuned, labels)
+    return fit_blend(task_of(points, labels, texts, untuned=before))
 
 
 def judged(fitted, points, labels):
-    head, calibrator, _ = fitted
-    chances = calibrator.probabilities(head.scores(points))
-    return Evaluation.of(labels.tolist(), chances.argmax(1).tolist(), chances.max(1))
+    chances = softmax(fitted.calibration.logits(fitted.head.scores(points)))
+    space, truths = OneLabel(tuple(range(chances.shape[1]))), [(own,) for own in labels.tolist()]
+    return Evaluation.of(space, [""] * len(points), truths, [chances])
 
 
 @pytest.mark.parametrize("most_neighbours", [1000, 10])
@@ -42,8 +60,8 @@ def test_the_saved_head_scores_as_the_learner_does(monkeypatch, most_neighbours)
     (points, labels), (queries, _) = clouds([3, 5, 9], 2), clouds([4] * 3, 2, seed=1)
     rows, ids = torch.tensor(points), torch.tensor(labels)
     support = blend.CentredSupport.of(rows, ids, rows[:0], ids[:0], 3)
-    expected = GATE(support, PARTS, measure(support, PARTS)).logits(torch.tensor(queries))
-    np.testing.assert_allclose(blend_of(points, labels)[0].scores(queries), expected, atol=1e-4)
+    expected = GATE(support, PARTS, measure(support, PARTS)).head.scores(torch.tensor(queries))
+    np.testing.assert_allclose(blend_of(points, labels).head.scores(queries), expected, atol=1e-4)
 
 
 def test_rows_given_twice_count_once():
@@ -51,15 +69,16 @@ def test_rows_given_twice_count_once():
     texts = list(map(str, range(20)))
     once = blend_of(points, labels, texts)
     twice = blend_of(np.tile(points, (2, 1)), np.tile(labels, 2), texts * 2)
-    assert (twice[0].scores(points) == once[0].scores(points)).all()
-    assert (twice[1], twice[2]) == (once[1], once[2] * 2)
+    assert (twice.head.scores(points) == once.head.scores(points)).all()
+    assert twice.calibration == once.calibration
+    assert list(twice.held_out.values()) == list(once.held_out.values()) * 2
 
 
 @pytest.mark.parametrize("per_class", [5, 100])
 def test_held_out_predictions_do_not_overstate_the_accuracy(per_class):
     points, labels = clouds([per_class] * 10, 8)
     fitted = blend_of(points, labels)
-    claimed = np.mean([each.label for each in fitted[2]] == labels)
+    claimed = np.mean([each.labels[0] for each in fitted.held_out.values()] == labels)
     assert claimed < judged(fitted, *clouds([200] * 10, 8, seed=1)).accuracy + 0.04
 
 
@@ -72,8 +91,18 @@ def test_confidence_is_honest_and_one_huge_class_swamps_no_other():
 
 def test_a_tuned_encoder_is_judged_by_its_embeddings_from_before():
     (before, labels), (after, _) = clouds([10] * 6, 5), clouds([10] * 6, 0.5)
-    head, calibrator, held_out = blend_of(after, labels, untuned=before)
-    _, untuned_calibrator, untuned_held_out = blend_of(before, labels)
-    assert calibrator.temperature == pytest.approx(untuned_calibrator.temperature, rel=1e-3)
-    np.testing.assert_allclose(held_out, untuned_held_out, atol=1e-3)
-    assert head.inflation[0, 0] > 1
+    tuned, untuned = blend_of(after, labels, untuned=before), blend_of(before, labels)
+    assert tuned.calibration.temperature == pytest.approx(untuned.calibration.temperature, rel=1e-3)
+    for row, (answer, *chances) in tuned.held_out.items():
+        assert answer == untuned.held_out[row].labels
+        assert chances == pytest.approx(untuned.held_out[row][1:], abs=1e-3)
+    assert tuned.head.tuning_shift[0, 0] > 1
+
+
+def test_the_mislabelled_row_is_the_one_contradicted():
+    points, labels = clouds([6] * 3, 0.2)
+    labels[4], labels[-1] = 2, 3
+    *predictions, only_of_its_class = blend_of(points, labels).held_out.values()
+    assert only_of_its_class is None
+    answers = [each.labels[0] for each in predictions]
+    assert [row for row, answer in enumerate(answers) if answer not in (labels[row], 3)] == [4]

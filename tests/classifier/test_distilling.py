@@ -35,7 +35,7 @@ def test_the_student_agrees_as_often_as_printed_and_runs_without_torch(cli, pair
     assert agreement > max(map(taught.count, pair.classes)) / len(NEW) + 0.3
     assert agreement == pytest.approx(printed, abs=0.15)
 
-    student, (text, label) = Predictor.load(tmp_path / "small"), next(iter(pair.examples))
+    student, (text, (label,)) = Predictor.load(tmp_path / "small"), next(iter(pair.examples))
     assert student.explain([text], 1) == [[(text, label, pytest.approx(1, abs=1e-5))]]
     assert "already" in cli("distil", tmp_path / "small", file, "-o", tmp_path / "again").refusal()
     assert (

@@ -16,6 +16,10 @@ CORPUS = toys.corpus(classes=4, per_class=5)
 TEXTS, LABELS = CORPUS.texts, CORPUS.labels
 
 
+def labels_in(predictor):
+    return [label for (label,) in predictor.examples.labels]
+
+
 @pytest.fixture
 def new(bert):
     return lambda **more: FewShotClassifier(bert, **{"steps": 0, "precision": "fp32"} | more)
@@ -56,7 +60,7 @@ def test_adding_a_held_text_corrects_it_and_says_so(new):
     classifier = new().fit(TEXTS, LABELS)
     with pytest.warns(MetaclWarning, match="corrected the label of 1 .* 'class0' to 'class3'"):
         classifier.add([f" {TEXTS[0].upper()}", TEXTS[1], "w70"], ["class3", "class0", "class3"])
-    assert list(classifier.predictor_.examples.labels) == ["class3", *LABELS[1:], "class3"]
+    assert labels_in(classifier.predictor_) == ["class3", *LABELS[1:], "class3"]
 
 
 @pytest.mark.parametrize(
@@ -85,11 +89,12 @@ def test_the_commands_edit_and_fit_again(cli, model, new, tmp_path):
     more = "--remove-examples", tmp_path / "gone.txt", "--remove-row", 2, "--relabel-row", "3=new"
     assert cli("edit", model, "--merge", "a=b, c,class1", "--remove", "class2", *more).code == 0
     examples = Predictor.load(model).examples
-    assert examples.labels == ("class3", "new", *["a=b, c"] * 6, *["class3"] * 5)
+    labels = labels_in(Predictor.load(model))
+    assert labels == ["class3", "new", *["a=b, c"] * 6, *["class3"] * 5]
     assert "say what to change" in cli("edit", model).refusal()
 
     assert cli("refit", model, "-o", tmp_path / "again").code == 0
-    again, expected = Predictor.load(tmp_path / "again"), new().fit(examples.texts, examples.labels)
+    again, expected = Predictor.load(tmp_path / "again"), new().fit(examples.texts, labels)
     assert again.examples.ids == examples.ids
     np.testing.assert_allclose(again.predict_proba(TEXTS), expected.predict_proba(TEXTS), atol=1e-5)
 
@@ -149,7 +154,7 @@ def test_an_edit_that_changes_nothing_keeps_the_probabilities(new, tmp_path, set
 def test_none_of_these_never_becomes_a_class(new):
     labels = ["none of these", "other", *LABELS[2:]]
     classifier = new(none_label="other").fit(TEXTS, labels).edit(relabel={2: "none of these"})
-    assert classifier.predictor_.examples.labels[:4] == (None, None, None, "class0")
+    assert classifier.predictor_.examples.labels[:4] == ((), (), (), ("class0",))
     for name in labels[:2]:
         with pytest.raises(InputError, match="means that no class fits"):
             classifier.edit(rename={"class1": name})

@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from metacl import FewShotClassifier, InputError, load_config, meta_train
-from metacl.classifier.given_classes import class_evidence
+from metacl.classifier.label_texts import label_texts
 from metacl.data import load_benchmark
 from metacl.errors import MetaclWarning
 from tests import toys
@@ -149,7 +149,8 @@ def test_adding_many_classes_calibrates_again(classifier):
     whole = clone(classifier).set_params(steps=0).fit(corpus.texts, corpus.labels)
     classifier.set_params(steps=0).fit(["w1", "w2", "w1 w1", "w2 w2"], list("aabb"))
     classifier.add(corpus.texts, corpus.labels)
-    assert classifier.model_.temperature == pytest.approx(whole.model_.temperature, rel=0.15)
+    after, at_once = (each.predictor_.calibration.temperature for each in (classifier, whole))
+    assert after == pytest.approx(at_once, rel=0.15)
 
 
 @pytest.mark.parametrize(
@@ -201,9 +202,9 @@ def test_adding_to_an_untuned_model_equals_fitting_on_everything(bert):
     assert instant.descriptions is None
 
 
-def test_only_names_that_are_words_count_as_evidence():
+def test_only_names_that_are_words_count_as_examples():
     classes = ["card_lost", "topUp", "sci.med", "猫", "P177", "A", "7", "label_1", "label_2", 3]
-    assert list(class_evidence(classes, True, {3: "three"})) == [
+    assert [(text, label) for text, (label,) in label_texts(classes, True, {3: "three"})] == [
         ("card lost", "card_lost"),
         ("top Up", "topUp"),
         ("sci med", "sci.med"),
@@ -219,7 +220,7 @@ def test_a_fit_starts_from_a_runs_trained_encoder(toy_config, tmp_path, bert, ki
     FewShotClassifier(from_run=run.folder, steps=0).fit(TEXTS, list("aabbcc")).save(
         tmp_path / "model"
     )
-    encoder = FewShotClassifier.load(tmp_path / "model").model_.encoder
+    encoder = FewShotClassifier.load(tmp_path / "model").predictor_.embedder.encoder
     torch.testing.assert_close(encoder.state_dict(), run.learner.encoder.state_dict())
     tuned = FewShotClassifier(from_run=run.folder, class_names=False).fit(TEXTS, list("aabbcc"))
     assert tuned.score(TEXTS, list("aabbcc")) == 1

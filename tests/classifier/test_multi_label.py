@@ -3,22 +3,23 @@
 import csv
 import io
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
-from metacl.classifier.multi_label import _Regression
 from scipy import sparse
 from sklearn.linear_model import Ridge
 from sklearn.metrics import f1_score
 from sklearn.model_selection import cross_val_score
 
 from metacl import FewShotClassifier, InputError, Predictor
+from metacl.classifier.heads.stacking import _Regression
 from metacl.errors import MetaclWarning
 from metacl.labels import SeveralLabels
-from metacl.learners.blend.gate import Part, Role
 from metacl.tables import read_rows
 from tests import toys
+from tests.classifier.test_blending import task_of
 
 TEXTS, LABELS = toys.several_labels(60)
 NAMES = ["a", "b", "c"]
@@ -66,11 +67,28 @@ def test_without_the_flag_the_message_names_it(bert):
 def test_held_out_scores_equal_fitting_without_the_row():
     rng = np.random.default_rng(0)
     points, targets = rng.normal(size=(12, 5)), rng.integers(2, size=(12, 3)).astype(float)
-    weights, parts = rng.uniform(0.5, 2, 12), [Part(slice(0, 5), Role.FIRST_ENCODER)]
-    whole = _Regression(points, targets, weights, points[:0], np.empty(0, int), parts)
+    weights, labels = rng.integers(1, 4, 12) / 2, [tuple(np.flatnonzero(row)) for row in targets]
+    task = task_of(points, labels, space=SeveralLabels)
+    whole = _Regression(replace(task, examples=replace(task.examples, weights=tuple(weights))))
     others = Ridge(0.3).fit(points[1:] * whole.scales, targets[1:], weights[1:])
     expected = others.predict(points[:1] * whole.scales)[0]
     assert whole.held_out_features()[0, :, 0] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("reopened", [False, True])
+def test_a_matrix_keeps_its_order_of_columns_through_every_change(classifier, tmp_path, reopened):
+    classifier.set_params(classes=["c", "a", "b"]).fit(TEXTS, MATRIX[:, [2, 0, 1]])
+    if reopened:
+        classifier.save(tmp_path / "model")
+        classifier = FewShotClassifier.load(tmp_path / "model")
+    classifier.add(["w40 w7", "w20 w7"], np.array([[1, 0, 0], [0, 1, 0]]))
+    assert classifier.predictor_.examples.labels[-2:] == (("c",), ("a",))
+    before = classifier.predict(TEXTS)
+    classifier.edit(rename={"c": "b2"}).refit()
+    assert classifier.classes_.tolist() == ["b2", "a", "b"]
+    assert (classifier.predict(TEXTS) == before).mean() > 0.9
+    classifier.add(["w50"], [["a0"]]).add(["w50 w7"], np.array([[0, 0, 0, 1]]))
+    assert classifier.predictor_.examples.labels[-1] == ("a0",)
 
 
 FILES = {

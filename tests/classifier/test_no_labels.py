@@ -101,8 +101,8 @@ def test_labels_that_scikit_learn_encoded_keep_their_words_or_get_a_warning(clas
         cross_val_predict(classifier, CORPUS.texts, CORPUS.labels, cv=2, method="predict_proba")
     classifier.set_params(descriptions=DESCRIBED)
     vote = VotingClassifier([("ours", classifier)]).fit(CORPUS.texts, CORPUS.labels)
-    assert list(vote.estimators_[0].predictor_.evidence) == [
-        (f"w{20 + 3 * n}", n) for n in range(4)
+    assert list(vote.estimators_[0].predictor_.label_texts) == [
+        (f"w{20 + 3 * n}", (n,)) for n in range(4)
     ]
 
 

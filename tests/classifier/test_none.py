@@ -7,12 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from sklearn.metrics import matthews_corrcoef
 
 from metacl import FewShotClassifier, Predictor
 from metacl.data import load_benchmark
 from metacl.errors import MetaclWarning
-from metacl.prediction import Evaluation
 from metacl.prediction.heads.none_head import NoneHead
 from tests import toys
 
@@ -66,7 +64,7 @@ def test_examples_of_none_are_no_class_and_are_kept_through_saving_and_adding(be
     np.testing.assert_array_equal(opened.predict_proba(STRAYS), by_none.predict_proba(STRAYS))
     before = opened.predict_proba(["w60 w61"])[0, -1]
     assert opened.add(["w60 w61"], ["other"]).predict_proba(["w60 w61"])[0, -1] > before
-    assert opened.predictor_.examples.labels.count(None) == 4
+    assert opened.predictor_.examples.labels.count(()) == 4
 
 
 def test_one_class_against_everything_else(bert):
@@ -98,11 +96,3 @@ def test_the_commands_read_and_write_none(cli, bert, tmp_path):
 def test_a_model_without_none_is_judged_on_such_rows_too(predictor):
     with pytest.warns(MetaclWarning, match="without --allow-none"):
         assert predictor.evaluate(["w70", "w71"], ["junk", "junk"], "junk").accuracy == 0
-
-
-def test_coverage_and_mcc():
-    truths, answers = ["a", "b", "a", None, None], ["a", "b", "b", "a", None]
-    result = Evaluation.of(truths, answers, [0.9, 0.8, 0.8, 0.5, 0.99])
-    assert result.coverage[0] == {"accuracy": 0.8, "share": 0.2, "threshold": 0.9}
-    assert result.mcc == pytest.approx(matthews_corrcoef([*map(str, truths)], [*map(str, answers)]))
-    assert [each["row"] for each in result.mistakes] == [2, 3]

@@ -125,7 +125,9 @@ def test_a_preset_tunes_only_its_first_encoder_and_only_on_enough_rows(
     toy_pair, bert, per_class, is_tuned
 ):
     corpus, stock = toys.corpus(4, per_class), stock_fingerprint(TransformerEncoder(bert).network)
-    members = FewShotClassifier().fit(corpus.texts, corpus.labels).model_.encoder.members
+    members = (
+        FewShotClassifier().fit(corpus.texts, corpus.labels).predictor_.embedder.encoder.members
+    )
     assert [stock_fingerprint(each.network) != stock for each in members] == [is_tuned, False]
 
 

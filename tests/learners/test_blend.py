@@ -5,9 +5,12 @@ import torch.nn.functional as F
 from sklearn.linear_model import Ridge
 
 from metacl.encoders.joined import JoinedEncoder
+from metacl.episodes import BatchSampler, Stage
 from metacl.learners.blend.blend import Blend, CentredSupport
 from metacl.learners.blend.gate import Gate, Part, Role, measure, parts_of
 from metacl.learners.blend.leave_one_out import leave_one_out_scores
+from metacl.learners.blend.prototype_bank import PrototypeBank
+from tests import toys
 
 TWO_PARTS = [Part(slice(0, 8), Role.FIRST_ENCODER), Part(slice(8, 16), Role.OTHER_ENCODER)]
 
@@ -28,16 +31,16 @@ def test_the_regression_is_scikit_learns_with_each_class_weighing_the_same(width
     points, queries = torch.randn(14, width).double(), torch.randn(5, width).double()
     weights = np.array([2.0] * 2 + [1.0] * 4 + [0.5] * 8)
     peer = Ridge(alpha=0.5).fit(points, np.eye(3)[labels] - 1 / 3, sample_weight=weights)
-    logits = blend(points, labels, [1, 0, 0]).logits(queries)
+    logits = blend(points, labels, [1, 0, 0]).head.scores(queries)
     np.testing.assert_allclose(logits, peer.predict(queries), atol=1e-9)
 
 
 def test_the_cosines_to_prototypes_and_nearest_examples_by_hand():
     points = torch.tensor([[1.0, 1], [1, -1], [-1, 1], [-1, -1]]) + 5
     labels, query = torch.tensor([0, 0, 1, 1]), torch.tensor([[8.0, 8]])
-    to_prototypes = blend(points, labels, [0, 1, 0]).logits(query)[0]
+    to_prototypes = blend(points, labels, [0, 1, 0]).head.scores(query)[0]
     assert to_prototypes.tolist() == pytest.approx([0.5**0.5, -(0.5**0.5)])
-    assert blend(points, labels, [0, 0, 1]).logits(query)[0].tolist() == pytest.approx(
+    assert blend(points, labels, [0, 0, 1]).head.scores(query)[0].tolist() == pytest.approx(
         [1, 0], abs=1e-6
     )
 
@@ -50,7 +53,7 @@ def test_held_out_regression_equals_fitting_without_the_row(width):
         others = np.arange(12) != row
         peer = Ridge(alpha=0.5).fit(points[others], targets[others])
         expected.append(peer.predict(points[[row]])[0] - targets[others].mean(0))
-    (found,) = blend(points, labels, [1, 0, 0]).held_out_logits([torch.arange(12)])
+    found = blend(points, labels, [1, 0, 0]).held_out_logits(torch.arange(12))
     np.testing.assert_allclose(found, expected, atol=1e-9)
 
 
@@ -84,7 +87,7 @@ def test_logits_ignore_a_parts_scale_and_offset_and_follow_the_order_of_the_clas
     def logits(embeddings, columns):
         points, names, queries = embeddings.split([13, 4, 5])
         support = CentredSupport.of(points, columns[labels], names, columns, 4)
-        return gate.double()(support, TWO_PARTS, measure(support, TWO_PARTS)).logits(queries)
+        return gate.double()(support, TWO_PARTS, measure(support, TWO_PARTS)).head.scores(queries)
 
     moved = everything * torch.tensor([30.0] * 8 + [0.1] * 8) + 3
     torch.testing.assert_close(logits(moved, order)[:, order], logits(everything, torch.arange(4)))
@@ -97,3 +100,18 @@ def test_each_encoder_and_inner_layer_is_a_part(bert):
         (16, Role.OTHER_ENCODER),
         (32, Role.INNER_LAYER),
     ]
+
+
+def test_the_bank_scores_against_prototypes_without_the_text_itself():
+    corpus, encoder = toys.corpus(classes=3, per_class=3).take(range(7)), toys.glove()
+    bank, class_ids = F.normalize(torch.randn(7, 12)), torch.from_numpy(corpus.class_ids)
+    learner = PrototypeBank(encoder, bank, class_ids)
+    (batch,) = BatchSampler(corpus, 7).draw(Stage(), 1)
+    outcome = learner(batch)
+    for logits, embedding, row in zip(outcome.logits, outcome.embeddings, batch.rows, strict=True):
+        # Row 6 is its class's only one, so it stays in.
+        others = (torch.arange(7) != row) | (torch.arange(7) == 6)
+        prototypes = torch.stack([bank[others & (class_ids == c)].mean(0) for c in range(3)])
+        torch.testing.assert_close(logits, 10 * F.cosine_similarity(prototypes, embedding))
+        torch.testing.assert_close(learner.bank[row], F.normalize(bank[row] + embedding, dim=0))
+    torch.testing.assert_close(learner.sums, F.one_hot(class_ids).T.float() @ learner.bank)

@@ -11,7 +11,10 @@ import pytest
 from metacl import FewShotClassifier, InputError, Predictor
 from metacl.encoders.embedder import embed
 from metacl.errors import MetaclWarning
-from metacl.prediction import Embedded, LabelSpace, PrototypeHead, Temperature
+from metacl.labels import OneLabel
+from metacl.prediction import Calibration
+from metacl.prediction.heads import LinearHead
+from metacl.reading import Embedded
 from metacl.reading.chunks import Chunking
 from metacl.text import Source
 from tests import toys
@@ -67,8 +70,8 @@ class Rounding:
 
 
 def test_only_close_calls_are_embedded_again_and_they_get_the_exact_label():
-    head = PrototypeHead(np.eye(2), np.ones(2))
-    predictor = Predictor(LabelSpace(("flat", "steep")), Rounding(), head, Temperature(0.1))
+    head = LinearHead(np.eye(2), np.zeros(2))
+    predictor = Predictor(OneLabel(("flat", "steep")), Rounding(), head, Calibration(0.1))
     assert predictor.predict(["10", "44.8", "45.2", "80"]) == ["flat", "flat", "steep", "steep"]
     assert predictor.embedder.redone == ["44.8", "45.2"]
 
@@ -78,7 +81,7 @@ def test_under_bf16_a_text_has_one_label_alone_and_in_a_batch(bert):
     fitted = FewShotClassifier(bert, steps=0, precision="bf16").fit(corpus.texts, corpus.labels)
     together = fitted.predictor_.predict(texts)
     assert together == [fitted.predictor_.predict([text])[0] for text in texts]
-    fitted.model_.encoder.precision = "fp32"
+    fitted.predictor_.embedder.encoder.precision = "fp32"
     assert together == fitted.predictor_.predict(texts)
 
 
@@ -106,9 +109,9 @@ def test_saving_and_pickling_keep_the_predictions(request, tmp_path, name, place
 
 
 def test_the_head_is_saved_and_not_derived_again(predictor, tmp_path):
-    head = PrototypeHead(np.eye(4, 16, dtype="f4"), np.arange(4.0))
+    head = LinearHead(np.eye(16, 4, dtype="f4"), np.arange(4.0))
     replace(predictor, head=head).save(tmp_path / "model")
-    assert (Predictor.load(tmp_path / "model").head.sums == head.sums).all()
+    assert (Predictor.load(tmp_path / "model").head.weights == head.weights).all()
 
 
 def test_rows_keep_their_ids_and_sources(bert, tmp_path):

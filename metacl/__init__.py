@@ -6,6 +6,8 @@ The names below load on first use, so that importing metacl loads no model libra
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from metacl.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from metacl.classifier import FewShotClassifier
     from metacl.errors import InputError
@@ -17,7 +19,6 @@ if TYPE_CHECKING:
     from metacl.training.meta_train import meta_train
     from metacl.training.runs.run import Run
 
-__version__ = "0.2.0"
 __all__ = [
     "FewShotClassifier",
     "InnerRates",

@@ -4,10 +4,10 @@ from typing import Annotated
 
 import typer
 
-import metacl
 from metacl.cli import configs, deploy, edit, evaluate, fit, label, predict, runs
 from metacl.cli.install import install
 from metacl.cli.terminal import plain_failures
+from metacl.version import __version__
 
 app = typer.Typer(
     help="Few-shot text classification and meta-learning.",
@@ -41,7 +41,7 @@ app.add_typer(configs.app, name="configs")
 
 def _print_version(asked: bool) -> None:
     if asked:
-        print(f"metacl {metacl.__version__}")
+        print(f"metacl {__version__}")
         raise typer.Exit
 
 

@@ -12,7 +12,6 @@ from fastapi.security import HTTPBearer
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException as AnyHTTPException
 
-import metacl
 from metacl.serving.access import server_guard
 from metacl.serving.answering import Answerer, Reply, job_for
 from metacl.serving.batching import Job, Lanes
@@ -21,6 +20,7 @@ from metacl.serving.limits import BodyReader, Limits, too_busy
 from metacl.serving.live import LiveModel
 from metacl.serving.metrics import Metrics
 from metacl.serving.schema import Abstention, Refusal, ScoredLabel, parse_query, query_schema
+from metacl.version import __version__
 
 VERSION_HEADER = "X-Model-Version"
 _CLIENT_LEFT = 499  # nginx's status for this, which only the metrics see
@@ -50,7 +50,7 @@ def create_app(
 
     app = FastAPI(
         title="metacl",
-        version=metacl.__version__,
+        version=__version__,
         lifespan=following_the_model,
         docs_url=None,  # FastAPI's own pages load their scripts from other sites
         redoc_url=None,

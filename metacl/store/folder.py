@@ -14,7 +14,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import metacl
 from metacl.errors import InputError, warn
 from metacl.storage import (
     atomic,
@@ -32,6 +31,7 @@ from metacl.store.origin import warn_if_stale
 from metacl.store.parts import parts_in, read_parts, write_parts
 from metacl.store.replacing import Replaces, check_replacement, entries_of, is_manifest
 from metacl.store.saved_model import MANIFEST, OpenEmbedder, SavedModel
+from metacl.version import __version__
 
 MODEL_FORMAT = 3
 _LOCK = ".lock"
@@ -118,7 +118,7 @@ def write_model(
     parts = write_parts(model, folder, in_place or [])
     manifest = {
         "format_version": MODEL_FORMAT,
-        "metacl_version": metacl.__version__,
+        "metacl_version": __version__,
         "embedder": model.embedder.kind,
         "parts": parts,
         "arrays": list(model.arrays),

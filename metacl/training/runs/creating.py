@@ -5,7 +5,6 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-import metacl
 from metacl.data.tasks import TaskCollection
 from metacl.encoders import ENCODERS, save_encoder
 from metacl.encoders.checkpoints import save_tensors
@@ -15,6 +14,7 @@ from metacl.training.builders.splits import AnySplits
 from metacl.training.config.keys import Config
 from metacl.training.loop import Trainer
 from metacl.training.runs.run_folder import ENCODER, LAST, METRICS
+from metacl.version import __version__
 
 
 def create_run(
@@ -33,7 +33,7 @@ def create_run(
     libraries = {name: metadata.version(name) for name in ("torch", "transformers", "numpy")}
     manifest = {
         "format_version": FORMAT_VERSION,
-        "versions": {"metacl": metacl.__version__, "python": platform.python_version()} | libraries,
+        "versions": {"metacl": __version__, "python": platform.python_version()} | libraries,
         "data": describe_data(splits),
         "classes": splits.train.classes,
         "relations": splits.train.has_spans,

@@ -109,6 +109,7 @@ def label(
     from metacl.data.files import read_classes
     from metacl.labelling.page.label_store import open_store
     from metacl.labelling.text_pool import Pool
+    from metacl.labels import label_space_for
     from metacl.outputs import refuse_overlap
     from metacl.storage import refuse_to_overwrite
     from metacl.store import is_model
@@ -135,7 +136,7 @@ def label(
         from metacl.labelling.page.routes import create_app
         from metacl.labelling.page.session import Session
 
-        session = Session(pool, store, output, settings, known, multi_label)
+        session = Session(pool, store, output, settings, known, label_space_for((), multi_label))
         token = secrets.token_urlsafe(24)
         app = create_app(session, token)
         with session.running():

@@ -1,14 +1,14 @@
 """The distinct texts of a user's file."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 from metacl.errors import InputError
-from metacl.tables import Table
+from metacl.tables import Row, Table
 from metacl.tables.labelled import labels_in
-from metacl.text import comparable
+from metacl.text import Source, comparable
 
 
 def key_of(text: str) -> str:
@@ -57,9 +57,21 @@ class Pool:
 
     def rows_of(self, keys: Sequence[str]) -> list[list[str]]:
         """The cells of the first row with each of these texts, under `columns`."""
-        text_of, width = self.table.text_reader(self.text_columns), len(self.columns)
-        found: dict[str, list[str]] = {key: [] for key in keys}
-        for _, cells in self.table:
-            if found.get(key := key_of(text_of(cells))) == []:
-                found[key] = [*cells, ""][:width]
-        return list(found.values())
+        found, width = self._first_rows(set(keys)), len(self.columns)
+        return [[*found[key].cells, ""][:width] if key in found else [] for key in keys]
+
+    def sources_of(self, keys: Collection[str]) -> dict[str, Source]:
+        """Where those of these texts that are in the file were read."""
+        name, id_at = self.table.path.name, self.table.find("id")
+        return {
+            key: Source(name, line, None if id_at is None else cells[id_at].strip() or None)
+            for key, (line, cells) in self._first_rows(keys).items()
+        }
+
+    def _first_rows(self, keys: Collection[str]) -> dict[str, Row]:
+        text_of = self.table.text_reader(self.text_columns)
+        found: dict[str, Row] = {}
+        for row in self.table:
+            if (key := key_of(text_of(row.cells))) in keys:
+                found.setdefault(key, row)
+        return found

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from metacl import Predictor, Run
+from metacl.labelling.page.actions import Actions
 from metacl.labelling.page.label_store import open_store
 from metacl.labels import NOT_LABELLED
 from tests import toys
@@ -76,8 +77,13 @@ def test_a_label_store_keeps_its_answers_and_classes():
         }
         assert answers == EXPECTED["labelling"]["answers"]
         assert store.classes == EXPECTED["labelling"]["classes"]
-        store.undo("a new tab")
-        assert len(store.answers) == len(answers) - 1
+        tab, before = Actions(store, "a new tab"), (store.answers, store.classes)
+        while step := tab.to_undo():
+            tab.undo(step.id)
+        assert (store.answers, store.classes) == ({}, {"class0": "w20 w21"})  # from --classes
+        while step := tab.to_redo():
+            tab.redo(step.id)
+        assert (store.answers, store.classes) == before
 
 
 def test_a_killed_run_gives_the_same_score_and_resumes(monkeypatch):

@@ -8,6 +8,7 @@ import httpx
 from metacl.labelling.page.label_store import open_store
 from metacl.labelling.page.session import Session
 from metacl.labelling.text_pool import Pool, key_of
+from metacl.labels import label_space_for
 from metacl.tables import open_texts
 from tests.conftest import optional
 
@@ -35,8 +36,41 @@ class Tab:
     def label(self, text, *labels, **more):
         return self.post("answer", key=key_of(text), labels=labels, new=labels, **more)
 
+    def correct(self, text, *labels):
+        return self.label(text, *labels, seen=self.post("open", key=key_of(text))["row"]["version"])
+
+    def version(self, name):
+        return next(each["version"] for each in self.get()["classes"] if each["name"] == name)
+
+    def edit(self, old, name=None, description=""):
+        body = {"name": name or old, "description": description, "seen": self.version(old)}
+        return self.post("edit-class", old=old, **body)
+
+    def merge(self, name, into):
+        return self.post("merge", name=name, into=into, seen=self.version(name))
+
+    def remove(self, name):
+        return self.post("remove", name=name, seen=self.version(name))
+
+    def undo(self):
+        return self.post("undo", seen=self.get()["undo"]["id"])
+
+    def redo(self):
+        return self.post("redo", seen=self.get()["redo"]["id"])
+
     def labels(self):
-        return {row["text"]: row["labels"] for row in self.get("rows", which="labelled")["rows"]}
+        rows = self.post("rows", which="labelled", count=1000)["rows"]
+        return {row["text"]: row["labels"] for row in rows}
+
+    def counts(self):
+        return {each["name"]: each["count"] for each in self.get()["classes"]}
+
+    def train(self, session):
+        self.post("train")
+        session.model.wait()
+        status = self.get()["training"]
+        assert status["failure"] is None
+        return status
 
 
 @contextmanager
@@ -53,7 +87,8 @@ def sitting(file, bert, classes=None, multi_label=False):
         open_store(file.with_name("model.labels.sqlite")) as store,
     ):
         url = serving.url_of(listener)
-        session = Session(pool, store, file.parent / "model", settings, classes or {}, multi_label)
+        rules = label_space_for(multi_label=multi_label)
+        session = Session(pool, store, file.parent / "model", settings, classes or {}, rules)
         app = create_app(session, TOKEN)
         server = uvicorn.Server(uvicorn.Config(app, log_level="warning"))
         thread = threading.Thread(target=server.run, args=[[listener]])

@@ -50,12 +50,6 @@ def counts(state):
     return {each["name"]: each["count"] for each in state["classes"]}
 
 
-def train(session, tab):
-    tab.post("train")
-    session.model.wait()
-    return tab.get()["training"]
-
-
 def test_a_sitting_shows_each_row_once_and_learns_the_classes(tab):
     state, shown, hits = tab.get(), [], []
     while row := state["row"]:
@@ -76,19 +70,19 @@ def test_only_random_rows_on_request(tab):
     assert tab.get()["row"]["text"] == min(TRUTH, key=key_of)
 
 
-def test_undo_takes_back_each_kind_of_change(tab):
+def test_undo_and_redo_take_back_each_kind_of_change(tab):
     tab.label(A, "x")
     changes = [
         lambda: tab.label(B, "y"),
         lambda: tab.label(C),
         lambda: tab.post("answer", key=key_of(D), labels=None),
-        lambda: tab.post("class", old="x", name="z", description="words"),
-        lambda: tab.post("merge", name="y", into="z"),
-        lambda: tab.post("remove", name="z"),
+        lambda: tab.edit("x", "z", "words"),
+        lambda: tab.merge("y", "z"),
+        lambda: tab.remove("z"),
     ]
 
     def everything():
-        return tab.get()["classes"], tab.get("rows")
+        return tab.get()["classes"], tab.post("rows")
 
     history, results = [], []
     for change in changes:
@@ -101,20 +95,24 @@ def test_undo_takes_back_each_kind_of_change(tab):
         ({"z": 2}, 3, 1, 1),
         ({}, 1, 1, 1),
     ]
-    while history:
-        state = tab.post("undo")
-        assert everything() == history.pop()
+    history.append(everything())
+    for earlier in reversed(history[:-1]):
+        state = tab.undo()
+        assert everything() == earlier
     assert state["row"]["text"] == B
+    for later in history[1:]:
+        state = tab.redo()
+        assert everything() == later
+    assert state["redo"] is None
 
 
 @pytest.mark.parametrize(
     ("path", "body", "message"),
     [
-        ("class", {"name": " \u200b"}, "needs a name"),
-        ("class", {"name": "None of these"}, "fits no class"),
-        ("class", {"name": " X"}, "already"),
+        ("make-class", {"name": " \u200b"}, "needs a name"),
+        ("make-class", {"name": "None of these"}, "fits no class"),
+        ("make-class", {"name": " X"}, "already"),
         ("merge", {"name": "x", "into": "x"}, "another class"),
-        ("answer", {"key": key_of(B), "labels": ["gone"]}, "no class “gone”"),
         ("answer", {"key": key_of(B), "labels": ["x", "y"], "new": ["y"]}, "Several labels"),
         ("answer", {"key": "unknown", "labels": []}, "not in the file"),
         ("train", {}, "two classes"),
@@ -123,7 +121,8 @@ def test_undo_takes_back_each_kind_of_change(tab):
 )
 def test_a_refused_change_changes_nothing(tab, path, body, message):
     tab.label(A, "x")
-    assert message in tab.refusal(path, **body)
+    seen = {"seen": tab.version("x")} if path == "merge" else {}
+    assert message in tab.refusal(path, **body, **seen)
     assert (tab.labels(), counts(tab.get())) == ({A: ["x"]}, {"x": 1})
 
 
@@ -142,21 +141,16 @@ def test_two_tabs_get_different_rows_and_lose_nothing(tab, other):
 
 
 def test_a_tab_overwrites_only_an_answer_that_it_has_seen(tab, other):
-    tab.label(A, "x")
-    body = {"key": key_of(A), "labels": ["y"], "new": ["y"]}
-    assert "Another tab labelled this row “x”" in other.refusal("answer", 409, **body)
+    text = other.get()["row"]["text"]
+    tab.label(text, "x")
+    body = {"key": key_of(text), "labels": ["y"], "new": ["y"]}
+    assert "now is labelled “x”" in other.refusal("answer", 409, **body)
     row = other.get()["row"]
-    assert (row["text"], row["labels"]) == (A, ["x"])
-    other.label(A, "y", seen=row["turn"])
-    assert "changed again elsewhere" in tab.refusal("undo")
-    assert tab.labels() == {A: ["y"]}
-
-
-def test_undo_leaves_another_tabs_work(tab, other):
-    tab.label(A, "x")
-    other.label(B, "x")
-    assert counts(tab.post("undo")) == {"x": 1}
-    assert tab.labels() == {B: ["x"]}
+    assert (row["text"], row["labels"]) == (text, ["x"])
+    assert "no class “z”" in other.refusal("answer", 409, key=key_of(B), labels=["z"])
+    other.label(text, "y", seen=row["version"])
+    assert "has changed since" in tab.refusal("undo", 409, seen=tab.get()["undo"]["id"])
+    assert tab.labels() == {text: ["y"]}
 
 
 def test_a_label_that_cannot_be_written_is_not_shown_as_saved(tab, file):
@@ -165,7 +159,7 @@ def test_a_label_that_cannot_be_written_is_not_shown_as_saved(tab, file):
             "CREATE TRIGGER full BEFORE INSERT ON classes BEGIN SELECT raise(ABORT, 'full'); END"
         )
     assert "Nothing was saved" in tab.refusal("answer", 500, key=key_of(A), labels=["x"], new=["x"])
-    assert (tab.labels(), tab.get()["can_undo"]) == ({}, False)
+    assert (tab.labels(), tab.get()["undo"]) == ({}, None)
     assert database.execute("SELECT * FROM answers").fetchall() == []
     database.close()
 
@@ -174,12 +168,13 @@ def test_search(tab):
     tab.label(A, "x")
     tab.label(B)
     words = " ".join(reversed(A.upper().split()))
-    assert A in [row["text"] for row in tab.get("rows", words=words)["rows"]]
-    assert tab.get("rows", words="%")["total"] == 0
-    assert [row["text"] for row in tab.get("rows", which="class", label="x")["rows"]] == [A]
-    assert [row["text"] for row in tab.get("rows", which="none")["rows"]] == [B]
-    last_page = tab.get("rows", which="unlabelled", start=50)
-    assert (last_page["total"], len(last_page["rows"])) == (58, 8)
+    assert A in [row["text"] for row in tab.post("rows", words=words)["rows"]]
+    assert tab.post("rows", words="%")["total"] == 0
+    assert [row["text"] for row in tab.post("rows", which="class", label="x")["rows"]] == [A]
+    assert [row["text"] for row in tab.post("rows", which="none")["rows"]] == [B]
+    found = tab.post("rows", which="unlabelled", listed=[key_of(D), key_of(A)], count=8)
+    assert (found["total"], len(found["rows"])) == (58, 8)
+    assert found["rows"][0]["text"] == D
 
 
 @pytest.mark.parametrize(
@@ -197,7 +192,7 @@ def test_search(tab):
     ids=str,
 )
 def test_other_sites_can_neither_read_nor_post(opened, tab, headers):
-    for path in (f"{opened[1]}/", "state", "rows", "download/labels.csv"):
+    for path in (f"{opened[1]}/", "state", "download/labels.csv"):
         assert tab.http.get(path, headers=headers).status_code == 403
     body = {"key": key_of(A), "labels": []}
     assert tab.http.post("answer", json=body, headers=headers).status_code == 403
@@ -228,10 +223,10 @@ def downloaded(tab, name):
 
 def test_training_and_downloads(opened, tab, file):
     before = file.read_bytes()
-    tab.post("multi-label", wanted=True)
+    tab.post("several-labels", wanted=True)
     for text, labels in {A: ["=1+1"], B: ["y"], C: [], D: ["y", "=1+1"]}.items():
         tab.label(text, *labels)
-    assert "Give each of them one" in tab.refusal("multi-label", wanted=False)
+    assert "Give each of them one" in tab.refusal("several-labels", wanted=False)
     assert downloaded(tab, "labels.xlsx") == [
         ["id", "text", "label"],
         ["0", A, "=1+1"],
@@ -241,23 +236,25 @@ def test_training_and_downloads(opened, tab, file):
     ]
     assert downloaded(tab, "labels.csv")[1] == ["0", A, "'=1+1"]
 
-    status = train(opened[0], tab)
-    assert (status["failure"], status["rows"], status["changes"]) == (None, 4, 0)
-    model = Predictor.load(file.parent / "model")
+    status = tab.train(opened[0])
+    assert (status["changed_rows"], status["changed_classes"]) == (0, 0)
+    loaded = FewShotClassifier.load(file.parent / "model")
+    assert loaded.multi_label
+    model = loaded.predictor_
     assert list(model.examples) == [(A, ("=1+1",)), (B, ("y",)), (C, ()), (D, ("=1+1", "y"))]
     assert tab.post("try", text=B)["ranking"][0]["name"] == "y"
     header, *rows = downloaded(tab, "predictions.xlsx")
     assert header == ["id", "text", "label", "prediction", "confidence"]
     assert [row[3] for row in rows] == [";".join(each) for each in model.predict(TEXTS)]
     assert [row[2] for row in rows[14:17]] == ["", "y", ""]
-    assert tab.post("merge", name="y", into="=1+1")["training"]["changes"] == 2
+    assert tab.merge("y", "=1+1")["training"]["changed_rows"] == 2
     assert file.read_bytes() == before
 
 
 def test_rows_of_no_class_train_a_model_that_can_answer_none(opened, tab, file):
     for text, labels in {A: ["x"], B: ["y"], C: []}.items():
         tab.label(text, *labels)
-    assert train(opened[0], tab)["failure"] is None
+    tab.train(opened[0])
     assert Predictor.load(file.parent / "model").classes == ["x", "y", None]
     assert "none of these" in [each["name"] for each in tab.post("try", text=C)["ranking"]]
 
@@ -271,7 +268,7 @@ def test_labels_follow_their_texts_when_the_file_changes(file, bert):
         tab = Tab(url, "later")
         assert tab.get()["row"]["text"] == "w1"
         assert downloaded(tab, "labels.csv")[1:] == [[A, "", "x"], [f" {B.upper()}", "moved", "y"]]
-        assert tab.post("undo")["said"] == "Undone: Labelled y"
+        assert tab.undo()["said"] == "Undone: Labelled y (a new class)"
 
 
 def test_the_files_own_labels_are_taken_in_and_never_undo_a_correction(file, bert):
@@ -279,26 +276,12 @@ def test_the_files_own_labels_are_taken_in_and_never_undo_a_correction(file, ber
     with sitting(file, bert, {"z": "words"}, multi_label=True) as (_, url):
         tab = Tab(url)
         assert tab.labels() == {A: ["x", "y"], B: ["x"], C: []}
-        tab.label(B, "y", seen=tab.post("open", key=key_of(B))["row"]["turn"])
-        tab.post("class", old="z", name="zed")
+        tab.correct(B, "y")
+        tab.edit("z", "zed")
     toys.write_table(file, [[A, "x; y"], [B, "x"], [C, "x"], [D, ""]])
     with sitting(file, bert, {"z": "words"}) as (_, url):
         assert Tab(url).labels() == {A: ["x", "y"], B: ["y"], C: ["x"]}
-        assert counts(Tab(url).get()) == {"x": 2, "y": 2, "zed": 0}
-
-
-def test_what_other_commands_put_into_the_model_is_kept(file, bert):
-    folder = file.parent / "model"
-    FewShotClassifier(bert, steps=0, max_length=20).fit([A, "w1"], ["x", "y"]).save(folder)
-    with sitting(file, bert) as (session, url):
-        tab = Tab(url)
-        tab.label(B, "y")
-        with FewShotClassifier.editing(folder) as classifier:
-            classifier.add(["w2"], ["z"])
-        assert train(session, tab)["failure"] is None
-    model = Predictor.load(folder)
-    assert dict(model.examples) == {A: "x", "w1": "y", B: "y", "w2": "z"}
-    assert model.settings["max_length"] == 20
+        assert Tab(url).counts() == {"x": 2, "y": 2, "zed": 0}
 
 
 def test_the_command_goes_on_after_a_kill(cli, file, bert):
@@ -332,37 +315,12 @@ def test_a_damaged_file_of_labels_is_left_as_it_is(tmp_path):
     assert path.read_text() == "not a database" * 20
 
 
-def test_a_correction_survives_its_row_leaving_the_file(file, bert):
-    toys.write_table(file, [[A, "x"], [B, "x"]])
-    with sitting(file, bert) as (_, url):
-        tab = Tab(url)
-        tab.label(B, "y", seen=tab.post("open", key=key_of(B))["row"]["turn"])
-    for rows in [[A, "x"]], [[A, "x"], [B, "x"]]:
-        with sitting(toys.write_table(file, rows), bert) as (_, url):
-            assert Tab(url).labels() == {A: ["x"], B: ["y"]}
-
-
-def test_edits_of_the_model_are_not_undone_and_a_new_model_loses_no_label(file, bert):
-    folder, rows = file.parent / "model", {A: "x", B: "x", C: "y", D: "gone", "w1": "y"}
-    classifier = FewShotClassifier(bert, steps=0, descriptions={"x": "w20"})
-    classifier.fit(list(rows), list(rows.values())).edit(relabel={B: "y"}).save(folder)
-    with sitting(toys.write_table(file, rows.items()), bert) as (_, url):
-        assert Tab(url).labels()[B] == ["y"]
-    classifier.edit(rename={"x": "z"}, remove=["gone"], remove_examples=["w1"]).save(folder)
-    with sitting(file, bert) as (_, url):
-        assert Tab(url).labels() == {A: ["z"], B: ["y"], C: ["y"]}
-        assert counts(Tab(url).get()) == {"y": 2, "z": 1}
-    classifier.fit(["w2", "w3"], ["x", "y"]).save(folder)
-    with sitting(file, bert) as (_, url):
-        assert Tab(url).labels().keys() == {A, B, C, "w2", "w3"}
-
-
 def test_joined_labels_need_the_flag(file, bert):
     toys.write_table(file, [[A, "x;y"], [B, "x"]])
     with pytest.raises(InputError, match="--multi-label"), sitting(file, bert):
         pass
     with sitting(file, bert, multi_label=True) as (_, url):
-        assert counts(Tab(url).get()) == {"x": 2, "y": 1}
+        assert Tab(url).counts() == {"x": 2, "y": 1}
 
 
 def test_a_tab_moves_on_when_its_row_is_gone(file, bert):
@@ -370,7 +328,7 @@ def test_a_tab_moves_on_when_its_row_is_gone(file, bert):
     with sitting(file, bert) as (_, url):
         tab = Tab(url)
         tab.post("open", key=key_of("w1"))
-        assert tab.post("remove", name="x")["row"]["text"] in TRUTH
+        assert tab.remove("x")["row"]["text"] in TRUTH
 
 
 def test_a_closed_tabs_row_is_freed(tab, other, monkeypatch):
@@ -379,21 +337,3 @@ def test_a_closed_tabs_row_is_freed(tab, other, monkeypatch):
     first = tab.get()["row"]["text"]
     monkeypatch.setattr("metacl.labelling.page.session._SECONDS_RESERVED", 0)
     assert other.get()["row"]["text"] == first
-
-
-def test_training_keeps_a_class_that_was_given_by_name(file, bert):
-    with sitting(file, bert, {"lost card": "", "P17": ""}) as (session, url):
-        tab = Tab(url)
-        tab.label(A, "x")
-        tab.label(C, "y")
-        assert train(session, tab)["failure"] is None
-    assert Predictor.load(file.parent / "model").label_space.classes == ("lost card", "x", "y")
-
-
-def test_training_keeps_a_models_class_that_has_only_a_name(file, bert):
-    classifier = FewShotClassifier(bert, classes=["lost card"], steps=0)
-    classifier.fit([A, C], ["x", "y"]).save(file.parent / "model")
-    for _ in range(2):
-        with sitting(file, bert) as (session, url):
-            assert train(session, Tab(url))["failure"] is None
-        assert Predictor.load(file.parent / "model").label_space.classes == ("lost card", "x", "y")

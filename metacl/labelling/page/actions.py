@@ -1,167 +1,219 @@
-"""What a person can do to the answers and the classes."""
+"""What a person can do to the answers and the classes.
 
+An action names the version of the row or class that the person saw. If it has changed since, the
+action raises `Stale` and changes nothing.
+"""
+
+import hashlib
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
-from metacl.errors import InputError, warn
-from metacl.labelling.page.label_store import Answer, Change, LabelStore, class_counts
+from metacl.errors import InputError
+from metacl.labelling.page.label_store import Answer, Change, LabelStore, Step, class_counts, merged
 from metacl.labels import NONE_LABEL, NOT_LABELLED, Labels, LabelSpace, NotLabelled, label_space_for
 from metacl.labels.rows import sorted_labels
 from metacl.labels.spelling import as_seen, folded_label
 
 _LONGEST_NAME = 200
-
 _LABELLED, _SKIPPED = "Labelled", "Skipped"
 
 
-def is_answer(summary: str) -> bool:
-    """Whether a change in the history came from `Actions.answer`."""
-    return summary.startswith((_LABELLED, _SKIPPED))
+class Stale(InputError):
+    """What an action was meant for has changed since the person saw it."""
+
+
+def row_version(answer: Answer | None) -> str:
+    """Empty for a row that has no answer."""
+    return _digest((answer.labels, answer.turn)) if answer else ""
+
+
+def class_versions(store: LabelStore) -> dict[str, str]:
+    """For each class, a value that changes with its description and with its rows."""
+    turns: dict[str, list[int]] = defaultdict(list)
+    for answer in store.answers.values():
+        for name in answer.classes:
+            turns[name].append(answer.turn)
+    return {name: _digest((words, sorted(turns[name]))) for name, words in store.classes.items()}
+
+
+def answered_row(step: Step) -> str | None:
+    """The key of the row that this step labelled or skipped, if it is such a step."""
+    is_answer = step.summary.startswith((_LABELLED, _SKIPPED))
+    return next(iter(step.after.answers)) if is_answer else None
+
+
+def renaming_in(change: Change) -> dict[str, str]:
+    """{old name: new name} if the change renames or merges a class, and otherwise empty."""
+    gone = [name for name, description in change.classes.items() if description is None]
+    kept = [name for name in change.classes if name not in gone]
+    return {gone[0]: kept[0]} if len(gone) == len(kept) == 1 else {}
+
+
+def renamed(
+    answers: Mapping[str, Answer], classes: Mapping[str, str], names: Mapping[str, str]
+) -> Change:
+    """The change that gives classes {old: new} names. Those that get one name are merged."""
+    moved = {
+        key: answer._replace(labels=sorted_labels(names.get(own, own) for own in answer.classes))
+        for key, answer in answers.items()
+        if not names.keys().isdisjoint(answer.classes)
+    }
+    described = {new: "" if new in names else classes.get(new, "") for new in names.values()}
+    for old, new in names.items():
+        described[new] = f"{described[new]} {classes.get(old, '')}".strip()
+    return Change(moved, {**dict.fromkeys(names), **described})
+
+
+def named_alike(name: str, classes: Iterable[str]) -> str | None:
+    """The class whose name differs from this one at most in case and spacing."""
+    wanted = folded_label(name)
+    return next((own for own in classes if folded_label(own) == wanted), None)
 
 
 class Actions:
-    """Checks each edit, and makes it one change to the store. The methods return a summary."""
+    """One tab's changes to the store, each of which it can undo. The methods return a summary."""
 
-    def __init__(self, store: LabelStore) -> None:
-        self.store = store
-
-    def allow_several(self, wanted: bool) -> None:
-        """Turn "Several labels a row" on or off."""
-        space = label_space_for(multi_label=wanted)
-        for answer in self.store.answers.values():
-            _check_count(
-                space, answer.classes, "Some rows have several labels. Give each of them one first."
-            )
-        for name in self.store.classes:
-            if space.names_in(name) != [name]:
-                raise InputError(f"“;” separates a row's labels, so rename “{name}” first.")
-        self.store.note("multi_label", wanted)
+    def __init__(self, store: LabelStore, tab: str) -> None:
+        self._store, self._tab = store, tab
+        self._opened_after = next(reversed(store.history), 0)
+        self._undone: list[int] = []
 
     def answer(
-        self, tab: str, key: str, text: str, labels: Labels | NotLabelled, new: Sequence[str] = ()
+        self, key: str, text: str, labels: Labels | NotLabelled, new: Sequence[str], seen: str
     ) -> str:
         """Label a text, or skip it. The labels in `new` become classes, if they are not yet."""
-        made = {name: self._named_alike(name) or self._checked_name(name) for name in new}
-        summary = _SKIPPED
+        store = self._store
+        if seen != row_version(earlier := store.answers.get(key)):
+            now = "has no label"
+            if earlier and earlier.labels is not NOT_LABELLED:
+                now = f"is labelled “{', '.join(earlier.labels) or NONE_LABEL}”"
+            raise Stale(
+                f"This row was changed elsewhere, and now {now}. Choose again to change it."
+            )
+        names = {name: self._found_or_checked(name) for name in new}
+        summary, made = _SKIPPED, []
         if labels is not NOT_LABELLED:
-            labels = sorted_labels(made.get(label) or self._existing(label) for label in labels)
-            _check_count(self.store.label_space(), labels, "Turn on “Several labels a row” first.")
-            summary = f"{_LABELLED} {', '.join(labels) or NONE_LABEL}"
-        classes = {name: "" for name in made.values() if name not in self.store.classes}
-        change = Change({key: Answer(text, labels, self._next_turn())}, classes)
-        self.store.apply(change, summary, tab)
-        return summary
+            labels = sorted_labels(names.get(name) or self._existing(name) for name in labels)
+            if not _allows(store.label_space(), labels):
+                raise InputError("Turn on “Several labels a row” first.")
+            made = [name for name in labels if name not in store.classes]
+            said = (f"{name} (a new class)" if name in made else name for name in labels)
+            summary = f"{_LABELLED} {', '.join(said) or NONE_LABEL}"
+        answers = {key: Answer(text, labels, store.next_turn())}
+        return self._apply(Change(answers, dict.fromkeys(made, "")), summary)
 
-    def set_class(self, tab: str, old: str | None, name: str, description: str) -> str:
-        """Make a class, or rename and describe the class `old`."""
-        if (taken := self._named_alike(name)) not in (None, old) and name != old:
-            raise InputError(f"There is a class “{taken}” already. You can merge into it.")
-        name = name if name == old else self._checked_name(name)
-        answers, classes = {}, dict[str, str | None]({name: description.strip()})
-        if old is None:
-            summary = f"Made the class {name}"
-        elif self._existing(old) == name:
-            summary = f"Described {name}"
-        else:
-            summary = f"Renamed {old} to {name}"
-            answers, classes[old] = self._moved(old, [name]), None
-        self.store.apply(Change(answers, classes), summary, tab)
-        return summary
+    def make_class(self, name: str, description: str) -> str:
+        name = self._free_name(name, self._store.classes)
+        return self._apply(Change({}, {name: description.strip()}), f"Made the class {name}")
 
-    def merge(self, tab: str, name: str, into: str) -> str:
-        if self._existing(name) == self._existing(into):
+    def edit_class(self, old: str, name: str, description: str, seen: str) -> str:
+        """Rename and describe a class."""
+        store = self._store
+        self._check_version(old, seen)
+        if name != old:
+            name = self._free_name(name, store.classes.keys() - {old})
+        if name == old:
+            return self._apply(Change({}, {name: description.strip()}), f"Described {name}")
+        answers = renamed(store.answers, store.classes, {old: name}).answers
+        change = Change(answers, {old: None, name: description.strip()})
+        return self._apply(change, f"Renamed {old} to {name}")
+
+    def merge(self, name: str, into: str, seen: str) -> str:
+        self._check_version(name, seen)
+        if self._existing(into) == name:
             raise InputError("Choose another class to merge into.")
-        description = f"{self.store.classes[into]} {self.store.classes[name]}".strip()
-        change = Change(self._moved(name, [into]), {name: None, into: description})
-        self.store.apply(change, summary := f"Merged {name} into {into}", tab)
-        return summary
+        change = renamed(self._store.answers, self._store.classes, {name: into})
+        return self._apply(change, f"Merged {name} into {into}")
 
-    def remove(self, tab: str, name: str) -> str:
+    def remove(self, name: str, seen: str) -> str:
         """Remove a class. Rows that had only this class become unlabelled."""
-        change = Change(self._moved(self._existing(name), []), {name: None})
-        self.store.apply(change, summary := f"Removed the class {name}", tab)
+        self._check_version(name, seen)
+        answers = {}
+        for key, answer in self._store.answers.items():
+            if name in answer.classes:
+                others = tuple(own for own in answer.classes if own != name)
+                answers[key] = answer._replace(labels=others) if others else None
+        return self._apply(Change(answers, {name: None}), f"Removed the class {name}")
+
+    def to_undo(self) -> Step | None:
+        """This tab's latest step, or else the very latest if it was made before the tab opened.
+
+        So a reopened tab goes on where the last one left off. It never takes back what another tab
+        is doing, and never reaches past that to older work.
+        """
+        is_latest = True
+        for step in reversed(self._store.history.values()):
+            if step.undone:
+                continue
+            if step.id <= self._opened_after:
+                return step if is_latest else None
+            if step.author == self._tab:
+                return step
+            is_latest = False
+        return None
+
+    def to_redo(self) -> Step | None:
+        return self._store.history[self._undone[-1]] if self._undone else None
+
+    def undo(self, seen: int) -> Step:
+        step = self._reverse(self.to_undo(), seen)
+        self._undone.append(step.id)
+        return step
+
+    def redo(self, seen: int) -> Step:
+        step = self._reverse(self.to_redo(), seen)
+        self._undone.pop()
+        return step
+
+    def _reverse(self, step: Step | None, seen: int) -> Step:
+        """Undo a step, or redo an undone one. A refusal leaves it in the history, to try again."""
+        if step is None or step.id != seen:
+            raise Stale("The history has changed meanwhile, so nothing was done.")
+        store = self._store
+        expected, wanted = (step.before, step.after) if step.undone else (step.after, step.before)
+        refusal = f"“{step.summary}” cannot be {'redone' if step.undone else 'undone'}, because"
+        for key, answer in store.current(expected).answers.items():
+            if _labels_of(answer) != _labels_of(expected.answers[key]):
+                changed = answer or expected.answers[key]
+                raise Stale(
+                    f"{refusal} the row “{changed and changed.text[:60]}” has changed since."
+                )
+        in_use = class_counts(merged(store.answers, wanted.answers)).keys()
+        classes = dict(wanted.classes)
+        for name, description in store.current(expected).classes.items():
+            is_changed = description not in (expected.classes[name], classes[name])
+            if is_changed or (classes[name] is None and name in in_use):
+                if not answered_row(step):
+                    raise Stale(f"{refusal} the class “{name}” has changed since.")
+                del classes[name]  # the label made this class, and others have built on it
+        if missing := in_use - merged(store.classes, classes).keys():
+            raise Stale(f"{refusal} the class “{min(missing)}” is gone.")
+        store.write(Change(wanted.answers, classes), step._replace(undone=not step.undone))
+        return step
+
+    def _apply(self, change: Change, summary: str) -> str:
+        self._store.write(change, self._store.new_step(change, summary, self._tab))
+        self._undone.clear()
         return summary
 
-    def take_in(
-        self,
-        source: str,
-        rows: Mapping[str, tuple[str, Sequence[str]]],
-        classes: Mapping[str, str],
-        removals: int = 0,
-    ) -> None:
-        """Take labels, as {key: (text, labels)}, and classes from a file or a model.
-
-        Only what the source has changed since the last time is taken, so that a correction in the
-        page is not overwritten at each start.
-
-        Args:
-            removals: how many rows were removed from the source on purpose. If no more rows than
-                that are missing, the missing ones lose their labels here too. If more are missing,
-                the source was shortened or replaced, so their labels are kept.
-        """
-        noted = self.store.noted(source)
-        earlier, held = noted or {"rows": {}, "classes": {}}, self.store.answers
-        earlier["rows"] = {key: tuple(labels) for key, labels in earlier["rows"].items()}
-        now = {key: sorted_labels(labels) for key, (_, labels) in rows.items()}
-        changed = {key for key, labels in now.items() if earlier["rows"].get(key) != labels}
-        if noted is None and source == "file":
-            # The model was probably fitted on this file, and corrected since.
-            differing = {
-                k for k in changed if k in held and held[k].labels not in (NOT_LABELLED, now[k])
-            }
-            if differing:
-                warn(f"{len(differing):,} row(s) keep the model's label, and not the file's")
-            changed -= differing
-        turns = enumerate(sorted(changed), self._next_turn())
-        answers: dict[str, Answer | None]
-        answers = {key: Answer(rows[key][0], now[key], turn) for turn, key in turns}
-        used = {label for key in changed for label in now[key]}
-        described = {n: d for n, d in classes.items() if earlier["classes"].get(n) != d}
-        new: dict[str, str | None]
-        new = {n: described.get(n) or self.store.classes.get(n, "") for n in [*used, *described]}
-
-        lost = {key: labels for key, labels in earlier["rows"].items() if key not in now}
-        if len(lost) <= removals:
-            answers |= {k: None for k in lost if k in held and held[k].labels == lost[k]}
-        if source == "model":
-            had = set(earlier["classes"]).union(*earlier["rows"].values())
-            in_use = class_counts({k: each for k, each in {**held, **answers}.items() if each})
-            new |= dict.fromkeys(had.difference(classes, in_use) & self.store.classes.keys())
-        else:
-            now |= lost  # so that a row which returns unchanged is not imported again
-        self.store.note(source, {"rows": now, "classes": classes}, Change(answers, new))
-
-    def remember(
-        self, source: str, rows: Mapping[str, Sequence[str]], classes: Mapping[str, str]
-    ) -> None:
-        """Record what the page itself wrote to a source, so that `take_in` does not import it."""
-        self.store.note(source, {"rows": rows, "classes": classes})
-
-    def _moved(self, old: str, new: Iterable[str]) -> dict[str, Answer | None]:
-        moved: dict[str, Answer | None] = {}
-        for key, answer in self.store.answers.items():
-            if old in answer.classes:
-                labels = sorted_labels(set(answer.classes) - {old} | set(new))
-                moved[key] = answer._replace(labels=labels) if labels else None
-        return moved
-
-    def _next_turn(self) -> int:
-        return 1 + max((answer.turn for answer in self.store.answers.values()), default=0)
+    def _check_version(self, name: str, seen: str) -> None:
+        if class_versions(self._store)[self._existing(name)] != seen:
+            raise Stale(f"“{name}” was changed elsewhere meanwhile. Check it, and try again.")
 
     def _existing(self, name: str) -> str:
-        if name not in self.store.classes:
-            raise InputError(f"There is no class “{name}”. Another tab may have changed it.")
+        if name not in self._store.classes:
+            raise Stale(f"There is no class “{name}”. Another tab may have changed it.")
         return name
 
-    def _named_alike(self, name: str) -> str | None:
-        return next(
-            (own for own in self.store.classes if folded_label(own) == folded_label(name)), None
-        )
+    def _found_or_checked(self, name: str) -> str:
+        return named_alike(name, self._store.classes) or self._free_name(name, ())
 
-    def _checked_name(self, name: str) -> str:
-        name = as_seen(name)
+    def _free_name(self, name: str, others: Iterable[str]) -> str:
+        name, space = as_seen(name), self._store.label_space()
+        if taken := named_alike(name, others):
+            raise InputError(f"There is a class “{taken}” already. You can merge into it.")
         if not 0 < len(name) <= _LONGEST_NAME:
             raise InputError(f"A class needs a name of 1 to {_LONGEST_NAME} characters.")
-        space = self.store.label_space()
         if space.means_none(name):
             raise InputError(f"“{name}” is the answer for a row that fits no class.")
         if space.names_in(name) != [name]:
@@ -169,8 +221,33 @@ class Actions:
         return name
 
 
-def _check_count(space: LabelSpace, labels: Labels, refusal: str) -> None:
+def adopt_rules(store: LabelStore, space: LabelSpace) -> None:
+    """Take a model's or a command's rules for a row's labels, unless they are only the default."""
+    if space.kind != label_space_for().kind:
+        set_rules(store, space)
+
+
+def set_rules(store: LabelStore, space: LabelSpace) -> None:
+    """Switch between one label and several labels a row, if the answers and the classes fit."""
+    if not all(_allows(space, answer.classes) for answer in store.answers.values()):
+        raise InputError("Some rows have several labels. Give each of them one first.")
+    for name in store.classes:
+        if space.names_in(name) != [name]:
+            raise InputError(f"“;” separates a row's labels, so rename “{name}” first.")
+    store.note("multi_label", space.options["multi_label"])
+
+
+def _allows(space: LabelSpace, labels: Labels) -> bool:
     try:
         space.labels_of(labels)
     except InputError:
-        raise InputError(refusal) from None
+        return False
+    return True
+
+
+def _labels_of(answer: Answer | None) -> Labels | NotLabelled:
+    return answer.labels if answer else NOT_LABELLED
+
+
+def _digest(value: object) -> str:
+    return hashlib.blake2b(ascii(value).encode(), digest_size=8).hexdigest()

@@ -1,9 +1,9 @@
-"""A person's answers and classes, in an SQLite file."""
+"""A person's answers and classes, and the history of their changes, in an SQLite file."""
 
 import json
 import sqlite3
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,16 +20,16 @@ from metacl.labels import (
     label_space_for,
 )
 
-_FORMAT = 1
-_SCHEMA = f"""
-BEGIN;
-CREATE TABLE answers (key TEXT PRIMARY KEY, text TEXT NOT NULL, labels TEXT, turn INT NOT NULL);
-CREATE TABLE classes (name TEXT PRIMARY KEY, description TEXT NOT NULL);
-CREATE TABLE history (id INTEGER PRIMARY KEY AUTOINCREMENT, tab, summary, before, after);
-CREATE TABLE notes (name TEXT PRIMARY KEY, value TEXT NOT NULL);
-PRAGMA user_version = {_FORMAT};
-COMMIT;
-"""
+# Script n makes format n + 1 from format n. A new file runs them all.
+_MIGRATIONS = [
+    """
+    CREATE TABLE answers (key TEXT PRIMARY KEY, text TEXT NOT NULL, labels TEXT, turn INT NOT NULL);
+    CREATE TABLE classes (name TEXT PRIMARY KEY, description TEXT NOT NULL);
+    CREATE TABLE history (id INTEGER PRIMARY KEY AUTOINCREMENT, tab, summary, before, after);
+    CREATE TABLE notes (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+    """,
+    "ALTER TABLE history ADD COLUMN undone INT NOT NULL DEFAULT 0;",
+]
 
 
 class Answer(NamedTuple):
@@ -56,11 +56,25 @@ class Change(NamedTuple):
     classes: Mapping[str, str | None]
 
 
+class Step(NamedTuple):
+    """A change in the history. Its author is a tab, or the source that it was taken from."""
+
+    id: int
+    author: str
+    summary: str
+    before: Change
+    after: Change
+    undone: bool
+
+
 class LabelStore:
     """The answers and classes. A change is written to disk before it shows in the attributes.
 
     A change replaces the dictionaries `answers` and `classes` and never mutates them, so another
     thread can go on reading the ones that it has. Only one thread at a time may call the methods.
+
+    Attributes:
+        history: the steps by their ids, the earliest first. An undone step stays in it.
     """
 
     def __init__(self, database: sqlite3.Connection) -> None:
@@ -71,64 +85,44 @@ class LabelStore:
             for key, text, labels, turn in rows
         }
         self.classes: dict[str, str] = dict(database.execute("SELECT * FROM classes"))
-        (self._opened_at,) = database.execute("SELECT ifnull(max(id), 0) FROM history").fetchone()
+        steps = database.execute("SELECT * FROM history ORDER BY id")
+        self.history = {
+            number: Step(number, author, summary, _as_change(old), _as_change(new), bool(undone))
+            for number, author, summary, old, new, undone in steps
+        }
 
     def label_space(self) -> LabelSpace:
         """The rules for a row's labels: several if they were turned on, or if a row has them."""
         has_several = any(len(answer.classes) > 1 for answer in self.answers.values())
         return label_space_for((), self.noted("multi_label") or has_several, allow_none=True)
 
-    def apply(self, change: Change, summary: str, tab: str) -> None:
-        """Make a change that `tab` can undo."""
-        entry = tab, summary, _as_json(self._current(change)), _as_json(change)
-        self._write(change, "INSERT INTO history VALUES (NULL, ?, ?, ?, ?)", entry)
+    def next_turn(self) -> int:
+        return 1 + max((answer.turn for answer in self.answers.values()), default=0)
 
-    def note(self, name: str, value: Any, change: Change | None = None) -> None:
-        """Keep a JSON value, and with it make a change that cannot be undone."""
-        entry = name, _as_json(value)
-        self._write(change or Change({}, {}), "INSERT OR REPLACE INTO notes VALUES (?, ?)", entry)
-
-    def noted(self, name: str, default: Any = None) -> Any:
-        row = self._database.execute("SELECT value FROM notes WHERE name = ?", [name]).fetchone()
-        return json.loads(row[0]) if row else default
-
-    def can_undo(self, tab: str) -> bool:
-        return self._latest(tab, "id") is not None
-
-    def undo(self, tab: str) -> tuple[str, Change]:
-        """Take back the tab's latest change, or else the latest from before this file was opened.
-
-        Returns its summary, and the change that took it back.
-        """
-        latest = self._latest(tab, "id, summary, before, after")
-        if latest is None:
-            raise InputError("There is nothing to undo.")
-        number, summary, before, after = latest[0], latest[1], *map(_from_json, latest[2:])
-        forget = "DELETE FROM history WHERE id = ?", [number]
-        in_use = class_counts(_merged(self.answers, before.answers)).keys()
-        # A class that this change made stays if another tab has used it since.
-        classes = {n: d for n, d in before.classes.items() if d is not None or n not in in_use}
-        if self._current(after) != after or in_use - _merged(self.classes, classes).keys():
-            self._write(Change({}, {}), *forget)
-            raise InputError(f"This was changed again elsewhere, so it stays: {summary}.")
-        self._write(reverse := Change(before.answers, classes), *forget)
-        return summary, reverse
-
-    def _latest(self, tab: str, columns: str) -> Any:
-        query = f"SELECT {columns} FROM history WHERE tab = ? OR id <= ? ORDER BY id DESC LIMIT 1"
-        return self._database.execute(query, [tab, self._opened_at]).fetchone()
-
-    def _current(self, change: Change) -> Change:
+    def current(self, change: Change) -> Change:
         """The current values of the answers and classes that `change` would overwrite."""
         return Change(
             {key: self.answers.get(key) for key in change.answers},
             {name: self.classes.get(name) for name in change.classes},
         )
 
-    def _write(self, change: Change, statement: str, arguments: Any) -> None:
-        """The change and the statement, in one transaction."""
+    def new_step(self, change: Change, summary: str, author: str) -> Step:
+        number = 1 + next(reversed(self.history), 0)
+        return Step(number, author, summary, self.current(change), change, undone=False)
+
+    def noted(self, name: str, default: Any = None) -> Any:
+        row = self._database.execute("SELECT value FROM notes WHERE name = ?", [name]).fetchone()
+        return json.loads(row[0]) if row else default
+
+    def note(self, name: str, value: Any) -> None:
+        """Keep a JSON value."""
+        self.write(Change({}, {}), notes=[(name, value)])
+
+    def write(
+        self, change: Change, step: Step | None = None, notes: Iterable[tuple[str, Any]] = ()
+    ) -> None:
+        """Make the change, and record the step and the notes, in one transaction."""
         with self._database as database:
-            database.execute(statement, arguments)
             for key, answer in change.answers.items():
                 database.execute("DELETE FROM answers WHERE key = ?", [key])
                 if answer is not None:
@@ -139,8 +133,15 @@ class LabelStore:
                 database.execute("DELETE FROM classes WHERE name = ?", [name])
                 if description is not None:
                     database.execute("INSERT INTO classes VALUES (?, ?)", [name, description])
-        self.answers = _merged(self.answers, change.answers)
-        self.classes = _merged(self.classes, change.classes)
+            for name, value in notes:
+                database.execute("REPLACE INTO notes VALUES (?, ?)", [name, _as_json(value)])
+            if step:
+                entry = *step[:3], _as_json(step.before), _as_json(step.after), step.undone
+                database.execute("REPLACE INTO history VALUES (?, ?, ?, ?, ?, ?)", entry)
+        self.answers = merged(self.answers, change.answers)
+        self.classes = merged(self.classes, change.classes)
+        if step:
+            self.history[step.id] = step
 
 
 def labelled(answers: Mapping[str, Answer]) -> dict[str, Answer]:
@@ -151,6 +152,11 @@ def labelled(answers: Mapping[str, Answer]) -> dict[str, Answer]:
 
 def class_counts(answers: Mapping[str, Answer]) -> Counter[str]:
     return Counter(name for answer in answers.values() for name in answer.classes)
+
+
+def merged(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
+    """The answers or the classes after one half of a `Change`."""
+    return {key: value for key, value in {**old, **new}.items() if value is not None}
 
 
 @contextmanager
@@ -164,18 +170,14 @@ def open_store(path: Path) -> Iterator[LabelStore]:
     with lock, closing(sqlite3.connect(path, check_same_thread=False)) as database:
         try:
             (version,) = database.execute("PRAGMA user_version").fetchone()
-            if version > _FORMAT:
+            if version > len(_MIGRATIONS):
                 raise InputError(f"{path} is from a newer metacl; upgrade metacl")
-            if not version:
-                database.executescript(_SCHEMA)
+            for number, script in enumerate(_MIGRATIONS[version:], version + 1):
+                database.executescript(f"BEGIN; {script} PRAGMA user_version = {number}; COMMIT;")
             store = LabelStore(database)
         except sqlite3.DatabaseError as error:
             raise InputError(f"cannot read the labels in {path}: {error}") from None
         yield store
-
-
-def _merged(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in {**old, **new}.items() if value is not None}
 
 
 def _as_json(value: Any) -> str:
@@ -187,6 +189,6 @@ def _as_answer(text: str, labels: list[str] | None, turn: int) -> Answer:
     return Answer(text, NOT_LABELLED if labels is None else tuple(labels), turn)
 
 
-def _from_json(content: str) -> Change:
+def _as_change(content: str) -> Change:
     answers, classes = json.loads(content)
     return Change({key: each and _as_answer(*each) for key, each in answers.items()}, classes)

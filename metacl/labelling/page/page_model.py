@@ -1,9 +1,10 @@
-"""Fitting the model to the labels, in a thread, and saving it."""
+"""The model beside the store: following what other commands do to it, and training it anew."""
 
 import threading
 import traceback
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
+from copy import copy
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,13 +14,17 @@ from sklearn.base import clone
 from metacl.classifier import FewShotClassifier
 from metacl.data.tasks import names_in_words
 from metacl.errors import InputError
-from metacl.labelling.page.actions import Actions
-from metacl.labelling.page.label_store import class_counts, labelled
-from metacl.labelling.text_pool import key_of
-from metacl.labels import Labels, SeveralLabels
+from metacl.labelling.page.actions import adopt_rules
+from metacl.labelling.page.imports import ModelContent, note_model, take_model
+from metacl.labelling.page.label_store import Answer, LabelStore, class_counts, labelled
+from metacl.labelling.text_pool import Pool, key_of
+from metacl.labels import NONE_OF_THESE, LabelSpace, TextRow, label_space_for
+from metacl.labels.rows import sorted_labels
 from metacl.prediction import Predictor
-from metacl.prediction.labels import classes_in
-from metacl.store import exclusively, is_model, version_of
+from metacl.store import MANIFEST, exclusively, is_model, version_of
+
+_NO_MODEL = ModelContent((), {}, next_id=0, saved_at=0)
+_NO_CLASSES = label_space_for()
 
 
 class _Stopped(Exception):
@@ -29,49 +34,79 @@ class _Stopped(Exception):
 class PageModel:
     """The model in a folder, and the training that replaces it.
 
-    If the folder already holds a model, its examples are imported as labels, and the next training
-    uses its settings. So nothing that `fit` or `add` put into it is lost.
+    The examples of a model in the folder become labels, and the next training keeps its settings
+    and its rows' ids, sources and weights. So nothing that `fit` or `add` put into it is lost.
 
     Args:
-        lock: held while the labels are read or changed.
+        lock: held while the store is read or changed.
         settings: arguments of `FewShotClassifier`, which override the model's own.
 
     Attributes:
-        predictor: the model in the folder, if there is one.
+        classifier: the model in the folder or, if there is none, the settings for the first.
+        version: a value that changes with that model.
         progress: from 0 to 1 while training runs, and otherwise None.
-        failure: why the latest training ended without a model.
+        failure: why the latest training ended without a model, or why the folder cannot be read.
     """
 
     def __init__(
         self,
         folder: Path,
-        actions: Actions,
+        store: LabelStore,
         lock: threading.RLock,
         settings: Mapping[str, Any],
-        text_columns: Sequence[str],
+        pool: Pool,
     ) -> None:
-        self.folder, self._actions, self._lock = folder, actions, lock
-        self._settings, self._text_columns = settings, tuple(text_columns)
+        self.folder, self._store, self._lock = folder, store, lock
+        self._settings, self._pool = settings, pool
         self.classifier = FewShotClassifier(**settings)
-        self.predictor: Predictor | None = None
         self.progress: float | None = None
         self.failure: str | None = None
-        self._held: dict[str, Labels] = {}
-        self._version: object = None
+        self._content = _NO_MODEL
+        self._held: dict[str, Answer] = {}
+        self.version: object = None
+        self._unreadable_version: object = object()
+        self._folder_lock = threading.Lock()  # never taken while `lock` is held
         self._thread: threading.Thread | None = None
         self._is_stopping = False
         self._read_the_folder()
 
-    def changes(self) -> int:
-        """How many rows the saved model lacks, has under another label, or should not have."""
-        now = {key: answer.labels for key, answer in labelled(self._actions.store.answers).items()}
-        return sum(now.get(key) != self._held.get(key) for key in now.keys() | self._held.keys())
+    @property
+    def predictor(self) -> Predictor | None:
+        return getattr(self.classifier, "predictor_", None)
+
+    def catch_up(self) -> None:
+        """Take over the folder's model if another command has changed it. Do not hold the lock."""
+        version = version_of(self.folder)
+        if version not in (self.version, self._unreadable_version):
+            try:
+                self._read_the_folder()
+            except (InputError, OSError) as error:
+                self.failure, self._unreadable_version = str(error), version
+
+    def learnable_classes(self) -> dict[str, str]:
+        """{name: description} of the classes with an example, a description or a name of words."""
+        classes, counts = self._store.classes, class_counts(self._store.answers)
+        in_words = names_in_words(list(classes)) if self.classifier.class_names else {}
+        return {n: words for n, words in classes.items() if words or counts[n] or n in in_words}
+
+    def changes(self) -> tuple[int, int]:
+        """In how many rows, and in how many classes, the saved model differs from the store."""
+        rows = {key: answer.labels for key, answer in labelled(self._store.answers).items()}
+        held = {key: answer.labels for key, answer in self._held.items()}
+        return _differences(rows, held), _differences(
+            self.learnable_classes(), self._content.classes
+        )
+
+    def has_other_label_space(self) -> bool:
+        """Whether "Several labels a row" was switched since the model was trained."""
+        kind = self._store.label_space().kind
+        return self.predictor is not None and self.predictor.label_space.kind != kind
 
     def start(self) -> None:
         """Start training in a thread. Call this with the lock held."""
         if self.progress is not None:
             raise InputError("Training is running already.")
-        if len(class_counts(self._actions.store.answers)) < 2:
+        if len(class_counts(self._store.answers)) < 2:
             raise InputError("Training needs examples of two classes or more.")
         self.progress, self.failure = 0.0, None
         self._thread = threading.Thread(target=self._work, name="training")
@@ -102,37 +137,45 @@ class PageModel:
     def _train(self) -> None:
         self._read_the_folder()
         with self._lock:
-            rows, classes = labelled(self._actions.store.answers), dict(self._actions.store.classes)
-            multi_label = isinstance(self._actions.store.label_space(), SeveralLabels)
-            listed = self._actions.store.noted("classes", {}).get("classes", {})
-        held = {key: answer.classes for key, answer in rows.items()}
-        labels = [own if multi_label else next(iter(own), None) for own in held.values()]
-        # A class with no example yet is kept if it was described, or was given by name.
-        by_name = {*map(str, self.classifier.classes or ())}
-        if self.classifier.class_names:
-            by_name |= names_in_words(list(listed)).keys()
-        used = {label for own in held.values() for label in own}
-        kept = [name for name in sorted(classes) if name in used | by_name or classes[name]]
-        described = {name: classes[name] for name in kept if classes[name]}
-        classifier = clone(self.classifier).set_params(
-            classes=[name for name in kept if name not in used] or None,
-            descriptions=described or None,
-            multi_label=multi_label,
-            allow_none=self.classifier.allow_none or None in labels,
-        )
-        # Keep the unlabelled texts that the earlier model adapted to.
-        earlier = self.predictor.unlabelled if self.predictor and not multi_label else None
-        texts = [rows[key].text for key in held]
-        classifier.fit(texts, labels, self._observe, unlabelled=earlier.texts if earlier else None)
-        predictor = replace(classifier.predictor_, text_columns=self._text_columns)
-        with exclusively(self.folder) if is_model(self.folder) else nullcontext():
-            if version_of(self.folder / "model.json") != self._version:
+            version, classifier, earlier = self.version, copy(self.classifier), self.predictor
+            answers, classes = labelled(self._store.answers), self.learnable_classes()
+            rules, content = self._store.label_space(), self._content
+        rows = self._training_rows(answers, classes, content)
+        rows, space = _task(rows, classes, rules, earlier.label_space if earlier else _NO_CLASSES)
+        if earlier:
+            classifier.refit(self._observe, rows, space)
+        else:
+            classifier.fit_rows(rows, self._observe, label_space=space)
+        columns = tuple(self._pool.table.text_columns)
+        classifier.predictor_ = replace(classifier.predictor_, text_columns=columns)
+        self._save(classifier, version)
+
+    def _save(self, classifier: FewShotClassifier, over_version: object) -> None:
+        others_kept_out = exclusively(self.folder) if is_model(self.folder) else nullcontext()
+        with self._folder_lock, others_kept_out:
+            if version_of(self.folder) != over_version:
                 raise InputError("Another command changed the model meanwhile. Train again.")
-            predictor.save(self.folder)
-            self._version = version_of(self.folder / "model.json")
-        with self._lock:
-            self._actions.remember("model", held, {name: classes[name] for name in kept})
-            self.predictor, self._held = predictor, held
+            classifier.save(self.folder)
+            content = self._content_of(classifier.predictor_)
+            with self._lock:
+                note_model(self._store, content)
+                self._hold(classifier, content, version_of(self.folder))
+
+    def _training_rows(
+        self, answers: Mapping[str, Answer], classes: Mapping[str, str], earlier: ModelContent
+    ) -> list[TextRow]:
+        """The model's rows under their present labels, and then the new rows."""
+        held, rows = earlier.answers(), []
+        for row in earlier.rows:
+            if answer := answers.get(key := key_of(row.text)):
+                # Copies of a text may have different labels. They keep them until it is corrected.
+                is_unchanged = answer.labels == held[key].labels and set(row.labels) <= set(classes)
+                rows.append(row if is_unchanged else row._replace(labels=answer.labels))
+        new = {key: answer for key, answer in answers.items() if key not in held}
+        sources = self._pool.sources_of(new)
+        return rows + [
+            TextRow(each.text, each.labels, sources.get(key)) for key, each in new.items()
+        ]
 
     def _observe(self, record: dict[str, Any], trainer: Any) -> None:
         if self._is_stopping:
@@ -140,22 +183,54 @@ class PageModel:
         self.progress = record["step"] / trainer.curriculum.steps
 
     def _read_the_folder(self) -> None:
-        version = version_of(self.folder / "model.json")
-        if version not in (None, self._version):
+        with self._folder_lock:
+            version = version_of(self.folder)
+            if version == self.version:
+                return
+            if version is None:
+                with self._lock:
+                    self._hold(clone(self.classifier), _NO_MODEL, version)
+                return
             classifier = FewShotClassifier.load(self.folder, self.classifier.device)
-            predictor = classifier.predictor_
-            examples = predictor.require_examples(f"labelling into {self.folder}")
-            if examples.has_spans:
-                raise InputError(f"{self.folder} reads marked entities, which the page cannot show")
-            rows = {
-                key_of(text): (text, tuple(map(str, classes_in(label)))) for text, label in examples
-            }
-            space = predictor.label_space
-            classes = {str(name): space.descriptions.get(name, "") for name in space.classes}
+            content = self._content_of(classifier.predictor_)
             with self._lock:
-                if space.multi_label:
-                    self._actions.allow_several(True)
-                self._actions.take_in("model", rows, classes, examples.next_id - len(examples))
-                self.classifier, self.predictor = classifier.set_params(**self._settings), predictor
-                self._held = {key: labels for key, (_, labels) in rows.items()}
-        self._version = version
+                take_model(self._store, content)
+                adopt_rules(self._store, classifier.predictor_.label_space)
+                self._hold(classifier.set_params(**self._settings), content, version)
+                self.failure = None
+
+    def _hold(self, classifier: FewShotClassifier, content: ModelContent, version: object) -> None:
+        self.classifier, self._content, self.version = classifier, content, version
+        self._held = content.answers()
+
+    def _content_of(self, predictor: Predictor) -> ModelContent:
+        examples = predictor.require_examples(f"labelling into {self.folder}")
+        if examples.has_spans:
+            raise InputError(f"{self.folder} reads marked entities, which the page cannot show")
+        rows = [row._replace(labels=sorted_labels(map(str, row.labels))) for row in examples.rows()]
+        space = predictor.label_space
+        classes = {str(name): space.descriptions.get(name, "") for name in space.classes}
+        saved_at = (self.folder / MANIFEST).stat().st_mtime_ns
+        return ModelContent(rows, classes, examples.next_id, saved_at)
+
+
+def _task(
+    rows: Sequence[TextRow], classes: Mapping[str, str], rules: LabelSpace, earlier: LabelSpace
+) -> tuple[Sequence[TextRow], LabelSpace]:
+    """The rows and the label space to fit, under the store's rules for a row's labels."""
+    own = {name: earlier.own_class(name) for name in classes}
+    if any(isinstance(label, str) for label in own.values()):
+        own = {name: name for name in classes}  # a model's numbers stay so only while all are
+    rows = [row._replace(labels=sorted_labels(map(own.get, row.labels))) for row in rows]
+    needs_none = earlier.allow_none or any(row.labels == NONE_OF_THESE for row in rows)
+    return rows, replace(
+        rules,
+        classes=sorted_labels(own.values()),
+        descriptions={own[name]: words for name, words in classes.items() if words},
+        allow_none=rules.allow_none and needs_none,
+        none_label=earlier.none_label,
+    ).in_order(earlier.column_order)
+
+
+def _differences(first: Mapping[str, Any], second: Mapping[str, Any]) -> int:
+    return sum(first.get(key) != second.get(key) for key in first.keys() | second.keys())

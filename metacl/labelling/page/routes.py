@@ -2,12 +2,11 @@
 
 import mimetypes
 import sqlite3
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from fastapi import Body, Depends, FastAPI, Header, Query, Request, Response
+from fastapi import Body, Depends, FastAPI, Header, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
@@ -15,43 +14,38 @@ from pydantic import BaseModel, Field
 
 from metacl.errors import InputError
 from metacl.labelling.page import downloads, views
-from metacl.labelling.page.session import Conflict, Session
-from metacl.labels import NONE_LABEL, NOT_LABELLED
+from metacl.labelling.page.actions import Stale, set_rules
+from metacl.labelling.page.session import Session, Tab
+from metacl.labelling.page.views import Json
+from metacl.labels import NONE_LABEL, NOT_LABELLED, label_space_for
 from metacl.prediction import Predictor
 from metacl.serving.access import page_guard
+from metacl.storage import temporary_folder
 from metacl.tables import write_table
 
 STATIC = Path(__file__).with_name("static")
 Text = Annotated[str, Field(max_length=100_000)]
-
-
-class Tab:
-    """The requesting browser tab: its self-chosen name, and whether it wants only random rows."""
-
-    def __init__(
-        self,
-        x_tab: Annotated[str, Header(max_length=100)] = "",
-        x_only_random: Annotated[bool, Header()] = False,
-    ) -> None:
-        self.name, self.only_random = x_tab, x_only_random
+Words = Annotated[str, Body(embed=True, max_length=100_000)]
+StepId = Annotated[int, Body(embed=True)]
 
 
 class GivenAnswer(BaseModel):
+    """A row's labels, or null to skip it. `seen` is the row's version."""
+
     key: Text
     labels: list[Text] | None
     new: list[Text] = []
-    seen: int | None = None
+    seen: Text = ""
 
 
-class GivenClass(BaseModel):
-    old: Text | None = None
-    name: Text
-    description: Text = ""
+class RowQuery(BaseModel):
+    """See `Session.search` and `views.found_rows`."""
 
-
-From = Annotated[Tab, Depends()]
-Name = Annotated[str, Body(embed=True, max_length=100_000)]
-Json = dict[str, Any]
+    words: Text = ""
+    which: Literal["all", "labelled", "unlabelled", "none", "skipped", "class"] = "all"
+    label: Text | None = None
+    listed: list[Text] = []
+    count: Annotated[int, Field(ge=1)] = 50
 
 
 def create_app(session: Session, token: str) -> FastAPI:
@@ -70,77 +64,95 @@ def create_app(session: Session, token: str) -> FastAPI:
 
 
 def _add_labelling(app: FastAPI, session: Session) -> None:
+    def requesting_tab(
+        x_tab: Annotated[str, Header(max_length=100)] = "",
+        x_only_random: Annotated[bool, Header()] = False,
+    ) -> Tab:
+        # First, so that what another command did to the model is older than this request's change.
+        session.model.catch_up()
+        with session.lock:
+            tab = session.tab(x_tab)
+            tab.only_random = x_only_random
+        return tab
+
+    from_header = Depends(requesting_tab)
+
     def after(tab: Tab, change: Callable[[], str | None]) -> Json:
         with session.lock:
             said = change()
-            state = views.state(session, tab.name, tab.only_random)
-            if row := state["row"]:
-                row |= views.ranking(session, row["text"])
+            state = views.state(session, tab)
         session.adviser.wake()
         return state | {"said": said}
 
     @app.get("/api/state")
-    def state(tab: From) -> Json:
+    def state(tab: Tab = from_header) -> Json:
         return after(tab, lambda: None)
 
     @app.post("/api/answer")
-    def answer(tab: From, given: GivenAnswer) -> Json:
+    def answer(given: GivenAnswer, tab: Tab = from_header) -> Json:
         labels = NOT_LABELLED if given.labels is None else tuple(given.labels)
-        return after(
-            tab, lambda: session.answer(tab.name, given.key, labels, given.new, given.seen)
-        )
+        return after(tab, lambda: session.answer(tab, given.key, labels, given.new, given.seen))
 
     @app.post("/api/undo")
-    def undo(tab: From) -> Json:
-        return after(tab, lambda: session.undo(tab.name))
+    def undo(seen: StepId, tab: Tab = from_header) -> Json:
+        return after(tab, lambda: session.undo(tab, seen))
+
+    @app.post("/api/redo")
+    def redo(seen: StepId, tab: Tab = from_header) -> Json:
+        return after(tab, lambda: session.redo(tab, seen))
 
     @app.post("/api/open")
-    def open_row(tab: From, key: Annotated[str | None, Body(embed=True)] = None) -> Json:
+    def open_row(
+        key: Annotated[str | None, Body(embed=True)] = None, tab: Tab = from_header
+    ) -> Json:
         if key is not None:
             session.adviser.embed([session.text_of(key)])
-        return after(tab, lambda: session.open(tab.name, key))
+        return after(tab, lambda: session.open(tab, key))
 
-    @app.post("/api/class")
-    def set_class(tab: From, given: GivenClass) -> Json:
-        return after(tab, lambda: session.actions.set_class(tab.name, **dict(given)))
+    @app.post("/api/make-class")
+    def make_class(name: Words, description: Words = "", tab: Tab = from_header) -> Json:
+        return after(tab, lambda: tab.actions.make_class(name, description))
+
+    @app.post("/api/edit-class")
+    def edit_class(
+        old: Words, name: Words, seen: Words, description: Words = "", tab: Tab = from_header
+    ) -> Json:
+        return after(tab, lambda: tab.actions.edit_class(old, name, description, seen))
 
     @app.post("/api/merge")
-    def merge(tab: From, name: Name, into: Name) -> Json:
-        return after(tab, lambda: session.actions.merge(tab.name, name, into))
+    def merge(name: Words, into: Words, seen: Words, tab: Tab = from_header) -> Json:
+        return after(tab, lambda: tab.actions.merge(name, into, seen))
 
     @app.post("/api/remove")
-    def remove(tab: From, name: Name) -> Json:
-        return after(tab, lambda: session.actions.remove(tab.name, name))
+    def remove(name: Words, seen: Words, tab: Tab = from_header) -> Json:
+        return after(tab, lambda: tab.actions.remove(name, seen))
 
-    @app.post("/api/multi-label")
-    def multi_label(tab: From, wanted: Annotated[bool, Body(embed=True)]) -> Json:
-        return after(tab, lambda: session.actions.allow_several(wanted))
+    @app.post("/api/several-labels")
+    def several_labels(wanted: Annotated[bool, Body(embed=True)], tab: Tab = from_header) -> Json:
+        return after(tab, lambda: set_rules(session.store, label_space_for(multi_label=wanted)))
 
     @app.post("/api/train")
-    def train(tab: From) -> Json:
+    def train(tab: Tab = from_header) -> Json:
         return after(tab, session.model.start)
 
-    @app.get("/api/rows")
-    def rows(
-        words: str = "",
-        which: Literal["all", "labelled", "unlabelled", "none", "skipped", "class"] = "all",
-        label: str | None = None,
-        start: Annotated[int, Query(ge=0)] = 0,
-    ) -> Json:
+    @app.post("/api/rows")
+    def rows(query: RowQuery) -> Json:
         with session.lock:
-            return views.found_rows(session, session.search(words, which, label), start)
+            keys = session.search(query.words, query.which, query.label)
+            return views.found_rows(session, keys, query.listed, query.count)
 
 
 def _add_model(app: FastAPI, session: Session) -> None:
     """Add the routes that use the model. They can be slow, so they do not take the lock."""
 
     def trained() -> Predictor:
+        session.model.catch_up()
         if session.model.predictor is None:
             raise InputError("Train a model first.")
         return session.model.predictor
 
     @app.post("/api/try")
-    def try_a_sentence(text: Name) -> Json:
+    def try_a_sentence(text: Words) -> Json:
         if not text.strip():
             raise InputError("Type a sentence first.")
         (ranking,) = trained().classify([text]).top_k(3)
@@ -155,7 +167,7 @@ def _add_model(app: FastAPI, session: Session) -> None:
             rows = downloads.labelled_rows(session.pool, session.store.answers)
         else:
             rows = downloads.predicted_rows(session.pool, session.store.answers, trained())
-        with tempfile.TemporaryDirectory() as folder:
+        with temporary_folder() as folder:
             write_table(path := Path(folder, f"{what}.{suffix}"), rows)
             content = path.read_bytes()
         # Downloads are often opened in Excel, which reads UTF-8 only after a byte-order mark.
@@ -169,5 +181,5 @@ def _refuse(_: Request, error: Exception) -> Response:
         fault = error.errors()[0]
         return JSONResponse({"error": f"{fault['loc'][-1]}: {fault['msg']}"}, 422)
     if isinstance(error, InputError):
-        return JSONResponse({"error": str(error)}, 409 if isinstance(error, Conflict) else 400)
+        return JSONResponse({"error": str(error)}, 409 if isinstance(error, Stale) else 400)
     return JSONResponse({"error": f"Nothing was saved: {error}"}, 500)

@@ -5,18 +5,21 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from metacl.errors import InputError
-from metacl.labelling.page.actions import Actions, is_answer
+from metacl.labelling.page.actions import Actions, adopt_rules, answered_row
 from metacl.labelling.page.adviser import Adviser
-from metacl.labelling.page.label_store import Answer, LabelStore
+from metacl.labelling.page.imports import take_classes, take_file
+from metacl.labelling.page.label_store import Answer, LabelStore, class_counts
 from metacl.labelling.page.page_model import PageModel
 from metacl.labelling.suggestions import stock_embedder
 from metacl.labelling.text_pool import Pool
-from metacl.labels import NONE_LABEL, NONE_OF_THESE, NOT_LABELLED, Labels, NotLabelled
+from metacl.labels import NONE_OF_THESE, NOT_LABELLED, Labels, LabelSpace, NotLabelled
+from metacl.labels.rows import sorted_labels
 from metacl.text import comparable
 
 RANDOM_ONE_IN = 4
@@ -24,8 +27,19 @@ RANDOM_ONE_IN = 4
 _SECONDS_RESERVED = 60
 
 
-class Conflict(InputError):
-    """Another tab has answered this row meanwhile."""
+class ShownRow(NamedTuple):
+    key: str
+    reason: Literal["typical", "random", "opened"]
+
+
+@dataclass
+class Tab:
+    """A browser tab. Its row stays until the tab itself moves on, whatever other tabs do."""
+
+    actions: Actions
+    row: ShownRow | None = None
+    only_random: bool = False
+    last_seen: float = 0
 
 
 class Session:
@@ -35,6 +49,7 @@ class Session:
         folder: where the model is saved.
         settings: arguments of `FewShotClassifier`.
         classes: {name: description or ""} of the classes that are known beforehand.
+        rules: whether the command asks for one label a row or for several.
     """
 
     def __init__(
@@ -44,30 +59,19 @@ class Session:
         folder: Path,
         settings: Mapping[str, Any],
         classes: Mapping[str, str],
-        several_labels: bool = False,
+        rules: LabelSpace,
     ) -> None:
-        self.pool, self.store, self.actions = pool, store, Actions(store)
-        self.lock = threading.RLock()
-        self.model = PageModel(folder, self.actions, self.lock, settings, pool.text_columns)
-        if several_labels:
-            self.actions.allow_several(True)
+        self.pool, self.store, self.lock = pool, store, threading.RLock()
+        self.model = PageModel(folder, store, self.lock, settings, pool)
+        adopt_rules(store, rules)
         if classes:
-            self.actions.take_in("classes", {}, classes)
-        space, given = store.label_space(), {}
-        for key, cell in pool.given.items():
-            names = (name for part in cell for name in space.names_in(part))
-            given[key] = (
-                pool.texts[key],
-                [name for name in names if name and not space.means_none(name)],
-            )
-        _refuse_joined_labels({label for _, labels in given.values() for label in labels})
-        self.actions.take_in("file", given, {})
+            take_classes(store, classes)
+        take_file(store, self._given_answers())
         start = self.model.classifier
         embedder = stock_embedder(start.encoder, start.device, list(pool.texts.values()))
         self.adviser = Adviser(pool.texts, store, embedder)
         self._searchable = {key: comparable(text) for key, text in pool.texts.items()}
-        self._showing: dict[str, tuple[str, str]] = {}
-        self._last_seen: dict[str, float] = {}
+        self._tabs: dict[str, Tab] = {}
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -79,71 +83,52 @@ class Session:
             self.model.stop()
             self.adviser.stop()
 
+    def tab(self, name: str) -> Tab:
+        """The tab of this name, which has just been heard from."""
+        if name not in self._tabs:
+            self._tabs[name] = Tab(Actions(self.store, name))
+        self._tabs[name].last_seen = time.monotonic()
+        return self._tabs[name]
+
+    def has_row(self, key: str) -> bool:
+        """An answered text is still a row when it has left the file."""
+        return key in self.store.answers or key in self.pool.texts
+
     def text_of(self, key: str) -> str:
-        """The text with this key. An answered text is found even if it has left the file."""
-        if key in self.store.answers:
-            return self.store.answers[key].text
-        if key not in self.pool.texts:
+        if not self.has_row(key):
             raise InputError("That row is not in the file.")
-        return self.pool.texts[key]
+        answer = self.store.answers.get(key)
+        return answer.text if answer else self.pool.texts[key]
 
-    def current(self, tab: str, only_random: bool = False) -> tuple[str, str] | None:
-        """The key of the tab's row, and why it is shown. None once every row is answered."""
-        answers, shown = self.store.answers, self._showing.get(tab)
-        self._last_seen[tab] = now = time.monotonic()
-        if shown and (shown[1] == "opened" if shown[0] in answers else shown[0] in self.pool.texts):
-            return shown
-        self._showing.pop(tab, None)
-        wants_random = only_random or len(answers) % RANDOM_ONE_IN == RANDOM_ONE_IN - 1
-        watching = (own for own, seen in self._last_seen.items() if now - seen < _SECONDS_RESERVED)
-        elsewhere = {self._showing[own][0] for own in watching if own in self._showing}
-        candidates = chain(
-            () if wants_random else ((key, "typical") for key in self.adviser.queue),
-            ((key, "random") for key in self.pool.texts),
-        )
-        shown = next((c for c in candidates if c[0] not in answers and c[0] not in elsewhere), None)
-        # When no row is free, show another tab's row, because that tab may have been closed.
-        left_over = (
-            c for c in self._showing.values() if c[0] not in answers and c[0] in self.pool.texts
-        )
-        if shown := shown or next(left_over, None):
-            self._showing[tab] = shown
-        return shown
+    def row_for(self, tab: Tab) -> ShownRow | None:
+        """The tab's row. None once every row is answered."""
+        if tab.row is None or not self.has_row(tab.row.key):
+            tab.row = self._next_row(tab)
+        return tab.row
 
-    def open(self, tab: str, key: str | None) -> None:
+    def open(self, tab: Tab, key: str | None) -> None:
         """Show this row, or go back to the suggestions with None."""
-        self._showing.pop(tab, None)
-        if key is not None:
-            self.text_of(key)
-            self._showing[tab] = key, "opened"
+        tab.row = None if key is None else ShownRow(key, "opened")
 
     def answer(
-        self,
-        tab: str,
-        key: str,
-        labels: Labels | NotLabelled,
-        new: Sequence[str] = (),
-        seen: int | None = None,
+        self, tab: Tab, key: str, labels: Labels | NotLabelled, new: Sequence[str], seen: str
     ) -> str:
-        """Call `Actions.answer`, or raise `Conflict` if another tab has answered differently.
-
-        `seen` is the turn of the answer that this tab was showing, if the row had one.
-        """
-        earlier = self.store.answers.get(key)
-        if earlier and earlier.turn != seen and earlier.labels not in (NOT_LABELLED, labels):
-            self.open(tab, key)
-            said = ", ".join(earlier.classes or [NONE_LABEL])
-            raise Conflict(f"Another tab labelled this row “{said}”. Choose again to change that.")
-        summary = self.actions.answer(tab, key, self.text_of(key), labels, new)
-        self.open(tab, None)
+        """Call `Actions.answer`, and move on."""
+        summary = tab.actions.answer(key, self.text_of(key), labels, new, seen)
+        tab.row = None
         return summary
 
-    def undo(self, tab: str) -> str:
-        summary, change = self.store.undo(tab)
-        if is_answer(summary):
-            (key,) = change.answers
+    def undo(self, tab: Tab, seen: int) -> str:
+        step = tab.actions.undo(seen)
+        if key := answered_row(step):
             self.open(tab, key)
-        return f"Undone: {summary}"
+        return f"Undone: {step.summary}"
+
+    def redo(self, tab: Tab, seen: int) -> str:
+        step = tab.actions.redo(seen)
+        if tab.row and tab.row.key == answered_row(step):
+            tab.row = None
+        return f"Redone: {step.summary}"
 
     def search(self, words: str, which: str, label: str | None) -> list[str]:
         """The keys of the rows that hold all the words, the latest answers first.
@@ -167,6 +152,31 @@ class Session:
         texts = (self._searchable.get(key) or comparable(answers[key].text) for key in keys)
         found = zip(keys, texts, strict=True)
         return [key for key, text in found if all(word in text for word in wanted)]
+
+    def _next_row(self, tab: Tab) -> ShownRow | None:
+        answers, since = self.store.answers, time.monotonic() - _SECONDS_RESERVED
+        elsewhere = {
+            own.row.key for own in self._tabs.values() if own.row and own.last_seen > since
+        }
+        wants_random = tab.only_random or len(answers) % RANDOM_ONE_IN == RANDOM_ONE_IN - 1
+        typical = [] if wants_random else self.adviser.queue
+        candidates = chain(
+            (ShownRow(key, "typical") for key in typical if key not in elsewhere),
+            (ShownRow(key, "random") for key in self.pool.texts if key not in elsewhere),
+            # When no row is free, show another tab's, because that tab may have been closed.
+            (ShownRow(key, "random") for key in elsewhere if key in self.pool.texts),
+        )
+        return next((row for row in candidates if row.key not in answers), None)
+
+    def _given_answers(self) -> dict[str, Answer]:
+        """The labels in the file's own label column."""
+        space, given = self.store.label_space(), {}
+        for key, cell in self.pool.given.items():
+            names = (name for part in cell for name in space.names_in(part))
+            labels = sorted_labels(name for name in names if name and not space.means_none(name))
+            given[key] = Answer(self.pool.texts[key], labels, 0)
+        _refuse_joined_labels(set(class_counts(given)))
+        return given
 
 
 def _refuse_joined_labels(labels: set[str]) -> None:

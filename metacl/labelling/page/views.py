@@ -1,77 +1,102 @@
 """A session as the JSON that the page draws."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
+from metacl.labelling.page.actions import class_versions, row_version
 from metacl.labelling.page.estimate import FEWEST_ROWS
-from metacl.labelling.page.label_store import class_counts, labelled
-from metacl.labelling.page.session import Session
+from metacl.labelling.page.label_store import Step, class_counts, labelled
+from metacl.labelling.page.session import Session, ShownRow, Tab
 from metacl.labels import NONE_OF_THESE, NOT_LABELLED
 
-_ROWS_A_PAGE = 50
 _CHARACTERS_IN_A_LIST = 400
+Json = dict[str, Any]
 
 
-def state(session: Session, tab: str, only_random: bool = False) -> dict[str, Any]:
+def state(session: Session, tab: Tab) -> Json:
     """All that the page shows, apart from the list of rows."""
-    store, adviser, training = session.store, session.adviser, session.model
-    counts, answers = (
-        class_counts(session.store.answers),
-        [each.labels for each in store.answers.values()],
-    )
-    estimate, shown = adviser.estimate, session.current(tab, only_random)
+    store, adviser, pool = session.store, session.adviser, session.pool
+    rows, counts = labelled(store.answers), class_counts(store.answers)
+    in_the_file = sum(key in pool.texts for key in rows)
+    estimate, shown, versions = adviser.estimate, session.row_for(tab), class_versions(store)
     return {
-        "file": session.pool.table.path.name,
-        "rows": len(session.pool.texts),
-        "labelled": len(answers) - answers.count(NOT_LABELLED),
-        "none": answers.count(NONE_OF_THESE),
-        "skipped": answers.count(NOT_LABELLED),
+        "file": pool.table.path.name,
+        "rows": len(pool.texts),
+        "labelled": in_the_file,
+        "labelled_elsewhere": len(rows) - in_the_file,
+        "none": sum(answer.labels == NONE_OF_THESE for answer in rows.values()),
+        "skipped": len(store.answers) - len(rows),
         "label_space": store.label_space().kind,
-        "can_undo": store.can_undo(tab),
+        "undo": _step(tab.actions.to_undo()),
+        "redo": _step(tab.actions.to_redo()),
         "classes": [
-            {"name": name, "description": store.classes[name], "count": counts[name]}
-            for name in sorted(store.classes, key=str.casefold)
+            {"name": name, "description": words, "count": counts[name], "version": versions[name]}
+            for name, words in sorted(store.classes.items(), key=lambda pair: pair[0].casefold())
         ],
-        "row": shown and {**_row(session, shown[0]), "reason": shown[1]},
+        "row": shown and _row_with_guesses(session, shown),
         "tested": adviser.tested,
         "fewest_tested": FEWEST_ROWS,
         "estimate": estimate and estimate._asdict(),
         "failure": adviser.failure,
-        "training": {
-            "folder": str(training.folder),
-            "running": training.progress is not None,
-            "progress": training.progress,
-            "failure": training.failure,
-            "has_model": training.predictor is not None,
-            "rows": len(labelled(store.answers)),
-            "changes": training.changes(),
-        },
+        "training": _training(session),
     }
 
 
-def ranking(session: Session, text: str) -> dict[str, Any]:
-    """Every class with its fit to the text, the likeliest first, and the fit of "none"."""
-    fits, counts = session.adviser.guesses(text), class_counts(session.store.answers)
-    names = sorted(session.store.classes, key=lambda n: (-fits.get((n,), -math.inf), -counts[n], n))
-    return {
-        "ranking": [{"name": name, "fit": fits.get((name,))} for name in names],
-        "none_fit": fits.get(NONE_OF_THESE),
-    }
-
-
-def found_rows(session: Session, keys: list[str], start: int) -> dict[str, Any]:
-    rows = [_row(session, key) for key in keys[start : start + _ROWS_A_PAGE]]
+def found_rows(session: Session, keys: list[str], listed: Sequence[str], count: int) -> Json:
+    """The first `count` of the rows that were found. Those `listed` already keep their order."""
+    found = set(keys)
+    in_order = dict.fromkeys([*(key for key in listed if key in found), *keys])
+    rows = [_row(session, key) for key in list(in_order)[:count]]
     for row in rows:
         if len(row["text"]) > _CHARACTERS_IN_A_LIST:
             row["text"] = row["text"][:_CHARACTERS_IN_A_LIST] + "…"
     return {"total": len(keys), "rows": rows}
 
 
-def _row(session: Session, key: str) -> dict[str, Any]:
+def _training(session: Session) -> Json:
+    model, store = session.model, session.store
+    changed_rows, changed_classes = model.changes()
+    without_rows = store.classes.keys() - class_counts(store.answers).keys()
+    learnable = model.learnable_classes()
+    return {
+        "folder": str(model.folder),
+        "running": model.progress is not None,
+        "progress": model.progress,
+        "failure": model.failure,
+        "has_model": model.predictor is not None,
+        "version": str(model.version),
+        "changed_rows": changed_rows,
+        "changed_classes": changed_classes,
+        "changed_label_space": model.has_other_label_space(),
+        "only_named": sorted(without_rows & learnable.keys()),
+        "left_out": sorted(without_rows - learnable.keys()),
+    }
+
+
+def _row_with_guesses(session: Session, shown: ShownRow) -> Json:
+    """With every class and its fit to the text, the likeliest first, and the fit of "none"."""
+    row, store = _row(session, shown.key), session.store
+    fits, counts = session.adviser.guesses(row["text"]), class_counts(store.answers)
+    names = sorted(store.classes, key=lambda n: (-fits.get((n,), -math.inf), -counts[n], n))
+    return row | {
+        "reason": shown.reason,
+        "ranking": [{"name": name, "fit": fits.get((name,))} for name in names],
+        "none_fit": fits.get(NONE_OF_THESE),
+    }
+
+
+def _row(session: Session, key: str) -> Json:
     answer = session.store.answers.get(key)
+    labels = answer.labels if answer else NOT_LABELLED
     return {
         "key": key,
         "text": session.text_of(key),
-        "labels": answer.labels if answer and answer.labels is not NOT_LABELLED else None,
-        "turn": answer and answer.turn,
+        "labels": None if labels is NOT_LABELLED else labels,
+        "skipped": answer is not None and labels is NOT_LABELLED,
+        "version": row_version(answer),
     }
+
+
+def _step(step: Step | None) -> Json | None:
+    return step and {"id": step.id, "summary": step.summary}

@@ -43,7 +43,20 @@ export function coloured(node, name) {
   return node;
 }
 
-export const className = (name) => element("bdi", { class: "name" }, name);
+const RIGHT_TO_LEFT = /[\p{sc=Arabic}\p{sc=Hebrew}\p{sc=Syriac}\p{sc=Thaana}\p{sc=Nko}\p{sc=Adlam}]/u;
+
+/** By most of the words. A browser goes by the first, which is often a product's Latin name. */
+export function direction(text) {
+  const words = text.slice(0, 2000).split(/\s+/).filter((word) => /\p{L}/u.test(word));
+  const rightToLeft = words.filter((word) => RIGHT_TO_LEFT.test(word)).length;
+  return rightToLeft && 2 * rightToLeft >= words.length ? "rtl" : "ltr";
+}
+
+export const className = (name) =>
+  element("bdi", { class: "name", dir: direction(name), title: name }, name);
+
+export const chip = (name, ...more) =>
+  coloured(element("span", { class: "chip" }, className(name), ...more), name);
 
 export function bar(share) {
   const made = element("span", { class: "bar", "aria-hidden": "true" });

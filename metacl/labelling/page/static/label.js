@@ -1,30 +1,33 @@
 // The row that is being labelled, and its keys.
 
-import { bar, byId, className, coloured, element, setText } from "./dom.js";
-import { change, hasSeveral, isBusy, onState, refresh, state } from "./server.js";
+import { bar, byId, chip, className, coloured, direction, element, setText } from "./dom.js";
+import { digitMeaning, found, isSameName } from "./finding.js";
+import { once } from "./repeats.js";
+import { change, classNamed, hasSeveral, isBusy, onState, state } from "./server.js";
 
 const REASONS = {
   typical: "Typical of the rows without a label",
   random: "Drawn at random, to measure accuracy",
   opened: "Your row",
 };
+const NONE = { name: "None of these", description: "fits no class", isNone: true };
+const MILLISECONDS_TO_NOTICE = 700;
 
 const find = byId("find");
 let row = null;
 let signature = null;
 let options = [];
-let highlighted = 0;
-let ticked = new Set();
+let highlighted = 0; // -1 if Enter would choose nothing
+let digits = "position";
+let ticked = new Map(); // name -> whether it is a class that saving will make
+let hasTouchedTicks = false;
+let changedElsewhereAt = -Infinity;
 let returnTo = null;
 
-const loosely = (name) => name.toLowerCase().replace(/[\s_-]+/g, " ").trim();
-const isClass = (name) => state.classes.some((each) => each.name === name);
-const describe = (name) => state.classes.find((each) => each.name === name)?.description;
-
-/** Shows a row from a list, and goes back to that list once it is answered. */
-export async function openRow(key) {
-  if (!(await change("open", { key }))) return;
-  returnTo = location.hash;
+/** Shows a row from a list, and calls `goBack` once it is answered. */
+export async function openRow(key, goBack) {
+  if (!(await once(change("open", { key })))) return;
+  returnTo = { key, goBack };
   location.hash = "#label";
 }
 
@@ -36,38 +39,56 @@ onState(() => {
   byId("multi").checked = hasSeveral();
   byId("tick-key").hidden = !hasSeveral();
   // The order of the classes must not change under the person's fingers.
-  const names = state.classes.map((each) => each.name);
-  const fresh = JSON.stringify([state.row?.key, state.row?.turn, names, hasSeveral()]);
+  const classes = state.classes.map(({ name, description }) => [name, description]);
+  const fresh = JSON.stringify([state.row?.key, state.row?.version, classes, state.label_space]);
   if (fresh === signature) return;
+  const isElsewhere = signature !== null && !isBusy();
+  if (isElsewhere) changedElsewhereAt = performance.now();
   signature = fresh;
-  if (state.row?.key !== row?.key || state.row?.turn !== row?.turn) {
-    find.value = "";
-    ticked = new Set(state.row?.labels ?? []);
+  if (state.row?.key !== row?.key || state.row?.version !== row?.version) {
+    ticked = new Map((state.row?.labels ?? []).map((name) => [name, false]));
+    hasTouchedTicks = false;
     byId("text").scrollTop = 0;
   }
+  const isSameRow = state.row?.key === row?.key;
+  const earlier = options.map(({ name }) => name);
   row = state.row;
   if (!row) return;
+  if (isElsewhere && isSameRow) {
+    const place = ({ name }) => (earlier.includes(name) ? earlier.indexOf(name) : earlier.length);
+    row.ranking.sort((first, second) => place(first) - place(second));
+  }
+  drawRow();
+});
+
+function drawRow() {
+  for (const [name, isNew] of ticked) if (!isNew && !classNamed(name)) ticked.delete(name);
+  digits = state.classes.length ? digitMeaning(state.classes.map(({ name }) => name)) : "typing";
   const earlier = row.labels && `, labelled ${row.labels.join(", ") || "none of these"}`;
   setText("reason", REASONS[row.reason] + (earlier ?? ""));
   setText("text", row.text);
   setText("skip-words", row.labels ? "Keep" : "Skip");
   byId("reason").dataset.reason = row.reason;
+  byId("text").dir = direction(row.text);
   byId("text").classList.toggle("long", row.text.length > 280);
-  find.placeholder = names.length ? "Type to find a class, or to make one" : "Name the first class";
+  byId("none-key").hidden = !meansNone("0");
+  byId("position-keys").hidden = digits !== "position";
+  find.placeholder = state.classes.length ? "Type to find or make a class" : "Name the first class";
   listOptions();
-});
+}
 
 function listOptions() {
   const typed = find.value.trim();
-  const words = loosely(typed).split(" ");
-  const unsaved = [...ticked].filter((name) => hasSeveral() && !isClass(name));
-  options = [...unsaved.map((name) => ({ name })), ...row.ranking].filter(({ name }) =>
-    words.every((word) => loosely(name).includes(word)),
-  );
-  const isExact = ({ name }) => loosely(name) === loosely(typed);
-  if (typed) options.sort((a, b) => isExact(b) - isExact(a));
-  if (typed && !options.some(isExact)) options.push({ name: typed });
-  highlighted = 0;
+  const classes = row.ranking.map((each) => ({ ...classNamed(each.name), ...each }));
+  options = typed ? found([...classes, NONE], typed) : classes;
+  // Making a class is deliberate, so Enter does not, unless there is no class to find.
+  highlighted = options.length || !classes.length ? 0 : -1;
+  if (typed && !options.some(({ name }) => isSameName(name, typed))) {
+    options.push({ name: typed, description: "Make this new class", isNew: true });
+  }
+  if (!typed && !hasSeveral() && row.labels?.length) {
+    highlighted = options.findIndex(({ name }) => name === row.labels[0]);
+  }
   byId("no-classes").hidden = options.length > 0;
   byId("options").replaceChildren(...options.map(drawOption));
   byId("options").setAttribute("aria-multiselectable", hasSeveral());
@@ -75,17 +96,28 @@ function listOptions() {
   markOptions();
 }
 
-function drawOption({ name, fit }, at) {
-  const key = !find.value && at < 9 ? String(at + 1) : "";
-  const note = isClass(name) ? describe(name) : "new class";
+function keyOf({ name, isNew }, at) {
+  if (isNew) return "Shift Enter";
+  if (find.value) return "";
+  if (digits === "name") return /^\d/.test(name) ? name[0] : "";
+  return digits === "position" && at < 9 ? String(at + 1) : "";
+}
+
+const meansNone = (key) =>
+  key === "0" && (digits === "position" || !state.classes.some(({ name }) => name[0] === "0"));
+
+function drawOption(option, at) {
+  const { name, description, fit, isNew, isNone } = option;
   const best = Math.max(0.5, row.ranking[0]?.fit ?? 0);
+  const key = element("kbd", { "aria-hidden": "true" }, keyOf(option, at));
   const item = element(
     "li",
-    { id: `option-${at}`, role: "option", onclick: () => choose(at) },
-    element("kbd", { "aria-hidden": "true" }, key),
+    { id: `option-${at}`, role: "option", class: isNew ? "new" : "", onclick: () => choose(at) },
+    isNew ? null : key,
     className(name),
-    element("bdi", { class: "hint" }, note),
-    isClass(name) ? bar((fit ?? 0) / best) : null,
+    element("span", { class: "hint", dir: direction(description), title: description }, description),
+    isNew ? key : null,
+    isNew || isNone ? null : bar((fit ?? 0) / best),
   );
   return coloured(item, name);
 }
@@ -100,48 +132,83 @@ function markOptions() {
   const item = byId("options").children[highlighted];
   if (item) find.setAttribute("aria-activedescendant", item.id);
   else find.removeAttribute("aria-activedescendant");
-  if (highlighted === 0) byId("options").scrollTop = 0;
+  if (highlighted <= 0) byId("options").scrollTop = 0;
   else item.scrollIntoView({ block: "nearest" });
-  const several = hasSeveral() && (find.value ? "Tick" : ticked.size && `Save ${ticked.size}`);
-  setText("accept-words", several || "Accept");
-  byId("accept").disabled = !item;
+  drawTicks();
+  setText("accept-words", acceptWords());
+  byId("accept").disabled = !item && !(hasSeveral() && ticked.size);
+  setText("not-found", highlighted < 0 && find.value ? "No class matches." : "");
+}
+
+function drawTicks() {
+  const drawTick = ([name, isNew]) =>
+    element(
+      "button",
+      { class: "tick", "aria-label": `Untick ${name}`, onclick: () => tick({ name }, false) },
+      chip(name, isNew ? " (new) ×" : " ×"),
+    );
+  const nothing = element("span", { class: "hint" }, "Nothing is ticked.");
+  byId("ticks").hidden = !hasSeveral();
+  byId("ticks").replaceChildren(...(ticked.size ? [...ticked].map(drawTick) : [nothing]));
+}
+
+function acceptWords() {
+  if (options[highlighted]?.isNew) return "Make the class";
+  if (!hasSeveral()) return "Accept";
+  if (find.value) return "Tick";
+  return ticked.size ? `Save ${ticked.size}` : "Accept";
 }
 
 function choose(at) {
-  if (!options[at]) return;
-  const { name } = options[at];
-  if (!hasSeveral()) return answer([name]);
-  if (!ticked.delete(name)) ticked.add(name);
-  if (find.value || !isClass(name)) {
-    find.value = "";
-    listOptions();
-  } else {
+  const option = options[at];
+  if (!option) return;
+  if (option.isNone) answer([]);
+  else if (!hasSeveral()) answer([option.name], option.isNew ? [option.name] : []);
+  else if (find.value) tick(option, true); // typing a class again must not untick it
+  else {
     highlighted = at;
-    markOptions();
+    tick(option, !ticked.has(option.name));
   }
+}
+
+function tick({ name, isNew = false }, isWanted) {
+  if (isBusy()) return;
+  const own = [...ticked.keys()].find((each) => isNew && isSameName(each, name)) ?? name;
+  if (isWanted) ticked.set(own, isNew);
+  else ticked.delete(own);
+  hasTouchedTicks = true;
+  if (find.value) search("");
+  else markOptions();
   focusOnTheRow();
 }
 
 function accept() {
-  if (!hasSeveral() || find.value) choose(highlighted);
-  else if (ticked.size) answer([...ticked]);
+  if (!hasSeveral() || find.value) return choose(highlighted);
+  const names = [...ticked.keys()];
+  if (names.length) answer(names, names.filter((name) => ticked.get(name)));
+  else if (hasTouchedTicks) setText("problem", "Tick a class, or choose “None of these”.");
   else if (options[highlighted]) answer([options[highlighted].name]);
 }
 
-function answer(labels) {
-  const made = (labels ?? []).filter((name) => !isClass(name));
-  return send("answer", { key: row.key, labels, new: made, seen: row.turn });
+function answer(labels, made = []) {
+  // The key was probably meant for the row as it was before another tab changed it.
+  const isUnseen = performance.now() - changedElsewhereAt < MILLISECONDS_TO_NOTICE;
+  if (isUnseen && row.labels && row.reason !== "opened") return;
+  send("answer", { key: row.key, labels, new: made, seen: row.version });
 }
 
 // A row that has labels keeps them.
 const skip = () => (row.labels ? send("open", { key: null }) : answer(null));
 
 async function send(path, body) {
-  // A second key press must not answer a row that the person has not seen.
   if (isBusy()) return;
   focusOnTheRow();
-  if (!(await change(path, body))) return refresh();
-  if (returnTo) location.hash = returnTo;
+  // Letters that are typed while this is being saved are for the next row.
+  const [typed, { key }] = [find.value, row];
+  find.value = "";
+  if (!(await once(change(path, body)))) return row && search(find.value || typed);
+  if (row) listOptions();
+  if (returnTo?.key === key) returnTo.goBack();
   returnTo = null;
 }
 
@@ -156,28 +223,34 @@ function search(text) {
   listOptions();
 }
 
-function actionFor({ key }) {
+function actionFor({ key, shiftKey }) {
+  const toMake = options.findIndex(({ isNew }) => isNew);
   const always = {
-    Enter: accept,
+    Enter: shiftKey && toMake >= 0 ? () => choose(toMake) : accept,
     ArrowDown: () => move(1),
     ArrowUp: () => move(-1),
     Escape: () => search(""),
   };
   if (find.value || key in always) return always[key];
-  if (/^[1-9]$/.test(key)) return () => choose(key - 1);
+  if (meansNone(key)) return () => answer([]);
+  const chosen = options.findIndex((option, at) => keyOf(option, at) === key);
+  if (chosen >= 0) return () => choose(chosen);
   return {
-    0: () => answer([]),
     ArrowRight: skip,
-    ArrowLeft: () => byId("undo").click(),
     "/": () => search(" "),
     " ": () => hasSeveral() && choose(highlighted),
   }[key];
 }
 
+/** A link, a button or a checkbox that has the focus keeps only the keys that work it. */
+function isForAControl({ key, target }) {
+  if (key === "Enter") return target.matches("a, button");
+  return key === " " && target.matches("button, [type=checkbox]");
+}
+
 document.addEventListener("keydown", (event) => {
-  const isElsewhere = event.target !== find && event.target.closest("a, button, input, select");
   const hasModifier = event.ctrlKey || event.metaKey || event.altKey;
-  if (!row || !find.offsetParent || isElsewhere || hasModifier || event.isComposing) return;
+  if (!row || !find.offsetParent || isForAControl(event) || hasModifier || event.isComposing) return;
   const action = actionFor(event);
   const moves = ["ArrowUp", "ArrowDown"].includes(event.key);
   if (moves && event.target === byId("text")) return; // a long text scrolls
@@ -191,7 +264,7 @@ byId("accept").addEventListener("click", accept);
 byId("none").addEventListener("click", () => answer([]));
 byId("skip").addEventListener("click", skip);
 byId("multi").addEventListener("change", async ({ target }) => {
-  await change("multi-label", { wanted: target.checked });
+  await change("several-labels", { wanted: target.checked });
   target.checked = hasSeveral();
   focusOnTheRow();
 });

@@ -5,8 +5,8 @@ import "./model.js";
 import "./progress.js";
 import { byId, setText } from "./dom.js";
 import { focusOnTheRow } from "./label.js";
-import { searchRows } from "./rows.js";
-import { change, isBusy, onState, refresh, state } from "./server.js";
+import { showRows } from "./rows.js";
+import { change, onState, refresh, state } from "./server.js";
 
 const MILLISECONDS_BETWEEN_LOOKS = 1000;
 
@@ -18,29 +18,50 @@ function showView() {
     link.setAttribute("aria-current", link.hash === `#${shown.dataset.view}` && "page");
   }
   if (shown.dataset.view === "label") focusOnTheRow();
-  if (shown.dataset.view === "rows" && state) searchRows();
+  if (shown.dataset.view === "rows" && state) showRows();
 }
 
-onState(({ file, can_undo, failure }) => {
+onState(({ file, undo, redo, failure }) => {
   setText("file", file);
   document.title = `${file} · metacl`;
-  byId("undo").disabled = !can_undo;
+  byId("undo").disabled = !undo;
+  byId("undo").title = undo ? `Undo: ${undo.summary}` : "";
+  byId("redo").hidden = !redo;
+  byId("redo").title = redo ? `Redo: ${redo.summary}` : "";
+  // Until this tab has done something, say what its Undo would take back.
+  byId("said").dataset.latest = undo ? `Latest change: ${undo.summary}` : "";
   if (failure) setText("problem", `Suggestions have stopped, so rows come at random. ${failure}`);
 });
 
-byId("undo").addEventListener("click", async () => {
-  if (!isBusy() && (await change("undo"))) focusOnTheRow();
-});
+for (const action of ["undo", "redo"]) {
+  byId(action).addEventListener("click", async () => {
+    if (state[action] && (await change(action, { seen: state[action].id }))) focusOnTheRow();
+  });
+}
 byId("only-random").addEventListener("change", focusOnTheRow);
 
+function historyAction({ key, ctrlKey, metaKey, altKey, shiftKey }) {
+  const letter = (ctrlKey || metaKey) && key.toLowerCase();
+  const isArrow = key === "ArrowLeft" && !(ctrlKey || metaKey || altKey);
+  if (isArrow || letter === "z") return shiftKey ? "redo" : "undo";
+  return ctrlKey && letter === "y" ? "redo" : null;
+}
+
 document.addEventListener("keydown", (event) => {
-  const isTyping = event.target.closest("dialog") || (event.target.value && event.target.select);
-  if ((event.ctrlKey || event.metaKey) && event.key === "z" && !isTyping && !event.repeat) {
-    event.preventDefault();
-    byId("undo").click();
-  }
+  const { target } = event;
+  const isField = target.matches("input[type=text], input[type=search]");
+  // In the other views' fields, an arrow is for the caret even where there is no text yet.
+  const isTyping = isField && (target.value || (target.id !== "find" && event.key === "ArrowLeft"));
+  const action = historyAction(event);
+  if (!action || isTyping || target.closest("dialog[open], select") || event.repeat) return;
+  event.preventDefault();
+  byId(action).click();
 });
 
+// The link of the view that is open changes no address, and would keep the focus.
+for (const link of document.querySelectorAll("nav a")) {
+  link.addEventListener("click", () => link.hash === location.hash && showView());
+}
 addEventListener("hashchange", showView);
 await refresh();
 showView();

@@ -10,11 +10,13 @@ const TRENDS = {
   unclear: "Too few random rows to say if more labels help.",
 };
 
-function drawCounts({ classes, labelled, rows, none, skipped }) {
+function drawCounts({ classes, labelled, labelled_elsewhere, rows, none, skipped }) {
   const largest = [...classes].sort((a, b) => b.count - a.count).slice(0, CLASSES_SHOWN);
   const most = largest[0]?.count || 1;
   setText("labelled", number(labelled));
   setText("of-rows", `of ${counted(rows, "row")}`);
+  const elsewhere = `and ${counted(labelled_elsewhere, "example")} from outside this file`;
+  setText("elsewhere", labelled_elsewhere ? elsewhere : "");
   fill("counts", largest, () =>
     largest.map(({ name, count }) => barItem(name, count / most, number(count))),
   );

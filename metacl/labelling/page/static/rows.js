@@ -1,6 +1,6 @@
 // Searching the rows, to see a class's examples or to correct one.
 
-import { byId, className, coloured, counted, element, fill, setText } from "./dom.js";
+import { byId, chip, counted, direction, element, fill, setText } from "./dom.js";
 import { openRow } from "./label.js";
 import { complain, onState, request } from "./server.js";
 
@@ -12,54 +12,80 @@ const KINDS = {
   skipped: "Skipped",
 };
 
+const ROWS_A_PAGE = 50;
+
 const which = byId("which");
+let listed = [];
+let wantedCount = ROWS_A_PAGE;
 let latestSearch = 0;
 let searchedAt = null;
+let placeToReturnTo = null;
 
 export function showClass(name) {
   byId("words").value = "";
   which.value = `class:${name}`;
+  placeToReturnTo = null;
   location.hash = "#rows";
 }
 
-/** With `start`, it adds the next rows to those that are listed. */
-export async function searchRows(start = 0) {
+/** Lists the rows anew, or goes back to the place where one of them was opened. */
+export async function showRows() {
+  const place = placeToReturnTo;
+  placeToReturnTo = null;
+  if (!place) return searchAnew();
+  scrollTo(0, place.scroll);
+  await updateList();
+  const items = byId("row-list").children;
+  items[Math.min(place.at, items.length - 1)]?.querySelector("button").focus({ preventScroll: true });
+}
+
+function searchAnew() {
+  [listed, wantedCount] = [[], ROWS_A_PAGE];
+  return updateList();
+}
+
+/** The rows that are listed keep their places, for as long as the search finds them. */
+async function updateList() {
   const thisSearch = ++latestSearch;
   const [kind, ...label] = which.value.split(":");
-  const words = byId("words").value;
-  const query = new URLSearchParams({ words, which: kind, label: label.join(":"), start });
+  const query = { words: byId("words").value, which: kind, label: label.join(":") };
   try {
-    const { total, rows } = await (await request(`rows?${query}`)).json();
+    const response = await request("rows", { ...query, listed, count: wantedCount });
+    const { total, rows } = await response.json();
     if (thisSearch !== latestSearch) return;
-    byId("row-list")[start ? "append" : "replaceChildren"](...rows.map(drawRow));
-    byId("more").hidden = start + rows.length >= total;
+    listed = rows.map(({ key }) => key);
+    fill("row-list", rows, () => rows.map(drawRow));
+    byId("more").hidden = rows.length >= total;
     setText("found", counted(total, "row"));
   } catch (error) {
     complain(error);
   }
 }
 
-function drawRow({ key, text, labels, turn }) {
-  const chips = (labels ?? []).map((name) =>
-    coloured(element("span", { class: "chip" }, className(name)), name),
-  );
-  if (turn !== null && !chips.length) {
-    chips.push(element("span", { class: "chip" }, labels ? "none of these" : "skipped"));
+function open(key, at) {
+  placeToReturnTo = { at, scroll: scrollY };
+  openRow(key, () => (location.hash = "#rows"));
+}
+
+function drawRow({ key, text, labels, skipped }, at) {
+  const chips = (labels ?? []).map((name) => chip(name));
+  if (skipped || labels?.length === 0) {
+    chips.push(element("span", { class: "chip" }, skipped ? "skipped" : "none of these"));
   }
   const button = element(
     "button",
-    { class: "quiet", "aria-describedby": `row-${key}`, onclick: () => openRow(key) },
+    { class: "quiet", "aria-describedby": `row-${key}`, onclick: () => open(key, at) },
     labels ? "Change" : "Label",
   );
   return element(
     "li",
     {},
-    element("p", { id: `row-${key}`, dir: "auto" }, text),
+    element("p", { id: `row-${key}`, dir: direction(text) }, text),
     element("div", { class: "buttons" }, ...chips, button),
   );
 }
 
-onState(({ classes, labelled, skipped }) => {
+onState(({ classes, labelled, none, skipped }) => {
   const chosen = which.value;
   const names = classes.map((each) => each.name);
   fill("which", names, () => [
@@ -68,11 +94,14 @@ onState(({ classes, labelled, skipped }) => {
   ]);
   which.value = chosen;
   which.value ||= "all";
-  const now = JSON.stringify([classes, labelled, skipped]);
-  if (now !== searchedAt && location.hash === "#rows") searchRows();
+  const now = JSON.stringify([classes, labelled, none, skipped]);
+  if (now !== searchedAt && location.hash === "#rows") updateList();
   searchedAt = now;
 });
 
-byId("words").addEventListener("input", () => searchRows());
-which.addEventListener("change", () => searchRows());
-byId("more").addEventListener("click", () => searchRows(byId("row-list").children.length));
+byId("words").addEventListener("input", searchAnew);
+which.addEventListener("change", searchAnew);
+byId("more").addEventListener("click", () => {
+  wantedCount += ROWS_A_PAGE;
+  updateList();
+});

@@ -3,18 +3,28 @@
 import { byId, setText } from "./dom.js";
 
 const GONE = "metacl does not answer, so nothing more is saved. Run the same command again to go on.";
+const SLOW = "Still saving. If this goes on, look at the terminal where metacl runs.";
+const MILLISECONDS_UNTIL_SLOW = 4000;
 const token = new URLSearchParams(location.search).get("token");
-sessionStorage.tab ??= crypto.randomUUID();
+
+// A duplicated tab gets a copy of the session storage. So the tab's name is there only while the
+// page reloads.
+const tabName = sessionStorage.tab ?? crypto.randomUUID();
+sessionStorage.removeItem("tab");
+addEventListener("pagehide", () => (sessionStorage.tab = tabName));
+addEventListener("pageshow", () => sessionStorage.removeItem("tab"));
 
 export let state = null;
 const listeners = [];
 let changesBegun = 0;
-let changesOpen = 0;
+let isChanging = false;
+let isRefreshing = false;
 let isCutOff = false;
 
 export const onState = (listener) => listeners.push(listener);
-export const isBusy = () => changesOpen > 0;
+export const isBusy = () => isChanging;
 export const hasSeveral = () => state.label_space === "several-labels";
+export const classNamed = (name) => state.classes.find((each) => each.name === name);
 export const complain = (error) => setText("problem", error.message);
 
 export async function request(path, body) {
@@ -24,7 +34,7 @@ export async function request(path, body) {
     headers: {
       Authorization: `Bearer ${token}`,
       "Content-Type": "application/json",
-      "X-Tab": sessionStorage.tab,
+      "X-Tab": tabName,
       "X-Only-Random": byId("only-random").checked,
     },
   }).catch(() => Promise.reject(new Error(GONE)));
@@ -38,11 +48,17 @@ function show(fresh) {
   for (const listener of listeners) listener(state);
 }
 
-/** Asks for a change, and says whether it was made. It shows as saved only once it is. */
+/**
+ * Asks for a change, and says whether it was made. It shows as saved only once it is.
+ *
+ * One change goes at a time, because a second would be meant for a page that is about to change.
+ */
 export async function change(path, body = {}, onRefusal = complain) {
+  if (isChanging) return false;
+  isChanging = true;
   changesBegun += 1;
-  changesOpen += 1;
-  setText("said", "");
+  setText("said", "Saving…");
+  const slow = setTimeout(() => setText("problem", SLOW), MILLISECONDS_UNTIL_SLOW);
   try {
     const fresh = await (await request(path, body)).json();
     setText("problem", "");
@@ -50,19 +66,27 @@ export async function change(path, body = {}, onRefusal = complain) {
     show(fresh);
     return true;
   } catch (error) {
+    setText("problem", "");
+    setText("said", "");
+    // The change may have been refused because the page is out of date.
+    if (error.message !== GONE) await fetchState().then(show, complain);
     onRefusal(error);
     return false;
   } finally {
-    changesOpen -= 1;
+    clearTimeout(slow);
+    isChanging = false;
   }
 }
 
+const fetchState = async () => (await request("state")).json();
+
 /** Fetches what other tabs, the estimate and the training have done meanwhile. */
 export async function refresh() {
-  if (isBusy()) return;
+  if (isChanging || isRefreshing) return;
+  isRefreshing = true;
   const before = changesBegun;
   try {
-    const fresh = await (await request("state")).json();
+    const fresh = await fetchState();
     if (isCutOff) setText("problem", "");
     isCutOff = false;
     // A change that began meanwhile brings a newer state.
@@ -71,4 +95,5 @@ export async function refresh() {
     isCutOff = true;
     complain(error);
   }
+  isRefreshing = false;
 }

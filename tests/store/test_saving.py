@@ -194,11 +194,11 @@ def test_a_wrong_zip_file_is_named_and_never_replaced(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"values": {"head": "newer"}}, "unknown head, 'newer'; upgrade"),
+        ({"values": {"head": "newer"}}, "unknown head, 'newer'.*upgrade"),
         ({"embedder": "os"}, "unknown embedder"),
         ({"parts": {"embedder": "../elsewhere"}}, "outside the model's folder"),
         (
-            {"values": {"label_space": {"classes": list("abc"), "descriptions": []}}},
+            {"values": {"label_space": toys.table_predictor("abc").label_space.to_json()}},
             "does not match its classes",
         ),
     ],

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 from metacl.errors import InputError
 
 Span = tuple[int, int]
+_DIRECTION_OVERRIDES = "\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
 
 
 class SpannedText(str):
@@ -54,3 +55,11 @@ class Source(NamedTuple):
     file: str
     line: int
     id: str | None = None
+
+
+def inert(text: object) -> str:
+    """The text with its control characters escaped, so that a terminal cannot act on them."""
+    return "".join(
+        ascii(c)[1:-1] if unicodedata.category(c) == "Cc" or c in _DIRECTION_OVERRIDES else c
+        for c in str(text)
+    )

@@ -19,8 +19,8 @@ from metacl.cli.options import (
     Sheet,
     TextColumns,
 )
-from metacl.cli.terminal import inert
 from metacl.errors import InputError
+from metacl.text import inert
 
 if TYPE_CHECKING:
     from metacl.prediction import Evaluation

@@ -13,7 +13,7 @@ from typer import Argument, Option
 
 from metacl.cli.inputs import for_model
 from metacl.cli.options import Classes, Device, Encoder, Encoding, LabelColumn, Sheet, TextColumns
-from metacl.cli.terminal import inert, tell
+from metacl.cli.terminal import tell
 from metacl.errors import InputError, require, warn
 
 UnlabelledFile = Annotated[
@@ -50,7 +50,6 @@ def suggest(
     from metacl.outputs import LabelsElsewhere, TableOutput
     from metacl.prediction import Predictor
     from metacl.tables import ReadOptions, open_texts
-    from metacl.tables.writing import is_standard_output
 
     if model and encoder:
         raise InputError("give --model or --encoder, not both")
@@ -77,8 +76,6 @@ def suggest(
         device=device,
     )
     rows = [pool.columns, *pool.rows_of([keys[position] for position in chosen])]
-    if is_standard_output(output) and sys.stdout.isatty():
-        rows = [list(map(inert, row)) for row in rows]
     destination.write(rows)
 
 

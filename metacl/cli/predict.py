@@ -1,6 +1,5 @@
 """The `predict` command."""
 
-import sys
 from functools import cache
 from pathlib import Path
 from typing import Annotated
@@ -15,7 +14,6 @@ from metacl.cli.options import (
     Sheet,
     TextColumns,
 )
-from metacl.cli.terminal import inert
 from metacl.errors import InputError
 
 
@@ -57,7 +55,6 @@ def predict(
     from metacl.prediction import Predictor
     from metacl.prediction.streaming import answered_rows
     from metacl.tables import ReadOptions, Row, Table, open_texts
-    from metacl.tables.writing import is_standard_output
 
     if (file is None) == (not text):
         raise InputError("give either a file, or - for standard input, or --text")
@@ -69,7 +66,4 @@ def predict(
         options = ReadOptions(text_column, encoding=encoding, sheet=sheet, streamed=True)
         table = open_texts(file, for_model(options, model, load))
     destination = TableOutput(output, [model, file], LabelsElsewhere(table), "prediction")
-    rows = answered_rows(load(), table, (), top_k, threshold, explain, probabilities)
-    if is_standard_output(output) and sys.stdout.isatty():
-        rows = (list(map(inert, row)) for row in rows)
-    destination.write(rows)
+    destination.write(answered_rows(load(), table, top_k, threshold, explain, probabilities))

@@ -18,8 +18,9 @@ from metacl.cli.options import (
     TextColumns,
     TrustCode,
 )
-from metacl.cli.terminal import inert, tell, training_progress
+from metacl.cli.terminal import tell, training_progress
 from metacl.errors import InputError
+from metacl.text import inert
 
 if TYPE_CHECKING:
     from metacl.training.scoring import CollectionScore
@@ -81,16 +82,19 @@ def meta_test(
     sheet: Sheet = None,
 ) -> None:
     """Give a run's accuracy on unseen classes, with its 95% interval."""
-    from metacl.data import Corpus, read_corpus
+    from metacl.data import Corpus
+    from metacl.data.files import corpus_in
     from metacl.data.task_folder import holds_tasks, list_tasks
     from metacl.data.tasks import TaskCollection
+    from metacl.tables import ReadOptions
 
     corpus: Corpus | TaskCollection | None = None
+    options = ReadOptions(text_column, label_column, encoding, sheet)
     if data and holds_tasks(data):
-        entries = list_tasks(data, text_column or "text", label_column, encoding)
+        entries = list_tasks(data, options)
         corpus = TaskCollection(entry.read() for entry in entries)
     elif data:
-        corpus = read_corpus(data, text_column or "text", label_column, encoding, sheet)
+        corpus = corpus_in(data, options)
 
     from metacl.training.runs.run import Run
     from metacl.training.scoring import CollectionScore

@@ -5,7 +5,6 @@ import os
 import signal
 import sys
 import threading
-import unicodedata
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -13,17 +12,9 @@ from typing import Any
 
 from metacl.errors import InputError
 from metacl.storage import remove_scratch
+from metacl.text import inert
 
 BAD_INPUT = 2
-_DIRECTION_OVERRIDES = "\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
-
-
-def inert(text: object) -> str:
-    """The text with its control characters escaped, so that a terminal cannot act on them."""
-    return "".join(
-        ascii(c)[1:-1] if unicodedata.category(c) == "Cc" or c in _DIRECTION_OVERRIDES else c
-        for c in str(text)
-    )
 
 
 def tell(message: object) -> None:

@@ -26,7 +26,11 @@ def read_corpus(
     pid2name.json beside the file, if there is one.
     """
     given = None if text_column == "text" else text_column
-    texts, labels = read_labelled(path, ReadOptions(given, label_column, encoding, sheet))
+    return corpus_in(path, ReadOptions(given, label_column, encoding, sheet))
+
+
+def corpus_in(path: Place, options: ReadOptions) -> "Corpus":
+    texts, labels = read_labelled(path, options)
 
     # These import torch, so a bad file is refused first.
     from metacl.data.corpus import Corpus

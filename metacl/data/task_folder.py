@@ -4,14 +4,15 @@ import math
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from metacl.data.corpus import Corpus
 from metacl.data.datasets.download import data_folder
-from metacl.data.files import DESCRIPTIONS_FILE, read_corpus
+from metacl.data.files import DESCRIPTIONS_FILE, corpus_in
 from metacl.data.tasks import Task, described_by_names
 from metacl.errors import InputError
-from metacl.tables import TextColumns, open_table
+from metacl.tables import ReadOptions, open_table
 from metacl.tables.source import COMPRESSIONS
 
 INDEX = "index.csv"
@@ -75,12 +76,7 @@ def holds_tasks(place: Path) -> bool:
     return place.is_dir() and any(map(_is_task, place.iterdir()))
 
 
-def list_tasks(
-    folder: Path,
-    text_column: TextColumns = "text",
-    label_column: str = "label",
-    encoding: str | None = None,
-) -> list[TaskEntry]:
+def list_tasks(folder: Path, options: ReadOptions) -> list[TaskEntry]:
     """The folder's tasks, sorted by name. A task that is not in the index is its own source."""
     files: dict[str, Path] = {}
     for file in sorted(filter(_is_task, folder.iterdir())):
@@ -89,11 +85,10 @@ def list_tasks(
     index = _read_index(folder / INDEX, files) if (folder / INDEX).exists() else {}
     if not files:
         raise InputError(f"{folder} holds no tasks; it needs one labelled file for each")
-
-    def reader(file: Path) -> Callable[[], Corpus]:
-        return lambda: read_corpus(file, text_column, label_column, encoding)
-
-    return [TaskEntry(name, index.get(name, {}), reader(file)) for name, file in files.items()]
+    return [
+        TaskEntry(name, index.get(name, {}), partial(corpus_in, file, options))
+        for name, file in files.items()
+    ]
 
 
 def _is_task(file: Path) -> bool:

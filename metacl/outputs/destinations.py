@@ -14,7 +14,7 @@ from metacl.store.hub import address_of
 from metacl.store.places import check_place
 from metacl.store.replacing import Replaces
 from metacl.tables import check_output, write_table
-from metacl.tables.writing import is_standard_output, is_stream
+from metacl.tables.writing import is_stream
 
 
 class FileOutput:
@@ -83,7 +83,7 @@ class TableOutput:
 
         check_output(path)
         self._path, self._file = path, None
-        if path and not (is_standard_output(path) or is_stream(path)):
+        if path and not is_stream(path):
             self._file = FileOutput(path, reads, "an earlier output", is_earlier)
 
     def write(self, rows: Iterable[Sequence[object]]) -> None:

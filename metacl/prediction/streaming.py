@@ -1,7 +1,7 @@
 """Predictions for a table of any length, row by row."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
@@ -16,7 +16,6 @@ _CHARACTERS_AT_A_TIME = 20_000_000
 def answered_rows(
     predictor: Predictor,
     table: Table,
-    text_column: Sequence[str] = (),
     top_k: int = 1,
     threshold: float = 0.0,
     explain: int = 0,
@@ -38,7 +37,7 @@ def answered_rows(
         *(f"probability_{label}" for label in space.classes if probabilities),
         *(f"example{suffix}{end}" for suffix in _suffixes(explain) for end in ("", "_label")),
     ]
-    text_of = table.text_reader(text_column)
+    text_of = table.text_reader()
     yield [*_renamed(table.columns, added), *added]
     waiting: deque[list[str]] = deque()
 

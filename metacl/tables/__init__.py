@@ -1,6 +1,5 @@
 """Reading and writing users' tables, in every format. Nothing here needs torch."""
 
-from metacl.labels.spelling import warn_of_similar_labels as warn_of_similar_labels
 from metacl.tables.cells import TypedCell, spreadsheet_safe
 from metacl.tables.labelled import read_labelled, read_rows
 from metacl.tables.opening import open_table, open_texts, read_texts

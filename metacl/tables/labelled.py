@@ -7,11 +7,9 @@ from itertools import compress
 from typing import Literal
 
 from metacl.errors import InputError, warn
-from metacl.labels import NONE_LABEL as NONE_LABEL
 from metacl.labels import NONE_OF_THESE, NOT_LABELLED, LabelSpace, OneLabel, TextRow
 from metacl.labels.plausibility import check_classes
 from metacl.labels.spelling import as_seen, warn_of_similar_labels
-from metacl.labels.spelling import folded_label as folded_label
 from metacl.tables.cells import as_cell, value_of
 from metacl.tables.opening import open_table
 from metacl.tables.source import Place

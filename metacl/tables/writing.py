@@ -14,16 +14,17 @@ from pathlib import Path
 from typing import IO
 
 from metacl.errors import InputError
-from metacl.storage import atomic, refuse_to_replace
+from metacl.storage import atomic
 from metacl.tables.cells import as_cell, spreadsheet_safe, value_of
 from metacl.tables.formats.parquet import write_parquet
 from metacl.tables.formats.xlsx import write_xlsx
 from metacl.tables.source import COMPRESSIONS, STANDARD_STREAM, format_suffix
+from metacl.text import inert
 
 Rows = Iterable[Sequence[str]]
 Output = str | PathLike[str] | None
 
-_DESCRIPTOR = re.compile(r"/dev/std(out|err)|/dev/fd/\d+|/proc/self/fd/\d+")
+_DESCRIPTOR = re.compile(r"-|/dev/std(out|err)|/dev/fd/\d+|/proc/self/fd/\d+")
 # Suffixes of formats that cannot be written, which are refused. Other unknown suffixes get CSV.
 _UNWRITTEN = {".xls", ".xlsm", ".xlsb", ".ods", ".arrow", ".feather", ".orc", ".avro", ".pkl"}
 _UNWRITTEN |= {".db", ".sqlite", ".html", ".xml", ".pdf", ".tar", ".tgz", ".7z", ".lz4", ".br"}
@@ -38,33 +39,26 @@ def write_table(output: Output, rows: Iterable[Sequence[object]]) -> None:
     check_output(output)
     path = Path(output or STANDARD_STREAM)
     cells = (list(map(as_cell, row)) for row in rows)
-    columns = next(cells)
     with _opened(path) as stream:
-        _WRITERS.get(format_suffix(path), _write_delimited)(stream, columns, cells)
+        if is_stream(path) and stream.isatty():
+            cells = (list(map(inert, row)) for row in cells)
+        _WRITERS.get(format_suffix(path), _write_delimited)(stream, next(cells), cells)
 
 
-def check_output(output: Output, *inputs: Path | None) -> None:
-    """Refuse, before any slow work, an output that cannot be written or is one of the inputs."""
-    if is_standard_output(output):
-        return
-    path = Path(output or "")
-    if format_suffix(path) in _UNWRITTEN:
-        raise InputError(f"cannot write {path}: its name should end in {', '.join(_WRITERS)}")
-    if not is_stream(path):
-        refuse_to_replace(path, *(each for each in inputs if each and each.exists()))
-
-
-def is_standard_output(output: Output) -> bool:
-    return output is None or str(output) == STANDARD_STREAM
+def check_output(output: Output) -> None:
+    """Refuse, before any slow work, a name that asks for a format that is not written."""
+    if output and format_suffix(Path(output)) in _UNWRITTEN:
+        raise InputError(f"cannot write {output}: its name should end in {', '.join(_WRITERS)}")
 
 
 def is_stream(path: Path) -> bool:
+    """Whether it is standard output, a pipe or a terminal, where nothing can be replaced."""
     return bool(_DESCRIPTOR.fullmatch(path.as_posix())) or path.is_fifo() or path.is_char_device()
 
 
 @contextmanager
 def _opened(path: Path) -> Iterator[IO[bytes]]:
-    if is_standard_output(path):
+    if str(path) == STANDARD_STREAM:
         sys.stdout.flush()
         yield sys.stdout.buffer
         return

@@ -1,5 +1,4 @@
 import datetime
-import gzip
 import json
 import os
 
@@ -105,6 +104,3 @@ def test_an_open_descriptor_is_appended_to(tmp_path):
 def test_an_output_is_refused_before_anything_is_lost(tmp_path):
     with pytest.raises(InputError, match=r"should end in \.csv"):
         check_output(tmp_path / "a.xls.gz")
-    (source := tmp_path / "in.csv.gz").write_bytes(gzip.compress(b"text\n"))
-    with pytest.raises(InputError, match="it is the input"):
-        check_output(source, source)

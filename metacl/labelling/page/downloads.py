@@ -8,7 +8,7 @@ from metacl.labelling.text_pool import Pool, key_of
 from metacl.labels import NONE_LABEL, NOT_LABELLED
 from metacl.prediction import Predictor
 from metacl.prediction.streaming import answered_rows
-from metacl.tables import Row, Table
+from metacl.tables import Row
 
 
 def labelled_rows(pool: Pool, answers: Mapping[str, Answer]) -> Iterator[list[str]]:
@@ -32,7 +32,7 @@ def predicted_rows(
     pool: Pool, answers: Mapping[str, Answer], predictor: Predictor
 ) -> Iterator[list[str]]:
     """The header, and every row of the file with its label, if any, and its prediction."""
-    text_of, columns = pool.table.text_reader(pool.text_columns), pool.columns
+    text_of, columns = pool.table.text_reader(), pool.columns
 
     def rows() -> Iterator[Row]:
         label_at = table.index(pool.label_column)
@@ -41,8 +41,8 @@ def predicted_rows(
             cells[label_at] = _cell(answers.get(key_of(text_of(cells))))
             yield Row(line, cells)
 
-    table = Table(pool.table.path, columns, rows)
-    return answered_rows(predictor, table, pool.text_columns)
+    table = replace(pool.table, columns=columns, read_rows=rows)
+    return answered_rows(predictor, table)
 
 
 def _cell(answer: Answer | None) -> str:

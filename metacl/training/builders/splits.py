@@ -9,6 +9,7 @@ from metacl.data.files import read_descriptions
 from metacl.data.task_folder import find_task_folder, list_tasks
 from metacl.data.tasks import TaskSplits, described_by_names
 from metacl.errors import InputError
+from metacl.tables import ReadOptions
 from metacl.training.builders.task_splits import split_tasks
 from metacl.training.config.data_keys import Data
 from metacl.training.given_data import GivenData
@@ -27,7 +28,7 @@ def build_splits(
         raise InputError("this config's data came from Python; pass it again, as data=...")
     if given is None and data.tasks:
         folder = find_task_folder(data.tasks, data_dir)
-        given = list_tasks(folder, data.text_column, data.label_column, data.encoding)
+        given = list_tasks(folder, ReadOptions(data.text_column, data.label_column, data.encoding))
     if isinstance(given, list):
         return split_tasks(given, data)
 

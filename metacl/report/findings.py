@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from metacl.labels import Labels
+from metacl.labels import Labels, TextRow
 from metacl.prediction import Evaluation, Predictor
 
 WEAK_F1 = 0.8
@@ -16,10 +16,7 @@ _LEAST_SUSPECT_CONFIDENCE, _LEAST_ODDS = 0.5, 10
 class Suspect:
     """A training row that looks mislabelled, and the labels that the other rows suggest."""
 
-    id: int
-    source: Any
-    text: str
-    labels: Labels
+    row: TextRow
     suggested: Labels
     confidence: float
 
@@ -71,7 +68,7 @@ def suspects_in(model: Predictor) -> list[Suspect]:
             continue
         suggested, confidence, own = held_out
         if confidence >= max(_LEAST_SUSPECT_CONFIDENCE, _LEAST_ODDS * own):
-            suspect = Suspect(row.id, row.source, row.text, row.labels, suggested, confidence)
+            suspect = Suspect(row, suggested, confidence)
             leads[suspect] = confidence - own
     return sorted(leads, key=leads.__getitem__, reverse=True)
 
@@ -83,7 +80,8 @@ def findings_by_class(
     space = model.label_space
     trained_on = model.examples.labels if model.examples else ()
     examples = Counter(outcome for labels in trained_on for outcome in space.outcomes_in(labels))
-    doubted = Counter(outcome for row in suspects for outcome in space.outcomes_in(row.labels))
+    doubtful: list[Any] = [suspect.row.labels for suspect in suspects]
+    doubted = Counter(outcome for labels in doubtful for outcome in space.outcomes_in(labels))
     known = set(space.outcomes)
     figures = {label: {"label": label} for label in space.classes}
     if evaluation:

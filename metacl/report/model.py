@@ -24,7 +24,7 @@ from metacl.report.findings import (
 )
 from metacl.report.plots import caption, plot
 
-_MOST_SUSPECTS, _MOST_NAMED, _MOST_EXPLAINED = 500, 5, 12
+_MOST_SUSPECTS, _MOST_NAMED, _MOST_PAIRS, _MOST_EXPLAINED = 500, 5, 3, 12
 _FEWEST_CLASSES_FOR_TSNE = 15
 
 
@@ -47,7 +47,7 @@ def describe_model(folder: Path, test: Corpus | list[TextRow] | None) -> dict[st
         "is_tested": bool(test),
         "evaluation": evaluation,
         "classes": classes,
-        "pairs": pairs_to_separate(classes),
+        "pairs": pairs_to_separate(classes)[:_MOST_PAIRS],
         "suspects": suspects,
         "reliability": reliability,
         "class_map": class_map,

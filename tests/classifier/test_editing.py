@@ -135,7 +135,8 @@ def test_the_report_names_a_mislabelled_row_by_its_id_and_promises_nothing(cli, 
     cli("fit", train, "-o", model := tmp_path / "model", "--encoder", bert, "--preset", "instant")
     assert cli("report", model, "--data", train).code == 0
     page = (model / "report.html").read_text()
-    assert re.findall(r"<td>(\d+)<td>(train.csv.*)", page) == [("7", "train.csv, line 9, id t7")]
+    suspects = re.findall(r'"row id">(\d+)\s+<td>(train.csv.*)', page)
+    assert suspects == [("7", "train.csv, line 9, id t7")]
     assert "does better" not in page
 
 

@@ -90,7 +90,7 @@ def test_the_commands_read_and_write_none(cli, bert, tmp_path):
         assert json.loads(cli("evaluate", model, file, "--json", *options).out) == by_name
     assert cli("report", model, "--data", train).code == 0
     page = Path(model, "report.html").read_text()
-    assert "handled automatically" in page and "(none of these)" in page
+    assert "(none of these)" in page
 
 
 def test_a_model_without_none_is_judged_on_such_rows_too(predictor):

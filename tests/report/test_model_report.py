@@ -47,7 +47,8 @@ def test_it_opens_with_the_weak_classes_and_what_to_fix(tmp_path, kind):
     assert (
         "What to fix first Check the 1 training row that looks mislabelled, listed below. "
         "Bring high up to 5 examples or more, with metacl add. "
-        "Add examples that tell high from low, or merge"
+        "Add examples that tell these apart, or merge two classes that mean the same with "
+        "metacl edit --merge: high and low Judge it on"
     ) in page
     assert (
         "high 50.0% It has only 3 examples. 1 example looks mislabelled. It misses 2 of its 3 "

@@ -13,9 +13,12 @@ from metacl.learners.gradient.proto_maml import ProtoMAML
 from metacl.learners.gradient.reptile import Reptile
 from metacl.learners.metric.described import DescribedPrototypes
 from metacl.learners.metric.hatt import HybridAttention
+from metacl.learners.metric.induction import InductionNetwork
+from metacl.learners.metric.logistic import LogisticRegression
 from metacl.learners.metric.mlman import MLMAN
 from metacl.learners.metric.proto import Prototypical
 from metacl.learners.metric.ridge import RidgeRegression
+from metacl.learners.metric.soft_kmeans import SoftKMeans
 from metacl.learners.metric.softmax import SoftmaxNetwork
 from metacl.learners.metric.triplet import TripletNetwork
 
@@ -27,6 +30,9 @@ LEARNERS: dict[str, type[Learner]] = {
     "gated": GatedBlend,
     "hatt": HybridAttention,
     "mlman": MLMAN,
+    "induction": InductionNetwork,
+    "soft-kmeans": SoftKMeans,
+    "logistic": LogisticRegression,
     "maml": MAML,
     "proto-maml": ProtoMAML,
     "anil": ANIL,
@@ -47,10 +53,12 @@ __all__ = [
     "FineTuner",
     "GatedBlend",
     "HybridAttention",
+    "InductionNetwork",
     "L2LGradient",
     "L2LPrototypical",
     "Learner",
     "LeaveOneOutRidge",
+    "LogisticRegression",
     "MetricLearner",
     "Outcome",
     "ProtoMAML",
@@ -58,6 +66,7 @@ __all__ = [
     "Prototypical",
     "Reptile",
     "RidgeRegression",
+    "SoftKMeans",
     "SoftmaxNetwork",
     "TripletNetwork",
     "check_learner",

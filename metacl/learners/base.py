@@ -56,10 +56,13 @@ class Learner(nn.Module):
     Attributes:
         tasks: the kinds of task that it trains on.
         zero_shot: whether it can classify by the classes' descriptions alone, with no support.
+        has_fixed_head: whether it keeps weights of its own for the first class of an episode, the
+            second and so on. `check_learner` then allows the classes' order to matter.
     """
 
     tasks: tuple[type[Batch], ...] = (Episode,)
     zero_shot = False
+    has_fixed_head = False
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)

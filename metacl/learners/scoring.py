@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from metacl.episodes import Episode
+from metacl.learners.autograd import with_gradients_if_needed
 from metacl.learners.base import MetricLearner
 
 _TEXTS_SCORED_TOGETHER = 4096
@@ -22,7 +23,8 @@ def episode_logits(learner: nn.Module, episodes: Sequence[Episode]) -> Iterator[
     if isinstance(learner, MetricLearner):
         return _embedding_once(learner, episodes)
     device = next(learner.parameters()).device
-    return (learner(episode.to(device)).logits.detach()[None] for episode in episodes)
+    forward = with_gradients_if_needed(learner)
+    return (forward(episode.to(device)).logits.detach()[None] for episode in episodes)
 
 
 def _embedding_once(learner: MetricLearner, episodes: Sequence[Episode]) -> Iterator[Tensor]:
@@ -34,6 +36,7 @@ def _embedding_once(learner: MetricLearner, episodes: Sequence[Episode]) -> Iter
     table = learner.embed([texts[first] for first in np.sort(firsts)])
     rows = torch.from_numpy(firsts.argsort().argsort()[places]).to(table.device)
     descriptions = _Descriptions(learner, episodes)
+    score = with_gradients_if_needed(learner.score)
 
     done = 0
     for group in _alike(episodes, descriptions):
@@ -44,11 +47,11 @@ def _embedding_once(learner: MetricLearner, episodes: Sequence[Episode]) -> Iter
         queries = F.embedding(own[:, ways * shots :], table)
         described = descriptions.of(group)
         if learner.scores_stacked_episodes:
-            yield learner.score(support, queries, described)
+            yield score(support, queries, described).detach()
         else:
             words = [None] * len(group) if described is None else described
             each = zip(support, queries, words, strict=True)
-            yield torch.stack([learner.score(*episode) for episode in each])
+            yield torch.stack([score(*episode).detach() for episode in each])
 
 
 class _Descriptions:

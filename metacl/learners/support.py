@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from metacl.data import Corpus
 from metacl.episodes import Episode
+from metacl.learners.autograd import with_gradients_if_needed
 
 # Q texts -> logits [Q, C], whose columns are the support's classes in order.
 Scorer = Callable[[Sequence[str]], Tensor]
@@ -17,8 +18,11 @@ Scorer = Callable[[Sequence[str]], Tensor]
 def condition(learner: nn.Module, support: Corpus) -> Scorer:
     """Any learner's scorer for this support, whose classes may differ in size."""
     if hasattr(type(learner), "condition"):
-        return learner.condition(support)  # type: ignore[operator]
-    return _through_episodes(learner, support)
+        scorer = with_gradients_if_needed(learner.condition)(support)  # type: ignore[arg-type]
+    else:
+        scorer = _through_episodes(learner, support)
+    scorer = with_gradients_if_needed(scorer)
+    return lambda queries: scorer(queries).detach()
 
 
 def _through_episodes(learner: nn.Module, support: Corpus) -> Scorer:
@@ -39,8 +43,3 @@ def _through_episodes(learner: nn.Module, support: Corpus) -> Scorer:
         return learner(episode.to(next(learner.parameters()).device)).logits
 
     return logits
-
-
-def described_classes(descriptions: dict) -> Corpus:
-    """A support with no examples, whose classes are known by these descriptions alone."""
-    return Corpus.of_classes(descriptions, descriptions)

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from metacl.encoders.base import evaluating
 from metacl.episodes import Batch
 from metacl.errors import InputError, warn
+from metacl.learners.autograd import with_gradients_if_needed
 from metacl.learners.contract import none_problem
 
 _COLLAPSED_SPREAD = 1e-3
@@ -49,7 +50,7 @@ class HealthCheck:
         if (due := _CHECKS_WITHOUT_DROPOUT * step // self.steps) > self._checks_done:
             self._checks_done = due
             with evaluating(self.learner):
-                embeddings = self.learner(tasks[-1]).embeddings
+                embeddings = with_gradients_if_needed(self.learner)(tasks[-1]).embeddings
         points = embeddings.detach()
         if (points - points.mean(0)).norm() <= _COLLAPSED_SPREAD * points.norm():
             self._has_collapsed = True

@@ -11,7 +11,6 @@ from metacl.data.tasks import names_in_words
 from metacl.episodes.none import with_level
 from metacl.errors import InputError
 from metacl.learners.base import check_shots
-from metacl.learners.support import described_classes
 from metacl.training.given_data import labelled_corpus
 from metacl.training.scoring.on_rows import query_logits
 
@@ -22,7 +21,7 @@ def as_support(texts: Any, labels: Any, descriptions: Mapping[Any, str] | None) 
     if descriptions is None:
         descriptions = names_in_words(support.classes)
     described = {plain(label): words for label, words in descriptions.items()}
-    support = support.described(described) if support else described_classes(described)
+    support = support.described(described) if support else Corpus.of_classes(described, described)
     if len(support.classes) < 2:
         raise InputError(
             f"the support needs 2 classes or more, not {len(support.classes)}; with no examples, "

@@ -208,12 +208,6 @@ def _refuse_the_working_folder(path: Path) -> None:
         raise InputError(f"{path} would be replaced whole, so run this from outside that folder")
 
 
-def refuse_to_replace(output: Path, *inputs: Path | None) -> None:
-    """Refuse an output that is one of the inputs, a folder or a device."""
-    if output.exists() and (not output.is_file() or any(f and output.samefile(f) for f in inputs)):
-        raise InputError(f"cannot write to {output}: it is the input, or not a plain file")
-
-
 def refuse_to_overwrite(folder: Path) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise PlaceTaken(f"{folder} already exists and is not an empty folder; choose another")

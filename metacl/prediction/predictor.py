@@ -268,7 +268,7 @@ class Predictor:
     @classmethod
     def from_saved(cls, saved: SavedModel) -> "Predictor":
         predictor = cls(**parts_of(saved))
-        probe = predictor.classify(["Do the parts fit together?"]).probabilities
-        if probe.shape != (1, len(predictor.classes)):
+        probe = predictor.embedder.embed(["Do the parts fit together?"]).vectors
+        if predictor.probabilities(probe).shape != (1, len(predictor.classes)):
             raise ValueError("its head does not match its classes")
         return predictor

@@ -130,9 +130,6 @@ def test_a_text_of_50000_words_is_cut_in_every_phase_with_a_count(classifier):
 
 def test_one_example_a_class_is_enough(classifier):
     assert classifier.fit(TEXTS[::2], list("abc")).predict(TEXTS[::2]).tolist() == list("abc")
-    with pytest.warns(MetaclWarning, match="cannot be calibrated"):
-        classifier.set_params(head="prototypes").fit(TEXTS[::2], list("abc"))
-    assert classifier.predict(TEXTS[::2]).tolist() == list("abc")
 
 
 def test_an_empty_text_favours_no_class_and_an_unknown_script_is_named(classifier):

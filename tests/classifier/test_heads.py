@@ -42,7 +42,7 @@ def test_a_head_from_outside_is_fitted_saved_edited_exported_and_served(
     bert, cli, tmp_path, request
 ):
     runtime, client = optional("onnxruntime"), optional("fastapi.testclient")
-    from metacl.serving import create_app
+    from metacl.serving import LiveModel, create_app
 
     register_head(NearestMean)
     request.addfinalizer(lambda: HEADS.pop(NearestMean.kind, None))
@@ -62,7 +62,7 @@ def test_a_head_from_outside_is_fitted_saved_edited_exported_and_served(
     graph = runtime.InferenceSession(export / "model.onnx")
     (found,) = graph.run(None, {"input_ids": ids, "attention_mask": np.ones_like(ids)})
     np.testing.assert_allclose(found, expected[:1], atol=1e-3)
-    with client.TestClient(create_app(export), base_url="http://localhost") as http:
+    with client.TestClient(create_app(LiveModel(export)), base_url="http://localhost") as http:
         (best, *_) = http.post("/predict", json={"inputs": CORPUS.texts[0]}).json()
     assert best["label"] == f"class{expected[0].argmax()}"
     assert best["score"] == pytest.approx(expected[0].max(), abs=1e-3)

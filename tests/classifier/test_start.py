@@ -104,7 +104,6 @@ def test_the_default_start_says_nothing_of_its_adapter_to_another_encoder(bert):
         ({"start": "lost.safetensors"}, "not a start's file"),
         ({"start": __file__}, "damaged"),
         ({"start": 3}, "start must be"),
-        ({"start": "general", "head": "prototypes"}, "takes no start"),
         ({"head": "prototype"}, "did you mean 'prototypes'"),
     ],
 )

@@ -23,8 +23,9 @@ import numpy as np
 from benchmarks.common import measure, timed
 from metacl.encoders.pretrained import MINILM
 from metacl.labelling.selection import SHARPNESS, sample_size, typical_rows
-from metacl.prediction import PrototypeHead
 from metacl.storage import cache_dir
+from metacl.store.migrations.format1 import prototypes_head
+from metacl.store.migrations.old_heads import PrototypeHead
 from metacl.tables import write_table
 
 SEEDS = (0, 1, 2)
@@ -97,7 +98,7 @@ def suggested(
 
 def fitted(embeddings: np.ndarray, labels: np.ndarray) -> tuple[Any, np.ndarray]:
     classes, class_ids = np.unique(labels, return_inverse=True)
-    return PrototypeHead.fit(embeddings, class_ids), classes
+    return PrototypeHead(**prototypes_head(embeddings, class_ids)), classes
 
 
 def in_rounds(name: str, methods: dict[str, Method]) -> dict[str, Any]:

@@ -29,7 +29,7 @@ def read_format_1(
         classes = sorted(set(examples["labels"]))
         column_of = {label: column for column, label in enumerate(classes)}
         labels = examples["labels"] + evidence["labels"]
-        head = _prototypes_head(embeddings, np.array([column_of[label] for label in labels]))
+        head = prototypes_head(embeddings, np.array([column_of[label] for label in labels]))
         reads_entities = read_json(folder / "encoder" / "encoder.json")["settings"].get("relations")
     settings = manifest["settings"]
     values = {
@@ -55,7 +55,7 @@ def _rows(stored: dict[str, Any], embeddings: np.ndarray, held_out: list[Any]) -
     return SavedRows(columns | {"sources": [None] * count, "held_out": held_out}, embeddings)
 
 
-def _prototypes_head(embeddings: np.ndarray, class_ids: np.ndarray) -> dict[str, np.ndarray]:
+def prototypes_head(embeddings: np.ndarray, class_ids: np.ndarray) -> dict[str, np.ndarray]:
     """The head that format 1 computed on opening, from unit embeddings [N, D] and classes [N].
 
     With many examples, the directions in which a class's own examples vary are shrunk, as in

@@ -59,7 +59,7 @@ def suggest(
     table = open_texts(file, for_model(options, model, load) if model else options)
     elsewhere = LabelsElsewhere(table, label_column, lambda: (load() and load().examples) or ())
     destination = TableOutput(output, [file, classes, model, encoder], elsewhere, answers=None)
-    pool = Pool.of(table, table.text_columns, label_column)
+    pool = Pool.of(table, label_column)
     given = pool.given
     if len(given) == len(pool.texts):
         warn(f"every row has a {label_column!r} already, so rows are chosen as if none had")
@@ -75,7 +75,8 @@ def suggest(
         encoder=encoder,
         device=device,
     )
-    rows = [pool.columns, *pool.rows_of([keys[position] for position in chosen])]
+    first_rows = pool.first_rows([keys[position] for position in chosen])
+    rows = [pool.table.columns, *(first_rows[keys[position]].cells for position in chosen)]
     destination.write(rows)
 
 
@@ -122,7 +123,7 @@ def label(
     options = ReadOptions(text_column, label_column, encoding, sheet)
     table = open_texts(file, for_model(options, output) if is_model(output) else options)
     rows = list(table)  # the file may change while the page is open
-    pool = Pool.of(replace(table, read_rows=lambda: iter(rows)), table.text_columns, label_column)
+    pool = Pool.of(replace(table, read_rows=lambda: iter(rows)), label_column)
     given = {"encoder": encoder, "preset": preset, "device": device}
     settings = {name: value for name, value in given.items() if value is not None}
     labels_file = Path(f"{output.resolve()}.labels.sqlite")

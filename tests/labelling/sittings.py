@@ -80,7 +80,7 @@ def sitting(file, bert, classes=None, multi_label=False):
     from metacl import serving
     from metacl.labelling.page.routes import create_app
 
-    pool = Pool.of(open_texts(file), ["text"], "label")
+    pool = Pool.of(open_texts(file), "label")
     settings = {"encoder": bert, "steps": 2, "precision": "fp32"}
     with (
         serving.listen("127.0.0.1", 0) as listener,

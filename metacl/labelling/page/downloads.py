@@ -6,6 +6,7 @@ from dataclasses import replace
 from metacl.labelling.page.label_store import Answer, labelled
 from metacl.labelling.text_pool import Pool, key_of
 from metacl.labels import NONE_LABEL, NOT_LABELLED
+from metacl.labels.several_labels import SEPARATOR
 from metacl.prediction import Predictor
 from metacl.prediction.streaming import answered_rows
 from metacl.tables import Row
@@ -16,36 +17,29 @@ def labelled_rows(pool: Pool, answers: Mapping[str, Answer]) -> Iterator[list[st
 
     A text that is no longer in the file has only its text and its label.
     """
-    keys = list(labelled(answers))
-    table = replace(pool.table, columns=pool.columns)
-    text_at, label_at = table.index(pool.text_columns[0]), table.index(pool.label_column)
+    table, rows = pool.table, pool.first_rows(answers)
+    text_at = table.index(table.text_columns[0])
     yield table.columns
-    for key, cells in zip(keys, pool.rows_of(keys), strict=True):
-        if not cells:
-            cells = [""] * len(table.columns)
-            cells[text_at] = answers[key].text
-        cells[label_at] = _cell(answers[key])
-        yield cells
+    for key, answer in labelled(answers).items():
+        cells = [answer.text if at == text_at else "" for at in range(len(table.columns))]
+        yield _with_label(rows[key].cells if key in rows else cells, pool, answer)
 
 
 def predicted_rows(
     pool: Pool, answers: Mapping[str, Answer], predictor: Predictor
 ) -> Iterator[list[str]]:
     """The header, and every row of the file with its label, if any, and its prediction."""
-    text_of, columns = pool.table.text_reader(), pool.columns
+    text_of = pool.table.text_reader()
 
     def rows() -> Iterator[Row]:
-        label_at = table.index(pool.label_column)
         for line, cells in pool.table:
-            cells = [*cells, ""][: len(columns)]
-            cells[label_at] = _cell(answers.get(key_of(text_of(cells))))
-            yield Row(line, cells)
+            yield Row(line, _with_label(cells, pool, answers.get(key_of(text_of(cells)))))
 
-    table = replace(pool.table, columns=columns, read_rows=rows)
-    return answered_rows(predictor, table)
+    return answered_rows(predictor, replace(pool.table, read_rows=rows))
 
 
-def _cell(answer: Answer | None) -> str:
-    if answer is None or answer.labels is NOT_LABELLED:
-        return ""
-    return ";".join(answer.labels) or NONE_LABEL
+def _with_label(cells: list[str], pool: Pool, answer: Answer | None) -> list[str]:
+    label = ""
+    if answer and answer.labels is not NOT_LABELLED:
+        label = SEPARATOR.join(answer.labels) or NONE_LABEL
+    return [*cells[: pool.label_at], label, *cells[pool.label_at + 1 :]]

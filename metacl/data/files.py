@@ -1,9 +1,10 @@
 """A user's own files: labelled texts as a corpus, and lists of classes."""
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from metacl.errors import InputError
+from metacl.errors import InputError, warn
 from metacl.labels.spelling import as_seen
 from metacl.tables import Place, ReadOptions, Table, TextColumns, open_table, read_labelled
 
@@ -11,6 +12,15 @@ if TYPE_CHECKING:
     from metacl.data.corpus import Corpus
 
 DESCRIPTIONS_FILE = "pid2name.json"
+
+# A list of classes is often pasted from a document or a chat, with its Markdown.
+_MARKUP = re.compile(r"```|~~~|#+ |:?-{3,}:?$")
+_BULLET = re.compile(r"^([-*•]|\d+[.)]) ")
+_HEADING = re.compile(
+    r"(class|label|category|intent|topic|tag)([ _]?names?)?|classes|labels|categories|intents"
+    r"|topics|tags|names?|.*:",
+    re.IGNORECASE,
+)
 
 
 def read_corpus(
@@ -54,7 +64,17 @@ def read_classes(path: Place | None, encoding: str | None = None) -> dict[str, s
     """{name: description or ""} from the columns `label` and `description`, or one name a line."""
     if path is None:
         return {}
-    return _described(open_table(path, [["label"]], ReadOptions(encoding=encoding), "label"))
+    table = open_table(path, [["label"]], ReadOptions(encoding=encoding), "label")
+    classes = {name: words for name, words in _described(table).items() if not _MARKUP.match(name)}
+    first = next(iter(classes), "")
+    if table.columns == ["label"] and _HEADING.fullmatch(first):
+        warn(f"{table.path}: {first!r} was taken as a heading, and not a class")
+        del classes[first]
+    if all(map(_BULLET.match, classes)):
+        classes = {_BULLET.sub("", name): words for name, words in classes.items()}
+    if not classes:
+        raise InputError(f"{table.path}: it names no class")
+    return classes
 
 
 def _described(table: Table) -> dict[str, str]:
@@ -65,6 +85,4 @@ def _described(table: Table) -> dict[str, str]:
         if name := as_seen(cells[name_at]):
             words = "" if words_at is None else cells[words_at].strip()
             classes[name] = f"{classes.get(name, '')} {words}".strip()
-    if not classes:
-        raise InputError(f"{table.path}: it names no class")
     return classes

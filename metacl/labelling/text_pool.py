@@ -7,7 +7,7 @@ from typing import Self
 
 from metacl.errors import InputError
 from metacl.tables import Row, Table
-from metacl.tables.labelled import labels_in
+from metacl.tables.label_cells import labels_in
 from metacl.text import Source, comparable
 
 

@@ -1,8 +1,9 @@
 """Refusing labels that look like no set of classes, before any slow work is spent on them."""
 
-from collections import Counter
-from collections.abc import Iterable
-from typing import Any
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 from metacl.errors import InputError
 from metacl.labels.rows import Labels
@@ -11,22 +12,102 @@ from metacl.labels.space import LabelSpace
 # One example a class is a real job, so single rows alone prove nothing until there are very many.
 MAX_SINGLE_ROW_CLASSES = 2000
 MAX_SINGLE_ROW_NUMBERED_CLASSES = 500
+_FEWEST_SUSPECT_CLASSES = 8
 _NEARLY_ALL = 0.9
+_NAMES_CLASSES = re.compile(r"label|class|categor|intent|topic|target|tag|^y$", re.IGNORECASE)
+_JSON_PIECE = re.compile(r"""^[\[{]\s*["'\[{]|["'\]}]\s*[\]}]$|^["'][^"']*["']\s*:""")
+# Names may hold these for reasons of their own, as in "N/A", so they are never split unasked.
+_DOUBTFUL_SEPARATORS = "/+& "
 
 
-def check_classes(space: LabelSpace, rows: Iterable[Labels]) -> None:
-    """Raise `InputError` with the likely cause. The classes of `space` are trusted."""
-    known = {*space.classes, *map(str, space.classes)}
-    counts = Counter(label for labels in rows for label in labels if label not in known)
-    _refuse_ids(counts)
+class JoinedNames(NamedTuple):
+    """Labels that seem to be several names each, with {label: its parts}."""
+
+    separator: str
+    parts: dict[str, list[str]]
+    is_certain: bool
 
 
-def _refuse_ids(counts: Counter[Any]) -> None:
-    singles = [label for label, count in counts.items() if count == 1]
-    is_numbered = all(any(map(str.isdigit, str(label))) for label in singles)
-    limit = MAX_SINGLE_ROW_NUMBERED_CLASSES if is_numbered else MAX_SINGLE_ROW_CLASSES
-    if len(singles) > limit and len(singles) >= _NEARLY_ALL * len(counts):
+def check_classes(
+    space: LabelSpace, rows: Iterable[tuple[str, Labels]], column: str = "label"
+) -> None:
+    """Raise `InputError` with the likely cause. The classes of `space` are trusted.
+
+    Args:
+        rows: each labelled row's text and labels.
+        column: the name of the column that the labels came from.
+    """
+    rows, known = list(rows), {*space.classes, *map(str, space.classes)}
+    counts = Counter(label for _, labels in rows for label in labels if label not in known)
+    for label in counts:
+        if isinstance(label, str) and _JSON_PIECE.search(label):
+            raise InputError(
+                f"the label {label!r:.60} looks like a piece of JSON, and not a class; give each "
+                "row a name or a list of names"
+            )
+    _refuse_single_rows(counts, len({text for text, _ in rows}), column)
+    if joined := joined_names(space, [labels for _, labels in rows]):
         raise InputError(
-            f"{len(singles):,} labels have one row each, such as {singles[0]!r:.40}, so they look "
-            "like ids or texts, not classes; if each really is a class, list them as the classes"
+            f"labels such as {next(iter(joined.parts))!r:.60} look like several names joined by "
+            f"{joined.separator!r}; join them with ';', or if that is one name, list the classes"
         )
+
+
+def _refuse_single_rows(counts: Counter[Any], distinct_texts: int, column: str) -> None:
+    singles = [str(label) for label, count in counts.items() if count == 1]
+    if len(singles) < max(_FEWEST_SUSPECT_CLASSES, _NEARLY_ALL * len(counts)):
+        return
+    start = f"{len(singles):,} labels have one row each, such as {singles[0]!r:.40}"
+    limit = MAX_SINGLE_ROW_CLASSES
+    if all(any(map(str.isdigit, label)) for label in singles):
+        limit = MAX_SINGLE_ROW_NUMBERED_CLASSES if _NAMES_CLASSES.search(column) else 0
+    if len(singles) > limit:
+        raise InputError(
+            f"{start}, so they look like ids or texts, not classes; if each really is a class, "
+            "list them as the classes"
+        )
+    if 2 * distinct_texts <= len(singles) and all(" " in label for label in singles[:3]):
+        raise InputError(f"{start}, while the texts repeat; are texts and labels swapped?")
+
+
+def joined_names(space: LabelSpace, rows: Sequence[Labels]) -> JoinedNames | None:
+    """Find labels that another tool's separator joins, in a space where a row may have several."""
+    if not space.other_separators:
+        return None
+    known = set(map(str, space.classes))
+    names = dict.fromkeys(name for labels in rows for name in labels if isinstance(name, str))
+    if any(map(_JSON_PIECE.search, names)):
+        return None
+    has_own_separator = any(len(labels) > 1 for labels in rows)
+    for separator in space.other_separators + ("" if has_own_separator else _DOUBTFUL_SEPARATORS):
+        split = {name: [part.strip() for part in name.split(separator)] for name in names}
+        parts = {name: own for name, own in split.items() if len(own) > 1 and all(own)}
+        parts = {name: own for name, own in parts.items() if name not in known}
+        alone = (names.keys() | known) - parts.keys()
+        if has_own_separator or separator in _DOUBTFUL_SEPARATORS:
+            if sure := {name: own for name, own in parts.items() if alone.issuperset(own)}:
+                return JoinedNames(separator, sure, is_certain=False)
+            continue
+        seen_in = _where_seen(parts, alone)
+        if any(len(places) > 1 for places in seen_in.values()):
+            # Parts that always come together, as in "Fees, tax", may well be one name.
+            is_certain = len(set(map(frozenset, seen_in.values()))) == len(seen_in)
+            return JoinedNames(separator, parts, is_certain)
+    return None
+
+
+def _where_seen(parts: dict[str, list[str]], alone: set[str]) -> dict[str, set[str]]:
+    """For each part, the labels that it occurs in."""
+    seen_in = defaultdict(set)
+    for name, own in parts.items():
+        for part in own:
+            seen_in[part] |= {name, part} if part in alone else {name}
+    return seen_in
+
+
+def looks_joined(label: Any, classes: set[Any]) -> bool:
+    """Whether a class's name holds ";", or joins the names of other classes."""
+    if not isinstance(label, str):
+        return False
+    parts = {part.strip() for part in re.split("[,#|]", label)}
+    return ";" in label.strip(";") or (len(parts) > 1 and parts <= classes)

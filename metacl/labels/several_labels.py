@@ -21,6 +21,7 @@ class SeveralLabels(LabelSpace):
     """An answer is the list of the classes that reach the threshold, which may be empty."""
 
     kind, activation = "several-labels", "sigmoid"
+    other_separators = ",#|"  # as in Google Forms, doccano and MovieLens
     outlives_its_classes = True
 
     @property

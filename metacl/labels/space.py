@@ -34,6 +34,8 @@ class LabelSpace(ABC):
     kind: ClassVar[str]
     activation: ClassVar[str]
     """The name of the function that `probabilities` computes."""
+    other_separators: ClassVar[str] = ""
+    """What other tools put between a row's labels, if it may have several."""
     outlives_its_classes: ClassVar[bool]
     """Whether a row stays, as an example of none of the others, when its classes are removed."""
 

@@ -76,24 +76,38 @@ def is_indicator_matrix(labels: Any) -> bool:
     Lists of 0 and 1 count only if all have the same length and one repeats a value, which a list of
     labels would not.
     """
-    if hasattr(labels, "ndim"):
+    if getattr(labels, "ndim", 1) != 1:
         return labels.ndim == 2 and labels.shape[1] > 1
-    if not (isinstance(labels, list) and labels and all(isinstance(r, list) for r in labels)):
+    if not (hasattr(labels, "__len__") and len(labels) and all(map(_is_vector, labels))):
         return False
+    labels = _as_lists(labels)
     if not all(value in (0, 1) for row in labels for value in row):
         return False
     return any(len(set(row)) < len(row) for row in labels) and len(set(map(len, labels))) == 1
 
 
+def _is_vector(value: Any) -> bool:
+    return isinstance(value, list) or getattr(value, "ndim", 0) == 1
+
+
+def _as_lists(matrix: Any) -> Any:
+    """A list or a column of vectors as a list of lists. A true matrix is left as it is."""
+    if getattr(matrix, "ndim", 1) != 1:
+        return matrix
+    return [list(map(plain, row)) for row in matrix]
+
+
 def matrix_columns(matrix: Any, space: LabelSpace) -> list[Any]:
     """The class of each column: its name in a data frame, else by the space, else its number."""
     known = [outcome for outcome in space.ordered_outcomes if outcome is not None]
-    return list(map(plain, getattr(matrix, "columns", known or range(np.shape(matrix)[1]))))
+    return list(
+        map(plain, getattr(matrix, "columns", known or range(np.shape(_as_lists(matrix))[1])))
+    )
 
 
 def _from_indicators(labels: Any, space: LabelSpace) -> list[list[Any]]:
     names = space.names_in(matrix_columns(labels, space))
-    matrix = np.asarray(labels.toarray() if hasattr(labels, "toarray") else labels)
+    matrix = np.asarray(labels.toarray() if hasattr(labels, "toarray") else _as_lists(labels))
     if not np.isin(matrix, (0, 1)).all():
         raise InputError("an indicator matrix must hold only 0 and 1")
     if len(names) != matrix.shape[1]:

@@ -1,10 +1,17 @@
 """Cells are text. One that was a number or a list in its file also remembers that value."""
 
+import ast
+import json
 import re
+from contextlib import suppress
 from typing import Any, Self
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _SIGNED_NUMBER = re.compile(r"[+-](\d+([.,]\d*)?|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+# NumPy prints a list with no commas.
+_ITEM = re.compile(r"""'[^']*'|"[^"]*"|[\d.]++|True|False""")
+_ARRAY = re.compile(rf"\[\s*+(?:(?:{_ITEM.pattern})\s*+)*+\]")
+_LONGEST_LITERAL = 100_000  # Python's parser takes a hundred times the room of its input
 
 
 class TypedCell(str):
@@ -22,10 +29,27 @@ class TypedCell(str):
 
 
 MISSING = TypedCell("", None)
+UNJUDGED = TypedCell("", None)
+"""The labels of a row that a tool says nobody has settled. It never means "none of these"."""
 
 
 def value_of(cell: str) -> Any:
     return cell.value if isinstance(cell, TypedCell) else cell
+
+
+def parsed(cell: str) -> Any:
+    """The cell's value, which may be a list or an object as JSON, Python or NumPy prints it."""
+    text = cell.strip()
+    if isinstance(cell, TypedCell) or not text.startswith(("[", "{", "('", '("')):
+        return value_of(cell)
+    with suppress(ValueError, RecursionError):
+        return json.loads(text)
+    if _ARRAY.fullmatch(text):
+        text = f"[{','.join(_ITEM.findall(text))}]"
+    with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        value = ast.literal_eval(text) if len(text) < _LONGEST_LITERAL else cell
+        return list(value) if isinstance(value, tuple | set) else value
+    return cell
 
 
 def as_cell(value: object) -> str:

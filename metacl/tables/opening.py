@@ -13,7 +13,9 @@ from metacl.tables.formats.delimited import open_delimited
 from metacl.tables.formats.parquet import open_parquet
 from metacl.tables.formats.records import is_json, open_json
 from metacl.tables.formats.workbook import open_workbook
-from metacl.tables.source import ZIP_SIGNATURE, Count, Place, format_suffix, open_source
+from metacl.tables.layouts import adapted, fasttext, rasa
+from metacl.tables.layouts.surveys import without_headings
+from metacl.tables.source import ZIP_SIGNATURE, ByteSource, Count, Place, format_suffix, open_source
 from metacl.tables.table import (
     DEFAULT_OPTIONS,
     MAX_COLUMNS,
@@ -34,6 +36,7 @@ from metacl.tables.table import (
 from metacl.tables.textfile import open_text
 
 _WORKBOOK_SIGNATURES = (ZIP_SIGNATURE, b"\xd0\xcf\x11\xe0")  # the second is an older Office file
+_HEAD_BYTES = 10_000
 _PARQUET_SIGNATURE = b"PAR1\x15"
 # Files that would otherwise be refused with advice on text encodings, which cannot help.
 _NOT_TABLES = {
@@ -67,12 +70,17 @@ def open_table(
         raise InputError(f"{error.filename or path}: {error.strerror or error}") from None
     if len(table.columns) >= MAX_COLUMNS:
         raise too_large(table.path, MAX_COLUMNS, "columns")
+    table = _limited(table, options.streamed)
+    # Rows that are predicted are copied as they are, so their labels are left alone.
+    if not options.streamed or first_choice(choices, table.columns) == len(choices):
+        plain = adapted(table)
+        table = _limited(plain, options.streamed) if plain else table
     if first_choice(choices, table.columns) == len(choices):
         raise missing_columns(table.path, choices[0], table.columns)
     for names in reversed(options.text_choices):
         if first_choice([names], table.columns) == 0:
             table = replace(table, text_columns=names)
-    return replace(table, read_rows=partial(_within_limits, table, options.streamed))
+    return table
 
 
 def open_texts(path: Place, options: ReadOptions = DEFAULT_OPTIONS) -> Table:
@@ -82,10 +90,10 @@ def open_texts(path: Place, options: ReadOptions = DEFAULT_OPTIONS) -> Table:
     try:
         return open_table(path, choices, options, lines_column)
     except MissingColumns as error:
-        advice = "" if options.text_column else "; name the column to use with --text-column"
+        advised = error.with_advice(options)
         if lines_column and format_suffix(Path(path)) == ".csv":
-            advice += ", or rename a file with no header to .txt"
-        raise MissingColumns(f"{error}{advice}") from None
+            raise InputError(f"{advised}; rename a file with no header to .txt") from None
+        raise advised from None
 
 
 def read_texts(path: Place, options: ReadOptions = DEFAULT_OPTIONS) -> list[str]:
@@ -97,7 +105,7 @@ def _open(path: Place, choices: Choices, options: ReadOptions, lines_column: str
     source = None if Path(path).is_dir() else open_source(path, options.streamed)
     head = source.read(512) if source else b""
     if source and head.startswith(_WORKBOOK_SIGNATURES):
-        return open_workbook(source, choices, options.sheet)
+        return without_headings(open_workbook(source, choices, options.sheet), options.label_column)
     if options.sheet is not None:
         raise InputError(f"{path}: --sheet is for spreadsheets, and this is not one")
     if source is None:
@@ -107,15 +115,28 @@ def _open(path: Place, choices: Choices, options: ReadOptions, lines_column: str
     for signature, what in _NOT_TABLES.items():
         if re.match(signature, head, re.DOTALL):
             raise InputError(f"{source.path}: {what}")
+    return _open_text(source, choices, options, lines_column)
+
+
+def _open_text(
+    source: ByteSource, choices: Choices, options: ReadOptions, lines_column: str | None
+) -> Table:
     if not options.streamed:
         lines = [Count("lines", MAX_HELD_LINES, ending) for ending in (b"\n", b"\r")]
         cells = Count("cells", MAX_HELD_CELLS, b",;\t|[{")
         source.refuse_past("a file that is held in memory", MAX_HELD_BYTES, cells, *lines)
     file = open_text(source, options.encoding)
     file.warn_if_unsure()
-    return (
-        open_json(file, choices) if is_json(file) else open_delimited(file, choices, lines_column)
-    )
+    if is_json(file):
+        return open_json(file, choices)
+    head = source.read(_HEAD_BYTES).decode(file.encoding, "ignore").removeprefix("\ufeff")
+    if table := fasttext.open_lines(file, head) or rasa.open_yaml(file, head):
+        return table
+    return without_headings(open_delimited(file, choices, lines_column), options.label_column)
+
+
+def _limited(table: Table, streamed: bool) -> Table:
+    return replace(table, read_rows=partial(_within_limits, table, streamed))
 
 
 def _within_limits(table: Table, streamed: bool) -> Iterator[Row]:

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from metacl.errors import InputError
+from metacl.tables.cells import value_of
 from metacl.text import spans_of
 
 MAX_ROW_CHARACTERS = 10_000_000
@@ -94,6 +95,17 @@ class Table:
             )
         return matches[0] if matches else None
 
+    def find_all(self, name: str) -> list[int]:
+        """As `find`, but it gives each of several columns that have the very same name."""
+        alike = [at for at, column in enumerate(self.columns) if fold(column) == fold(name)]
+        is_repeated = len({self.columns[at] for at in alike}) <= 1
+        return alike if is_repeated else [self.index(name)]
+
+    def first_value(self, name: str) -> Any:
+        """The first row's value in the column with exactly this name, or None."""
+        row = next(iter(self), None) if name in self.columns else None
+        return row and value_of(row.cells[self.columns.index(name)])
+
     def index(self, name: str) -> int:
         """The position of a column that must be there."""
         position = self.find(name)
@@ -101,9 +113,9 @@ class Table:
             raise missing_columns(self.path, [name], self.columns)
         return position
 
-    def text_reader(self, columns: Sequence[str] = ()) -> Callable[[Sequence[str]], str]:
+    def text_reader(self) -> Callable[[Sequence[str]], str]:
         """A function from a row's cells to its text: the text columns' cells, one on each line."""
-        positions = list(dict.fromkeys(map(self.index, columns or self.text_columns)))
+        positions = list(dict.fromkeys(map(self.index, self.text_columns)))
 
         def text_of(cells: Sequence[str]) -> str:
             if spans_of(first := cells[positions[0]]):  # stripping would shift its entities
@@ -139,12 +151,29 @@ def first_choice(choices: Choices, columns: Sequence[str]) -> int:
 
 
 class MissingColumns(InputError):
-    """A table lacks a column. Whoever knows an option that can help adds that advice."""
+    """A table lacks the columns `names`. Whoever knows an option that can help adds that advice."""
+
+    def __init__(self, message: str, names: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.names = names
+
+    def with_advice(self, options: ReadOptions) -> "MissingColumns":
+        """Advise the options that name a missing column, unless they were given."""
+        flags = []
+        if not options.text_column and set(self.names) & set(options.text_choices[0]):
+            flags.append("--text-column")
+        if options.label_column == "label" and "label" in self.names:
+            flags.append("--label-column")
+        advice = f"; name the column to use with {' and '.join(flags)}" if flags else ""
+        return MissingColumns(f"{self}{advice}", self.names)
 
 
-def missing_columns(place: object, required: Sequence[str], columns: Sequence[str]) -> InputError:
-    missing = quoted(absent(required, columns))
-    return MissingColumns(f"{place}: no column {missing}; found {quoted(columns) or 'none'}")
+def missing_columns(
+    place: object, required: Sequence[str], columns: Sequence[str]
+) -> MissingColumns:
+    names = absent(required, columns)
+    message = f"{place}: no column {quoted(names)}; found {quoted(columns) or 'none'}"
+    return MissingColumns(message, names)
 
 
 def quoted(names: Sequence[str]) -> str:

@@ -104,3 +104,18 @@ def test_an_open_descriptor_is_appended_to(tmp_path):
 def test_an_output_is_refused_before_anything_is_lost(tmp_path):
     with pytest.raises(InputError, match=r"should end in \.csv"):
         check_output(tmp_path / "a.xls.gz")
+
+
+def test_a_cells_limit_counts_an_emoji_twice(tmp_path):
+    with pytest.warns(MetaclWarning, match="1 cell.*32,767"):
+        write_table(tmp_path / "a.xlsx", [["text"], ["😀" * 20_000]])
+    assert read_back(tmp_path / "a.xlsx")[1] == ["😀" * 16_383]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no /dev/fd")
+def test_a_terminal_gets_no_escape_codes():
+    screen, terminal = os.openpty()
+    write_table(f"/dev/fd/{terminal}", [["\x1b[2Jtext"]])
+    assert os.read(screen, 100).rstrip() == rb"\x1b[2Jtext"
+    os.close(screen)
+    os.close(terminal)

@@ -8,7 +8,7 @@ from metacl.data.corpus import Corpus
 from metacl.data.datasets.download import PublicFile, fetch
 from metacl.errors import InputError
 from metacl.storage import read_json
-from metacl.tables.formats.fewrel_json import fewrel_rows
+from metacl.tables.layouts.fewrel_json import fewrel_rows
 
 _HOME = "https://raw.githubusercontent.com/thunlp/FewRel/master/data"
 _CHECKSUMS = {

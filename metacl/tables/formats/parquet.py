@@ -86,27 +86,52 @@ def _class_names(schema: Any) -> dict[str, list[str]]:
     """For each `ClassLabel` column, the names that Hugging Face keeps in the file's metadata."""
     with suppress(KeyError, TypeError, ValueError, AttributeError):
         features = json.loads(schema.metadata[b"huggingface"])["info"]["features"]
-        return {
-            column: list(map(str, feature["names"]))
-            for column, feature in features.items()
-            if isinstance(feature, dict) and feature.get("_type") == "ClassLabel"
-        }
+        names = {column: _names_of(feature) for column, feature in features.items()}
+        return {column: own for column, own in names.items() if own}
     return {}
+
+
+def _names_of(feature: Any) -> list[str]:
+    """A list's feature is inside a `List` or a `Sequence`, or is a list of one feature."""
+    if isinstance(feature, list):
+        return _names_of(feature[0]) if feature else []
+    if isinstance(feature, dict) and feature.get("_type") == "ClassLabel":
+        return list(map(str, feature["names"]))
+    return (
+        _names_of(feature["feature"]) if isinstance(feature, dict) and "feature" in feature else []
+    )
 
 
 def _cells(column: Any, class_names: list[str] | None) -> list[str]:
     import pyarrow
 
-    if class_names and pyarrow.types.is_integer(column.type):
-        # Hugging Face marks a row with no label as -1.
-        named: dict[int | None, str] = {**dict(enumerate(class_names)), -1: MISSING, None: MISSING}
-        return [named.get(number, str(number)) for number in column.to_pylist()]
-    if pyarrow.types.is_timestamp(column.type):  # Python's own times have no nanoseconds
-        column = column.cast(pyarrow.timestamp("us", column.type.tz), safe=False)
-    values = column.to_pylist()
+    if pyarrow.types.is_timestamp(column.type) and column.type.unit == "ns":
+        column = column.cast(pyarrow.timestamp("us", column.type.tz), safe=False)  # as in Python
+    try:
+        values = column.to_pylist()
+    except (OverflowError, ValueError):
+        values = [_value_at(column, at) for at in range(len(column))]
+    if class_names:
+        values = [_named(value, class_names) for value in values]
     if pyarrow.types.is_floating(column.type):  # so that a float32 of 0.1 is spelled 0.1
         return list(map(_cell, values, column.cast(pyarrow.string()).to_pylist()))
     return list(map(_cell, values))
+
+
+def _value_at(column: Any, at: int) -> Any:
+    """Python has no date past the year 9999, so that is text, as Arrow prints it."""
+    try:
+        return column[at].as_py()
+    except (OverflowError, ValueError):
+        return column.slice(at, 1).to_string(skip_new_lines=True)[1:-1]
+
+
+def _named(value: Any, names: list[str]) -> Any:
+    if isinstance(value, list):
+        return [_named(item, names) for item in value]
+    if value == -1:  # Hugging Face's mark for a row with no label
+        return None
+    return names[value] if isinstance(value, int) and 0 <= value < len(names) else value
 
 
 def _cell(value: Any, spelling: str | None = None) -> str:

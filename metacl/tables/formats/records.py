@@ -10,7 +10,8 @@ from typing import Any
 
 from metacl.errors import InputError
 from metacl.tables.cells import MISSING, TypedCell
-from metacl.tables.formats.fewrel_json import fewrel_rows, is_fewrel
+from metacl.tables.layouts import rasa
+from metacl.tables.layouts.fewrel_json import fewrel_rows, is_fewrel
 from metacl.tables.source import Count
 from metacl.tables.table import (
     MAX_COLUMNS,
@@ -68,6 +69,8 @@ def _document_records(path: Path, document: Any, choices: Choices) -> Sequence[A
         return document
     if len(document) >= MAX_COLUMNS:
         raise too_large(path, MAX_COLUMNS, "columns")
+    if examples := rasa.json_records(document):
+        return examples
     if is_fewrel(document):
         document = dict(zip([choices[0][0], "label"], fewrel_rows(document, path), strict=True))
     values = list(document.values())

@@ -55,13 +55,23 @@ def _fill(book: Any, rows: Iterable[Sequence[str]]) -> None:
             if code := _number_format(cell):
                 sheet.write_number(line, column, float(cell), style(code))
             elif cell:
-                cut += len(cell) > MAX_CELL_CHARACTERS
-                sheet.write_string(line, column, _stored(cell))
+                text = _stored(cell)
+                kept = _within_a_cell(text)
+                cut += kept != text
+                sheet.write_string(line, column, kept)
     if cut:
         warn(
             f"{cut:,} cell(s) were cut to a spreadsheet's limit of {MAX_CELL_CHARACTERS:,} "
             "characters; other formats keep them whole"
         )
+
+
+def _within_a_cell(text: str) -> str:
+    """The limit counts UTF-16 units, of which an emoji takes two."""
+    if 2 * len(text) <= MAX_CELL_CHARACTERS:
+        return text
+    units = text.encode("utf-16-le", "surrogatepass")
+    return units[: 2 * MAX_CELL_CHARACTERS].decode("utf-16-le", "ignore")
 
 
 def _number_format(cell: str) -> str | None:

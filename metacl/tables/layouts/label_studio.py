@@ -1,0 +1,40 @@
+"""Label Studio's full JSON export. Its CSV and JSON-MIN exports are plain tables."""
+
+from collections import defaultdict
+from typing import Any
+
+from metacl.tables.layouts.annotations import Answers, with_answers
+from metacl.tables.table import Table
+
+
+def adapt(table: Table) -> Table | None:
+    # Releases before 1.0 call the annotations completions.
+    key = next((name for name in ("annotations", "completions") if name in table.columns), None)
+    if not (key and isinstance(table.first_value("data"), dict)):
+        return None
+
+    def unpack(task: dict[str, Any]) -> tuple[dict[str, Any], Answers]:
+        return task["data"], _answers(task[key] or [])
+
+    return with_answers(table, ["data", key], unpack, "Label Studio")
+
+
+def _answers(annotations: list[dict[str, Any]]) -> Answers:
+    """A skipped task's annotation is cancelled, and one marked as the truth overrules the rest."""
+    done = [each for each in annotations if not (each.get("was_cancelled") or each.get("skipped"))]
+    answers = defaultdict(list)
+    for annotation in [each for each in done if each.get("ground_truth")] or done:
+        for result in annotation["result"]:
+            value = result.get("value") or {}
+            # A choice with a start is about a span of the text, and not the whole.
+            if "start" not in value and (names := chosen_in(value)) is not None:
+                answers[result.get("from_name", "label")].append(names)
+    return answers
+
+
+def chosen_in(value: dict[str, Any]) -> list[Any] | None:
+    """The names in the value of a `Choices` or a `Taxonomy` tag, where each is a path."""
+    chosen = value.get("choices", value.get("taxonomy"))
+    if not isinstance(chosen, list):
+        return None
+    return ["/".join(map(str, each)) if isinstance(each, list) else each for each in chosen]

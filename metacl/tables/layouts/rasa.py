@@ -1,0 +1,58 @@
+"""Rasa's NLU data, in YAML or JSON. Synonyms, lookups and stories are no examples of intents."""
+
+import re
+from collections.abc import Iterator
+from itertools import count
+from typing import Any
+
+from metacl.errors import InputError
+from metacl.tables.source import Count
+from metacl.tables.table import Row, Table
+from metacl.tables.textfile import TextFile
+
+MAX_BYTES = 10_000_000
+MAX_NODES = 200_000
+
+_NLU_KEY = re.compile(r"^nlu:(?:\s|#.*+)*+- \w+:", re.MULTILINE)
+# [words](entity), [words]{"entity": ...} or [words][{"entity": ...}, ...]
+_ENTITY = re.compile(r"\[([^\[\]]+)\](\([^()]*\)|\{[^{}]*\}|\[\{[^\[\]]*\}\])")
+
+
+def json_records(document: dict[str, Any]) -> list[Any] | None:
+    data = document.get("rasa_nlu_data")
+    examples = data.get("common_examples") if isinstance(data, dict) else None
+    if not (isinstance(examples, list) and all(isinstance(each, dict) for each in examples)):
+        return None
+    return [{"text": each.get("text"), "label": each.get("intent")} for each in examples]
+
+
+def open_yaml(file: TextFile, head: str) -> Table | None:
+    if not _NLU_KEY.search(head):
+        return None
+    import yaml
+
+    file.source.refuse_past("a YAML file", MAX_BYTES, Count("keys and lists", MAX_NODES, b":[{"))
+    try:
+        # The base loader keeps an intent that is called `no` or `007` as it is spelled.
+        items = yaml.load("".join(file.pieces(by_line=False)), yaml.BaseLoader)["nlu"]
+        examples = list(_examples(items))
+    except (yaml.YAMLError, RecursionError, AttributeError, LookupError, TypeError) as error:
+        cause = " ".join(str(error).split())
+        raise InputError(f"{file.path}: not Rasa's NLU data: {cause!r:.300}") from None
+    return Table(file.path, ["text", "label"], lambda: map(Row, count(1), examples), "example")
+
+
+def _examples(items: list[dict[str, Any]]) -> Iterator[list[str]]:
+    """An intent's examples are a block of lines that start with a dash, or a list of objects."""
+    size = 0
+    for item in items:
+        given = item.get("examples", "") if "intent" in item else ""
+        if isinstance(given, str):
+            lines = (line.strip() for line in given.splitlines())
+            given = [line[1:] for line in lines if line.startswith("-")]
+        for example in given:
+            text = example if isinstance(example, str) else example["text"]
+            size += len(text) + 3
+            if size >= MAX_BYTES:
+                raise TypeError(f"its aliases repeat examples past {MAX_BYTES:,} characters")
+            yield [_ENTITY.sub(r"\1", text).strip(), item["intent"].strip()]

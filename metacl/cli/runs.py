@@ -1,7 +1,6 @@
 """The commands for meta-training runs: train, test, sweep and report."""
 
 import json
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -19,11 +18,10 @@ from metacl.cli.options import (
     TrustCode,
 )
 from metacl.cli.terminal import tell, training_progress
-from metacl.errors import InputError
 from metacl.text import inert
 
 if TYPE_CHECKING:
-    from metacl.training.scoring import CollectionScore
+    from metacl.training.scoring import CollectionScore, Score
 
 
 def meta_train(
@@ -36,11 +34,9 @@ def meta_train(
     resume: Annotated[bool, Option("--resume", help="Continue the run in the folder.")] = False,
 ) -> None:
     """Train a learner on episodes, and write a run folder."""
-    from metacl.outputs import refuse_overlap
     from metacl.training.config.loading import load_config
 
     settings = load_config(config, overrides or [])
-    refuse_overlap(output, [settings.data.path, settings.data.tasks, settings.init])
 
     from metacl.training import meta_train as training
 
@@ -80,14 +76,26 @@ def meta_test(
     ] = None,
     data_dir: DataDir = None,
     sheet: Sheet = None,
+    seed: Annotated[
+        int | None, Option(min=0, help="Decides the episodes; by default every run meets the same.")
+    ] = None,
+    save_episodes: Annotated[
+        Path | None, Option(metavar="FILE", help="Write the episodes, with their texts, as JSON.")
+    ] = None,
+    episodes_from: Annotated[
+        Path | None, Option(metavar="FILE", help="Test on the episodes of such a file.")
+    ] = None,
 ) -> None:
-    """Give a run's accuracy on unseen classes, with its 95% interval."""
+    """Give a run's accuracy on unseen classes with its 95% interval, and keep it for `report`."""
     from metacl.data import Corpus
     from metacl.data.files import corpus_in
     from metacl.data.task_folder import holds_tasks, list_tasks
     from metacl.data.tasks import TaskCollection
+    from metacl.outputs import refuse_overlap
     from metacl.tables import ReadOptions
 
+    if save_episodes:
+        refuse_overlap(save_episodes, [data])
     corpus: Corpus | TaskCollection | None = None
     options = ReadOptions(text_column, label_column, encoding, sheet)
     if data and holds_tasks(data):
@@ -97,29 +105,50 @@ def meta_test(
         corpus = corpus_in(data, options)
 
     from metacl.training.runs.run import Run
-    from metacl.training.scoring import CollectionScore
 
     opened = Run(run, trust_code, "last" if last else "best", device, data_dir=data_dir)
-    score = opened.test(corpus, ways, shots, episodes, descriptions, none_rate)
-    setting: dict[str, Any]
+    score = opened.test(
+        *(corpus, ways, shots, episodes, descriptions, none_rate),
+        seed=seed,
+        save_episodes=save_episodes,
+        episodes_from=episodes_from,
+        keep=True,
+    )
+    print(json.dumps(_figures(score)) if as_json else _in_words(score))
+
+
+def _figures(score: "Score") -> dict[str, Any]:
+    from metacl.training.scoring import CollectionScore
+
+    conditions = score.as_result().conditions
+    figures: dict[str, Any] = {"accuracy": score.accuracy, "ci95": score.ci95}
+    if score.accuracy_before is not None:
+        figures["accuracy_before"] = score.accuracy_before
     if isinstance(score, CollectionScore):
-        setting = {"episodes": score.count, "shots": score.record()["shots"]}
-        setting["tasks"] = [asdict(task) for task in score.tasks]
-        unit = f"{score.count:,} episodes, {len(score.by_task())} tasks"
-        if not as_json:
-            print(_task_table(score))
-    elif size := opened.config.test_size(ways, shots):
-        ways, shots = size
-        setting = {"ways": ways, "shots": shots, "episodes": score.count}
-        unit = f"{score.count:,} episodes, {ways}-way {shots}-shot"
-        if rate := opened.config.test_none_rate if none_rate is None else none_rate:
-            setting["none_rate"], unit = rate, f"{unit}, {rate:.0%} none"
+        names = "accuracy", "ci95", "loss", "count", "task", "source", "ways", "shots"
+        tasks = [{name: getattr(task, name) for name in names} for task in score.tasks]
+        return figures | {"episodes": score.count, "shots": score.record()["shots"], "tasks": tasks}
+    if not conditions.ways:
+        return figures | {"rows": score.count}
+    shots = conditions.shots[0] if len(conditions.shots) == 1 else conditions.shots
+    figures |= {"ways": conditions.ways, "shots": shots, "episodes": score.count}
+    return figures | ({"none_rate": conditions.none_rate} if conditions.none_rate else {})
+
+
+def _in_words(score: "Score") -> str:
+    from metacl.training.scoring import CollectionScore
+
+    conditions, lines = score.as_result().conditions, []
+    if isinstance(score, CollectionScore):
+        lines.append(_task_table(score))
+        units = f"episodes, {len(score.by_task())} tasks"
     else:
-        setting, unit = {"rows": score.count}, f"{score.count:,} test rows"
-    if as_json:
-        print(json.dumps({"accuracy": score.accuracy, "ci95": score.ci95, **setting}))
-    else:
-        print(f"accuracy {score.accuracy:.2%} ± {100 * score.ci95:.2f} (95% interval over {unit})")
+        units = f"episodes, {conditions}" if conditions.ways else str(conditions)
+    interval = f"± {100 * score.ci95:.2f} (95% interval over {score.count:,} {units})"
+    lines.append(f"accuracy {score.accuracy:.2%} {interval}")
+    if score.accuracy_before is not None:
+        lines.append(f"accuracy before adaptation {score.accuracy_before:.2%}")
+    return "\n".join(lines)
 
 
 def _task_table(score: "CollectionScore") -> str:
@@ -143,21 +172,14 @@ def sweep(
         str | None, Option(metavar="ADDRESS", help="Run on this Ray cluster instead.")
     ] = None,
 ) -> None:
-    """Train and test a grid of configs, overrides and seeds, and write one table."""
-    from metacl.outputs import FileOutput
-    from metacl.training.sweep import TABLE, run_sweep
+    """Train and test a grid of configs, overrides and seeds, and write tables of the results."""
+    from metacl.training.sweep import run_sweep
 
-    FileOutput(output / TABLE, [sweep], "a sweep's table", _is_sweep_table)
     table, failures = run_sweep(sweep, output, data_dir, jobs, ray, tell)
     print(table.read_text(encoding="utf-8"), end="")
     if failures:
         tell(f"{failures} run(s) failed; the same command tries those again")
         raise SystemExit(1)
-
-
-def _is_sweep_table(file: Path) -> bool:
-    with file.open("rb") as content:
-        return content.readline(100).startswith(b"config,setting,")
 
 
 def report(
@@ -170,7 +192,8 @@ def report(
         Option(
             "-o",
             "--output",
-            help="By default report.html in the folder, or for several comparison.html here.",
+            help="By default report.html in the folder, or for several comparison.html here. "
+            "For runs, a name that ends in .md, .csv or .tex gets tables of their tests.",
         ),
     ] = None,
     data: Annotated[
@@ -183,26 +206,14 @@ def report(
     none_label: NoneLabel = None,
 ) -> None:
     """Write one self-contained HTML page about a run, a model, or several runs together."""
-    from metacl.outputs import FileOutput
+    from metacl.report import report_file, report_text
 
-    usual = folder[0] / "report.html" if len(folder) == 1 else Path("comparison.html")
-    for each in folder:
-        if not each.is_dir():
-            raise InputError(f"{each} holds neither a run nor a model")
-    destination = FileOutput(output or usual, [*folder, data], "an HTML page", _is_html, usual)
-    rows = None
+    file, rows = report_file(folder, output, data), None
     if data:
         from metacl.tables import ReadOptions
 
         options = ReadOptions(text_column, label_column, encoding, sheet)
         rows = examples_for(folder[0], data, options, none_label=none_label, is_test=True)
-
-    from metacl.report import write_report
-
-    with destination.writing() as draft:
-        write_report(folder, draft, rows)
-    print(destination.path)
-
-
-def _is_html(file: Path) -> bool:
-    return file.suffix.lower() in (".html", ".htm")
+    with file.writing() as draft:
+        draft.write_text(report_text(folder, file.path.suffix, rows), encoding="utf-8")
+    print(file.path)

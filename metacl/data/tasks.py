@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from metacl.data.corpus import Corpus
+from metacl.data.corpus import Corpus, content_key
 
 # A word is two letters, or one character of a script in which that can be a word.
 _WORD = re.compile(r"[^\W\d]{2}|[\u0900-\u0dff\u3040-\u9fff\uac00-\ud7af]")
@@ -86,7 +86,7 @@ class TaskCollection:
         return cls(Task(**task | {"corpus": Corpus.from_json(task["corpus"])}) for task in tasks)
 
     def fingerprint(self) -> str:
-        return hashlib.sha256(json.dumps(self.to_json()).encode()).hexdigest()
+        return hashlib.sha256(json.dumps(self.to_json(), default=content_key).encode()).hexdigest()
 
 
 Labelled = Corpus | TaskCollection

@@ -41,8 +41,13 @@ class _File(BaseModel):
     episodes: Annotated[list[_Episode], Field(min_length=1)]
 
 
-def save_episodes(episodes: Iterable[Episode], path: str | Path) -> None:
-    """Write episodes with their texts, so that reading them needs no data set."""
+def save_episodes(
+    episodes: Iterable[Episode], path: str | Path, scoring: dict[str, Any] | None = None
+) -> None:
+    """Write episodes with their texts, so that reading them needs no data set.
+
+    `scoring` is for `meta-test`, which notes there how it weighs the queries and the tasks.
+    """
     positions: dict[str, int] = {}
     entries = [_entry(episode, positions) for episode in episodes]
     texts = [
@@ -51,6 +56,7 @@ def save_episodes(episodes: Iterable[Episode], path: str | Path) -> None:
     content = {
         "format": "metacl episodes",
         "format_version": FORMAT_VERSION,
+        "scoring": scoring,
         "texts": texts,
         "episodes": entries,
     }

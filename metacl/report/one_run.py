@@ -33,6 +33,7 @@ def describe_run(folder: Path) -> dict[str, Any]:
             "Task coefficient": _coefficient,
         }
         return {
+            "results": run.results(),
             "last": records[-1] if records else {"step": 0, "seconds": 0},
             "best": max(validated, key=lambda r: r["validation"]["accuracy"], default=None),
             "undone": sum(record["undone"] for record in records),

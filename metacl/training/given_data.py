@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
 
+from torch.utils.data import Dataset
+
 from metacl.data import Corpus
 from metacl.data.task_folder import TaskEntry
 from metacl.data.tasks import Task, TaskCollection
@@ -17,7 +19,7 @@ _FORMS = "a Corpus, a (texts, labels) pair, or a list or a dictionary of them"
 
 def as_data(data: Any) -> GivenData:
     """One corpus, or a collection whose tasks are named by their keys or `task1`, `task2`..."""
-    if isinstance(data, Corpus) or _is_pair(data):
+    if isinstance(data, Dataset) or _is_pair(data):
         return as_corpus(data)
     if isinstance(data, TaskCollection):
         data = data.tasks
@@ -33,8 +35,8 @@ def as_data(data: Any) -> GivenData:
 
 def as_corpus(data: Any) -> Corpus:
     """Rows that lack a text or a label are left out, with a warning."""
-    if isinstance(data, Corpus):
-        return data
+    if isinstance(data, Dataset):
+        return Corpus.from_dataset(data)
     if not _is_pair(data):
         raise InputError(f"a task must be a Corpus or a (texts, labels) pair, not {data!r:.60}")
     return labelled_corpus(*data)
@@ -56,7 +58,7 @@ def _is_pair(data: Any) -> bool:
     """
     if not (isinstance(data, list | tuple) and len(data) == 2):
         return False
-    if isinstance(data[0], Corpus | Task | str) or not isinstance(data[0], Iterable):
+    if isinstance(data[0], Dataset | Task | str) or not isinstance(data[0], Iterable):
         return False
     first = next(iter(data[0]), "") if hasattr(data[0], "__len__") else ""
     return isinstance(first, str) or not isinstance(first, Iterable)

@@ -12,10 +12,12 @@ import torch
 from filelock import FileLock, Timeout
 from torch import nn
 
+from metacl.encoders import ENCODERS
 from metacl.encoders.base import warn_of_cut_texts
 from metacl.encoders.checkpoints import save_tensors
 from metacl.encoders.devices import launched_processes, own_random_state
 from metacl.errors import InputError, require, warn
+from metacl.outputs import refuse_overlap
 from metacl.storage import refuse_to_overwrite, remove_abandoned, write_text
 from metacl.store.migrations.run_configs import MANIFEST, resuming_config
 from metacl.training.builders.parts import build_encoder, build_learner, takes_an_encoder
@@ -24,7 +26,7 @@ from metacl.training.builders.splits import AnySplits, build_splits
 from metacl.training.config.components import resolve_config
 from metacl.training.config.given_learner import describe_learner, importable_kind, storable_encoder
 from metacl.training.config.keys import Config
-from metacl.training.config.loading import ConfigSource, load_config
+from metacl.training.config.loading import ConfigSource, load_config, named_files
 from metacl.training.given_data import GivenData, as_data
 from metacl.training.loop import Observer, Trainer
 from metacl.training.observers import progress_bar, tensorboard
@@ -72,6 +74,7 @@ def meta_train(
     earlier = _earlier_run(Path(folder), resume)
     folder, data = Path(folder).resolve(), None if data is None else as_data(data)
     config, own_learner, needs_learner = _full_config(config, data, learner, earlier)
+    refuse_overlap(folder, named_files(config))
     device = training_device(config)
     if earlier:
         refuse_changed_config(earlier, config, is_resolved=own_learner is None)
@@ -79,6 +82,8 @@ def meta_train(
     if earlier:
         refuse_changed_data(earlier, splits)
     plan = TrainingPlan(config, splits)
+    if own_learner is None:
+        _refuse_other_inputs_than_texts(config, splits)
 
     with Processes.join(device) as processes, ExitStack() as stack:
         with own_random_state(config.seed, device):
@@ -141,6 +146,15 @@ def _full_config(
     elif not is_rebuilt:
         warn(f"a config cannot build this learner again, so {_REOPENING}")
     return config, own_learner, not is_rebuilt
+
+
+def _refuse_other_inputs_than_texts(config: Config, splits: AnySplits) -> None:
+    reads_texts = takes_an_encoder(config) and config.encoder.kind in ENCODERS
+    if reads_texts and not all(isinstance(text, str) for text in splits.train.texts):
+        raise InputError(
+            f"the {config.encoder.kind} encoder reads texts, and this data holds other inputs; "
+            "pass a learner that has an encoder for them, or name one in encoder.kind"
+        )
 
 
 def _starting_learner(

@@ -1,4 +1,6 @@
 import base64
+import json
+import shutil
 from html.parser import HTMLParser
 from unittest.mock import ANY
 from xml.etree import ElementTree
@@ -51,15 +53,44 @@ def test_runs_are_drawn_together_by_setting(toy_config, tmp_path, monkeypatch, c
     page = Page(tmp_path / "comparison.html")
     bests = [max(r["validation"]["accuracy"] for r in run.metrics()[1::2]) for run in runs]
     half = 100 * half_interval(bests[:2])
-    assert [text for text in page.texts if text][-9:] == [
-        "learner.scale",
-        *("1", "a0, a1", f"{sum(bests[:2]) / 2:.1%} ± {half:.1f}", "1.0"),
-        *("2", "<b>", ANY, "3.0"),
+    assert [text for text in page.texts if text][-10:] == [
+        *("1:", "a0, a1", f"{sum(bests[:2]) / 2:.1%} ± {half:.1f}", "learner.scale:", "1.0"),
+        *("2:", "<b>", ANY, "learner.scale:", "3.0"),
     ]
     assert "seed" not in page.texts and "b" not in page.tags
-    assert [{"1: a0", "2: <b>"} <= words for words in page.plots] == [True, True]
+    assert [{"1: a0, a1", "2: <b>"} <= words for words in page.plots] == [True, True]
     (tmp_path / "empty").mkdir()
     assert "empty holds no run" in cli("report", "a0", "empty").refusal()
+
+
+def test_a_comparison_opens_with_the_winner_and_gives_each_runs_figure(
+    toy_config, tmp_path, monkeypatch, cli
+):
+    def opening(*runs):
+        page = Page(write_report(runs))
+        return " ".join(" ".join(page.texts[page.texts.index("Comparison") + 1 :]).split())
+
+    monkeypatch.chdir(tmp_path)
+    changes = {"a": {}, "b": {"seed": 1}, "x/a": {"encoder.hidden": 1}}
+    for name, keys in changes.items():
+        meta_train(load_config(toy_config, keys | {"steps": 0}), name)
+    assert opening("a", "b").startswith("No winner can be named: these runs have no test results")
+    assert "run meta-test" in cli("report", "a", "b", "-o", "table.tex").refusal()
+    a, b, weak = (json.loads(cli("meta-test", run, "--json").out)["accuracy"] for run in changes)
+
+    words = opening("x/a", "a")
+    assert words.startswith(f"3-way 2-shot : a won, with {a:.1%} against {weak:.1%} for x/a")
+    assert "other seeds could change it" in words
+    assert f"{max(a, b):.1%} against {min(a, b):.1%}" in opening("a", "b")
+    words = opening(*changes)
+    assert f"{(a + b) / 2:.1%} against" in words
+    assert all(f"3-way 2-shot {figure:.1%} ±" in words for figure in (a, b, weak))
+    shutil.copytree("a", "copy")
+    assert "no clear winner" in opening("a", "copy")
+    assert any(text.startswith(f"{a:.1%} ±") for text in Page(write_report("a")).texts)
+
+    assert [cli("report", "a", "b", "-o", "table.md").code for _ in "12"] == [0, 0]
+    assert "not an earlier table" in cli("report", "a", "b", "-o", "toy.csv").refusal()
 
 
 def test_an_untrained_run_has_a_page_too(toy_config, tmp_path):

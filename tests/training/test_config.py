@@ -30,6 +30,26 @@ def test_a_new_kind_drops_only_the_inherited_arguments():
 
 
 @pytest.mark.parametrize(
+    ("parent", "kind", "arguments"),
+    [
+        ("{scale: 3}", "ridge", {}),
+        ("{kind: proto, scale: 3}", "ridge", {}),
+        ("{scale: 3}", "proto", {"scale": 3}),
+        ("{kind: ridge, scale: 3}", "Ridge", {"scale": 3}),
+    ],
+)
+def test_a_kind_that_changes_through_extends_drops_the_arguments(tmp_path, parent, kind, arguments):
+    (tmp_path / "parent.yaml").write_text(f"learner: {parent}")
+    (tmp_path / "child.yaml").write_text(f"extends: parent.yaml\nlearner.kind: {kind}")
+    for config in (
+        load_config(tmp_path / "child.yaml"),
+        load_config({"extends": tmp_path / "parent.yaml", "learner": {"kind": kind}}),
+        load_config(tmp_path / "parent.yaml", [f"learner.kind={kind}"]),
+    ):
+        assert config.learner.model_extra == arguments
+
+
+@pytest.mark.parametrize(
     ("override", "message"),
     [
         ("step=3", "unknown key 'step'; did you mean 'steps'"),

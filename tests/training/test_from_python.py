@@ -10,6 +10,7 @@ import torch
 from examples.own_learner import MatchingNetwork
 from metacl import InputError, Run, load_config, meta_train
 from metacl.data import Corpus
+from metacl.data.corpus import draw_classes
 from metacl.data.tasks import Task
 from metacl.encoders import FrozenEncoder, TransformerEncoder
 from metacl.encoders.base import evaluating
@@ -214,3 +215,31 @@ def test_the_bar_tensorboard_and_a_callback_all_get_each_record(keys, tmp_path, 
     for name in ("loss", "rates/words"):
         points = [(event.step, event.value) for event in events.Scalars(name)]
         assert points == [(step, pytest.approx(logged[step][name])) for step in (5, 10)]
+
+
+class Flat(torch.nn.Linear):
+    def forward(self, inputs):
+        return super().forward(torch.stack([torch.as_tensor(each) for each in inputs]))
+
+
+@pytest.mark.filterwarnings("ignore:a config cannot build")
+@pytest.mark.parametrize("form", [torch.as_tensor, np.asarray])
+def test_a_corpus_of_tensors_trains_resumes_and_is_tested(keys, tmp_path, form):
+    def train(**options):
+        learner = Prototypical(Flat(4, 8))
+        return meta_train(keys, tmp_path / "run", data=corpus, learner=learner, **options)
+
+    points = (torch.randn(16, 1, 4) + 0.2 * torch.randn(16, 8, 4)).flatten(0, 1)
+    corpus = Corpus(
+        [form(point.numpy()) for point in points], torch.arange(16).repeat_interleave(8)
+    )
+    train()
+    run = train(resume=True)
+    if form is np.asarray:
+        with pytest.raises(InputError, match="no copy of its test inputs"):
+            run.test()
+        assert run.test(draw_classes(corpus, 3, 4).test).accuracy > 0.9
+    else:
+        assert run.test().accuracy > 0.9
+    with pytest.raises(InputError, match="encoder reads texts"):
+        meta_train(keys, tmp_path / "texts", data=corpus)

@@ -89,10 +89,8 @@ def test_the_last_weights_are_tested_as_those_of_their_checkpoint(toy_config, tm
 KILLED_WHILE_SAVING = """
 import os, signal, sys
 import safetensors.torch
-import metacl.training.meta_train as training
-from metacl.cli import main
 
-training.CHECKPOINT_SECONDS, saves, save = 0, [], safetensors.torch.save_file
+saves, save = [], safetensors.torch.save_file
 
 def save_and_die(tensors, path, metadata):
     save(tensors, path, metadata)
@@ -102,6 +100,10 @@ def save_and_die(tensors, path, metadata):
         os.kill(os.getpid(), signal.SIGKILL)
 
 safetensors.torch.save_file = save_and_die
+import metacl.training.meta_train as training
+from metacl.cli import main
+
+training.CHECKPOINT_SECONDS = 0
 main(sys.argv[1:])
 """
 

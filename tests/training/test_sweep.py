@@ -6,13 +6,15 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from metacl import InputError, Run, load_config, meta_train
 from metacl.report import write_report
+from metacl.training.results.intervals import paired_difference
 from metacl.training.sweep import run_sweep
 from metacl.training.sweep.jobs import unfold
-from metacl.training.sweep.summary import results_table
+from metacl.training.sweep.summary import write_summary
 from metacl.training.sweep.workers import train_and_test
 from tests import toys
 from tests.conftest import optional
@@ -131,8 +133,53 @@ def test_a_benchmarks_sweep_is_valid(tmp_path, path):
 
 def test_a_repeated_value_is_no_further_seed(toy_config, tmp_path):
     sweep = write_sweep(tmp_path, grid={"steps": [5, 5]})
-    (row,) = csv.DictReader(results_table(list(unfold(sweep, tmp_path / "out"))).splitlines())
+    write_summary(list(unfold(sweep, tmp_path)), tmp_path)
+    (row,) = csv.DictReader((tmp_path / "results.csv").read_text().splitlines())
     assert int(row["seeds"]) + int(row["failed"]) == 1
+
+
+def test_a_failed_seed_keeps_its_place_and_the_pairs_stay_right(toy_config, tmp_path, monkeypatch):
+    def in_this_process(jobs, data_dir, at_a_time):
+        for job in jobs:
+            fails = (job.cell[1], job.config.seed) == ("ridge", 1)
+            yield job, RuntimeError() if fails else train_and_test(job, data_dir, None)
+
+    def rows(name):
+        return list(csv.DictReader((tmp_path / name).read_text().splitlines()))
+
+    monkeypatch.setattr("metacl.training.sweep.in_processes", in_this_process)
+    variants = {"proto": {}, "ridge": {"learner.kind": "ridge"}}
+    sweep = write_sweep(tmp_path, set={"steps": 0}, variants=variants, seeds=[0, 1, 2])
+    assert run_sweep(sweep, tmp_path / "out", tell=len)[1] == 1
+    jobs = [job for job in unfold(sweep, tmp_path / "out") if job.result.exists()]
+    scores = np.array([Run(job.folder).test().accuracies for job in jobs])
+    first, last = scores[3:].mean(1).round(4)
+    _, ridge = rows("out/results.csv")
+    assert json.loads(ridge["accuracies"]) == [first, None, last]
+    assert json.loads(ridge["of_seeds"]) == [0, 1, 2]
+    (pair,) = rows("out/differences.csv")
+    expected = paired_difference(scores[:3], scores[3:], same_seeds=False)
+    assert float(pair["difference"]) == pytest.approx(abs(expected.mean), abs=1e-5)
+    assert float(pair["high"]) == pytest.approx(abs(expected.mean) + expected.half_width, abs=1e-5)
+    for name in ("differences.csv", "results.md", "results.tex"):
+        again = write_report(tmp_path / "out", tmp_path / name)
+        assert again.read_text() == (tmp_path / "out" / name).read_text()
+
+    # Release 0.2 kept only each result's figures, and of the summary only the table.
+    for job in jobs:
+        outcome = json.loads(job.result.read_text())
+        figures = {key: outcome["scores"][0][key] for key in ("accuracy", "ci95", "count")}
+        job.result.write_text(json.dumps(outcome | {"scores": [figures]}))
+    (tmp_path / "out/trials.json").unlink()
+    write_report(tmp_path / "out", tmp_path / "old.csv")
+    run_sweep(sweep, tmp_path / "out", tell=len)
+    for (old,) in map(rows, ("old.csv", "out/differences.csv")):
+        assert float(old["difference"]) == pytest.approx(abs(expected.mean), abs=1e-3)
+        assert old["paired"] == "false"
+
+    (tmp_path / "out/results.md").write_text("My notes")
+    with pytest.raises(InputError, match=r"results\.md already exists"):
+        run_sweep(sweep, tmp_path / "out")
 
 
 DYING_LEARNER = """

@@ -9,9 +9,9 @@ from metacl.data.datasets.dbpedia import load_dbpedia
 from metacl.data.datasets.fewrel import load_fewrel, load_pubmed
 from metacl.data.datasets.huffpost import load_huffpost
 from metacl.data.datasets.newsgroups import load_newsgroups
-from metacl.data.files import read_corpus
 from metacl.errors import InputError
 from metacl.storage import read_json
+from metacl.tables import ReadOptions, read_labelled
 
 DEMO = Path(__file__).parents[1] / "demo.tsv"
 _SPLITS = Path(__file__).with_name("splits.json")
@@ -35,7 +35,7 @@ def load_benchmark(name: str, data_dir: Path | None = None) -> Splits:
     of Bao et al.'s splits, which are from their repository.
     """
     if name == "demo":
-        return draw_classes(read_corpus(DEMO), validation=6, test=12)
+        return draw_classes(Corpus(*read_labelled(DEMO, ReadOptions())), validation=6, test=12)
     if name == "fewrel-pubmed":
         wikipedia = load_benchmark("fewrel64", data_dir)
         return Splits(wikipedia.train, wikipedia.test, load_pubmed(data_dir))

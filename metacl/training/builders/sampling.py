@@ -17,7 +17,7 @@ from metacl.episodes import (
 from metacl.errors import InputError
 from metacl.training.builders.parts import build_augmenter
 from metacl.training.config.keys import Config
-from metacl.training.scoring import EpisodeTest
+from metacl.training.scoring import TEST_SEED, EpisodeTest
 
 
 def build_stages(config: Config) -> list[Stage]:
@@ -71,6 +71,7 @@ def build_episode_test(
     shots: int | None,
     count: int,
     none_rate: float = 0.0,
+    seed: int = TEST_SEED,
     name: str = "a test episode",
 ) -> EpisodeTest:
     """`shots` defaults to the config's, and `name` is what an error calls an episode."""
@@ -79,6 +80,6 @@ def build_episode_test(
         if none_rate:
             raise InputError('a threshold for "none" holds for one data set, not for many tasks')
         choices = config.test_shot_choices if shots is None else [shots]
-        return EpisodeTest.draw_from_tasks(corpus.tasks, ways, choices, count, queries)
+        return EpisodeTest.draw_from_tasks(corpus.tasks, ways, choices, count, queries, seed)
     shots = config.test_shots if shots is None else shots
-    return EpisodeTest.draw(corpus, ways, shots, count, queries, none_rate, name=name)
+    return EpisodeTest.draw(corpus, ways, shots, count, queries, none_rate, seed, name)

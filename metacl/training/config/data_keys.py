@@ -1,5 +1,6 @@
 """The keys of a config's `data` section. Their docstrings are the reference in docs/."""
 
+from pathlib import PurePath
 from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
@@ -110,6 +111,12 @@ class Data(Section):
     @property
     def by_rows(self) -> bool:
         return bool(self.rows_per_class or self.triplet_set)
+
+    @property
+    def test_name(self) -> str:
+        """What a table of results calls the test data."""
+        path = self.test_path or self.tasks or self.path
+        return PurePath(path).name if path else self.name or "data from Python"
 
     def check(self) -> None:
         """Check that the keys fit together. Not done on loading: Python may pass the data later."""

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from functools import reduce
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 from metacl.errors import InputError, unknown
 from metacl.store.migrations.run_configs import stored_config
 from metacl.training.config.keys import Config
+from metacl.training.config.section import plain_name
 
 MAX_CONFIG_BYTES = 1_000_000
 MAX_DEPTH = 16
@@ -26,6 +26,7 @@ FILE_KEYS = [
     "encoder.model",
     "encoder.vectors",
 ]
+_DEFAULT_KINDS = {role: getattr(Config(), role).kind for role in ("encoder", "learner", "augment")}
 
 ConfigSource = str | Path | Mapping[str, Any] | Config
 Model = TypeVar("Model", bound=BaseModel)
@@ -56,14 +57,20 @@ def load_config(source: ConfigSource, overrides: Iterable[str] | Mapping[str, An
         content = source.model_dump(warnings=False)
     elif isinstance(source, Mapping):
         own = overlay(source)
-        content = _merge(read_config(own.pop("extends")), own) if "extends" in own else own
+        content = _extend(read_config(own.pop("extends")), own) if "extends" in own else own
     elif isinstance(source, str | Path):
         content = read_config(source)
     else:
         raise InputError(f"a config is a name, a file, a dictionary or a Config: {source!r:.60}")
     if not isinstance(overrides, Mapping):
         overrides = dict(map(_parse_override, overrides))
-    return validate(Config, overlay(content, overrides))
+    return validate(Config, _extend(content, _nest(overrides)))
+
+
+def named_files(config: Config) -> list[str]:
+    """The files and folders that the config names, among which may be models on the hub."""
+    keys = flatten(config.model_dump(warnings=False))
+    return [keys[key] for key in FILE_KEYS if isinstance(keys.get(key), str)]
 
 
 def bundled_names() -> list[str]:
@@ -101,7 +108,7 @@ def read_config(source: str | Path) -> dict[str, Any]:
         is_a_runs = path.name == "config.json" and path.with_name("run.json").is_file()
         content = stored_config(path.parent) if is_a_runs else read_yaml(path)
         content.pop("extends", None)
-        merged = _merge(merged, with_paths_beside(content, path.parent))
+        merged = _extend(merged, with_paths_beside(content, path.parent))
     return merged
 
 
@@ -117,7 +124,10 @@ def with_paths_beside(content: Mapping[str, Any], folder: Path) -> dict[str, Any
 
 def overlay(*layers: Mapping[str, Any]) -> dict[str, Any]:
     """Each layer's keys, nested or dotted, over those of the layers before it."""
-    return reduce(_merge, map(_nest, layers), {})
+    merged: dict[str, Any] = {}
+    for layer in map(_nest, layers):
+        merged = _merge(_without_replaced(merged, layer, {}), layer)
+    return merged
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
@@ -204,7 +214,7 @@ def _nest(content: Mapping[str, Any]) -> dict[str, Any]:
         value = _with_plain_paths(value)
         for key in reversed(rest):
             value = {key: value}
-        nested = _merge(nested, {first: value}, keep_arguments=True)
+        nested = _merge(nested, {first: value})
     return nested
 
 
@@ -215,18 +225,28 @@ def _with_plain_paths(value: Any) -> Any:
     return str(value) if isinstance(value, Path) else value
 
 
-def _merge(
-    base: Mapping[str, Any], changes: Mapping[str, Any], keep_arguments: bool = False
+def _extend(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Nested keys over a whole config, in which a component that names no kind has the default."""
+    return _merge(_without_replaced(base, changes, _DEFAULT_KINDS), changes)
+
+
+def _without_replaced(
+    base: Mapping[str, Any], changes: Mapping[str, Any], default_kinds: Mapping[str, str]
 ) -> dict[str, Any]:
-    """Merge nested keys. A component that changes its `kind` drops the old kind's arguments."""
+    """`base` without the components whose kind `changes` changes: their arguments no longer fit."""
+    kept = dict(base)
+    for role in _DEFAULT_KINDS:
+        old, new = base.get(role), changes.get(role)
+        if isinstance(old, dict) and isinstance(new, dict):
+            old_kind = old.get("kind", default_kinds.get(role))
+            if old_kind and plain_name(new.get("kind", old_kind)) != plain_name(old_kind):
+                del kept[role]
+    return kept
+
+
+def _merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     merged = dict(base)
     for key, value in changes.items():
-        old = merged.get(key)
-        if isinstance(old, dict) and isinstance(value, dict):
-            is_component = key in ("encoder", "learner", "augment") and not keep_arguments
-            if not (
-                is_component and "kind" in old and value.get("kind", old["kind"]) != old["kind"]
-            ):
-                value = _merge(old, value)
-        merged[key] = value
+        are_sections = isinstance(merged.get(key), dict) and isinstance(value, dict)
+        merged[key] = _merge(merged[key], value) if are_sections else value
     return merged

@@ -23,6 +23,11 @@ Listed = BeforeValidator(_as_list)
 ShotChoices = Annotated[list[NonNegativeInt], Field(min_length=1), Listed]
 
 
+def plain_name(value: Any) -> Any:
+    """`Adam` is `adam`, but an import path stays as it is."""
+    return value.lower() if isinstance(value, str) and not {":", "."} & set(value) else value
+
+
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False)
 
@@ -31,8 +36,7 @@ class Section(BaseModel):
     )
     @classmethod
     def _in_any_case(cls, value: Any) -> Any:
-        """`Adam` is `adam`, but an import path stays as it is."""
-        return value.lower() if isinstance(value, str) and not {":", "."} & set(value) else value
+        return plain_name(value)
 
 
 class Component(Section):

@@ -5,7 +5,9 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from metacl.data.tasks import TaskCollection
+from torch import Tensor
+
+from metacl.data.tasks import Labelled, TaskCollection
 from metacl.encoders import ENCODERS, save_encoder
 from metacl.encoders.checkpoints import save_tensors
 from metacl.storage import atomic, write_json, write_text
@@ -44,7 +46,10 @@ def create_run(
         write_json(draft / CONFIG, config.model_dump(mode="json"))
         write_text(draft / METRICS, "")
         for name in stored:
-            write_json(draft / f"{name}.json", parts[name].to_json(), indent=None)
+            if _kind_of_inputs(parts[name]) == "texts":
+                write_json(draft / f"{name}.json", parts[name].to_json(), indent=None)
+            elif _kind_of_inputs(parts[name]) == "tensors":
+                save_tensors(draft / f"{name}.safetensors", {}, parts[name].to_json())
         if encoder is not None and config.encoder.kind in ENCODERS:
             save_encoder(encoder, draft / ENCODER)
         save_checkpoint(draft, trainer, best=-1.0)
@@ -64,5 +69,15 @@ def describe_data(splits: AnySplits) -> dict[str, dict[str, Any]]:
         facts = {"rows": len(part), "classes": len(part.classes), "sha256": part.fingerprint()}
         if isinstance(part, TaskCollection):
             facts["tasks"] = {task.name: task.source for task in part.tasks}
+        if (inputs := _kind_of_inputs(part)) != "texts":
+            facts["inputs"] = inputs
         described[name] = facts
     return described
+
+
+def _kind_of_inputs(part: Labelled) -> str:
+    """A run can hold a copy of texts or of tensors. Other inputs would need pickling."""
+    for name, kind in (("texts", str), ("tensors", Tensor)):
+        if all(isinstance(each, kind) for each in part.texts):
+            return name
+    return "other"

@@ -1,7 +1,7 @@
 """A run as users open it: its folder, with its learner ready to test and to predict."""
 
+import hashlib
 from collections.abc import Mapping
-from contextlib import AbstractContextManager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,14 +13,18 @@ from metacl.data import Corpus
 from metacl.data.tasks import Labelled, TaskCollection
 from metacl.encoders import Encoder
 from metacl.encoders.devices import own_random_state
+from metacl.errors import InputError, warn
 from metacl.labels.values import as_texts
+from metacl.storage import write_text
 from metacl.training.given_data import as_corpus
+from metacl.training.results.result import Result
 from metacl.training.runs.none_threshold import none_rate_of, threshold_episodes
 from metacl.training.runs.predicting import as_support, predict
 from metacl.training.runs.restore import trained_encoder, trained_learner
-from metacl.training.runs.run_folder import RunFolder, Which
-from metacl.training.runs.testing import plan_test, warn_of_missing_spans
-from metacl.training.scoring import TEST_SEED, Score
+from metacl.training.runs.run_folder import RESULTS, RunFolder, Which
+from metacl.training.runs.testing import BY_ROWS, Request, plan_test, warn_of_missing_spans
+from metacl.training.scoring import TEST_SEED, EpisodeTest, Score
+from metacl.training.scoring.frozen_tests import episodes_output, save_test
 
 
 class Run(RunFolder):
@@ -48,12 +52,17 @@ class Run(RunFolder):
         self.trust_code, self.device, self.data_dir = trust_code, device, data_dir
         self._thresholds: dict[tuple[int, int, float, bool], float] = {}
         if learner is not None:
-            self.learner = trained_learner(self, device, trust_code, learner)
+            self.learner = self._load(learner)
 
     @cached_property
     def learner(self) -> nn.Module:
         """The trained learner, in evaluation mode."""
-        return trained_learner(self, self.device, self.trust_code)
+        return self._load(None)
+
+    def _load(self, blank: nn.Module | None) -> nn.Module:
+        # Noted now, since a run that is still training goes on to write other weights.
+        self._loaded_step = self.step()
+        return trained_learner(self, self.device, self.trust_code, blank)
 
     def trained_encoder(self, **changes: Any) -> Encoder:
         """The encoder alone, with `changes` to its settings. This imports no learner."""
@@ -67,20 +76,46 @@ class Run(RunFolder):
         episodes: int | None = None,
         descriptions: bool = True,
         none_rate: float | None = None,
+        *,
+        seed: int | None = None,
+        save_episodes: str | Path | None = None,
+        episodes_from: str | Path | None = None,
+        keep: bool = False,
     ) -> Score:
         """Score on episodes from `corpus` or (texts, labels), or from the run's test data.
 
         A run whose data is split by rows is scored on each test row, unless `ways` is given.
-        Without `descriptions`, the learner is not told what the classes mean. `none_rate` is the
-        share of queries that belong to none of their episode's classes.
+
+        Args:
+            descriptions: whether the learner is told what the classes mean.
+            none_rate: the share of queries that belong to none of their episode's classes.
+            seed: decides the episodes. By default it is fixed, so all runs meet the same ones.
+            save_episodes: a file to write the episodes to, with their texts.
+            episodes_from: such a file, to test on in place of drawing episodes.
+            keep: also keep the result in the run's folder, where `metacl report` finds it.
         """
         if not isinstance(corpus, TaskCollection | None):
             corpus = as_corpus(corpus)
-        test = plan_test(
-            self, corpus, ways, shots, episodes, descriptions, none_rate, self.data_dir
-        )
-        with self._computing():
-            return test.score(self.learner)
+        source = None if episodes_from is None else Path(episodes_from)
+        request = Request(corpus, ways, shots, episodes, descriptions, none_rate, seed, source)
+        test = plan_test(self, request, self.data_dir)
+        test.check(self.learner)
+        if save_episodes is not None:
+            if not isinstance(test.scored, EpisodeTest):
+                raise InputError(BY_ROWS)
+            save_test(test.scored, episodes_output(Path(save_episodes), [self.folder, source]))
+        self.warn_if_unfinished()
+        score = test.score(self.learner)
+        if keep:
+            self._keep(score.as_result(self._loaded_step))
+        return score
+
+    def _keep(self, result: Result) -> None:
+        name = hashlib.sha256(f"{result.conditions} {result.episodes}".encode()).hexdigest()[:16]
+        try:
+            write_text(self.folder / RESULTS / f"{name}.json", result.model_dump_json())
+        except OSError as error:
+            warn(f"the result is not kept for `metacl report`: {error}")
 
     def predict(
         self,
@@ -101,7 +136,8 @@ class Run(RunFolder):
         support, texts = as_support(support_texts, support_labels, descriptions), as_texts(queries)
         warn_of_missing_spans(self, texts)
         rate = none_rate_of(self, none_rate)
-        with self._computing():
+        self.warn_if_unfinished()
+        with own_random_state(TEST_SEED, next(self.learner.parameters()).device):
             threshold = self._threshold(support, rate) if rate else None
             return predict(self.learner, support, texts, threshold)
 
@@ -112,8 +148,3 @@ class Run(RunFolder):
             episodes = threshold_episodes(self, *key, self.data_dir)
             self._thresholds[key] = episodes.best_threshold(self.learner)
         return self._thresholds[key]
-
-    def _computing(self) -> AbstractContextManager[None]:
-        """A block with a fixed seed, so that a learner that uses randomness is repeatable."""
-        self.warn_if_unfinished()
-        return own_random_state(TEST_SEED, next(self.learner.parameters()).device)

@@ -1,6 +1,7 @@
 """A run's folder, as it is read back."""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,8 +13,9 @@ from metacl.storage import read_json, reading
 from metacl.store.migrations.run_configs import CONFIG, run_manifest, stored_config
 from metacl.training.config.keys import Config
 from metacl.training.config.loading import validate
+from metacl.training.results.result import Result
 
-METRICS, ENCODER = "metrics.jsonl", "encoder"
+METRICS, ENCODER, RESULTS = "metrics.jsonl", "encoder", "results"
 BEST, LAST = "best.safetensors", "last.safetensors"
 Which = Literal["best", "last"]
 
@@ -34,36 +36,67 @@ class RunFolder:
 
     def corpus(self, part: str) -> Labelled | None:
         """The `test` or `validation` data or the `train` rows, if the folder holds them."""
-        path = self.folder / f"{part}.json"
-        is_always_held = part == "test" or (part == "train" and self.config.data.by_rows)
-        if part not in self.manifest["data"] or not (is_always_held or path.exists()):
+        facts = self.manifest["data"].get(part)
+        if facts is None or facts.get("inputs") == "other":
             return None
-        kind = TaskCollection if "tasks" in self.manifest["data"][part] else Corpus
+        has_tensors = facts.get("inputs") == "tensors"
+        path = self.folder / f"{part}.{'safetensors' if has_tensors else 'json'}"
+        is_always_held = part == "test" or (part == "train" and self.config.data.by_rows)
+        if not (is_always_held or path.exists()):
+            return None
+        kind = TaskCollection if "tasks" in facts else Corpus
         with reading(path):
-            return kind.from_json(read_json(path))
+            return kind.from_json(load_tensors(path)[1] if has_tensors else read_json(path))
 
     def fingerprints(self) -> dict[str, str]:
         """The SHA-256 of each part of the data."""
         return {name: facts["sha256"] for name, facts in self.manifest["data"].items()}
 
     def weights(self) -> dict[str, Any]:
-        return load_tensors(self.folder / (BEST if self._uses_best() else LAST))[0]
+        return load_tensors(self.folder / self._in_use())[0]
+
+    def step(self) -> int:
+        """The training step of the weights in use."""
+        return self._step_of(self._in_use())
+
+    def passes_over_best(self) -> bool:
+        """Whether the last weights are in use although there are best ones."""
+        return self._in_use() != self._weights_file(last=False)
+
+    def results(self) -> list[Result]:
+        """The tests that were kept, but for those of weights that training has since replaced."""
+        steps = {last: self._step_of(self._weights_file(last)) for last in (False, True)}
+        kept = []
+        for path in sorted((self.folder / RESULTS).glob("*.json")):
+            with reading(path):
+                kept.append(Result.model_validate_json(path.read_bytes()))
+        return [result for result in kept if result.step == steps[result.conditions.last_weights]]
 
     def warn_if_unfinished(self) -> None:
         # The last checkpoint may lag behind the metrics, but the best weights do not.
-        state = self.metrics()[-1] if self._uses_best() else read_state(self.folder / LAST)
+        state = self.metrics()[-1] if self._in_use() == BEST else read_state(self.folder / LAST)
         if state["step"] < self.config.steps:
             progress = f"step {state['step']} of {self.config.steps}"
             warn(f"the run is unfinished, at {progress}; see --resume")
 
     def warn_of_seen_classes(self, test: Labelled) -> None:
-        if isinstance(test, TaskCollection):
+        self.warn_of_seen(test.classes, test.sources if isinstance(test, TaskCollection) else None)
+
+    def warn_of_seen(self, classes: Iterable[Any], sources: Iterable[str] | None) -> None:
+        """Warn of test classes that the run trained on or, for a collection, of such sources."""
+        if sources:
             trained_on = self.manifest["data"]["train"].get("tasks", {}).values()
-            if seen := sorted(set(test.sources) & set(trained_on)):
+            if seen := sorted(set(sources) & set(trained_on)):
                 warn(f"{self.folder} trained on {len(seen)} test source(s), such as {seen[0]!r}")
-        elif seen := sorted(set(test.classes) & set(self.manifest["classes"]), key=str):
+        elif seen := sorted(set(classes) & set(self.manifest["classes"]), key=str):
             warn(f"{self.folder} trained on {len(seen)} of the test classes, such as {seen[0]!r}")
 
-    def _uses_best(self) -> bool:
+    def _step_of(self, name: str) -> int:
+        return read_state(self.folder / name)["step"]
+
+    def _in_use(self) -> str:
+        return self._weights_file(self.which == "last")
+
+    def _weights_file(self, last: bool) -> str:
         # The best weights are written before the record of their validation.
-        return self.which == "best" and any("validation" in r for r in self.metrics())
+        return LAST if last or not any("validation" in r for r in self.metrics()) else BEST

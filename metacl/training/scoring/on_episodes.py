@@ -1,5 +1,6 @@
 """Testing on a fixed list of episodes."""
 
+import hashlib
 import math
 import zlib
 from collections import defaultdict
@@ -14,6 +15,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from metacl.data import Corpus
+from metacl.data.corpus import content_key
 from metacl.data.tasks import Task
 from metacl.encoders import FrozenEncoder
 from metacl.encoders.base import evaluating
@@ -98,6 +100,22 @@ class EpisodeTest:
             threshold = _best_threshold(answers, self.none_rate)
         return Score.of(*_figures(answers, self.none_rate, threshold))
 
+    def fingerprint(self) -> str:
+        """Equal for tests that show the same texts in the same places, with the same targets."""
+        numbers: dict[str, int] = {}
+        digest = hashlib.sha256()
+        distinct = {id(text): text for episode in self.episodes for text in episode.texts}
+        number_of = {
+            identity: numbers.setdefault(content_key(text), len(numbers))
+            for identity, text in distinct.items()
+        }
+        for episode in self.episodes:
+            texts = [number_of[id(text)] for text in episode.texts]
+            layout = episode.task, episode.ways, texts, episode.targets.tolist()
+            digest.update(ascii(layout).encode())
+        digest.update(ascii([*numbers, sorted((self.sources or {}).items())]).encode())
+        return digest.hexdigest()
+
     def best_threshold(self, learner: nn.Module) -> float:
         """The threshold for "none" that is most accurate on these episodes."""
         return _best_threshold(_answers(learner, self.episodes), self.none_rate)
@@ -145,10 +163,14 @@ def _figures(
     """Each episode's accuracy and loss, in which "none" queries weigh exactly `none_rate`."""
     accuracies, losses = [], []
     for logits, targets in answers:
-        weights = query_weights(targets == logits.shape[2], none_rate)
+        is_none = targets == logits.shape[2]
         if threshold is not None:
             logits = with_level(logits, threshold)
-        accuracies.append((weights * (logits.argmax(2) == targets)).sum(1))
-        losses.append((weights * F.cross_entropy(logits.mT, targets, reduction="none")).sum(1))
-    # Without the rounding, an episode with every answer right could score 0.9999999999999999.
-    return torch.cat(accuracies).numpy().round(12), torch.cat(losses).numpy()
+        rights = (logits.argmax(2) == targets).double()
+        errors = F.cross_entropy(logits.mT, targets, reduction="none")
+        for figures, values in ((accuracies, rights), (losses, errors)):
+            if none_rate:
+                figures.append((query_weights(is_none, none_rate) * values).sum(1))
+            else:
+                figures.append(values.mean(1))
+    return torch.cat(accuracies).numpy(), torch.cat(losses).numpy()

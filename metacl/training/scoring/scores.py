@@ -2,31 +2,58 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Self
 
 import numpy as np
 
 from metacl.training.results.intervals import half_interval
+from metacl.training.results.result import Basis, Result
 
 
 @dataclass(frozen=True)
 class Score:
     """Accuracy as a fraction, half the width of its 95% interval, and the mean cross-entropy.
 
-    `count` is the number of episodes or of rows that the interval is taken over.
+    Attributes:
+        count: the number of episodes or of rows that the interval is taken over.
+        accuracies: one for each of those.
+        accuracy_before: in a run's test of a learner that adapts, its accuracy before it does.
+        basis: in a run's test, what was tested on.
     """
 
     accuracy: float
     ci95: float
     loss: float
     count: int
+    _: KW_ONLY
+    accuracies: tuple[float, ...] = field(default=(), repr=False)
+    accuracy_before: float | None = None
+    basis: Basis | None = field(default=None, repr=False, compare=False)
 
     @classmethod
     def of(cls, accuracies: np.ndarray, losses: np.ndarray, **more: Any) -> Self:
         """From each episode's or row's accuracy and loss."""
         mean, loss = float(accuracies.mean()), float(losses.mean())
-        return cls(mean, half_interval(accuracies), loss, len(accuracies), **more)
+        each = tuple(accuracies.tolist())
+        return cls(mean, half_interval(each), loss, len(each), accuracies=each, **more)
+
+    def strata(self) -> list[tuple[int, float]]:
+        """The groups of `accuracies` that `accuracy` is a weighted mean of: counts and weights."""
+        return [(self.count, 1.0)]
+
+    def as_result(self, step: int | None = None) -> Result:
+        assert self.basis, "only a run's test says what it was measured on"
+        return Result(
+            **dict(self.basis),
+            accuracy=self.accuracy,
+            ci95=self.ci95,
+            count=self.count,
+            accuracy_before=self.accuracy_before,
+            accuracies=list(self.accuracies),
+            strata=self.strata(),
+            step=step,
+        )
 
     def record(self) -> dict[str, Any]:
         """What a run's metrics keep of a validation."""
@@ -56,6 +83,10 @@ class CollectionScore(Score):
     def of_tasks(cls, scores: Sequence[TaskScore]) -> Self:
         return cls(**vars(_mean(scores)), tasks=tuple(scores))
 
+    def strata(self) -> list[tuple[int, float]]:
+        counts = [score.count for score in self.tasks]
+        return list(zip(counts, _weights(self.tasks).tolist(), strict=True))
+
     def by_shots(self) -> dict[int, Score]:
         """The same mean at each number of shots, over the tasks that can supply that many."""
         choices = sorted({score.shots for score in self.tasks})
@@ -77,14 +108,19 @@ class CollectionScore(Score):
         }
 
 
-def _mean(scores: Sequence[TaskScore]) -> Score:
+def _weights(scores: Sequence[TaskScore]) -> np.ndarray:
     source_of = {score.task: score.source for score in scores}
     tasks_of, scores_of = Counter(source_of.values()), Counter(score.task for score in scores)
     weights = np.array([1 / (tasks_of[s.source] * scores_of[s.task]) for s in scores])
-    weights /= weights.sum()
+    return weights / weights.sum()
+
+
+def _mean(scores: Sequence[TaskScore]) -> Score:
+    weights = _weights(scores)
     return Score(
         float(weights @ [score.accuracy for score in scores]),
         float(np.linalg.norm(weights * [score.ci95 for score in scores])),
         float(weights @ [score.loss for score in scores]),
         sum(score.count for score in scores),
+        accuracies=tuple(each for score in scores for each in score.accuracies),
     )

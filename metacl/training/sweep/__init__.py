@@ -6,13 +6,12 @@ from pathlib import Path
 
 from metacl.data.datasets.download import data_folder
 from metacl.storage import write_json, write_text
+from metacl.training.config.loading import named_files
 from metacl.training.sweep.jobs import Sweep, SweepTest, on_present_data, unfold
-from metacl.training.sweep.summary import results_table
+from metacl.training.sweep.summary import TABLE, check_sweep_folder, write_summary
 from metacl.training.sweep.workers import in_processes, on_ray
 
 __all__ = ["Sweep", "SweepTest", "run_sweep"]
-
-TABLE = "results.csv"
 
 
 def run_sweep(
@@ -24,7 +23,9 @@ def run_sweep(
     tell: Callable[[str], None] = print,
 ) -> tuple[Path, int]:
     """Run what is not finished, and write the table. Returns its path and the count of failures."""
-    grid = on_present_data(list(unfold(path, folder.resolve())), data_dir, tell)
+    grid = list(unfold(path, folder.resolve()))
+    check_sweep_folder(folder, [path, *(file for job in grid for file in named_files(job.config))])
+    grid = on_present_data(grid, data_dir, tell)
     waiting = list({job.result: job for job in grid if not job.result.exists()}.values())
     tell(f"{sum(job.result.exists() for job in grid)} of {len(grid)} runs are finished")
     # A cluster's workers have neither our working folder nor our METACL_DATA.
@@ -42,8 +43,8 @@ def run_sweep(
             write_text(log, "".join(traceback.format_exception(outcome)))
             tell(f"{job} failed: {outcome}")
         else:
-            write_json(job.result, outcome)
+            write_json(job.result, outcome, indent=None)
             log.unlink(missing_ok=True)
             tell(f"{job}: accuracy {outcome['scores'][0]['accuracy']:.2%}")
-    write_text(folder / TABLE, results_table(grid))
+    write_summary(grid, folder)
     return folder / TABLE, failures

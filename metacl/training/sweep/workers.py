@@ -6,7 +6,6 @@ import threading
 import warnings
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, as_completed
-from dataclasses import asdict
 from functools import cache, partial
 from pathlib import Path
 from queue import SimpleQueue
@@ -18,7 +17,7 @@ from torch import nn
 from metacl.errors import require
 from metacl.training.meta_train import meta_train
 from metacl.training.runs.run_folder import RunFolder
-from metacl.training.runs.testing import plan_test
+from metacl.training.runs.testing import Request, plan_test
 from metacl.training.sweep.jobs import Job
 
 # Each job with its result, or with the exception that ended it.
@@ -32,9 +31,9 @@ def train_and_test(job: Job, data_dir: Path | None, threads: int | None) -> dict
     run = meta_train(job.config, job.folder, data_dir, True, lambda _, on: checked(on.learner))
     records = run.metrics()
     validations = [record["validation"]["accuracy"] for record in records if "validation" in record]
-    scores = [asdict(run.test(**test.model_dump())) for test in job.tests]
+    scores = [run.test(**test.model_dump(), keep=True) for test in job.tests]
     return {
-        "scores": scores,
+        "scores": [score.as_result().model_dump() for score in scores],
         "data": run.fingerprints(),
         "validation": max(validations, default=None),
         "watched": max((r["watched"] for r in records if "watched" in r), default=None),
@@ -47,7 +46,7 @@ def _check_tests(job: Job, data_dir: Path | None, learner: nn.Module) -> None:
     run = RunFolder(job.folder)
     with warnings.catch_warnings(action="ignore"):  # the tests themselves will give these warnings
         for test in job.tests:
-            plan_test(run, **test.model_dump(), data_dir=data_dir).check(learner)
+            plan_test(run, Request(**test.model_dump()), data_dir).check(learner)
 
 
 def _start_worker(slot: int) -> None:

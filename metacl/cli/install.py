@@ -6,6 +6,7 @@ import sys
 import tarfile
 import tempfile
 from importlib import metadata
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
@@ -24,14 +25,30 @@ def install(
         str, Argument(help="learn2learn, onnx, ray, serve, tensorboard, torchtext or translation.")
     ],
 ) -> None:
-    """Install an optional dependency into this environment."""
+    """Install an optional dependency into this environment. higher comes with metacl itself."""
     extras = metadata.metadata("metacl").get_all("Provides-Extra", [])
     if extra not in extras:
         raise unknown("extra", extra, extras)
     marked = [line.partition(";") for line in metadata.requires("metacl") or []]
-    _python("pip", "install", *(name for name, _, marker in marked if f'"{extra}"' in marker))
+    wanted = [name for name, _, marker in marked if f'"{extra}"' in marker]
+    if find_spec("pip") is None:
+        _add_pip()
+    # Naming the PyTorch that is there keeps pip from replacing it to suit the newest torchvision.
+    _python("pip", "install", *wanted, f"torch=={metadata.version('torch')}")
     if extra in ("learn2learn", "dev"):
         _build_learn2learn()
+
+
+def _add_pip() -> None:
+    """uv makes environments without pip, and Debian's Python may have no `ensurepip` to add it."""
+    commands = [[sys.executable, "-m", "ensurepip"]]
+    if uv := shutil.which("uv"):
+        commands.insert(0, [uv, "pip", "install", "--python", sys.executable, "pip"])
+    if all(subprocess.run(command, check=False).returncode for command in commands):
+        raise InputError(
+            "this environment has no pip, and neither uv nor ensurepip could add it; install pip "
+            "with the tool that made the environment"
+        )
 
 
 def _build_learn2learn() -> None:

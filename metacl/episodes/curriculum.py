@@ -1,7 +1,7 @@
 """The curriculum: each stage sets the number of classes, the augmentation temperature, or both."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from numbers import Integral
@@ -87,6 +87,13 @@ class Curriculum:
         self._best_loss = math.inf
         self._stale = 0
         self.reach(0)
+
+    def __iter__(self) -> Iterator[Stage]:
+        """Each step's stage, from the first step on, for a loop of your own."""
+        self.index = 0
+        for step in range(self.steps):
+            self.reach(step)
+            yield self.stage
 
     @property
     def stage(self) -> Stage:

@@ -1,14 +1,16 @@
 """Files that are written whole or not at all, and read without running any code."""
 
+import ctypes
 import errno
 import hashlib
 import json
 import os
 import shutil
+import sys
 import tempfile
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -18,6 +20,7 @@ import platformdirs
 from metacl.errors import InputError
 
 _SECONDS_TO_WAIT_FOR_READERS = 10
+_AT_FDCWD, _RENAME_EXCHANGE = -100, 2  # macOS gives its RENAME_SWAP the same number
 _NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
 _HIDDEN = f".metacl.{'[0-9a-f]' * 8}.part"
 _hidden_folders: dict[Path, int] = {}  # each one in use, with the id of the process that made it
@@ -125,13 +128,17 @@ def remove(path: Path) -> None:
 
 @contextmanager
 def atomic(
-    path: Path, swap: bool = False, check: Callable[[], object] | None = None
+    path: Path,
+    swap: bool = False,
+    check: Callable[[], object] | None = None,
+    drop: Collection[str] = (),
 ) -> Iterator[Path]:
     """Yield a place to write a file or a folder, which becomes `path` if the block succeeds.
 
     Args:
         swap: replace a folder that is not empty. Otherwise that raises `PlaceTaken`.
         check: called just before the commit, to raise if what is at `path` must be kept.
+        drop: entries of a swapped folder to remove. Others that the new one lacks are kept.
     """
     path = path.resolve()
     if not path.exists() and any(parent.match(_HIDDEN) for parent in path.parents):
@@ -141,11 +148,15 @@ def atomic(
     _refuse_the_working_folder(path)
     with scratch(path) as draft:
         yield draft
-        commit(draft, path, swap, check)
+        commit(draft, path, swap, check, drop)
 
 
 def commit(
-    draft: Path, path: Path, swap: bool = False, check: Callable[[], object] | None = None
+    draft: Path,
+    path: Path,
+    swap: bool = False,
+    check: Callable[[], object] | None = None,
+    drop: Collection[str] = (),
 ) -> None:
     """Move a finished draft to `path`, with the arguments of `atomic`."""
     for file in [draft, *draft.rglob("*")]:
@@ -165,7 +176,7 @@ def commit(
     if draft.is_file():
         _replace(draft, path)
     elif swap and path.exists():
-        _swap_folders(draft, path)
+        _swap_folders(draft, path, drop)
     else:
         try:
             with suppress(FileNotFoundError):
@@ -189,18 +200,36 @@ def _replace(new: Path, path: Path) -> None:
             time.sleep(0.05)
 
 
-def _swap_folders(new: Path, path: Path) -> None:
-    """Replace a folder in two renames, keeping the old folder's entries that the new one lacks.
+def _swap_folders(new: Path, path: Path, drop: Collection[str]) -> None:
+    """Replace a folder, keeping the old folder's entries that the new one lacks.
 
-    No single rename can replace a folder, so for an instant the old one is intact under another
-    name, and `path` does not exist.
+    The old folder gets a visible name, since a kill may leave files of the user's in it.
     """
-    previous = path.rename(path.with_name(f"{path.name}.previous-{uuid.uuid4().hex[:8]}"))
-    new.rename(path)
+    previous = path.with_name(f"{path.name}.previous-{uuid.uuid4().hex[:8]}")
+    new.rename(previous)
+    if not _exchange(previous, path):
+        # For an instant, `path` does not exist.
+        previous.rename(new)
+        path.rename(previous)
+        try:
+            new.rename(path)
+        except BaseException:
+            previous.rename(path)
+            raise
     for entry in previous.iterdir():
-        if not (path / entry.name).exists():
+        if entry.name not in drop and not (path / entry.name).exists():
             entry.rename(path / entry.name)
-    shutil.rmtree(previous)
+    remove(previous)
+
+
+def _exchange(first: Path, second: Path) -> bool:
+    """Exchange two names in one step. False where that cannot be done, as on Windows or NFS."""
+    if sys.platform == "win32":
+        return False
+    library, (one, other) = ctypes.CDLL(None), map(os.fsencode, (first, second))
+    if hasattr(library, "renameat2"):  # Linux
+        return library.renameat2(_AT_FDCWD, one, _AT_FDCWD, other, _RENAME_EXCHANGE) == 0
+    return hasattr(library, "renamex_np") and library.renamex_np(one, other, _RENAME_EXCHANGE) == 0
 
 
 def _refuse_the_working_folder(path: Path) -> None:

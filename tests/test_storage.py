@@ -44,3 +44,15 @@ def test_an_interrupted_folder_leaves_the_previous_one_whole(tmp_path):
         write_text(draft / "part", "new")
         raise KeyboardInterrupt
     assert [path.read_text() for path in tmp_path.rglob("part")] == ["previous"]
+
+
+@pytest.mark.parametrize("can_exchange", [True, False])
+def test_a_swapped_folder_keeps_only_the_users_files(tmp_path, monkeypatch, can_exchange):
+    if not can_exchange:
+        monkeypatch.setattr("metacl.storage._exchange", lambda *_: False)
+    for name in ("part", "old part", "notes"):
+        write_text(tmp_path / "model" / name, "previous")
+    with atomic(tmp_path / "model", swap=True, drop={"old part"}) as draft:
+        write_text(draft / "part", "new")
+    found = {path.name: path.read_text() for path in tmp_path.glob("*/*")}
+    assert found == {"part": "new", "notes": "previous"}

@@ -3,7 +3,7 @@
 import copy
 import logging
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,14 +16,14 @@ from onnx import compose, external_data_helper, helper
 from torch import Tensor, nn
 
 from metacl.encoders import Tokens, TransformerEncoder
+from metacl.export.attention import attend_in_blocks
 from metacl.prediction import Predictor
-from metacl.prediction.exported import FP32
+from metacl.prediction.exported import FP32, WEIGHTS
 from metacl.prediction.named_arrays import converted
 from metacl.prediction.saving import ARRAY_PARTS
-from metacl.storage import atomic
 
-_WEIGHTS = "weights.bin"
 _LARGEST_SINGLE_FILE = 2 * 10**9  # protobuf's limit
+_LONGEST_AT_ONCE = 1024  # up to this many tokens, a head's scores take 4 MB or less
 
 
 class _Embeddings(nn.Module):
@@ -61,23 +61,30 @@ def write_encoder_graph(encoder: TransformerEncoder, folder: Path) -> None:
     """Export an encoder. Its weights go into a separate file, which ONNX Runtime memory-maps."""
     sample = torch.ones(2, 5, dtype=torch.long), torch.ones(2, 5, dtype=torch.long).tril(3)
     model = _trace(_Embeddings(encoder), sample, {0: "texts", 1: "tokens"}, "embeddings")
-    onnx.save(model, folder / FP32, save_as_external_data=True, location=_WEIGHTS)
+    if encoder.max_length > _LONGEST_AT_ONCE:
+        attend_in_blocks(model.graph)
+    onnx.save(model, folder / FP32, save_as_external_data=True, location=WEIGHTS)
     # Onnx creates it readable only by its owner.
-    (folder / _WEIGHTS).chmod((folder / FP32).stat().st_mode)
+    (folder / WEIGHTS).chmod((folder / FP32).stat().st_mode)
 
 
-def write_whole_graph(predictor: Predictor, members: Sequence[Path], path: Path) -> None:
+def write_whole_graph(
+    predictor: Predictor, members: Sequence[Path], path: Path, files: Mapping[str, str]
+) -> None:
     """One graph from each member's tokens to the probabilities, for programs without metacl.
 
     The first member's inputs are `input_ids` and `attention_mask`; the next one's end in `_1`.
+    `files` go into its metadata by name, so that one read gives a program a whole export.
     """
     sample = (torch.ones(2, predictor.embedder.size),)
     head = _trace(_Probabilities(predictor, len(members)), sample, {0: "texts"}, "probabilities")
-    fits = sum((member / _WEIGHTS).stat().st_size for member in members) < _LARGEST_SINGLE_FILE
+    fits = sum((member / WEIGHTS).stat().st_size for member in members) < _LARGEST_SINGLE_FILE
     nodes, inputs, weights = [], [], list(head.graph.initializer)
     for number, member in enumerate(members):
         graph = onnx.load(member / FP32, load_external_data=fits).graph
-        graph = compose.add_prefix_graph(graph, f"{number}/", inplace=True)
+        # Without this map, the body of a loop would keep the old names of the weights.
+        renamed = {each.name: f"{number}/{each.name}" for each in graph.initializer}
+        graph = compose.add_prefix_graph(graph, f"{number}/", inplace=True, name_map=renamed)
         for given in graph.input:
             name = given.name.partition("/")[2] + suffix(number)
             axes = ["texts", f"tokens{suffix(number)}"]
@@ -87,7 +94,7 @@ def write_whole_graph(predictor: Predictor, members: Sequence[Path], path: Path)
         weights += graph.initializer
         for tensor in filter(external_data_helper.uses_external_data, graph.initializer):
             (location,) = (entry for entry in tensor.external_data if entry.key == "location")
-            location.value = (member / _WEIGHTS).relative_to(path.parent).as_posix()
+            location.value = (member / WEIGHTS).relative_to(path.parent).as_posix()
     parts = [f"{number}/embeddings" for number in range(len(members))]
     nodes += [helper.make_node("Concat", parts, ["embeddings"], axis=1), *head.graph.node]
     whole = helper.make_model(
@@ -95,8 +102,8 @@ def write_whole_graph(predictor: Predictor, members: Sequence[Path], path: Path)
         ir_version=head.ir_version,
         opset_imports=head.opset_import,
     )
-    with atomic(path) as draft:
-        draft.write_bytes(whole.SerializeToString())
+    helper.set_model_props(whole, dict(files))
+    path.write_bytes(whole.SerializeToString())
 
 
 def suffix(member: int) -> str:

@@ -16,6 +16,8 @@ import onnx
 import onnxruntime
 from onnx import helper, numpy_helper
 
+from metacl.export.attention import inputs_of
+
 # Processors without VNNI add two products in 16 bits, so weights may use only 7 bits.
 _TOP_WEIGHT = 63
 _HEADROOM = 1.1  # a fixed scale covers this multiple of the largest value in the samples
@@ -135,7 +137,7 @@ class _Rewriter:
                 made.add(self._multiply(node, roundings[node.input[0]]))
             elif made.isdisjoint(node.output):
                 self._nodes.append(node)
-        used = {name for node in self._nodes for name in node.input}
+        used = {name for node in self._nodes for name in inputs_of(node)}
         initializers = [each for name, each in self._initializers.items() if name in used]
         graph = self._graph
         return helper.make_graph(self._nodes, graph.name, graph.input, graph.output, initializers)

@@ -1,8 +1,12 @@
 """A fitted model as ONNX, to run without PyTorch."""
 
 import copy
+import json
+import os
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -15,14 +19,11 @@ from metacl.errors import InputError, require, unknown
 from metacl.prediction import Predictor
 from metacl.prediction.exported import DESCRIPTION, FP32, INT8, OnnxEmbedder
 from metacl.reading import TextReader
-from metacl.storage import atomic, read_json, scratch, write_json, write_text
-from metacl.store import MANIFEST, Origin
-from metacl.store.folder import (
-    exclusively,
-    refuse_unless_replaceable,
-    write_folder,
-)
+from metacl.storage import atomic, scratch, write_json, write_text
+from metacl.store import Origin, exclusively, is_model
+from metacl.store.folder import refuse_unless_replaceable, write_model
 from metacl.store.migrations.first_export import is_first_export
+from metacl.store.parts import parts_in
 
 ExportPrecision = Literal["int8", "fp32"]
 _PROBES = 128
@@ -37,33 +38,43 @@ def export_onnx(
     origin: Origin | None = None,
     texts: bool = True,
 ) -> None:
-    """Write a folder that `Predictor.load` runs on ONNX Runtime. An earlier export is replaced.
+    """Write a folder that `Predictor.load` runs on ONNX Runtime.
 
-    It also holds model.onnx, tokenizer.json and classifier.json, for programs without metacl;
-    examples/onnx_predict.py is one.
+    An earlier export is replaced in one step. The folder also holds model.onnx, tokenizer.json and
+    classifier.json, for programs without metacl; examples/onnx_predict.py is one.
 
     Args:
         precision: `int8` is faster. It redoes a text in fp32 if its two best scores are close.
         origin: where the model is saved, so that the export can tell when it is stale.
         texts: whether the training texts go with it.
     """
-    predictor, folder = model, Path(folder)
-    encoders = transformers_of(predictor, "exported")
+    folder = Path(folder)
+    encoders = transformers_of(model, "exported")
     if precision not in get_args(ExportPrecision):
         raise unknown("precision", precision, get_args(ExportPrecision))
-    if not is_first_export(folder):
-        refuse_unless_replaceable(folder, OnnxEmbedder.kind)
+    _refuse_unless_export(folder)
     require("onnxscript", "onnx")
     with scratch(folder.resolve()) as graphs:
-        exported = _with_graphs(predictor, encoders, graphs, precision)
+        exported = _with_graphs(model, encoders, graphs, precision)
         if not texts:
             exported = exported.without_texts()
-        if (folder / MANIFEST).exists():
-            with exclusively(folder):
-                _write(exported, folder, origin and origin.to_json(folder))
-        else:
-            with atomic(folder, swap=is_first_export(folder)) as draft:
+        # Windows renames no folder that holds an open file, such as the lock.
+        with exclusively(folder) if is_model(folder) and os.name != "nt" else nullcontext():
+            check = partial(_refuse_unless_export, folder)
+            with atomic(folder, swap=True, check=check, drop=_earlier_parts(folder)) as draft:
                 _write(exported, draft, origin and origin.to_json(folder))
+
+
+def _refuse_unless_export(folder: Path) -> None:
+    if not is_first_export(folder):
+        refuse_unless_replaceable(folder, OnnxEmbedder.kind)
+
+
+def _earlier_parts(folder: Path) -> set[str]:
+    """The entries of an earlier export that the next one may have no namesake for."""
+    if not is_model(folder):
+        return set()
+    return parts_in(folder) | {file.name for file in folder.glob("tokenizer_[1-9].json")}
 
 
 def transformers_of(predictor: Predictor, done_to_it: str) -> list[TransformerEncoder]:
@@ -93,12 +104,12 @@ def _with_graphs(
         if precision == "int8":
             samples, _ = reader.token_ids([*probes, *_random_texts(reader)])
             write_int8(member / FP32, member / INT8, samples)
-    description = {"members": len(encoders), "precision": precision, "close_call": 0.0}
+    description = {"members": len(encoders), "precision": precision, "rounding_margin": 0.0}
     write_json(folder / DESCRIPTION, description)
     exported = replace(predictor, embedder=OnnxEmbedder(folder))
     if precision == "int8":
         margin = _MARGIN_IN_ERRORS * _rounding_error(exported, probes)
-        write_json(folder / DESCRIPTION, description | {"close_call": margin})
+        write_json(folder / DESCRIPTION, description | {"rounding_margin": margin})
     return exported
 
 
@@ -138,17 +149,19 @@ def _write(exported: Predictor, folder: Path, origin: dict[str, str] | None) -> 
     from metacl.export.graphs import suffix, write_whole_graph
 
     assert isinstance(exported.embedder, OnnxEmbedder)
-    write_folder(exported.as_saved(), folder, origin)
-    usages = []
+    parts = write_model(exported.as_saved(), folder, origin)
+    files, usages = {}, []
     for number, reader in enumerate(exported.embedder.readers):
         tokenizer = copy.deepcopy(reader.tokenizer)
         tokenizer.enable_truncation(reader.max_length)
         tokenizer.enable_padding()
-        write_text(folder / f"tokenizer{suffix(number)}.json", tokenizer.to_str())
+        files[f"tokenizer{suffix(number)}.json"] = tokenizer.to_str()
         usages.append({"prompt": reader.prompt, "lower_case": reader.lower_case})
     more: dict[str, object] = {"more_encoders": usages[1:]} if usages[1:] else {}
     more["multi_label"] = exported.label_space.options["multi_label"]
-    write_json(folder / "classifier.json", {"classes": exported.classes, **usages[0], **more})
-    part = folder / read_json(folder / MANIFEST)["parts"]["embedder"]
-    members = [part / member.name for member in exported.embedder.members]
-    write_whole_graph(exported, members, folder / "model.onnx")
+    classifier = {"classes": exported.classes, **usages[0], **more}
+    files["classifier.json"] = json.dumps(classifier, indent=1) + "\n"
+    for name, content in files.items():
+        write_text(folder / name, content)
+    members = [folder / parts["embedder"] / member.name for member in exported.embedder.members]
+    write_whole_graph(exported, members, folder / "model.onnx", files)

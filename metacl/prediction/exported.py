@@ -2,8 +2,11 @@
 
 import os
 import shutil
+import weakref
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -11,10 +14,12 @@ import numpy as np
 
 from metacl.errors import require
 from metacl.reading import Embedded, TextReader
-from metacl.storage import read_json, reading
+from metacl.storage import read_json, reading, temporary_folder
+from metacl.store.migrations.format2 import upgraded_graphs
 
 DESCRIPTION = "graphs.json"
 FP32, INT8 = "fp32.onnx", "int8.onnx"
+WEIGHTS = "weights.bin"
 _TOKENS_PER_PASS = 256  # few enough for a pass to stay in the processor's cache
 _LEAST_FILL = 0.7  # a text shorter than this share of a pass's longest starts a new pass
 
@@ -41,6 +46,13 @@ class Graph:
         options.log_severity_level = 4
         options.add_session_config_entry("session.disable_prepacking", str(int(rarely_used)))
         with reading(path):
+            weights = path.with_name(WEIGHTS)
+            if weights.is_symlink():
+                # ONNX Runtime refuses a link to another folder, which the hub's cache makes.
+                self._weights = np.memmap(weights, mode="r")
+                options.add_external_initializers_from_files_in_memory(
+                    [WEIGHTS], [self._weights], [len(self._weights)]
+                )
             self._session = runtime.InferenceSession(
                 path,
                 options,
@@ -65,8 +77,11 @@ class Graph:
                 None, {"input_ids": ids, "attention_mask": mask}
             )
 
-        with ThreadPoolExecutor(_thread_count()) as threads:
-            list((threads.map if len(passes) > 1 else map)(run_pass, passes))
+        if len(passes) == 1:
+            run_pass(passes[0])
+        else:
+            with ThreadPoolExecutor(_thread_count()) as threads:
+                list(threads.map(run_pass, passes))
         return outputs
 
     def _passes(self, lengths: list[int]) -> list[list[int]]:
@@ -83,9 +98,17 @@ class Graph:
 
 
 def _thread_count() -> int:
-    """As for PyTorch and NumPy: $OMP_NUM_THREADS, or else one for each processor."""
+    """As for PyTorch and NumPy: $OMP_NUM_THREADS, or else one for each usable processor."""
     setting = os.environ.get("OMP_NUM_THREADS", "")
-    return max(1, int(setting)) if setting.isdecimal() else os.cpu_count() or 1
+    return max(1, int(setting)) if setting.isdecimal() else _usable_processors()
+
+
+@cache
+def _usable_processors() -> int:
+    """Unlike `os.cpu_count`, this heeds the process's affinity and a container's CPU quota."""
+    from joblib import cpu_count
+
+    return cpu_count()
 
 
 class OnnxEmbedder:
@@ -99,9 +122,9 @@ class OnnxEmbedder:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         with reading(folder / DESCRIPTION):
-            description = read_json(folder / DESCRIPTION)
+            description = upgraded_graphs(read_json(folder / DESCRIPTION))
             self.members = [folder / str(number) for number in range(description["members"])]
-            self.rounding_margin = float(description["close_call"])
+            self.rounding_margin = float(description["rounding_margin"])
             has_int8 = description["precision"] == "int8"
         self.readers = [TextReader.load(member) for member in self.members]
         self._exact = [Graph(member / FP32, rarely_used=has_int8) for member in self.members]
@@ -110,11 +133,14 @@ class OnnxEmbedder:
             if has_int8
             else self._exact
         )
+        files = filter(Path.is_file, folder.rglob("*"))
+        self._files = [file.relative_to(folder).as_posix() for file in files]
         self.size = sum(graph.width for graph in self._exact)
         self.max_length = min(reader.max_length for reader in self.readers)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.folder,)
+        """A pickle holds the files themselves, since the folder may be a temporary one."""
+        return _from_files, ({name: (self.folder / name).read_bytes() for name in self._files},)
 
     @property
     def tokenizers(self) -> list[Any]:
@@ -129,8 +155,23 @@ class OnnxEmbedder:
         return Embedded(np.hstack(parts) / len(parts) ** 0.5, was_cut)
 
     def save(self, folder: Path) -> None:
-        shutil.copytree(self.folder, folder)
+        # Not `copytree`, which would keep the read-only modes of the hub's cache.
+        for name in self._files:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(self.folder / name, folder / name)
 
     @classmethod
     def load(cls, folder: Path, device: str) -> Self:
         return cls(folder)
+
+
+def _from_files(files: dict[str, bytes]) -> OnnxEmbedder:
+    """An embedder in a temporary folder, which is removed with it."""
+    with ExitStack() as stack:
+        folder = stack.enter_context(temporary_folder())
+        for name, content in files.items():
+            (folder / name).parent.mkdir(exist_ok=True)
+            (folder / name).write_bytes(content)
+        embedder = OnnxEmbedder(folder)
+        weakref.finalize(embedder, stack.pop_all().close)
+    return embedder

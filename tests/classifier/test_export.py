@@ -1,5 +1,9 @@
+import gc
 import json
+import os
+import pickle
 import shutil
+import stat
 import subprocess
 import sys
 from dataclasses import replace
@@ -10,10 +14,13 @@ import pytest
 
 from metacl import FewShotClassifier, InputError, Predictor
 from metacl.cli import main
+from metacl.encoders import TransformerEncoder
+from metacl.encoders.embedder import TorchEmbedder
 from metacl.errors import MetaclWarning
 from metacl.export.distilling import distil
 from metacl.export.onnx_export import export_onnx
 from metacl.reading.chunks import Chunking
+from metacl.storage import read_json
 from tests import toys
 from tests.conftest import optional
 
@@ -82,9 +89,8 @@ def test_the_commands_run_an_export_without_torch(cli, model, tmp_path):
     assert ours["classes"] == json.loads(cli("evaluate", model, file, "--json").out)["classes"]
 
 
-def test_the_example_runs_an_export_of_two_encoders_from_its_own_files(model, pair, tmp_path):
-    for file in ("model.onnx", "classifier.json", "tokenizer.json", "tokenizer_1.json"):
-        shutil.copy(model / "onnx" / file, tmp_path)
+def test_the_example_runs_an_export_of_two_encoders_from_the_graph_alone(model, pair, tmp_path):
+    shutil.copy(model / "onnx/model.onnx", tmp_path)
     assert answers_of_the_example(tmp_path, ODD_TEXTS) == best(pair, ODD_TEXTS)
 
 
@@ -94,19 +100,109 @@ def test_a_graph_too_large_for_one_file_shares_its_weights(model, pair, tmp_path
     monkeypatch.setattr("metacl.export.graphs._LARGEST_SINGLE_FILE", 1000)
     folder = shutil.copytree(model / "onnx", tmp_path / "onnx")
     exported, before = Predictor.load(folder), (folder / "model.onnx").stat().st_size
-    write_whole_graph(exported, exported.embedder.members, folder / "model.onnx")
+    write_whole_graph(exported, exported.embedder.members, folder / "model.onnx", {})
     assert (folder / "model.onnx").stat().st_size < before
     assert answers_of_the_example(folder, ODD_TEXTS) == best(pair, ODD_TEXTS)
 
 
-def test_an_export_opens_from_the_links_of_the_hubs_cache(model, pair, tmp_path):
-    repository, export = tmp_path / "models--team--model", model / "onnx"
-    (repository / "blobs").mkdir(parents=True)
+def test_an_export_opens_from_the_hubs_cache_and_is_saved_writable(model, pair, tmp_path):
+    """The cache's files are read-only links, and large ones lie in folders of their own."""
+    snapshot, export = tmp_path / "models--team--model/snapshots/abc", model / "onnx"
     for number, file in enumerate(filter(Path.is_file, export.rglob("*"))):
-        link = repository / "snapshots/abc" / file.relative_to(export)
-        link.parent.mkdir(parents=True, exist_ok=True)
-        link.symlink_to(shutil.copy(file, repository / "blobs" / str(number)))
-    assert Predictor.load(repository / "snapshots/abc").predict(TEXTS) == pair.predict(TEXTS)
+        link, blob = snapshot / file.relative_to(export), tmp_path / f"blobs/{number}/hash"
+        for place in (link, blob):
+            place.parent.mkdir(parents=True, exist_ok=True)
+        link.symlink_to(shutil.copy(file, blob))
+        blob.chmod(0o444)
+    exported = Predictor.load(snapshot)
+    assert exported.predict(TEXTS) == pair.predict(TEXTS)
+    exported.save(tmp_path / "copy")
+    assert all(file.stat().st_mode & stat.S_IWUSR for file in (tmp_path / "copy").rglob("*"))
+
+
+def test_a_pickle_of_a_zipped_export_loads_in_another_process(model, pair, tmp_path):
+    Predictor.load(model / "onnx").save(tmp_path / "model.zip")
+    exported = Predictor.load(tmp_path / "model.zip")
+    unpacked = exported.embedder.folder
+    (tmp_path / "pickle").write_bytes(pickle.dumps(exported))
+    del exported
+    gc.collect()
+    assert not unpacked.exists()
+    code = """import json, pickle
+model = pickle.load(open(sys.argv[1], "rb"))
+print(json.dumps([model.predict(sys.argv[2:]), str(model.embedder.folder)]))"""
+    labels, folder = json.loads(without_torch(code, tmp_path / "pickle", *TEXTS[::40]))
+    assert labels == pair.predict(TEXTS[::40])
+    assert not Path(folder).exists()
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows cannot exchange two folders")
+def test_an_export_over_another_is_whole_at_every_moment(model, tmp_path, monkeypatch):
+    """It is looked at before each use of the disk, where a kill or a full disk could stop it."""
+    folder = shutil.copytree(model / "onnx", tmp_path / "onnx")
+    (folder / "notes.txt").write_text("mine")
+    old = Predictor.load(folder)
+    new = replace(old, label_space=replace(old.label_space, classes=tuple("abcd")))
+    monkeypatch.setattr("metacl.export.onnx_export._with_graphs", lambda *_: new)
+    seen, is_watching = set(), [True]
+
+    def look(event, _):
+        if is_watching and event in ("open", "os.rename", "os.remove", "os.rmdir", "os.mkdir"):
+            is_watching.clear()
+            try:
+                names = "model.json", "classifier.json", "model.onnx", "tokenizer.json"
+                seen.add(tuple((folder / name).read_bytes() for name in names))
+                assert any(tmp_path.glob("onnx*/notes.txt"))
+            finally:
+                is_watching.append(True)
+
+    fitted = Predictor.load(model)
+    sys.addaudithook(look)
+    try:
+        export_onnx(fitted, folder, texts=False)
+    finally:
+        is_watching.clear()
+    assert len(seen) == 2
+    assert all(len({state[file] for state in seen}) == 2 for file in range(3))
+    assert Predictor.load(folder).classes == list("abcd")
+    assert [entry.name for entry in tmp_path.iterdir()] == ["onnx"]
+    assert (folder / "notes.txt").read_text() == "mine"
+    assert not any(folder.glob("examples-*"))
+
+
+def test_a_long_text_is_attended_to_in_blocks_with_the_same_result(bert, tmp_path):
+    optional("onnxruntime")
+    import onnx
+
+    ids = {f"{name}_token_id": 0 for name in ("pad", "bos", "eos", "cls", "sep")}
+    sizes = {"num_hidden_layers": 2, "max_position_embeddings": 2048, "initializer_range": 0.5}
+    network = toys.write_architecture(tmp_path / "network", bert, "modernbert", **ids, **sizes)
+    encoder = TransformerEncoder(network, max_length=2048, precision="fp32")
+    corpus = toys.corpus(classes=2, per_class=2)
+    fitted = FewShotClassifier(bert, steps=0).fit(corpus.texts, corpus.labels).predictor_
+    fitted = replace(fitted, embedder=TorchEmbedder(encoder), chunking=Chunking())
+    export_onnx(fitted, tmp_path / "onnx")
+    exported = Predictor.load(tmp_path / "onnx").embedder
+    texts = [" ".join((toys.WORDS * 9)[:count]) for count in (1, 126, 127, 500, 600)]
+    expected = fitted.embedder.embed(texts).vectors
+    np.testing.assert_allclose(exported.embed(texts, exact=True).vectors, expected, atol=1e-4)
+    assert (exported.embed(texts).vectors * expected).sum(1).min() > 0.9
+    assert answers_of_the_example(tmp_path / "onnx", texts) == best(fitted, texts)
+    graph = onnx.load(exported.members[0] / "fp32.onnx").graph
+    made = {name for node in graph.node for name in node.output}
+    shapes = [each.type.tensor_type.shape.dim for each in graph.value_info if each.name in made]
+    assert max(sum(axis.dim_param == "tokens" for axis in shape) for shape in shapes) == 1
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="only Linux sets an affinity")
+def test_an_export_starts_no_more_threads_than_it_has_cores():
+    code = """import os
+os.environ.pop("OMP_NUM_THREADS", None)
+os.cpu_count = lambda: 64
+os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+from metacl.prediction.exported import _thread_count
+print(_thread_count())"""
+    assert without_torch(code).strip() == "1"
 
 
 def test_an_export_says_that_it_is_stale_after_add(cli, model, tmp_path):
@@ -124,7 +220,9 @@ def test_an_export_can_be_shared_but_not_changed_or_mixed_up(cli, model, pair, t
     file = toys.write_table(tmp_path / "more.csv", [("w70", "new")])
     assert "exported or distilled" in cli("add", model / "onnx", file).refusal()
     assert "already" in cli("export", model / "onnx").refusal()
-    assert "another kind" in cli("export", model, "-o", model).refusal()
+    assert "it is the input" in cli("export", model, "-o", model).refusal()
+    with pytest.raises(InputError, match="another kind"):
+        export_onnx(pair, model)
     assert "'fp32'" in cli("export", model, "--precision", "fp16").refusal()
 
 
@@ -132,17 +230,18 @@ def test_an_export_by_the_first_release_opens_and_is_replaced_in_its_own_layout(
     optional("onnxruntime")
     saved = shutil.copytree(ROOT / "tests/formats/v1", tmp_path / "v1")
     expected, folder = json.loads((saved / "whitened.json").read_text()), saved / "exported"
-    texts, usage = expected["texts"], (folder / "classifier.json").read_text()
+    texts, usage = expected["texts"], read_json(folder / "classifier.json")
     old = Predictor.load(folder)
     np.testing.assert_allclose(old.predict_proba(texts), expected["probabilities"], atol=1e-4)
-    with pytest.raises(InputError, match="export it again"):
-        old.save(tmp_path / "copy")
+    old.save(tmp_path / "copy")
+    assert Predictor.load(tmp_path / "copy").predict(texts) == old.predict(texts)
 
     options = "-o", folder, "--precision", "fp32", "--no-texts"
     assert cli("export", saved / "whitened", *options).code == 0
     new = Predictor.load(folder)
     np.testing.assert_allclose(new.predict_proba(texts), expected["probabilities"], atol=1e-4)
-    assert (new.examples, (folder / "classifier.json").read_text()) == (None, usage)
+    assert new.examples is None
+    assert read_json(folder / "classifier.json") == usage | {"multi_label": False}
     assert answers_of_the_example(folder, ODD_TEXTS) == best(old, ODD_TEXTS)
 
     with FewShotClassifier.editing(saved / "whitened") as classifier:

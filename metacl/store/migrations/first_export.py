@@ -35,7 +35,9 @@ def read_first_export(folder: Path, open_embedder: OpenEmbedder) -> SavedModel:
     arrays = {"head": {}, "calibrator": {"temperature": np.array(1.0)}}
 
     def convert(copy: Path) -> SavedModel:
-        write_json(copy / "graphs.json", {"members": 1, "precision": "fp32", "close_call": 0.0})
+        write_json(
+            copy / "graphs.json", {"members": 1, "precision": "fp32", "rounding_margin": 0.0}
+        )
         write_json(copy / "0/usage.json", usage)
         write_json(copy / "0/tokenizer.json", tokenizer | {"truncation": None, "padding": None})
         graph = shutil.copyfile(folder / "model.onnx", copy / "0/fp32.onnx")

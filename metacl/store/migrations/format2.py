@@ -49,6 +49,11 @@ def upgraded_values(values: Mapping[str, Any]) -> dict[str, Any]:
     return {**_VALUES_ADDED_LATER, **values, "label_space": space, "settings": settings}
 
 
+def upgraded_graphs(description: Mapping[str, Any]) -> dict[str, Any]:
+    """An export's graphs.json. A save copies that file as it is, so any format may hold it."""
+    return _renamed(description, {"close_call": "rounding_margin"})
+
+
 def _upgraded_rows(name: str, rows: SavedRows) -> SavedRows:
     """Labels are now always a list. Null meant "none of these", or in one table "not labelled"."""
     columns = {"weights": None, **rows.columns}

@@ -5,6 +5,7 @@ That graph becomes the embedder, and the head takes the logarithm, which the sof
 
 import shutil
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -30,6 +31,7 @@ def read_first_export(folder: Path, open_embedder: OpenEmbedder) -> SavedModel:
     with reading(folder / "tokenizer.json"):
         tokenizer = read_json(folder / "tokenizer.json")
         usage["max_length"] = tokenizer["truncation"]["max_length"]
+    values: dict[str, Any]
     values = {"head": "logarithm", "label_space": label_space}
     values |= {"needs_spans": False, "settings": {}}
     arrays = {"head": {}, "calibrator": {"temperature": np.array(1.0)}}

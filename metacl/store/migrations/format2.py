@@ -56,7 +56,7 @@ def upgraded_graphs(description: Mapping[str, Any]) -> dict[str, Any]:
 
 def _upgraded_rows(name: str, rows: SavedRows) -> SavedRows:
     """Labels are now always a list. Null meant "none of these", or in one table "not labelled"."""
-    columns = {"weights": None, **rows.columns}
+    columns: dict[str, Any] = {"weights": None, **rows.columns}
     if name != "unlabelled":
         columns["labels"] = list(map(_as_list, columns["labels"]))
     columns["held_out"] = [each and [_as_list(each[0]), *each[1:]] for each in columns["held_out"]]

@@ -24,7 +24,7 @@ def optimizer_state(state: State, groups: list[State], numbers: list[list[int]])
 
 def _from_release_0_1(old: State, groups: list[State], numbers: list[list[int]]) -> State:
     """That release saved only between two windows, and each part numbered its weights from 0."""
-    moments = {}
+    moments: dict[int, Any] = {}
     for own, saved in zip(numbers, old["optimizer"], strict=True):
         moments |= {own[number]: values for number, values in saved}
     policy, losses = {"name": "fixed", "rates": old["rates"]}, [math.nan, math.nan]

@@ -65,9 +65,6 @@ def create_app(
             metrics.requests.labels(error.status_code).inc()
         return JSONResponse({"error": error.detail}, error.status_code, error.headers)
 
-    # Hugging Face's clients post to the address as they are given it, which is often the root.
-    @app.post("/", include_in_schema=False)
-    @app.post("/predict", **_description_of_predict(bool(token)))
     async def predict(request: Request) -> Response:
         """For each text, its classes with their probabilities, the likeliest first."""
         guard(request)
@@ -77,6 +74,12 @@ def create_app(
         for answer in reply.answers:
             metrics.count(answer.outcome)
         return Response(reply.json, 200, {VERSION_HEADER: reply.version}, "application/json")
+
+    # Plain routes answer, which spares each request FastAPI's handling of arguments. Hugging Face's
+    # clients post to the address as they are given it, which is often the root.
+    app.add_route("/predict", predict, ["POST"])
+    app.add_route("/", predict, ["POST"])
+    app.post("/predict", **_description_of_predict(bool(token)))(predict)
 
     @app.get("/health")
     async def health() -> dict[str, str]:

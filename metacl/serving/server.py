@@ -18,7 +18,7 @@ from starlette.types import Message, Receive, Scope, Send
 from metacl.errors import InputError
 from metacl.serving.connections import TimedConnection
 
-SECONDS_TO_FINISH, SECONDS_TO_EXIT = 50, 58
+SECONDS_TO_FINISH, SECONDS_TO_EXIT = 50, 55
 _BACKLOG = 2048
 _ACCEPTED_AT_A_TIME = 8
 

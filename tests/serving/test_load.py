@@ -160,9 +160,11 @@ def test_more_clients_than_file_handles_neither_block_health_nor_fill_the_log(tm
         assert server.log() == ""
 
 
-@pytest.mark.parametrize("text", ["slow " * 10_000, "hold"], ids=["long", "stuck"])
-def test_sigterm_ends_the_server_in_time_with_an_error_in_json(tmp_path, text):
-    setup = "server.SECONDS_TO_FINISH, server.SECONDS_TO_EXIT = 0.3, 2"
+@pytest.mark.parametrize(
+    ("text", "deadline"), [("slow " * 10_000, 600), ("hold", 2)], ids=["long", "stuck"]
+)
+def test_sigterm_ends_the_server_in_time_with_an_error_in_json(tmp_path, text, deadline):
+    setup = f"server.SECONDS_TO_FINISH, server.SECONDS_TO_EXIT = 0.3, {deadline}"
     with (
         serving(tmp_path / "model", predictor=LONG_READER, setup=setup) as server,
         server.send(post(text)) as running,

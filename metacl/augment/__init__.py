@@ -4,8 +4,8 @@ Every technique is called as `augmenter(text, temperature, seed)`. The augmentat
 from 0 to 1, sets how much the text is changed.
 """
 
-from metacl.augment.dropout import PervasiveDropout
 from metacl.augment.eda import EDA
+from metacl.augment.pervasive_dropout import PervasiveDropout
 from metacl.augment.round_trip import RoundTrip
 from metacl.augment.substitution import WordNetSubstitution
 from metacl.augment.switchout import SwitchOut

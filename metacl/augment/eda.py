@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from random import Random
 
-from metacl.augment.dropout import drop_words
+from metacl.augment.pervasive_dropout import drop_words
 from metacl.augment.technique import Technique
 from metacl.augment.wordnet import require_wordnet, synonyms
 from metacl.augment.words import Word

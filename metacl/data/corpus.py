@@ -102,23 +102,12 @@ class Corpus(Dataset[tuple[str, Any]]):
         return np.bincount(self.class_ids, minlength=len(self.classes))
 
     @cached_property
-    def _by_class(self) -> tuple[np.ndarray, np.ndarray]:
-        return np.argsort(self.class_ids, kind="stable"), np.cumsum(self.sizes) - self.sizes
-
-    def rows(self, class_ids: np.ndarray, nth: np.ndarray) -> np.ndarray:
-        """The row index of the `nth` example of each of `class_ids`. The two arrays broadcast."""
-        order, starts = self._by_class
-        return order[starts[class_ids] + nth]
-
-    @cached_property
     def content_order(self) -> "ContentOrder":
         """An order of the rows and the classes that does not depend on the order given."""
         keys = [content_key(text) for text in self.texts]
-        order, starts = self._by_class
-        members = [
-            sorted(order[start : start + size].tolist(), key=keys.__getitem__)
-            for start, size in zip(starts, self.sizes, strict=True)
-        ]
+        members: list[list[int]] = [[] for _ in self.classes]
+        for row in sorted(range(len(keys)), key=keys.__getitem__):
+            members[self.class_ids[row]].append(row)
 
         def class_key(class_id: int) -> tuple[list[str], str]:
             # The label only breaks ties, so that renaming the classes changes nothing.
@@ -149,7 +138,7 @@ class Corpus(Dataset[tuple[str, Any]]):
         """Up to `per_class` random rows of each class, and the rows left over."""
         shuffled = np.random.default_rng(seed).permutation(len(self))
         by_class = shuffled[np.argsort(self.class_ids[shuffled], kind="stable")]
-        nth = np.arange(len(self)) - np.repeat(self._by_class[1], self.sizes)
+        nth = np.arange(len(self)) - np.repeat(np.cumsum(self.sizes) - self.sizes, self.sizes)
         return self.take(by_class[nth < per_class]), self.take(by_class[nth >= per_class])
 
     def to_json(self) -> dict[str, Any]:

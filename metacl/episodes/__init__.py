@@ -5,9 +5,9 @@ from metacl.episodes.corpus_samplers import BatchSampler, EpisodeSampler, Triple
 from metacl.episodes.curriculum import Curriculum, Stage, make_stages, schedule_temperatures
 from metacl.episodes.episode import Batch, Episode, TripletEpisode
 from metacl.episodes.episode_file import load_episodes, save_episodes
-from metacl.episodes.pool import TextPool
 from metacl.episodes.sampler import Sampler
 from metacl.episodes.taskset import TasksetSampler
+from metacl.episodes.text_pool import TextPool
 
 __all__ = [
     "Batch",

@@ -11,9 +11,9 @@ from metacl.data.tasks import Task
 from metacl.episodes.corpus_samplers import check_episode_size, episode_rows
 from metacl.episodes.curriculum import Stage
 from metacl.episodes.episode import Episode
-from metacl.episodes.pool import TextPool
 from metacl.episodes.randomness import Randomness
 from metacl.episodes.sampler import Sampler
+from metacl.episodes.text_pool import TextPool
 from metacl.errors import InputError, warn
 
 _NAMES_SHOWN = 3

@@ -10,10 +10,10 @@ import torch
 from metacl.data.corpus import Corpus
 from metacl.episodes.curriculum import Stage, require_count
 from metacl.episodes.episode import Batch, Episode, TripletEpisode
-from metacl.episodes.none import none_count
-from metacl.episodes.pool import TextPool
+from metacl.episodes.none_of_the_above import none_count
 from metacl.episodes.randomness import Randomness
 from metacl.episodes.sampler import Sampler
+from metacl.episodes.text_pool import TextPool
 from metacl.errors import InputError
 
 
@@ -81,29 +81,17 @@ class EpisodeSampler(CorpusSampler):
             label = next(c for c in self.corpus.classes if c not in self.corpus.descriptions)
             raise InputError(f"{name} has 0 shots, and the class {label!r} has no description")
 
-    def draw_rows(self, stage: Stage, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """`draw` as arrays: class_ids [count, C], and rows and labels [count, C * K + Q]."""
-        arrays = self._arrays(stage, Randomness(self.seed, self.drawn, count))
-        self.drawn += count
-        return arrays
-
     def tasks_at(self, stage: Stage, first: int, count: int) -> list[Episode]:
-        random = Randomness(self.seed, first, count)
-        class_ids, rows, labels = self._arrays(stage, random)
+        self.check(stage, "an episode")
+        random, classes = Randomness(self.seed, first, count), self.corpus.content_order.classes
+        ways = stage.ways or len(classes)
+        class_ids = classes[random.distinct(np.full(count, len(classes)), ways)]
+        sizes = self.shots, self.queries, self.max_queries, self.none_rate
+        rows, labels = episode_rows(self.corpus, class_ids, *sizes, random)
         texts = self.pool.texts(rows, stage.temperature, random)
         parts = zip(texts, torch.from_numpy(labels), rows, class_ids, strict=True)
-        extra = int((labels[:1] == class_ids.shape[1]).sum())
+        extra = int((labels[:1] == ways).sum())
         return [Episode(*part, self.corpus, self.shots, none_queries=extra) for part in parts]
-
-    def _arrays(
-        self, stage: Stage, random: Randomness
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        self.check(stage, "an episode")
-        classes = self.corpus.content_order.classes
-        ways = stage.ways or len(classes)
-        class_ids = classes[random.distinct(np.full(random.count, len(classes)), ways)]
-        sizes = self.shots, self.queries, self.max_queries, self.none_rate
-        return class_ids, *episode_rows(self.corpus, class_ids, *sizes, random)
 
 
 def episode_rows(

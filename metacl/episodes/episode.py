@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.utils.data._utils.collate import default_collate_fn_map
 
 from metacl.data.corpus import Corpus, content_key
-from metacl.episodes.none import loss_at_best_level
+from metacl.episodes.none_of_the_above import loss_at_best_threshold
 
 
 @dataclass(slots=True, eq=False)
@@ -143,7 +143,7 @@ class Episode(Batch):
 
     def loss(self, logits: Tensor) -> Tensor:
         if self.none_queries:
-            return loss_at_best_level(logits, self.targets)
+            return loss_at_best_threshold(logits, self.targets)
         return Batch.loss(self, logits)
 
     def split(self, values: Tensor) -> tuple[Tensor, Tensor]:

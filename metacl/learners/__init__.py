@@ -5,6 +5,7 @@ from metacl.learners.blend.gated import GatedBlend
 from metacl.learners.blend.leave_one_out import LeaveOneOutRidge
 from metacl.learners.blend.prototype_bank import PrototypeBank
 from metacl.learners.contract import check_learner
+from metacl.learners.cross_entropy import SoftmaxNetwork
 from metacl.learners.gradient.anil import ANIL
 from metacl.learners.gradient.bert import FineTuner
 from metacl.learners.gradient.l2l import L2LGradient, L2LPrototypical
@@ -19,7 +20,6 @@ from metacl.learners.metric.mlman import MLMAN
 from metacl.learners.metric.proto import Prototypical
 from metacl.learners.metric.ridge import RidgeRegression
 from metacl.learners.metric.soft_kmeans import SoftKMeans
-from metacl.learners.metric.softmax import SoftmaxNetwork
 from metacl.learners.metric.triplet import TripletNetwork
 
 LEARNERS: dict[str, type[Learner]] = {

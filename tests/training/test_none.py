@@ -13,7 +13,11 @@ from metacl import InputError, Run, load_config, meta_train
 from metacl.data import Corpus
 from metacl.data.tasks import Task
 from metacl.episodes import CollectionSampler, EpisodeSampler, Stage
-from metacl.episodes.none import loss_at_best_level, most_accurate_level, with_level
+from metacl.episodes.none_of_the_above import (
+    loss_at_best_threshold,
+    most_accurate_threshold,
+    with_threshold,
+)
 from metacl.learners import Prototypical, check_learner
 from metacl.training.scoring import EpisodeTest
 from tests import toys
@@ -48,17 +52,19 @@ def test_a_task_keeps_a_class_out_unless_it_has_two():
     assert {(e.ways, e.none_queries) for e in episodes} == {(2, 0), (3, 3)}
 
 
-def test_the_loss_is_the_least_over_all_levels_and_so_is_its_gradient():
+def test_the_loss_is_the_least_over_all_thresholds_and_so_is_its_gradient():
     logits = (3 * torch.randn(6, 3, dtype=torch.double)).requires_grad_()
     targets = torch.tensor([0, 1, 2, 0, 3, 3])
 
     def least(values):
-        def at(level):
-            return float(F.cross_entropy(with_level(values, level), targets, reduction="sum"))
+        def at(threshold):
+            return float(
+                F.cross_entropy(with_threshold(values, threshold), targets, reduction="sum")
+            )
 
         return scipy.optimize.minimize_scalar(at).fun
 
-    loss = loss_at_best_level(logits, targets)
+    loss = loss_at_best_threshold(logits, targets)
     loss.backward()
     direction, at = torch.randn_like(logits), logits.detach()
     slope = (least(at + 1e-4 * direction) - least(at - 1e-4 * direction)) / 2e-4
@@ -67,16 +73,16 @@ def test_the_loss_is_the_least_over_all_levels_and_so_is_its_gradient():
 
 
 @pytest.mark.parametrize("rate", [0.15, 0.5, 0.9])
-def test_no_level_is_more_accurate_than_the_chosen_one(rate):
+def test_no_threshold_is_more_accurate_than_the_chosen_one(rate):
     targets = torch.arange(60) % 3
     logits = (2 * F.one_hot(targets)[:, :2] + torch.randn(60, 2)).round()
 
-    def accuracy(level):
-        right = (with_level(logits, level).argmax(1) == targets).double()
+    def accuracy(threshold):
+        right = (with_threshold(logits, threshold).argmax(1) == targets).double()
         return float(rate * right[targets == 2].mean() + (1 - rate) * right[targets < 2].mean())
 
     best = max(map(accuracy, np.arange(-5.5, 7)))
-    assert accuracy(most_accurate_level(logits, targets, rate)) == pytest.approx(best)
+    assert accuracy(most_accurate_threshold(logits, targets, rate)) == pytest.approx(best)
 
 
 def test_none_counts_for_exactly_its_share():
@@ -85,8 +91,8 @@ def test_none_counts_for_exactly_its_share():
     corpus = Corpus("1133557799", "aabbccddee")
     for model in (learner, Opaque(learner)):
         scores = [
-            EpisodeTest.draw(corpus, 3, 1, 9, 1, none_rate=0.15).score(model, level).accuracy
-            for level in (1, -1, -100, None)
+            EpisodeTest.draw(corpus, 3, 1, 9, 1, none_rate=0.15).score(model, threshold).accuracy
+            for threshold in (1, -1, -100, None)
         ]
         assert scores == pytest.approx([0.15, 1, 0.85, 1])
 
@@ -127,15 +133,15 @@ def test_a_run_with_none_resumes_exactly(toy_config, tmp_path, monkeypatch, kind
     assert not any(record["undone"] for record in run.metrics())
 
 
-def test_the_level_comes_from_validation_classes(toy_config, tmp_path, cli):
-    """Every text of a class is the same here, so the right level makes no mistake."""
+def test_the_threshold_comes_from_validation_classes(toy_config, tmp_path, cli):
+    """Every text of a class is the same here, so the right threshold makes no mistake."""
     toys.write_table(tmp_path / "toy.csv", [(f"w{n}", n) for n in range(16) for _ in range(5)])
     run = meta_train(load_config(toy_config, {"steps": 0}), tmp_path / "run")
     answer = json.loads(cli("meta-test", run.folder, "--none-rate", 0.5, "--json").out)
     assert (answer["accuracy"], answer["none_rate"]) == (pytest.approx(1), 0.5)
     assert run.predict(["w1", "w2"], [*"ab"], ["w2", "w70"], none_rate=0.5) == ["b", None]
     assert None not in run.predict(["w1", "w2"], [*"ab"], ["w2", "w70"])
-    # Texts that are all far apart would be served better by a level chosen on the test.
+    # Texts that are all far apart would be served better by a threshold chosen on the test.
     scattered = toys.corpus(classes=4)
     best = EpisodeTest.draw(scattered, 3, 2, 50, none_rate=0.15).score(run.learner).accuracy
     assert run.test(scattered, none_rate=0.15).accuracy < best - 0.1
@@ -150,7 +156,7 @@ def test_the_level_comes_from_validation_classes(toy_config, tmp_path, cli):
     assert "leaves no other" in refusal
 
 
-def test_without_validation_the_level_comes_from_training_classes(toy_config, tmp_path):
+def test_without_validation_the_threshold_comes_from_training_classes(toy_config, tmp_path):
     keys = NONE | {"data.validation_classes": 0, "steps": 0}
     run = meta_train(load_config(toy_config, keys), tmp_path / "run")
     (tmp_path / "toy.csv").unlink()

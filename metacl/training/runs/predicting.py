@@ -8,7 +8,7 @@ from torch import nn
 from metacl.data import Corpus
 from metacl.data.corpus import plain
 from metacl.data.tasks import names_in_words
-from metacl.episodes.none import with_level
+from metacl.episodes.none_of_the_above import with_threshold
 from metacl.errors import InputError
 from metacl.learners.base import check_shots
 from metacl.training.given_data import labelled_corpus
@@ -39,7 +39,7 @@ def predict(
     asked = [text for text in dict.fromkeys(queries) if text.strip()]
     logits = query_logits(learner, support, asked)
     if threshold is not None:
-        logits = with_level(logits, threshold)
+        logits = with_threshold(logits, threshold)
     labels = [*support.classes, None]
     answers = dict(zip(asked, (labels[c] for c in logits.argmax(1).tolist()), strict=True))
     return [answers.get(text) for text in queries]

@@ -21,7 +21,7 @@ from metacl.encoders import FrozenEncoder
 from metacl.encoders.base import evaluating
 from metacl.episodes import CollectionSampler, Episode, EpisodeSampler, Stage
 from metacl.episodes.collection import possible_shots, usable_tasks
-from metacl.episodes.none import most_accurate_level, query_weights, with_level
+from metacl.episodes.none_of_the_above import most_accurate_threshold, query_weights, with_threshold
 from metacl.learners.scoring import episode_logits
 from metacl.training.scoring.scores import CollectionScore, Score, TaskScore
 
@@ -154,7 +154,7 @@ def _with_targets(batches: Iterable[Tensor], episodes: Sequence[Episode]) -> Ans
 def _best_threshold(answers: Answers, none_rate: float) -> float:
     logits = torch.cat([logits.flatten(0, 1) for logits, _ in answers])
     targets = torch.cat([targets.flatten() for _, targets in answers])
-    return most_accurate_level(logits, targets, none_rate)
+    return most_accurate_threshold(logits, targets, none_rate)
 
 
 def _figures(
@@ -165,7 +165,7 @@ def _figures(
     for logits, targets in answers:
         is_none = targets == logits.shape[2]
         if threshold is not None:
-            logits = with_level(logits, threshold)
+            logits = with_threshold(logits, threshold)
         rights = (logits.argmax(2) == targets).double()
         errors = F.cross_entropy(logits.mT, targets, reduction="none")
         for figures, values in ((accuracies, rights), (losses, errors)):

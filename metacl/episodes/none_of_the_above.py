@@ -1,7 +1,7 @@
 """Queries that are "none of the above": from classes outside their episode (Gao et al., 2019).
 
 A learner still gives one logit for each class. "None" is one more answer, whose logit is a fixed
-threshold, the "level". So a query is "none" when its best logit is under that level.
+threshold. So a query is "none" when its best logit is under that threshold.
 """
 
 import torch
@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 _BISECTIONS = 24
-_MARGIN = 20.0  # sigmoid(20) is 1 in fp32, so the best level lies within this of the scores
+_MARGIN = 20.0  # sigmoid(20) is 1 in fp32, so the best threshold lies within this of the scores
 
 
 def none_count(known_queries: int, rate: float) -> int:
@@ -17,17 +17,17 @@ def none_count(known_queries: int, rate: float) -> int:
     return max(1, round(known_queries * rate / (1 - rate))) if rate else 0
 
 
-def with_level(logits: Tensor, level: Tensor | float) -> Tensor:
-    """Append the level as the logit of "none": [..., C] -> [..., C + 1]."""
-    return torch.cat([logits, torch.zeros_like(logits[..., :1]) + level], -1)
+def with_threshold(logits: Tensor, threshold: Tensor | float) -> Tensor:
+    """Append the threshold as the logit of "none": [..., C] -> [..., C + 1]."""
+    return torch.cat([logits, torch.zeros_like(logits[..., :1]) + threshold], -1)
 
 
-def loss_at_best_level(logits: Tensor, targets: Tensor) -> Tensor:
-    """The summed cross-entropy of logits [Q, C], at the level that makes it smallest.
+def loss_at_best_threshold(logits: Tensor, targets: Tensor) -> Tensor:
+    """The summed cross-entropy of logits [Q, C], at the threshold that makes it smallest.
 
-    A learned level would lag behind an encoder that trains at a low rate. The best one is where the
-    expected number of "none" answers is the true number. There the loss's derivative by the level
-    is 0, so the gradient is exact without backpropagating through the search.
+    A learned threshold would lag behind an encoder that trains at a low rate. The best one is where
+    the expected number of "none" answers is the true number. There the loss's derivative by the
+    threshold is 0, so the gradient is exact without backpropagating through the search.
     """
     scores, wanted = logits.detach().logsumexp(1), (targets == logits.shape[1]).sum()
     low, high = scores.min() - _MARGIN, scores.max() + _MARGIN
@@ -35,7 +35,7 @@ def loss_at_best_level(logits: Tensor, targets: Tensor) -> Tensor:
         middle = (low + high) / 2
         is_high = (middle - scores).sigmoid().sum() > wanted
         low, high = torch.where(is_high, low, middle), torch.where(is_high, middle, high)
-    return F.cross_entropy(with_level(logits, (low + high) / 2), targets, reduction="sum")
+    return F.cross_entropy(with_threshold(logits, (low + high) / 2), targets, reduction="sum")
 
 
 def query_weights(is_none: Tensor, rate: float) -> Tensor:
@@ -45,13 +45,13 @@ def query_weights(is_none: Tensor, rate: float) -> Tensor:
     return rate * F.normalize(is_none, 1, -1) + (1 - rate) * F.normalize(known, 1, -1)
 
 
-def most_accurate_level(logits: Tensor, targets: Tensor, rate: float) -> float:
-    """The most accurate level for logits [Q, C] and targets [Q], with a share `rate` of "none"."""
+def most_accurate_threshold(logits: Tensor, targets: Tensor, rate: float) -> float:
+    """The best threshold for logits [Q, C] and targets [Q], with a share `rate` of "none"."""
     best, answers = logits.double().max(1)
     is_none = targets == logits.shape[1]
-    # Raising the level past a query's best logit makes a "none" query right, and a right one wrong.
+    # Passing a query's best logit makes a "none" query right, and a right one wrong.
     changes = query_weights(is_none, rate) * (is_none.double() - (answers == targets).double())
     scores, group = best.unique(return_inverse=True)
     gains = F.pad(torch.zeros_like(scores).index_add_(0, group, changes).cumsum(0), (1, 0))
-    levels = torch.cat([scores[:1] - 1, (scores[:-1] + scores[1:]) / 2, scores[-1:] + 1])
-    return float(levels[gains.argmax()])
+    thresholds = torch.cat([scores[:1] - 1, (scores[:-1] + scores[1:]) / 2, scores[-1:] + 1])
+    return float(thresholds[gains.argmax()])

@@ -177,7 +177,7 @@ def evaluating(module: nn.Module) -> Iterator[None]:
         module.train(was_training)
 
 
-def warn_of_cut_texts(encoder: Any, texts: Sequence[str] = ()) -> None:
+def warn_of_cut_texts(encoder: Any, texts: Sequence[str]) -> None:
     """Say what share of a run's texts its encoder cuts, judged by an evenly spaced sample."""
     encoder = getattr(encoder, "encoder", encoder)
     if isinstance(encoder, Encoder) and texts:

@@ -1,7 +1,7 @@
 """A PyTorch encoder as a predictor's embedder."""
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -9,10 +9,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import torch
 import torch.nn.functional as F
-from torch import Tensor
 
 from metacl.encoders import Encoder, TransformerEncoder, load_encoder, save_encoder
-from metacl.encoders.base import evaluating
 from metacl.encoders.checkpoints import load_tensors, save_tensors
 from metacl.encoders.devices import own_random_state, pick_device
 from metacl.encoders.joined import members_of
@@ -97,27 +95,3 @@ def _in_fp32(encoder: Encoder) -> Iterator[None]:
     finally:
         for member, precision in before.items():
             member.precision = precision
-
-
-def embed(encoder: Encoder, texts: Sequence[str]) -> Tensor:
-    """Unit embeddings [N, D] of the texts. The encoder may still be trained afterwards."""
-    parts = [torch.empty(0, encoder.size)]
-    for start in range(0, len(texts), TEXTS_AT_A_TIME):
-        with evaluating(encoder):
-            parts.append(F.normalize(encoder(texts[start : start + TEXTS_AT_A_TIME]), dim=1).cpu())
-        encoder.forget()
-    return torch.cat(parts)
-
-
-def remembering(
-    embed_texts: Callable[[list[str]], np.ndarray], size: int
-) -> Callable[[list[str]], np.ndarray]:
-    """Wrap a function from texts to [N, size], so that it embeds each distinct text only once."""
-    known: dict[str, np.ndarray] = {}
-
-    def look_up(texts: list[str]) -> np.ndarray:
-        new = [text for text in dict.fromkeys(texts) if text not in known]
-        known.update(zip(new, embed_texts(new), strict=True))
-        return np.array([known[text] for text in texts], dtype=np.float32).reshape(-1, size)
-
-    return look_up

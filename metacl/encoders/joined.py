@@ -1,19 +1,16 @@
 """Several encoders side by side, as one."""
 
-import inspect
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import Any, get_type_hints
 
 import numpy as np
 import torch
 import torch.nn.functional as F
-from pydantic import TypeAdapter, ValidationError
 from torch import Tensor, nn
 
 from metacl.encoders.base import Encoder, Tokens
 from metacl.encoders.transformer import TransformerEncoder
-from metacl.errors import InputError, unknown
+from metacl.errors import InputError
 
 
 class JoinedEncoder(Encoder):
@@ -24,20 +21,15 @@ class JoinedEncoder(Encoder):
     so there are no token states.
 
     Args:
-        members: transformers, each as the settings of `transformer`, such as `{model: NAME}`.
-            Any other key of `transformer` applies to each member that does not set it.
+        members: the transformers. In a config, each is the settings of `transformer`, such as
+            `{model: NAME}`, and any other key of `transformer` is every member's default.
 
     Attributes:
         sizes: the width of each member's share of an embedding, in order.
     """
 
-    def __init__(
-        self, members: Sequence[Any] = (), *, relations: bool = False, **shared: Any
-    ) -> None:
+    def __init__(self, members: Sequence[TransformerEncoder]) -> None:
         super().__init__()
-        if not members:
-            raise InputError("a joined encoder needs members, such as [{model: A}, {model: B}]")
-        members = [_built(member, shared | {"relations": relations}) for member in members]
         self._members = nn.ModuleList(members)
         self.sizes = [member.size for member in members]
         self.size = sum(self.sizes)
@@ -84,23 +76,6 @@ class JoinedEncoder(Encoder):
 def join_embeddings(parts: Sequence[Tensor]) -> Tensor:
     """Each member's [N, D_m] -> [N, sum of D_m] at length 1."""
     return torch.cat([F.normalize(part, dim=1) for part in parts], 1) / len(parts) ** 0.5
-
-
-def _built(member: Any, shared: dict[str, Any]) -> TransformerEncoder:
-    if isinstance(member, TransformerEncoder):
-        return member
-    if not isinstance(member, Mapping):
-        raise InputError(f"a member of a joined encoder is {{model: NAME}}, not {member!r:.60}")
-    hints = get_type_hints(TransformerEncoder.__init__, include_extras=True)
-    settings = {}
-    for name, value in {**shared, **member}.items():
-        if name not in inspect.signature(TransformerEncoder).parameters:
-            raise unknown("member's setting", name, hints.keys() - {"return"})
-        try:
-            settings[name] = TypeAdapter(hints[name]).validate_python(value)
-        except ValidationError as error:
-            raise InputError(f"a member's {name}: {error.errors()[0]['msg']}") from error
-    return TransformerEncoder(**settings)
 
 
 def members_of(encoder: Encoder) -> Sequence[Encoder]:

@@ -79,13 +79,10 @@ class TextReader:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
+        with reading(folder / "tokenizer.json"):
+            tokenizer = Tokenizer.from_str((folder / "tokenizer.json").read_text(encoding="utf-8"))
         with reading(folder / "usage.json"):
-            return cls(read_tokenizer(folder), **read_json(folder / "usage.json"))
-
-
-def read_tokenizer(folder: Path) -> Tokenizer:
-    with reading(folder / "tokenizer.json"):
-        return Tokenizer.from_str((folder / "tokenizer.json").read_text(encoding="utf-8"))
+            return cls(tokenizer, **read_json(folder / "usage.json"))
 
 
 def unknown_token_id(tokenizer: Tokenizer) -> int | None:

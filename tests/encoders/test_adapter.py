@@ -47,15 +47,3 @@ def test_a_frozen_joined_encoder_gives_the_same_embeddings_and_reopens(bert, tmp
     for each in (frozen, load_encoder(tmp_path / "saved")):
         torch.testing.assert_close(each(TEXTS), joined(TEXTS))
     assert len(list(frozen.folder.glob("*.sqlite"))) == 2
-
-
-def test_members_share_the_settings_that_they_do_not_give(bert):
-    joined = JoinedEncoder([{}, {"max_length": 20}], model=bert, max_length=10, relations=True)
-    assert [member.max_length for member in joined.members] == [10, 20]
-    assert all(member.markers is not None for member in joined.members)
-
-
-@pytest.mark.parametrize("members", [[], ["name"], [{"modle": "name"}], [{"dropout": 2}]])
-def test_bad_members_are_refused(members):
-    with pytest.raises(InputError, match="member"):
-        JoinedEncoder(members)

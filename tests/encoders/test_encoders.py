@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from metacl.data import SpannedText
 from metacl.encoders import FrozenEncoder, TransformerEncoder, load_encoder, save_encoder
+from metacl.encoders.base import warn_of_cut_texts
 from metacl.encoders.pretrained import MINILM
 from metacl.encoders.pretrained.packing import PACKABLE
 from metacl.errors import InputError, MetaclWarning
@@ -171,6 +172,12 @@ def test_a_saved_transformer_cannot_ask_for_code_or_for_other_folders(bert, tmp_
     (tmp_path / "encoder.json").write_text(json.dumps(manifest | {"hub_name": bert}))
     with pytest.raises(InputError, match="a path and not a model"):
         load_encoder(tmp_path)
+
+
+def test_a_run_is_told_what_share_of_its_texts_is_cut(bert):
+    encoder, texts = FrozenEncoder(transformer(bert, max_length=8)), ["w1"] * 3 + ["w2 " * 7]
+    with pytest.warns(MetaclWarning, match=r"about 25\.0% of the training texts .* 8 tokens"):
+        warn_of_cut_texts(encoder, texts)
 
 
 class TestFrozenEncoder:

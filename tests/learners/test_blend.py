@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from sklearn.linear_model import Ridge
 
-from metacl.encoders.joined import JoinedEncoder
+from metacl.encoders import JoinedEncoder, TransformerEncoder
 from metacl.episodes import BatchSampler, Stage
 from metacl.learners.blend.blend import Blend, CentredSupport
 from metacl.learners.blend.gate import Gate, Part, Role, measure, parts_of
@@ -94,7 +94,7 @@ def test_logits_ignore_a_parts_scale_and_offset_and_follow_the_order_of_the_clas
 
 
 def test_each_encoder_and_inner_layer_is_a_part(bert):
-    joined = JoinedEncoder([{"model": bert}, {"model": bert, "inner_layer": 2}])
+    joined = JoinedEncoder([TransformerEncoder(bert), TransformerEncoder(bert, inner_layer=2)])
     assert [(part.columns.start, part.role) for part in parts_of(joined)] == [
         (0, Role.FIRST_ENCODER),
         (16, Role.OTHER_ENCODER),

@@ -163,7 +163,8 @@ def test_described_prototypes_train_each_member_of_a_joined_encoder_as_if_alone(
     corpus = Corpus(plain.texts, plain.labels, {"class0": "w20: w21 w22"})
     (episode,) = EpisodeSampler(corpus, 1, 1).draw(Stage(3), 1)
     settings = {"model": bert, "dropout": 0.0, "precision": "fp32", "alike_markers": True}
-    joined = JoinedEncoder([{}, {"prompt": "w1 "}], relations=True, **settings).double()
+    members = [TransformerEncoder(prompt=p, relations=True, **settings) for p in (None, "w1 ")]
+    joined = JoinedEncoder(members).double()
     together = DescribedPrototypes(joined)(episode)
     alone = [DescribedPrototypes(member)(episode) for member in joined.members]
     assert alone[0].loss != alone[1].loss

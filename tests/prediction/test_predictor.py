@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from metacl import FewShotClassifier, InputError, Predictor
-from metacl.encoders.embedder import embed
+from metacl.encoders.embedder import TorchEmbedder
 from metacl.errors import MetaclWarning
 from metacl.labels import OneLabel
 from metacl.prediction import Calibration
@@ -87,7 +87,7 @@ def test_under_bf16_a_text_has_one_label_alone_and_in_a_batch(bert):
 
 def test_a_pair_of_encoders_gives_the_mean_of_their_cosines(pair):
     encoder = pair.embedder.encoder
-    first, second = (embed(member, TEXTS).numpy() for member in encoder.members)
+    first, second = (TorchEmbedder(member).embed(TEXTS).vectors for member in encoder.members)
     joined = pair.embedder.embed(TEXTS).vectors
     assert encoder.sizes == [16, 16]
     np.testing.assert_allclose(joined @ joined.T, (first @ first.T + second @ second.T) / 2, 1e-4)

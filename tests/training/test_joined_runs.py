@@ -30,6 +30,18 @@ def test_a_run_reopens_with_its_markers_and_its_memory(train):
     assert learner.memory.embeddings.any(1).sum() == 2 * 3 * 2  # steps, ways, texts a class
 
 
+def test_members_share_the_settings_that_they_do_not_give(train):
+    members = {"encoder.members": [{}, {"max_length": 20}], "encoder.max_length": 16}
+    joined = train("run", **members).learner.encoder
+    assert [member.max_length for member in joined.members] == [16, 20]
+
+
+@pytest.mark.parametrize("members", [[], ["name"], [{"modle": "name"}], [{"dropout": 2}]])
+def test_bad_members_are_refused(train, members):
+    with pytest.raises(InputError, match=r"needs members|modle|dropout"):
+        train("run", **{"encoder.members": members})
+
+
 def test_init_refuses_members_with_other_models(train, bert, tmp_path):
     init, other = str(train("first").folder), str(shutil.copytree(bert, tmp_path / "other"))
     train("same", init=init)

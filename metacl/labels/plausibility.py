@@ -98,7 +98,7 @@ def joined_names(space: LabelSpace, rows: Sequence[Labels]) -> JoinedNames | Non
 
 def _where_seen(parts: dict[str, list[str]], alone: set[str]) -> dict[str, set[str]]:
     """For each part, the labels that it occurs in."""
-    seen_in = defaultdict(set)
+    seen_in: dict[str, set[str]] = defaultdict(set)
     for name, own in parts.items():
         for part in own:
             seen_in[part] |= {name, part} if part in alone else {name}

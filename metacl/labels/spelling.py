@@ -26,7 +26,7 @@ def folded_label(label: object) -> str:
 def warn_of_similar_labels(
     labels: Iterable[Hashable], known: Iterable[Hashable] = (), place: object = None
 ) -> None:
-    """Name the labels that differ only in case, spacing or a final ".0".
+    """Name the labels that differ only in case, spacing, or a final "." or ".0".
 
     Given `known` classes, it names only the groups that have a new label.
     """
@@ -49,4 +49,4 @@ def warn_of_similar_labels(
 
 def _loosely(label: str) -> str:
     label = unicodedata.normalize("NFKC", as_seen(label)).casefold().replace("\ufe0f", "")
-    return re.sub(r"(?<=\d)\.0+$", "", _BETWEEN_WORDS.sub("", label))
+    return re.sub(r"(?<=\d)\.0+$|(?<=\w)\.$", "", _BETWEEN_WORDS.sub("", label))

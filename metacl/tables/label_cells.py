@@ -3,6 +3,8 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import lru_cache
 from itertools import compress
 from typing import Any
 
@@ -19,8 +21,8 @@ Names = list[str] | NotLabelled | None
 NamesOf = Callable[[Sequence[str]], Names]
 
 ONE_LABEL = OneLabel()
-_TICKS = {"1", "1.0", "true", "yes", "y", "x", "✓", "✔"}
-_NO_TICKS = {"0", "0.0", "false", "no", "n"}
+_TICK_WORDS = dict.fromkeys(["true", "yes", "y", "x", "✓", "✔"], True)
+_TICK_WORDS |= dict.fromkeys(["false", "no", "n"], False)
 _NUMBERS = re.compile(r"\d+")
 
 
@@ -117,10 +119,18 @@ def from_tick_columns(table: Table, space: LabelSpace) -> NamesOf:
         warn(f"{table.path}: columns with no 0 or 1 are not read as labels: {quoted(unknown)}")
 
     def names_of(cells: Sequence[str]) -> Names:
-        ticked = [name for at, name in names.items() if fold(cells[at]) in _TICKS]
+        ticked = [name for at, name in names.items() if _tick(cells[at])]
         return ticked if any(cells[at].strip() for at in names) else None
 
     return names_of
+
+
+@lru_cache(maxsize=100)
+def _tick(cell: str) -> bool | None:
+    """Whether the cell says yes. None if it says neither yes nor no."""
+    with suppress(ValueError):
+        return {1.0: True, 0.0: False}.get(float(cell))
+    return _TICK_WORDS.get(fold(cell))
 
 
 def _find_tick_columns(table: Table) -> tuple[dict[int, str], list[str], list[str]]:
@@ -137,7 +147,7 @@ def _find_tick_columns(table: Table) -> tuple[dict[int, str], list[str], list[st
     stray_lines: dict[int, dict[str, int]] = defaultdict(dict)  # the first three values of each
     for line, cells in table:
         for at in compress(positions, cells):
-            if fold(cells[at]) in _TICKS or fold(cells[at]) in _NO_TICKS:
+            if _tick(cells[at]) is not None:
                 ticks[at] += 1
             elif cells[at].strip():
                 strays[at] += 1

@@ -129,7 +129,8 @@ def _open_text(
     file.warn_if_unsure()
     if is_json(file):
         return open_json(file, choices)
-    head = source.read(_HEAD_BYTES).decode(file.encoding, "ignore").removeprefix("\ufeff")
+    head = source.read(_HEAD_BYTES).decode(file.encoding, "ignore")
+    head = head.removeprefix("\ufeff").replace("\r", "\n")
     if table := fasttext.open_lines(file, head) or rasa.open_yaml(file, head):
         return table
     return without_headings(open_delimited(file, choices, lines_column), options.label_column)

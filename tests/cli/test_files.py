@@ -113,3 +113,13 @@ def test_python_leaves_out_and_refuses_what_the_commands_do(bert):
     ]:
         with pytest.raises(InputError, match=cause):
             call()
+
+
+def test_lists_of_0_and_1_keep_the_order_of_the_classes_from_fit_to_evaluate(cli, bert, tmp_path):
+    rows = [("w1 w2", "[1, 0, 0]"), ("w20 w21", "[0, 1, 0]"), ("w40 w41", "[0, 0, 1]")]
+    train, model = toys.write_table(tmp_path / "hot.csv", rows), tmp_path / "model"
+    (tmp_path / "classes.txt").write_text("c\na\nb\n")
+    options = "--multi-label", "--classes", tmp_path / "classes.txt", "--no-class-names"
+    cli("fit", train, "-o", model, *options, "--encoder", bert, "--preset", "instant")
+    assert list(Predictor.load(model).examples.labels) == [("c",), ("a",), ("b",)]
+    assert json.loads(cli("evaluate", model, train, "--json").out)["accuracy"] == 1

@@ -211,12 +211,12 @@ def test_a_column_of_arrays_is_an_indicator_matrix(column):
 
 @pytest.mark.parametrize("space", [OneLabel(), SEVERAL])
 def test_a_rejected_label_is_not_learned_and_does_not_mean_none(read, saved, space):
-    answers = ["accept", "reject", "ignore"]
+    answers = ["accept", "reject", "ignore", "accept?"]
     content = lines(*({"text": each, "label": "x", "answer": each} for each in answers))
-    labels = [labels for _, labels in read(content, space, "2 row.* rejected")]
-    assert labels == [("x",), NOT_LABELLED, NOT_LABELLED]
+    labels = [labels for _, labels in read(content, space, "3 row.* not accepted")]
+    assert labels == [("x",), *[NOT_LABELLED] * 3]
     predicted = open_texts(saved(content), ReadOptions(streamed=True))
-    assert [row.cells[1] for row in predicted] == ["x"] * 3
+    assert [row.cells[1] for row in predicted] == ["x"] * 4
     assert read("text,label,answer\na,x,reject\nb,y,Paris\n", space) == [
         ("a", ("x",)),
         ("b", ("y",)),
@@ -247,7 +247,7 @@ def test_one_of_label_studios_questions_must_be_named(read):
 
 def test_rasas_examples_lose_their_entity_marks(read):
     expected = [("slow", ("late",)), ("costly", ("fee",)), ("gone", ("no",))]
-    assert read(RASA, OneLabel()) == expected
+    assert read(RASA, OneLabel()) == read(RASA.replace("\n", "\r")) == expected
     examples = [{"text": text, "intent": name, "entities": []} for text, (name,) in expected]
     assert read(json.dumps({"rasa_nlu_data": {"common_examples": examples}})) == expected
     with pytest.raises(InputError, match=r"not Rasa's NLU data.*line"):
@@ -287,7 +287,7 @@ def test_a_surveys_further_headings_are_left_out(read, form):
 def test_a_column_of_unknown_ticks_is_named(read):
     content = table(
         ["text", "a", "b", "c", "note"],
-        ["t", 1, 0, "ja", "p"],
+        ["t", "1.00", 0, "ja", "p"],
         ["u", 0, "y", "nein", "q"],
         ["v", 0, 0, "ja", "r"],
     )

@@ -79,6 +79,7 @@ SAME_TABLE = {
     "utf-16": CLEAN.encode("utf-16"),
     "utf-16 without bom": CLEAN.encode("utf-16-le"),
     "titles": "[Draft] tickets\nExported,today\n\n" + CLEAN,
+    "fenced": f"```csv\n{CLEAN}```\n",
     "empty rows": "\ntext,label\n\nmy card,card\n \ncafé bill,fee\n\n",
     "empty columns": ",text,,label,\n,my card,,card,\n,café bill,,fee,,,\n",
     "joined files": "text,label\nmy card,card\n\ufeffText,Label\ncafé bill,fee\n",
@@ -250,7 +251,7 @@ def test_labels_that_look_the_same_are_one_class(saved):
 def test_labels_that_are_almost_alike_are_named():
     warn_of_similar_labels(["1", "-1", "1.1", "1.10", "C", "C++", "+", "-", 1])
     warn_of_similar_labels(["a", "new"], known=["a", "A"])
-    for old, new in [("track_delivery", "Track Delivery"), ("2", "2.0")]:
+    for old, new in [("track_delivery", "Track Delivery"), ("2", "2.0"), ("fee", "fee.")]:
         with pytest.warns(MetaclWarning, match=f"'{old}', '{new}'"):
             warn_of_similar_labels([new], known=[old])
 

@@ -21,6 +21,7 @@ from metacl.tables.table import (
 )
 
 HEADER_SEARCH_ROWS = 100
+_FENCE = "```"  # it ends a table that was pasted from Markdown
 
 Reading = TypeVar("Reading")
 
@@ -54,7 +55,8 @@ def grid_table(path: Path, read_grid: Callable[[], Iterator[Row]]) -> Table:
     """The table in rows that start with the header. A blank line is a row of no cells.
 
     Left out are columns with neither a name nor a value and, among several columns, blank
-    lines and repeats of the header. A row of empty cells is kept, so that results line up with
+    lines, a closing fence and repeats of the header.
+    A row of empty cells is kept, so that results line up with
     their input. In a single column, a blank line is a row unless it is trailing.
     """
     header = next(read_grid()).cells
@@ -78,7 +80,7 @@ def grid_table(path: Path, read_grid: Callable[[], Iterator[Row]]) -> Table:
             cells = list(map(unprotected, compress(row.cells, is_used)))
             cells += [""] * (len(columns) - len(cells))
             if len(columns) > 1:
-                if row.cells and any(map(ne, map(fold, cells), names)):
+                if row.cells not in ([], [_FENCE]) and any(map(ne, map(fold, cells), names)):
                     yield Row(row.line, cells)
             elif row.cells:
                 yield from (Row(line, [""]) for line in range(row.line - blanks, row.line))

@@ -40,10 +40,11 @@ def ratios() -> Rows:
 
 
 def beside_long() -> Rows:
-    yield ["model", "alone", "beside the largest request", "beside nine long requests"]
+    yield ["model", "alone", "beside the largest request", "beside nine long requests", "processor"]
     for kind, result in stored("beside-long").items():
         waits = (result[case] for case in ("alone", "largest", "several"))
-        yield [kind, *("{median:,} ms; at worst {worst:,}".format_map(each) for each in waits)]
+        cells = ["median {median:,} ms, worst {worst:,}".format_map(each) for each in waits]
+        yield [kind, *cells, "{processor}, {threads} thread(s)".format_map(result["machine"])]
 
 
 def _ratio(result: dict[str, Any]) -> float:

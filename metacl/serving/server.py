@@ -18,7 +18,8 @@ from starlette.types import Message, Receive, Scope, Send
 from metacl.errors import InputError
 from metacl.serving.connections import TimedConnection
 
-SECONDS_TO_FINISH, SECONDS_TO_EXIT = 50, 55
+# The rest of the minute is for unloading PyTorch, which takes seconds on a busy machine.
+SECONDS_TO_FINISH, SECONDS_TO_EXIT = 45, 50
 _BACKLOG = 2048
 _ACCEPTED_AT_A_TIME = 8
 

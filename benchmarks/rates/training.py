@@ -12,7 +12,7 @@ from torch import Tensor
 from metacl import InputError
 from metacl.data import Splits
 from metacl.encoders.devices import own_random_state
-from metacl.training.builders.parts import build_encoder, build_learner
+from metacl.training.builders.instances import build_encoder, build_learner
 from metacl.training.builders.plan import TrainingPlan
 from metacl.training.builders.sampling import build_episode_test
 from metacl.training.config.keys import Config

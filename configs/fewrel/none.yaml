@@ -1,5 +1,5 @@
 # FewRel 2.0's "none of the above", in under half an hour on two cores. 16 of the 64 training
-# relations are held out, and give the level for "none".
+# relations are held out, and give the threshold for "none".
 steps: 400
 data: {name: fewrel64, validation_classes: 16}
 encoder:

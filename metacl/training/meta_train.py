@@ -20,7 +20,7 @@ from metacl.errors import InputError, require, warn
 from metacl.outputs import refuse_overlap
 from metacl.storage import refuse_to_overwrite, remove_abandoned, write_text
 from metacl.store.migrations.run_configs import MANIFEST, resuming_config
-from metacl.training.builders.parts import build_encoder, build_learner, takes_an_encoder
+from metacl.training.builders.instances import build_encoder, build_learner, takes_an_encoder
 from metacl.training.builders.plan import TrainingPlan, training_device
 from metacl.training.builders.splits import AnySplits, build_splits
 from metacl.training.config.components import resolve_config

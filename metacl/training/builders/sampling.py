@@ -15,7 +15,7 @@ from metacl.episodes import (
     schedule_temperatures,
 )
 from metacl.errors import InputError
-from metacl.training.builders.parts import build_augmenter
+from metacl.training.builders.instances import build_augmenter
 from metacl.training.config.keys import Config
 from metacl.training.scoring import TEST_SEED, EpisodeTest
 

@@ -9,7 +9,7 @@ from metacl.encoders import ENCODERS, Encoder, load_encoder
 from metacl.encoders.devices import device_or_auto, own_random_state, pick_device
 from metacl.errors import InputError
 from metacl.storage import reading
-from metacl.training.builders.parts import build_encoder, build_learner, takes_an_encoder
+from metacl.training.builders.instances import build_encoder, build_learner, takes_an_encoder
 from metacl.training.config.components import BUILT_IN
 from metacl.training.runs.run_folder import ENCODER, RunFolder
 

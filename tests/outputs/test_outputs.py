@@ -26,6 +26,7 @@ def work(tmp_path, monkeypatch):
     toys.write_table(Path("pool.csv"), POOL, ("text", "id"))
     toys.write_table(Path("train.csv"), [("w1", "low"), ("w70", "high")])
     Path("texts/one.txt").write_text("w1")
+    Path("grid.yaml").write_text("configs: [demo]")
     Path("data").mkdir()
     shutil.copy("train.csv", "data/results.csv")
     Path("link").symlink_to("model")

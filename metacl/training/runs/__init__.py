@@ -1,0 +1,1 @@
+"""A run as a folder: reading it back, and testing its learner."""

@@ -37,7 +37,7 @@ def labelled_page() -> Iterator[Page]:
                     expect(page.locator("#labelled")).to_have_text(str(done), timeout=60_000)
                     if done < ANSWERS:
                         page.fill("#find", TRUTH[page.text_content("#text")])
-                        page.keyboard.press("Enter")
+                        page.keyboard.press("Shift+Enter")  # makes the class, if it is new
                 page.wait_for_timeout(3000)  # for the estimate to catch up
                 yield page
             finally:

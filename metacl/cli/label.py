@@ -57,7 +57,9 @@ def suggest(
     load = cache(lambda: Predictor.load(model, device) if model else None)
     options = ReadOptions(text_column, label_column, encoding, sheet)
     table = open_texts(file, for_model(options, model, load) if model else options)
-    elsewhere = LabelsElsewhere(table, label_column, lambda: (load() and load().examples) or ())
+    elsewhere = LabelsElsewhere(
+        table, label_column, lambda: getattr(load(), "examples", None) or ()
+    )
     destination = TableOutput(output, [file, classes, model, encoder], elsewhere, answers=None)
     pool = Pool.of(table, label_column)
     given = pool.given

@@ -20,7 +20,9 @@ PAGE_HEADERS = {
     "X-Content-Type-Options": "nosniff",
 }
 _PROXY_HEADERS = "forwarded", "via", "x-forwarded-for", "x-forwarded-host", "x-real-ip"
-_REFUSAL_PAGE = '<!doctype html><html lang="en"><title>metacl</title><h1>{}</h1></html>'
+_REFUSAL_PAGE = """<!doctype html><html lang="en"><meta charset="utf-8"><title>metacl</title>
+<meta name="viewport" content="width=device-width"><link rel="stylesheet" href="/static/page.css">
+<div class="card notice"><h1>This address does not open the page</h1><p>{}</p></div></html>"""
 
 
 def is_loopback(host: str) -> bool:
@@ -98,7 +100,10 @@ def page_guard(token: str) -> Callable[[Request, Next], Awaitable[Response]]:
         bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
         given = bearer or request.query_params.get("token", "")
         if not (request.url.path.startswith("/static/") or is_token(given, token)):
-            return "Open the address that `metacl label` printed last, with its token."
+            return (
+                "Open the address that “metacl label” printed last in its terminal. The address is "
+                "new at each start, and the labels that were saved are still there."
+            )
         return None
 
     async def check(request: Request, call_next: Next) -> Response:

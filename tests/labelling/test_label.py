@@ -209,7 +209,7 @@ def test_the_page_opens_through_a_tunnel_from_another_port(tab):
 def test_a_browser_without_the_token_is_told_what_to_do(opened, tab):
     found = tab.http.get(f"{opened[1]}/", headers={"Authorization": "", "Accept": "text/html"})
     assert found.status_code == 403
-    assert "<h1>Open the address" in found.text
+    assert "<p>Open the address" in found.text
 
 
 def downloaded(tab, name):

@@ -260,6 +260,10 @@ def test_a_duplicated_tab_is_another_tab_and_a_reopened_one_goes_on(person):
     person.at(page).press("ArrowLeft", said="Undone: Labelled none of these")
     assert person.tab.labels() == {kept: []}
 
+    person.tab.label(undone, "late")
+    person.expect(person.page.locator("#reason")).to_contain_text("labelled late")
+    person.expect(person.text).to_have_text(undone)
+
 
 @pytest.mark.parametrize("classes", [{"refund": ""}])
 def test_a_renaming_keeps_a_description_from_another_tab_and_the_keys_go_on(person):
@@ -374,4 +378,4 @@ def test_the_page_follows_a_model_that_another_command_changes(person, tmp_path,
 
 def test_an_old_address_says_what_to_do(person):
     person.page.goto(person.page.url.replace(TOKEN, "an-earlier-token"))
-    person.expect(person.page.get_by_role("heading")).to_contain_text("Open the address")
+    person.expect(person.page.get_by_role("paragraph")).to_contain_text("Open the address")

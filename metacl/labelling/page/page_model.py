@@ -2,7 +2,7 @@
 
 import threading
 import traceback
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from copy import copy
 from dataclasses import replace
@@ -18,7 +18,7 @@ from metacl.labelling.page.actions import adopt_rules
 from metacl.labelling.page.imports import ModelContent, note_model, take_model
 from metacl.labelling.page.label_store import Answer, LabelStore, class_counts, labelled
 from metacl.labelling.text_pool import Pool, key_of
-from metacl.labels import NONE_OF_THESE, LabelSpace, TextRow, label_space_for
+from metacl.labels import NONE_OF_THESE, NOT_LABELLED, Labels, LabelSpace, TextRow, label_space_for
 from metacl.labels.rows import sorted_labels
 from metacl.prediction import Predictor
 from metacl.store import MANIFEST, exclusively, is_model, version_of
@@ -169,7 +169,9 @@ class PageModel:
         for row in earlier.rows:
             if answer := answers.get(key := key_of(row.text)):
                 # Copies of a text may have different labels. They keep them until it is corrected.
-                is_unchanged = answer.labels == held[key].labels and set(row.labels) <= set(classes)
+                is_unchanged = answer.labels == held[key].labels and all(
+                    name in classes for name in _classes_of(row)
+                )
                 rows.append(row if is_unchanged else row._replace(labels=answer.labels))
         new = {key: answer for key, answer in answers.items() if key not in held}
         sources = self._pool.sources_of(new)
@@ -207,7 +209,7 @@ class PageModel:
         examples = predictor.require_examples(f"labelling into {self.folder}")
         if examples.has_spans:
             raise InputError(f"{self.folder} reads marked entities, which the page cannot show")
-        rows = [row._replace(labels=sorted_labels(map(str, row.labels))) for row in examples.rows()]
+        rows = _respelled(examples.rows(), str)
         space = predictor.label_space
         classes = {str(name): space.descriptions.get(name, "") for name in space.classes}
         saved_at = (self.folder / MANIFEST).stat().st_mtime_ns
@@ -216,20 +218,28 @@ class PageModel:
 
 def _task(
     rows: Sequence[TextRow], classes: Mapping[str, str], rules: LabelSpace, earlier: LabelSpace
-) -> tuple[Sequence[TextRow], LabelSpace]:
+) -> tuple[list[TextRow], LabelSpace]:
     """The rows and the label space to fit, under the store's rules for a row's labels."""
     own = {name: earlier.own_class(name) for name in classes}
     if any(isinstance(label, str) for label in own.values()):
         own = {name: name for name in classes}  # a model's numbers stay so only while all are
-    rows = [row._replace(labels=sorted_labels(map(own.get, row.labels))) for row in rows]
     needs_none = earlier.allow_none or any(row.labels == NONE_OF_THESE for row in rows)
-    return rows, replace(
+    return _respelled(rows, own.get), replace(
         rules,
         classes=sorted_labels(own.values()),
         descriptions={own[name]: words for name, words in classes.items() if words},
         allow_none=rules.allow_none and needs_none,
         none_label=earlier.none_label,
     ).in_order(earlier.column_order)
+
+
+def _respelled(rows: Sequence[TextRow], spell: Callable[[Any], Any]) -> list[TextRow]:
+    return [row._replace(labels=sorted_labels(map(spell, _classes_of(row)))) for row in rows]
+
+
+def _classes_of(row: TextRow) -> Labels:
+    assert row.labels is not NOT_LABELLED  # neither the model's examples nor the page's lack labels
+    return row.labels
 
 
 def _differences(first: Mapping[str, Any], second: Mapping[str, Any]) -> int:

@@ -315,6 +315,14 @@ def test_a_damaged_file_of_labels_is_left_as_it_is(tmp_path):
     assert path.read_text() == "not a database" * 20
 
 
+def test_ids_in_the_label_column_do_not_become_classes(file, bert):
+    toys.write_table(file, [[f"w1 {number}", f"T{number}"] for number in range(600)])
+    with pytest.raises(InputError, match="look like ids"), sitting(file, bert):
+        pass
+    with open_store(file.with_name("model.labels.sqlite")) as store:
+        assert store.classes == {}
+
+
 def test_joined_labels_need_the_flag(file, bert):
     toys.write_table(file, [[A, "x;y"], [B, "x"]])
     with pytest.raises(InputError, match="--multi-label"), sitting(file, bert):

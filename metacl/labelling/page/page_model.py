@@ -169,15 +169,13 @@ class PageModel:
         for row in earlier.rows:
             if answer := answers.get(key := key_of(row.text)):
                 # Copies of a text may have different labels. They keep them until it is corrected.
-                is_unchanged = answer.labels == held[key].labels and all(
-                    name in classes for name in _classes_of(row)
-                )
-                rows.append(row if is_unchanged else row._replace(labels=answer.labels))
-        new = {key: answer for key, answer in answers.items() if key not in held}
+                is_unchanged = answer.labels == held[key].labels
+                keeps_own = is_unchanged and classes.keys() >= set(_classes_of(row))
+                rows.append(row if keeps_own else row._replace(labels=answer.labels))
+        new = [key for key in answers if key not in held]
         sources = self._pool.sources_of(new)
-        return rows + [
-            TextRow(each.text, each.labels, sources.get(key)) for key, each in new.items()
-        ]
+        rows += [TextRow(answers[key].text, answers[key].labels, sources.get(key)) for key in new]
+        return rows
 
     def _observe(self, record: dict[str, Any], trainer: Any) -> None:
         if self._is_stopping:

@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -19,6 +19,7 @@ from metacl.labelling.page.page_model import PageModel
 from metacl.labelling.suggestions import stock_embedder
 from metacl.labelling.text_pool import Pool
 from metacl.labels import NONE_OF_THESE, NOT_LABELLED, Labels, LabelSpace, NotLabelled
+from metacl.labels.plausibility import check_classes
 from metacl.labels.rows import sorted_labels
 from metacl.text import comparable
 
@@ -176,6 +177,9 @@ class Session:
             labels = sorted_labels(name for name in names if name and not space.means_none(name))
             given[key] = Answer(self.pool.texts[key], labels, 0)
         _refuse_joined_labels(set(class_counts(given)))
+        rows = [(answer.text, answer.classes) for answer in given.values()]
+        column = self.pool.table.columns[self.pool.label_at]
+        check_classes(replace(space, classes=tuple(self.store.classes)), rows, column)
         return given
 
 

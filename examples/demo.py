@@ -21,7 +21,7 @@ def main(folder: Path) -> None:
     print(f"   before {before.accuracy:.1%} ± {100 * before.ci95:.1f}", flush=True)
     with training_progress() as observer:
         run = meta_train(config, folder / "run", observer=observer)
-    after = run.test()
+    after = run.test(keep=True)
     print(f"   after  {after.accuracy:.1%} ± {100 * after.ci95:.1f}")
     print(f"   report: {write_report(run.folder)}")
 

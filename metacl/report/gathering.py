@@ -62,10 +62,10 @@ def gather(folders: Sequence[Path]) -> Gathered:
         settings.append(Setting(setting, {name: runs[name] for name in names}))
         for name in names:
             if runs[name].folder.parent not in sweeps:
-                about = {"setting": setting, "run": name, "seed": runs[name].config.seed}
-                own = [Trial(**about, result=result) for result in runs[name].results()]
-                trials += own
-                untested += [] if own else [name]
+                seed, results = runs[name].config.seed, runs[name].results()
+                trials += [Trial(setting=setting, run=name, seed=seed, result=r) for r in results]
+                if not results:
+                    untested.append(name)
     return Gathered(settings, trials, untested)
 
 

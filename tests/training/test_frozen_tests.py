@@ -60,6 +60,7 @@ def test_a_wrong_file_or_option_is_refused_and_nothing_is_lost(toy_config, tmp_p
     assert data.read_bytes() == before and not run.results()
     assert [cli(*test, "--save-episodes", file).code for _ in "12"] == [0, 0]
     assert "decides the whole test" in cli(*test, "--episodes-from", file, "--ways", 3).refusal()
+    assert "limit of 1,000,000" in cli(*test, "--episodes", 10**9).refusal()
     with pytest.raises(InputError, match="episodes"):
         run.test(episodes=0)
 

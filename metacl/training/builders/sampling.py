@@ -19,6 +19,8 @@ from metacl.training.builders.instances import build_augmenter
 from metacl.training.config.keys import Config
 from metacl.training.scoring import TEST_SEED, EpisodeTest
 
+MAX_TEST_EPISODES = 1_000_000  # a test holds all of its episodes in memory
+
 
 def build_stages(config: Config) -> list[Stage]:
     plan = config.curriculum
@@ -75,6 +77,8 @@ def build_episode_test(
     name: str = "a test episode",
 ) -> EpisodeTest:
     """`shots` defaults to the config's, and `name` is what an error calls an episode."""
+    if count > MAX_TEST_EPISODES:
+        raise InputError(f"{count:,} episodes are past a test's limit of {MAX_TEST_EPISODES:,}")
     queries = config.test.queries
     if isinstance(corpus, TaskCollection):
         if none_rate:

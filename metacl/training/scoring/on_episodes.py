@@ -161,7 +161,8 @@ def _figures(
     answers: Answers, none_rate: float = 0.0, threshold: float | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each episode's accuracy and loss, in which "none" queries weigh exactly `none_rate`."""
-    accuracies, losses = [], []
+    accuracies: list[Tensor] = []
+    losses: list[Tensor] = []
     for logits, targets in answers:
         is_none = targets == logits.shape[2]
         if threshold is not None:

@@ -66,10 +66,6 @@ class LabelSpace(ABC):
         """The options for which `label_space_for` gives this kind of label space."""
         return {"multi_label": False, "allow_none": self.allow_none, "none_label": self.none_label}
 
-    @property
-    def multi_label(self) -> bool:  # until its last callers use the protocol
-        return self.options["multi_label"]
-
     # Reading labels.
 
     @property

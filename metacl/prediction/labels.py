@@ -1,3 +1,0 @@
-"""Until its last caller uses the tuples of `metacl.labels`."""
-
-classes_in = tuple

@@ -10,6 +10,7 @@ from metacl.errors import InputError, warn
 from metacl.rates.groups import ParamGroups
 from metacl.rates.guard import Guard
 from metacl.rates.hypergradients import slopes
+from metacl.rates.inner.adam import InnerRatesAdam
 from metacl.rates.optimizers import GroupedOptimizer, Groups, OptimizerName, initial_rates
 from metacl.rates.policy import FixedPolicy, Policy
 from metacl.rates.snapshot import Snapshots
@@ -46,8 +47,11 @@ class WindowedOptimizer(torch.optim.Optimizer):
         if window < 1:
             raise InputError(f"a window must have at least one update, not {window}")
         self.model, self.update, self.window, self.total_steps = model, update, window, total_steps
+        self._inner = InnerRatesAdam(model)
+        groups = self._inner.others(groups)
         self.groups: Groups = {group["name"]: group["params"] for group in groups}
         self.weights = [weight for weights in self.groups.values() for weight in weights]
+        self.weights += self._inner.weights
         rates = initial_rates(update, initial, list(self.groups))
         for number, group in enumerate(groups):
             # A group's own `lr` becomes its initial rate. An `lr` of 0 stays, which freezes the
@@ -78,6 +82,7 @@ class WindowedOptimizer(torch.optim.Optimizer):
         # Open the window before the forward pass, since opening one may restore earlier weights.
         self._open_window()
         super().zero_grad(set_to_none)
+        self._inner.zero_grad()
 
     def step(  # type: ignore[override]
         self,
@@ -119,6 +124,7 @@ class WindowedOptimizer(torch.optim.Optimizer):
         window.replays.append(replay)
         window.losses.append(None if loss is None else _scalar(loss, rates.device))
         self.optimizer.step(rates, self.param_groups)
+        self._inner.step(self._decay() * coefficient * max(multipliers))
         self.steps += 1
         if self.steps == self.total_steps:
             self.close_window()
@@ -141,6 +147,7 @@ class WindowedOptimizer(torch.optim.Optimizer):
             self.policy.learn(window)
         else:
             self.state.clear()
+            self._inner.forget_moments()
             self.policy.cut()
             self.guard.stop_if_hopeless()
 
@@ -174,6 +181,7 @@ class WindowedOptimizer(torch.optim.Optimizer):
             "steps": self.steps,
             "policy": {"name": self.policy.name} | self.policy.state_dict(),
             "guard": self.guard.state_dict(),
+            "inner": self._inner.state_dict(),
             "window": None if self._open is None else self._open.state_dict(),
         }
         state = super().state_dict()
@@ -198,6 +206,7 @@ class WindowedOptimizer(torch.optim.Optimizer):
         self.rates, self.steps = progress["rates"].to(self.weights[0].device), progress["steps"]
         self.policy.load_state_dict(progress["policy"])
         self.guard.load_state_dict(progress["guard"])
+        self._inner.load_state_dict(progress.get("inner", []))
         self._open = None
         if progress["window"] is not None:
             self._open = Window.from_state_dict(progress["window"], self.rates)

@@ -153,12 +153,14 @@ def test_only_the_default_policy_reads_the_task():
     torch.testing.assert_close(history(paper, 0), history(paper, 1, scale=5.0))
 
 
-def test_with_no_lstm_and_no_coefficient_a_layer_has_one_number():
+def test_with_no_lstm_and_no_coefficient_the_task_does_not_matter():
     rates = InnerRates(network(), 0.1, hidden=0, coefficient=False)
-    assert [weight.shape for weight in rates.parameters()] == [(2,)]
     rates.for_task(task(1, 0.2)[0], LABELS)
     assert rates.for_task(task()[0], LABELS).coefficient == 1
     torch.testing.assert_close(history(rates, 0), torch.full((3, 2), 0.1))
+    nn.init.normal_(rates.step_bias, std=0.05)
+    assert len(history(rates, 0).unique()) == 6
+    torch.testing.assert_close(history(rates, 0), history(rates, 1, scale=5.0))
 
 
 def test_the_state_holds_everything_and_testing_leaves_it_alone():

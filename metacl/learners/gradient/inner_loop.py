@@ -76,7 +76,9 @@ class AdaptingLearner(Learner):
             weights, task = objective.start, None
             rates: Rates = [self.inner_rate] * len(weights)
             if self.inner_rates is not None:
-                task = self.inner_rates.for_task(objective.features, episode.support_labels)
+                # One shot has no distance within a class, from which to find a coefficient.
+                support = (objective.features, episode.support_labels) if episode.shots > 1 else ()
+                task = self.inner_rates.for_task(*support)
                 layers = [self._layer_of[name] for name in objective.names]
             for _ in range(self.inner_steps):
                 loss, gradients = objective.gradients(weights)

@@ -17,7 +17,10 @@ from metacl.rates.inner.libraries import higher_step, learn2learn_step
 # 0.003, into a change of a few percent in an inner rate, so that a start that is a hundred times
 # too low is forgotten within a hundred updates.
 _BIAS_GAIN = 20.0
-_LSTM_GAIN = 4.0
+# The LSTM's states are much alike from step to step, so it would be slow to tell the steps apart.
+# Each of the first steps has a bias of its own, and the LSTM's gain is low, so as not to drown it.
+_LSTM_GAIN = 0.3
+_STEPS_WITH_A_BIAS = 10
 # A rate stays within this factor of the initial one, either way, and so is always finite.
 _LOG_RANGE = math.log(1e5)
 
@@ -42,7 +45,7 @@ class InnerRates(nn.Module):
         model: the module to adapt, with or without learn2learn's or higher's wrapper. For an inner
             loop of your own, the layers' names will do; see `for_task`.
         initial: the rate that every layer starts at.
-        hidden: the LSTM's size. At 0 there is none, and each layer has one learned number.
+        hidden: the LSTM's size. At 0 there is none, and each layer and step has a learned number.
         policy: under `task` the LSTM reads the support's loss, the coefficient and each layer's
             gradient norm. Under `paper` it reads only its own last rates, which stay under 1.
         coefficient: whether to scale the rates by the task's coefficient.
@@ -74,6 +77,7 @@ class InnerRates(nn.Module):
         inputs = len(self.layers) + (0 if policy == "paper" else 3)
         self.lstm = nn.LSTMCell(inputs, hidden) if hidden else None
         self.weight = nn.Parameter(torch.zeros(len(self.layers), hidden)) if hidden else None
+        self.step_bias = nn.Parameter(torch.zeros(_STEPS_WITH_A_BIAS, len(self.layers)))
         self.bias = nn.Parameter(torch.zeros(len(self.layers)))
         if isinstance(model, nn.Module):
             self.to(next(model.parameters()).device)
@@ -140,7 +144,7 @@ class TaskRates:
         self._rates, self.coefficient = rates, coefficient
         self.history: list[Tensor] = []
         self._memory: tuple[Tensor, Tensor] | None = None
-        self._bias = _BIAS_GAIN * rates.bias
+        self._biases = (_BIAS_GAIN * (rates.bias + rates.step_bias)).unbind()
         # The latest rates' logarithms or logits, less those of the initial rate.
         self._shift = torch.zeros_like(rates.bias)
 
@@ -153,7 +157,8 @@ class TaskRates:
             gradients: one for each weight; None for a weight that has none.
             layers: each weight's layer, as a position in `InnerRates.layers`.
         """
-        rates, shift = self._rates, self._bias
+        rates = self._rates
+        shift = self._biases[min(len(self.history), _STEPS_WITH_A_BIAS - 1)]
         if rates.lstm is not None and rates.weight is not None:
             inputs = self._shift if rates.policy == "paper" else self._read(loss, gradients, layers)
             self._memory = rates.lstm(inputs[None], self._memory)

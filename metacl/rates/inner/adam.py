@@ -1,0 +1,51 @@
+"""How metacl's optimisers train the `InnerRates` inside a model."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from metacl.rates.groups import ParamGroups
+from metacl.rates.inner.inner_rates import InnerRates
+from metacl.rates.optimizers import load_moments, moments
+
+_RATE = 3e-3
+
+
+class InnerRatesAdam:
+    """An Adam of their own for a model's inner rates. With none, it does nothing.
+
+    They are no layer of the model: SGD's rate would make them diverge, and a transformer's would
+    leave them where they start.
+    """
+
+    def __init__(self, model: nn.Module | None) -> None:
+        modules = [] if model is None else model.modules()
+        found = [module for module in modules if isinstance(module, InnerRates)]
+        self.weights = [w for rates in found for w in rates.parameters() if w.requires_grad]
+        self._adam = torch.optim.Adam([{"params": self.weights}], _RATE)
+
+    def others(self, groups: ParamGroups) -> ParamGroups:
+        """The groups without the inner rates' parameters."""
+        own = set(self.weights)
+        rest = [g | {"params": [w for w in g["params"] if w not in own]} for g in groups]
+        return [group for group in rest if group["params"]]
+
+    def zero_grad(self) -> None:
+        for weight in self.weights:
+            weight.grad = None
+
+    def step(self, factor: Tensor | float) -> None:
+        """`factor` multiplies the rate, as the schedule does for the model's layers."""
+        if self.weights:
+            self._adam.param_groups[0]["lr"] = _RATE * float(factor)
+            self._adam.step()
+
+    def forget_moments(self) -> None:
+        self._adam.state.clear()
+
+    def state_dict(self) -> list[Any]:
+        return moments(self._adam)
+
+    def load_state_dict(self, state: list[Any]) -> None:
+        load_moments(self._adam, state)

@@ -1,0 +1,49 @@
+"""Learned inner rates under the trainer: they learn, are saved, and serve at test time."""
+
+import pytest
+import torch
+
+from metacl import Run, load_config, meta_train
+
+LEARNED = {"learner.kind": "maml", "learner.inner_steps": 2, "learner.inner_rates": "learned"}
+
+
+@pytest.mark.parametrize(
+    "outer",
+    [
+        {"rates.policy": "paper"},
+        {"rates.policy": "bounded"},
+        {"rates.kind": "adam", "rates.initial": 1e-5},
+    ],
+    ids=str,
+)
+def test_a_low_start_rises_whatever_the_outer_rates(toy_config, tmp_path, outer):
+    keys = LEARNED | outer | {"learner.inner_rate": 0.001, "steps": 30, "validation.every": 0}
+    run = meta_train(load_config(toy_config, keys), tmp_path / "run")
+    assert list(run.metrics()[-1]["rates"]) == ["words", "convolution"]
+    task = Run(run.folder).learner.inner_rates.for_task()
+    _, _, head = task.step(torch.ones(()), [torch.ones(1)] * 3, [0, 1, 2])
+    assert 0.004 < head < 10
+
+
+def test_a_test_uses_the_saved_rates_and_leaves_them_alone(toy_config, tmp_path):
+    run = Run(meta_train(load_config(toy_config, LEARNED), tmp_path / "run").folder)
+    score = run.test()
+    assert score.accuracy > score.accuracy_before + 0.15
+    assert run.test(shots=1).accuracy > 0.4
+    torch.testing.assert_close(run.learner.state_dict(), run.weights())
+    assert run.learner.inner_rates.difficulty.tasks > 0
+
+
+def test_a_resumed_run_learns_the_same_rates(toy_config, tmp_path, monkeypatch):
+    def interrupt(record, _):
+        if record["step"] == 10:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr("metacl.training.meta_train.CHECKPOINT_SECONDS", 0)
+    config = load_config(toy_config, LEARNED | {"steps": 20})
+    whole = meta_train(config, tmp_path / "whole")
+    with pytest.raises(KeyboardInterrupt):
+        meta_train(config, tmp_path / "broken", observer=interrupt)
+    resumed = meta_train(config, tmp_path / "broken", resume=True)
+    torch.testing.assert_close(resumed.weights(), whole.weights(), rtol=0, atol=0)

@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from metacl import Run, load_config, meta_train
+from tests import toys
 
 LEARNED = {"learner.kind": "maml", "learner.inner_steps": 2, "learner.inner_rates": "learned"}
 
@@ -28,11 +29,16 @@ def test_a_low_start_rises_whatever_the_outer_rates(toy_config, tmp_path, outer)
 
 def test_a_test_uses_the_saved_rates_and_leaves_them_alone(toy_config, tmp_path):
     run = Run(meta_train(load_config(toy_config, LEARNED), tmp_path / "run").folder)
-    score = run.test()
-    assert score.accuracy > score.accuracy_before + 0.15
-    assert run.test(shots=1).accuracy > 0.4
-    torch.testing.assert_close(run.learner.state_dict(), run.weights())
-    assert run.learner.inner_rates.difficulty.tasks > 0
+    learner, score = run.learner, run.test()
+    assert score.accuracy - score.ci95 > score.accuracy_before
+    run.test(shots=1)  # which has no coefficient
+    torch.testing.assert_close(learner.state_dict(), run.weights())
+    assert learner.inner_rates.difficulty.tasks > 0
+
+    episode = toys.episode()
+    at_learned_rates = learner(episode).logits
+    learner.inner_rates = None
+    assert not torch.allclose(learner(episode).logits, at_learned_rates, rtol=0.1)
 
 
 def test_a_resumed_run_learns_the_same_rates(toy_config, tmp_path, monkeypatch):

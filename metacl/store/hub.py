@@ -65,7 +65,7 @@ def download(address: Address) -> Path:
 def refuse_unless_replaceable_on_hub(
     address: Address, kind: str | None, replaces: Replaces
 ) -> _Repository:
-    """Refuse a repository as a folder would be refused. Returns what it holds."""
+    """Refuse a repository that holds anything but a model to replace. Returns what it holds."""
     from huggingface_hub import HfApi
     from huggingface_hub.errors import RepositoryNotFoundError
 
@@ -80,15 +80,15 @@ def refuse_unless_replaceable_on_hub(
         if MANIFEST in files:
             copy = hub.hf_hub_download(name, MANIFEST, revision=info.sha, local_dir=folder)
             manifest = manifest_in(Path(str(copy)).read_bytes())
-    others = sorted(set(files) - _IN_A_NEW_REPOSITORY)
+    own = _IN_A_NEW_REPOSITORY | (entries_of(manifest) if manifest else set())
+    if others := sorted(file for file in files if file.split("/")[0] not in own):
+        raise PlaceTaken(
+            f"hf://{name} holds {others[0]!r}, which is no part of a metacl model; choose another"
+        )
     if manifest:
         # Earlier commits keep the training texts, so a copy without them loses nothing.
         replaces = "model" if replaces == "copy" else replaces
         check_replacement(f"hf://{name}", manifest, kind, replaces)
-    elif others:
-        raise PlaceTaken(
-            f"hf://{name} already exists, and holds {others[0]!r} but no model; choose another"
-        )
     return _Repository(files, manifest, info.sha)
 
 
@@ -106,8 +106,7 @@ def upload(model: SavedModel, address: Address, replaces: Replaces) -> None:
             write_text(folder / "README.md", model_card(model, name))
         files = filter(Path.is_file, folder.rglob("*"))
         new = {file.relative_to(folder).as_posix(): file for file in files}
-        own = entries_of(earlier.manifest) if earlier.manifest else set()
-        unused = [file for file in earlier.files if file.split("/")[0] in own and file not in new]
+        unused = sorted(set(earlier.files) - _IN_A_NEW_REPOSITORY - set(new))
         with _explained(f"cannot upload to {name}"):
             additions = [CommitOperationAdd(*each) for each in new.items()]
             hub.create_commit(

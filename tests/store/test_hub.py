@@ -159,7 +159,7 @@ def test_a_model_goes_to_the_hub_with_a_card_and_opens_by_name(hub, cli, tmp_pat
 )
 def test_a_repository_that_holds_something_else_is_refused(hub, name):
     hub.files |= {".gitattributes": b"", "README.md": b"mine", name: b'{"format": "another"}'}
-    with pytest.raises(InputError, match=f"holds '{name}' but no model"):
+    with pytest.raises(InputError, match=f"holds '{name}', which is no part"):
         toys.table_predictor().save("hf://team/model")
     assert hub.commits == 0
 
@@ -168,12 +168,15 @@ def test_a_save_is_one_commit_that_touches_only_the_earlier_model(hub):
     mine = {".gitattributes": b"", "README.md": b"mine"}
     hub.files |= mine
     toys.table_predictor().save("hf://team/model")
-    mine |= {"examples-python/demo.py": b"", "backup-2024010112000000/rows.json": b"{}"}
-    hub.files |= mine
     toys.table_predictor("ab").save("hf://team/model")
     assert hub.commits == 2
     assert mine.items() <= hub.files.items()
     assert Predictor.load("hf://team/model").classes == ["a", "b"]
+    for name in ("examples-python/demo.py", "backup-2024010112000000/rows.json"):
+        hub.files[name] = b"{}"
+        with pytest.raises(InputError, match=name):
+            toys.table_predictor().save("hf://team/model")
+        assert (hub.commits, hub.files.pop(name)) == (2, b"{}")
 
 
 def test_texts_leave_the_machine_only_when_asked_for(hub, predictor):

@@ -65,7 +65,7 @@ def fit(
         Option(help="general (the default), plain for nothing meta-learned, or a start's file."),
     ] = None,
     head: Annotated[
-        str, Option(help="blend, or prototypes for the recipe of release 0.1.")
+        str, Option(help="blend, or prototypes, which is short for one encoder and one chunk.")
     ] = "blend",
     max_length: Annotated[
         int | None, Option(help="The most tokens read at once; by default the encoder's limit.")

@@ -3,10 +3,9 @@
 import json
 from dataclasses import asdict
 from functools import cache
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
 from metacl.cli.inputs import examples_for
 from metacl.cli.options import (
@@ -16,6 +15,7 @@ from metacl.cli.options import (
     LabelColumn,
     ModelPlace,
     NoneLabel,
+    OptionalLabelledFile,
     Sheet,
     TextColumns,
 )
@@ -28,10 +28,7 @@ if TYPE_CHECKING:
 
 def evaluate(
     model: ModelPlace,
-    file: Annotated[
-        Path | None,
-        Argument(help="A table with labels, a folder for each class, or - for standard input."),
-    ] = None,
+    file: OptionalLabelledFile = None,
     as_json: AsJson = False,
     text_column: TextColumns = None,
     label_column: LabelColumn = "label",

@@ -14,6 +14,7 @@ from metacl.cli.options import (
     Encoding,
     LabelColumn,
     NoneLabel,
+    OptionalLabelledFile,
     Sheet,
     TextColumns,
 )
@@ -25,10 +26,7 @@ if TYPE_CHECKING:
 
 
 def fit(
-    train: Annotated[
-        Path | None,
-        Argument(help="A table with labels, a folder for each class, or - for standard input."),
-    ] = None,
+    train: OptionalLabelledFile = None,
     output: Annotated[Path, Option("-o", "--output", help="The model's folder.")] = ...,  # type: ignore[assignment]
     encoder: Encoder = None,
     from_run: Annotated[

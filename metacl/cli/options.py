@@ -8,14 +8,13 @@ from typer import Argument, Option
 ModelPlace = Annotated[
     str, Argument(metavar="MODEL", help="A model's folder or zip file, or hf://OWNER/NAME.")
 ]
-LabelledFile = Annotated[
-    Path, Argument(help="A table with labels, a folder for each class, or - for standard input.")
-]
+_LABELLED = Argument(help="A table with labels, a folder for each class, or - for standard input.")
+LabelledFile = Annotated[Path, _LABELLED]
+OptionalLabelledFile = Annotated[Path | None, _LABELLED]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object.")]
 DataDir = Annotated[
     Path | None, Option(help="A folder of public data, to use before downloading [METACL_DATA].")
 ]
-TextColumn = Annotated[str, Option(help="The column that holds the texts.")]
 TextColumns = Annotated[
     list[str] | None,
     Option(help="The column of texts; repeat it to join several. By default the model's, or text."),

@@ -37,6 +37,21 @@ def value_of(cell: str) -> Any:
     return cell.value if isinstance(cell, TypedCell) else cell
 
 
+def read_cell(value: Any, spelling: str | None = None) -> str:
+    """The cell for a value of a JSON or a Parquet file. NaN is an empty cell."""
+    if value is None or value != value:
+        return MISSING
+    if isinstance(value, bytes):
+        spelling = value.decode(errors="backslashreplace")
+    elif isinstance(value, bool | list | dict):
+        spelling = json.dumps(value, ensure_ascii=False, default=str)
+    return (
+        value
+        if isinstance(value, str)
+        else TypedCell(str(value) if spelling is None else spelling, value)
+    )
+
+
 def parsed(cell: str) -> Any:
     """The cell's value, which may be a list or an object as JSON, Python or NumPy prints it."""
     text = cell.strip()

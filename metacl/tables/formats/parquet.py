@@ -11,7 +11,7 @@ from itertools import count, islice
 from typing import IO, Any
 
 from metacl.errors import InputError
-from metacl.tables.cells import MISSING, TypedCell, value_of
+from metacl.tables.cells import read_cell, value_of
 from metacl.tables.formats.isolation import run_isolated
 from metacl.tables.source import ByteSource
 from metacl.tables.table import (
@@ -114,8 +114,8 @@ def _cells(column: Any, class_names: list[str] | None) -> list[str]:
     if class_names:
         values = [_named(value, class_names) for value in values]
     if pyarrow.types.is_floating(column.type):  # so that a float32 of 0.1 is spelled 0.1
-        return list(map(_cell, values, column.cast(pyarrow.string()).to_pylist()))
-    return list(map(_cell, values))
+        return list(map(read_cell, values, column.cast(pyarrow.string()).to_pylist()))
+    return list(map(read_cell, values))
 
 
 def _value_at(column: Any, at: int) -> Any:
@@ -132,18 +132,6 @@ def _named(value: Any, names: list[str]) -> Any:
     if value == -1:  # Hugging Face's mark for a row with no label
         return None
     return names[value] if isinstance(value, int) and 0 <= value < len(names) else value
-
-
-def _cell(value: Any, spelling: str | None = None) -> str:
-    if isinstance(value, str):
-        return value
-    if value is None or value != value:
-        return MISSING
-    if isinstance(value, bytes):
-        spelling = value.decode(errors="backslashreplace")
-    elif isinstance(value, bool | list | dict):
-        spelling = json.dumps(value, ensure_ascii=False, default=str)
-    return TypedCell(str(value) if spelling is None else spelling, value)
 
 
 def write_parquet(stream: IO[bytes], columns: list[str], rows: Iterable[Sequence[str]]) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from metacl.errors import InputError
-from metacl.tables.cells import MISSING, TypedCell
+from metacl.tables.cells import MISSING, read_cell
 from metacl.tables.layouts import rasa
 from metacl.tables.layouts.fewrel_json import fewrel_rows, is_fewrel
 from metacl.tables.source import Count
@@ -143,14 +143,11 @@ _DECODER = json.JSONDecoder(object_pairs_hook=_object, strict=False)
 
 
 def _cell(value: Any) -> str:
-    if value is None or value != value:
-        return MISSING
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    if not text.isascii() and SURROGATE.search(text):
-        # Half an emoji, left where a text was cut short, could be neither tokenised nor written.
-        text = SURROGATE.sub("\ufffd", text)
-        value = text if isinstance(value, str) else json.loads(text)
-    return value if isinstance(value, str) else TypedCell(text, value)
+    cell = read_cell(value)
+    if cell.isascii() or not SURROGATE.search(cell):
+        return cell
+    # Half an emoji, left where a text was cut short, could be neither tokenised nor written.
+    return SURROGATE.sub("\ufffd", cell)
 
 
 def _is_deeper(value: Any, levels: int) -> bool:

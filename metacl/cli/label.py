@@ -61,7 +61,7 @@ def suggest(
         table, label_column, lambda: getattr(load(), "examples", None) or ()
     )
     destination = TableOutput(output, [file, classes, model, encoder], elsewhere, answers=None)
-    pool = Pool.of(table, label_column)
+    pool = Pool.of(table, label_column, known)
     given = pool.given
     if len(given) == len(pool.texts):
         warn(f"every row has a {label_column!r} already, so rows are chosen as if none had")
@@ -125,7 +125,7 @@ def label(
     options = ReadOptions(text_column, label_column, encoding, sheet)
     table = open_texts(file, for_model(options, output) if is_model(output) else options)
     rows = list(table)  # the file may change while the page is open
-    pool = Pool.of(replace(table, read_rows=lambda: iter(rows)), label_column)
+    pool = Pool.of(replace(table, read_rows=lambda: iter(rows)), label_column, known)
     given = {"encoder": encoder, "preset": preset, "device": device}
     settings = {name: value for name, value in given.items() if value is not None}
     labels_file = Path(f"{output.resolve()}.labels.sqlite")

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from metacl.errors import InputError
+from metacl.labels import OneLabel
 from metacl.tables import Row, Table
-from metacl.tables.label_cells import labels_in
+from metacl.tables.label_cells import from_columns
 from metacl.text import Source, comparable
 
 
@@ -35,18 +36,18 @@ class Pool:
     given: dict[str, list[str]]
 
     @classmethod
-    def of(cls, table: Table, label_column: str) -> Self:
+    def of(cls, table: Table, label_column: str, classes: Collection[str] = ()) -> Self:
+        """`classes` name the positions of labels that are lists of 0 and 1."""
         if table.find(label_column) is None:
             table = _with_empty_column(table, label_column)
         text_of, label_at = table.text_reader(), table.index(label_column)
-        if label_at in map(table.index, table.text_columns):
-            raise InputError(f"{table.path}: --text-column and --label-column name the same column")
+        names_of = from_columns(table, [label_at], OneLabel(column_order=tuple(classes)))
         texts: dict[str, str] = {}
         given = {}
         for _, cells in table:
             if text := text_of(cells):
                 texts.setdefault(key := key_of(text), text)
-                if labels := labels_in(cells[label_at]):
+                if isinstance(labels := names_of(cells), list) and labels:
                     given[key] = labels
         if not texts:
             raise InputError(f"{table.path}: no row has a text")

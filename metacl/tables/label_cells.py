@@ -9,7 +9,7 @@ from itertools import compress
 from typing import Any
 
 from metacl.errors import InputError, warn
-from metacl.labels import NOT_LABELLED, LabelSpace, NotLabelled, OneLabel
+from metacl.labels import NOT_LABELLED, LabelSpace, NotLabelled
 from metacl.labels.spelling import as_seen
 from metacl.tables.cells import UNJUDGED, as_cell, parsed
 from metacl.tables.layouts.label_studio import chosen_in
@@ -20,13 +20,12 @@ Names = list[str] | NotLabelled | None
 
 NamesOf = Callable[[Sequence[str]], Names]
 
-ONE_LABEL = OneLabel()
 _TICK_WORDS = dict.fromkeys(["true", "yes", "y", "x", "✓", "✔"], True)
 _TICK_WORDS |= dict.fromkeys(["false", "no", "n"], False)
 _NUMBERS = re.compile(r"\d+")
 
 
-def labels_in(cell: str, space: LabelSpace = ONE_LABEL) -> list[str]:
+def _labels_in(cell: str, space: LabelSpace) -> list[str]:
     """The names in a cell: a list's or an object's, or those that `space` finds in its text."""
     value = parsed(cell)
     items = _names_in(value) if isinstance(value, list | dict) else space.names_in(cell)
@@ -66,7 +65,7 @@ def from_columns(table: Table, positions: Sequence[int], space: LabelSpace) -> N
         filled = [cells[at] for at in positions if cells[at].strip() or parsed(cells[at]) == []]
         if filled and indicated:
             return list(compress(indicated, parsed(filled[0])))
-        return [name for cell in filled for name in labels_in(cell, space)] if filled else None
+        return [name for cell in filled for name in _labels_in(cell, space)] if filled else None
 
     return names_of
 

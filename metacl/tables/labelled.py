@@ -3,10 +3,10 @@
 from typing import Literal
 
 from metacl.errors import InputError, warn
-from metacl.labels import NONE_OF_THESE, NOT_LABELLED, LabelSpace, TextRow
+from metacl.labels import NONE_OF_THESE, NOT_LABELLED, LabelSpace, OneLabel, TextRow
 from metacl.labels.plausibility import check_classes, joined_names
 from metacl.labels.spelling import warn_of_similar_labels
-from metacl.tables.label_cells import ONE_LABEL, Names, NamesOf, from_columns, from_tick_columns
+from metacl.tables.label_cells import Names, NamesOf, from_columns, from_tick_columns
 from metacl.tables.opening import open_table
 from metacl.tables.source import Place
 from metacl.tables.table import DEFAULT_OPTIONS, MissingColumns, ReadOptions, Table, fold
@@ -14,13 +14,14 @@ from metacl.text import Source
 
 Blanks = Literal["leave out", "keep", "none"]
 
+_ONE_LABEL = OneLabel()
 _USUAL_COLUMNS = ("label", "labels", "cats")  # the last is spaCy's
 
 
 def read_rows(
     path: Place,
     options: ReadOptions = DEFAULT_OPTIONS,
-    space: LabelSpace = ONE_LABEL,
+    space: LabelSpace = _ONE_LABEL,
     blanks: Blanks = "leave out",
 ) -> list[TextRow]:
     """The rows that have a text, with their labels as `space` reads them.
@@ -58,7 +59,7 @@ def read_labelled(
 ) -> tuple[list[str], list[str]]:
     """The texts, and the one label of each."""
     rows = read_rows(path, options)
-    labels = [ONE_LABEL.answer(row.labels) for row in rows]
+    labels = [_ONE_LABEL.answer(row.labels) for row in rows]
     warn_of_similar_labels(labels, place=path)
     return [row.text for row in rows], labels
 

@@ -14,6 +14,7 @@ import pytest
 
 from metacl.data.files import read_classes
 from metacl.errors import InputError, MetaclWarning
+from metacl.labelling.text_pool import Pool
 from metacl.labels import NOT_LABELLED, OneLabel, SeveralLabels
 from metacl.labels.plausibility import check_classes
 from metacl.labels.values import as_labels
@@ -196,6 +197,11 @@ def test_lists_of_0_and_1_are_named_by_the_classes(read, content):
         read(content, SeveralLabels(("a", "b"), column_order=("a", "b")))
     with pytest.raises(InputError, match="classes have no order"):
         read(content, SeveralLabels(CLASSES))
+
+
+def test_the_labelling_tools_read_lists_of_0_and_1_too(saved):
+    pool = Pool.of(open_texts(saved(records(lambda n: {"label": hot(n)}))), "label", CLASSES)
+    assert {pool.texts[key]: sorted(names) for key, names in pool.given.items()} == ROWS
 
 
 def test_lists_of_class_numbers_are_not_lists_of_0_and_1(read):

@@ -145,7 +145,8 @@ class TransformerEncoder(Encoder):
         """The share of these texts' tokens that the tokenizer has no entry for."""
         reader = replace(self.reader, prompt="")
         ids = [token for encoding in reader.whole(texts) for token in encoding.ids]
-        return ids.count(unknown_token_id(reader.tokenizer)) / max(1, len(ids))
+        unknown_id = unknown_token_id(reader.tokenizer)
+        return sum(token == unknown_id for token in ids) / max(1, len(ids))
 
     def _new_markers(self, words: nn.Embedding) -> nn.Embedding:
         """The markers' embedding table. Row 0 stands for "no marker", and is unused."""

@@ -92,7 +92,7 @@ def _loop(product: Any, tensors: _Tensors) -> list[Any]:
     body.append(node("Concat", [own("before"), own("block")], [own("after")], axis=-2))
 
     def declared(name: str, kind: int) -> Any:
-        shape = None if kind == TensorProto.FLOAT else []
+        shape: list[int] | None = None if kind == TensorProto.FLOAT else []
         return helper.make_tensor_value_info(own(name), kind, shape)
 
     inputs = [declared("number", TensorProto.INT64), declared("goes_on", TensorProto.BOOL)]

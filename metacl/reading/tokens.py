@@ -88,4 +88,4 @@ class TextReader:
 def unknown_token_id(tokenizer: Tokenizer) -> int | None:
     """The unknown token's id, found by encoding a very rare letter: not all tokenizers name it."""
     ids = tokenizer.encode("\u16f8", add_special_tokens=False).ids
-    return next((each for each in ids if "unk" in tokenizer.id_to_token(each).lower()), None)
+    return next((each for each in ids if "unk" in str(tokenizer.id_to_token(each)).lower()), None)

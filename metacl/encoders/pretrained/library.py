@@ -47,7 +47,7 @@ def read_with_library(name: str, folder: Path) -> Parts:
     network_folder = _network_folder(folder)
     check_config(network_folder)
     logging.getLogger("sentence_transformers").setLevel(logging.ERROR)
-    model = SentenceTransformer(
+    model: Any = SentenceTransformer(
         str(folder),
         device="cpu",
         trust_remote_code=False,

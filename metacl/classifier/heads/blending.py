@@ -1,17 +1,18 @@
 """Fitting the default head: a `Gate` configures a `Blend`, which is saved as a `BlendHead`."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import torch
+from scipy.stats import gmean
 from torch import Tensor
 from torch.nn.utils import parameters_to_vector
 
 from metacl.classifier.heads.embedded_task import EmbeddedTask, FittedHead
 from metacl.classifier.heads.self_training import adapted, estimated_shares
-from metacl.classifier.heads.temperature import mean_temperature, temperature_for
+from metacl.classifier.heads.temperature import temperature_for
 from metacl.learners.blend.blend import Blend, CentredSupport
 from metacl.learners.blend.gate import measure
 from metacl.numerics import softmax
@@ -41,19 +42,27 @@ def fit_blend(task: EmbeddedTask) -> FittedHead:
     if shift is not None:
         measures = measures - shift
     blend = task.gate(support, task.parts, measures)
-    head = _as_head(blend, task, shift)
+    if shift is not None:
+        moved = blend.score_weights[0] * (1 - _REGRESSION_SHARE_ONCE_TUNED)
+        # The prototypes' cosines spread about twice as widely as the regression's outputs.
+        shifted = blend.score_weights + moved * torch.tensor([-1, 0.5, 0])
+        blend = replace(blend, score_weights=shifted)
+    gate = parameters_to_vector(task.gate.parameters())
+    head = converted(replace(blend.head, gate=gate, tuning_shift=shift), np.ascontiguousarray)
 
-    judge = task.gate(_support(task.untuned), task.parts, measures) if task.untuned else blend
     can_be_held_out = task.can_be_held_out
     class_ids = support.labels[: support.count].numpy()
     has_others = np.bincount(class_ids)[class_ids] > 1
     rows = np.flatnonzero(has_others & can_be_held_out[task.examples.distinct_rows])
-    temperature = _calibrated_temperature(judge, torch.from_numpy(rows))
+    judge = task.gate(_support(task.untuned), task.parts, measures) if task.untuned else blend
+    temperature = _calibrated_temperature([judge], torch.from_numpy(rows))
+    held_out = _held_out(task, judge, torch.from_numpy(rows), temperature)
+    if task.untuned:
+        temperature = _calibrated_temperature([judge, blend], torch.from_numpy(rows))
     if task.earlier and not can_be_held_out.all():
         temperatures = _earlier_temperature(task.earlier, head), temperature
         counts = int((~can_be_held_out).sum()), int(can_be_held_out.sum())
-        temperature = mean_temperature(temperatures, counts)
-    held_out = _held_out(task, judge, torch.from_numpy(rows), temperature)
+        temperature = gmean(temperatures, weights=counts)
     return FittedHead(*_with_priors(task, head, Calibration(temperature)), held_out)
 
 
@@ -84,36 +93,31 @@ def _tuning_shift(task: EmbeddedTask, measures: Tensor) -> Tensor | None:
     return torch.tensor(earlier_shift) * float(tuned_share)
 
 
-def _as_head(blend: Blend, task: EmbeddedTask, shift: Tensor | None) -> BlendHead:
-    gate = parameters_to_vector(task.gate.parameters())
-    head = replace(blend.head, gate=gate, tuning_shift=shift)
-    if shift is not None:
-        moved = head.score_weights[0] * (1 - _REGRESSION_SHARE_ONCE_TUNED)
-        # The prototypes' cosines spread about twice as widely as the regression's outputs.
-        head = replace(head, score_weights=head.score_weights + moved * torch.tensor([-1, 0.5, 0]))
-    return converted(head, np.ascontiguousarray)
+def _groups(blend: Blend, rows: Tensor) -> Sequence[Tensor]:
+    """The rows in groups whose held-out scores take little memory."""
+    size = max(1, _SCORES_AT_A_TIME // max(blend.support.ways, 4000))
+    return rows.split(size) if len(rows) else ()
 
 
-def _held_out_logits(blend: Blend, rows: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
-    """Yield class ids [n] and held-out logits [n, C] for these rows, a group at a time."""
-    if len(rows):
-        for group in rows.split(max(1, _SCORES_AT_A_TIME // max(blend.support.ways, 4000))):
-            yield blend.support.labels[group], blend.held_out_logits(group)
+def _calibrated_temperature(blends: Sequence[Blend], rows: Tensor) -> float:
+    """The softmax temperature at which the mean held-out confidence equals the accuracy.
 
-
-def _calibrated_temperature(blend: Blend, rows: Tensor) -> float:
-    """The softmax temperature at which the mean held-out confidence equals the accuracy."""
-    if not len(rows) or blend.support.ways == 1:
+    After fine-tuning, `blends` are those before and after it. Only the first has an honest
+    accuracy. The temperature that matches it is too low before and too high after, where the
+    classes have been pulled apart, so the result lies between the two.
+    """
+    support = blends[0].support
+    if not len(rows) or support.ways == 1:
         return 1.0
     # Each class counts the same, so that one large class cannot set the confidence of the rest.
-    count = float(blend.support.example_weights[rows].clamp(max=1).sum())
+    count = float(support.example_weights[rows].clamp(max=1).sum())
     rows = rows[:: math.ceil(len(rows) / _MOST_CALIBRATION_ROWS)]
-    weights = blend.support.example_weights[rows].numpy()
-    class_ids, logits = map(torch.cat, zip(*_held_out_logits(blend, rows), strict=True))
-    accuracy = float(np.average((logits.argmax(1) == class_ids).numpy(), weights=weights))
+    weights = support.example_weights[rows].numpy()
+    logits = [torch.cat([b.held_out_logits(g) for g in _groups(b, rows)]).numpy() for b in blends]
+    accuracy = np.average(logits[0].argmax(1) == support.labels[rows].numpy(), weights=weights)
     accuracy = (accuracy * count + 1) / (count + 2)
-    found = temperature_for(logits.numpy(), accuracy, _TEMPERATURES, weights)
-    return mean_temperature((found, 1.0), (count, _GATE_COUNTS_AS_ROWS))
+    found = gmean([temperature_for(own, accuracy, _TEMPERATURES, weights) for own in logits])
+    return float(gmean((found, 1.0), weights=(count, _GATE_COUNTS_AS_ROWS)))
 
 
 def _earlier_temperature(earlier: Predictor, head: BlendHead) -> float:
@@ -131,9 +135,10 @@ def _held_out(
 ) -> dict[int, HeldOutPrediction | None]:
     """By row id. `rows` are positions among the distinct examples; copies share a prediction."""
     space, examples, predictions = task.label_space, task.examples, []
-    for class_ids, logits in _held_out_logits(blend, rows):
-        truths = [(space.classes[column],) for column in class_ids.tolist()]
-        predictions += held_out_predictions(space, softmax(logits.numpy() / temperature), truths)
+    for group in _groups(blend, rows):
+        truths = [(space.classes[column],) for column in blend.support.labels[group].tolist()]
+        probabilities = softmax(blend.held_out_logits(group).numpy() / temperature)
+        predictions += held_out_predictions(space, probabilities, truths)
     by_row = dict(zip(np.take(examples.distinct_rows, rows.numpy()), predictions, strict=True))
     columns = examples.ids, examples.first_copies, task.can_be_held_out, examples.held_out
     return {

@@ -24,8 +24,3 @@ def temperature_for(
     if excess(lowest) <= 0 or excess(highest) >= 0:
         return math.exp(lowest if excess(lowest) <= 0 else highest)
     return math.exp(brentq(excess, lowest, highest, xtol=1e-4))
-
-
-def mean_temperature(temperatures: tuple[float, float], rows: tuple[float, float]) -> float:
-    """The geometric mean of two softmax temperatures, weighted by their numbers of rows."""
-    return math.prod(t ** (n / sum(rows)) for t, n in zip(temperatures, rows, strict=True))

@@ -25,8 +25,8 @@ from metacl.encoders.pretrained import MINILM
 from metacl.learners.blend.prototype_bank import PrototypeBank
 from metacl.numerics import class_sums
 from metacl.prediction import Examples
-from metacl.rates.meta_learner import MetaLearner
-from metacl.rates.policy import FixedPolicy
+from metacl.rates.policies.meta_learner import MetaLearner
+from metacl.rates.policies.policy import FixedPolicy
 from metacl.training.builders.splits import build_splits
 
 RESTARTS, ROWS, QUERIES, MOST_WAYS, LENGTH = 30, 120, 96, 20, 32

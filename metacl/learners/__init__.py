@@ -1,6 +1,5 @@
 """The Learner contract, and one file for each method."""
 
-from metacl.learners.base import Learner, MetricLearner, Outcome
 from metacl.learners.blend.gated import GatedBlend
 from metacl.learners.blend.leave_one_out import LeaveOneOutRidge
 from metacl.learners.blend.prototype_bank import PrototypeBank
@@ -12,6 +11,7 @@ from metacl.learners.gradient.l2l import L2LGradient, L2LPrototypical
 from metacl.learners.gradient.maml import MAML
 from metacl.learners.gradient.proto_maml import ProtoMAML
 from metacl.learners.gradient.reptile import Reptile
+from metacl.learners.learner import Learner, MetricLearner, Outcome
 from metacl.learners.metric.described import DescribedPrototypes
 from metacl.learners.metric.hatt import HybridAttention
 from metacl.learners.metric.induction import InductionNetwork

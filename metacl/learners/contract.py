@@ -13,7 +13,7 @@ from metacl.data import Corpus
 from metacl.encoders.base import evaluating
 from metacl.episodes import Batch, Episode, EpisodeSampler, Stage
 from metacl.learners.autograd import with_gradients_if_needed
-from metacl.learners.base import MetricLearner, Outcome
+from metacl.learners.learner import MetricLearner, Outcome
 from metacl.learners.scoring import episode_logits
 from metacl.learners.support import condition
 from metacl.rates.groups import layer_groups

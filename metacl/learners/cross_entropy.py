@@ -11,7 +11,7 @@ from metacl.encoders.base import Dropout, Size
 from metacl.encoders.dropout import FastDropout
 from metacl.episodes import Batch, Episode, TripletEpisode
 from metacl.errors import InputError
-from metacl.learners.base import Learner, Outcome
+from metacl.learners.learner import Learner, Outcome
 
 
 class SoftmaxNetwork(Learner):

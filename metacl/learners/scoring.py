@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from metacl.episodes import Episode
 from metacl.learners.autograd import with_gradients_if_needed
-from metacl.learners.base import MetricLearner
+from metacl.learners.learner import MetricLearner
 
 _TEXTS_SCORED_TOGETHER = 4096
 

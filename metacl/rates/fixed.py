@@ -6,10 +6,7 @@ from torch import nn
 
 from metacl.rates.groups import Trainable, param_groups
 from metacl.rates.optimizers import OptimizerName
-from metacl.rates.policy import CUT
 from metacl.rates.windowed import WindowedOptimizer
-
-__all__ = ["CUT", "FixedRates"]
 
 
 class FixedRates(WindowedOptimizer):
@@ -23,7 +20,6 @@ class FixedRates(WindowedOptimizer):
         update: `sgd`, `adam`, `adamw`, `rmsprop` or `adadelta`.
         initial: one rate, or one for each layer group.
         window: the updates in a window.
-        allow_sparse: let SGD and Adam update only the embedding rows that have a gradient.
     """
 
     def __init__(
@@ -32,9 +28,6 @@ class FixedRates(WindowedOptimizer):
         update: OptimizerName = "sgd",
         initial: float | Sequence[float] | None = None,
         window: int = 10,
-        allow_sparse: bool = True,
     ) -> None:
         module = model if isinstance(model, nn.Module) else None
-        super().__init__(
-            param_groups(model, initial), module, update, initial, window, allow_sparse
-        )
+        super().__init__(param_groups(model), module, update, initial, window)

@@ -1,6 +1,6 @@
 """From a module, parameters or parameter groups to named groups that each get a rate."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from torch import Tensor, nn
@@ -8,20 +8,16 @@ from torch import Tensor, nn
 from metacl.encoders import Encoder
 from metacl.errors import InputError
 
+Groups = dict[str, list[nn.Parameter]]
 # PyTorch's parameter groups, each with a `name` beside its `params`.
 ParamGroups = list[dict[str, Any]]
 Trainable = nn.Module | Iterable[Tensor] | Iterable[tuple[str, Tensor]] | Iterable[dict[str, Any]]
 
 
-def param_groups(model: Trainable, initial: float | Sequence[float] | None = None) -> ParamGroups:
-    """The parameter groups, without frozen parameters or groups that would then be empty.
-
-    Args:
-        initial: the initial rates. A Hugging Face model is split into its layers, unless this is a
-            list with one rate for each of its child modules.
-    """
+def param_groups(model: Trainable) -> ParamGroups:
+    """The parameter groups, without frozen parameters or groups that would then be empty."""
     if isinstance(model, nn.Module):
-        groups = [{"name": n, "params": p} for n, p in _of_module(model, initial).items()]
+        groups = [{"name": name, "params": own} for name, own in layer_groups(model).items()]
     else:
         given: list[Any] = [model] if isinstance(model, Tensor) else list(model)
         groups = given if given and isinstance(given[0], dict) else _of_parameters(given)
@@ -38,22 +34,16 @@ def param_groups(model: Trainable, initial: float | Sequence[float] | None = Non
     return list(named.values())
 
 
-def layer_groups(model: nn.Module) -> dict[str, list[nn.Parameter]]:
+def layer_groups(model: nn.Module) -> Groups:
     """The model's trainable parameters by layer group, each in the first group that names it.
 
-    The groups come from the model's own `layer_groups()`, if it has one. Otherwise each child
-    module is a group, and a metacl encoder is split into its own groups.
+    The groups come from the model's own `layer_groups()`, if it has one. A wrapper has those of the
+    module inside, and a Hugging Face model has one for each layer. Otherwise each child module is a
+    group, and a metacl encoder is split into its own groups.
     """
-    named: list[tuple[str, Any]] = []
-    if hasattr(type(model), "layer_groups"):
-        named += model.layer_groups().items()  # type: ignore[operator]
-    else:
-        for name, child in model.named_children():
-            split = isinstance(child, Encoder)
-            named += layer_groups(child).items() if split else [(name, child.parameters())]
     placed: set[nn.Parameter] = set()
-    groups: dict[str, list[nn.Parameter]] = {}
-    for name, weights in [*named, ("other", model.parameters())]:
+    groups: Groups = {}
+    for name, weights in [*_named_parts(model), ("other", model.parameters())]:
         for weight in weights:
             if weight.requires_grad and weight not in placed:
                 placed.add(weight)
@@ -61,47 +51,28 @@ def layer_groups(model: nn.Module) -> dict[str, list[nn.Parameter]]:
     return groups
 
 
-def _of_module(model: nn.Module, initial: Any) -> dict[str, list[nn.Parameter]]:
-    if (wrapped := _wrapped(model)) is not None:
-        return _with_wrappers_weights(_of_module(wrapped, initial), model)
-    groups = layer_groups(model)
-    is_hugging_face = hasattr(model, "base_model_prefix") and not hasattr(model, "layer_groups")
-    if not is_hugging_face or (isinstance(initial, Sequence) and len(initial) == len(groups)):
-        return groups
-    # Tied weights belong to the first layer that has them.
-    owners: dict[nn.Parameter, str] = {}
-    for name, layer in [*_layers(model), ("other", model)]:
-        for weight in layer.parameters():
-            owners.setdefault(weight, name)
-    groups = {}
-    for weight, name in owners.items():
-        groups.setdefault(name, []).append(weight)
-    return groups
+def _named_parts(model: nn.Module) -> Iterator[tuple[str, Iterable[nn.Parameter]]]:
+    if hasattr(type(model), "layer_groups"):
+        yield from model.layer_groups().items()  # type: ignore[operator]
+    elif (wrapped := _wrapped(model)) is not None:
+        # MetaSGD learns a tensor of rates for each weight, which joins that weight's layer.
+        own_rates = dict(zip(wrapped.parameters(), getattr(model, "lrs", ()), strict=False))
+        for name, weights in layer_groups(wrapped).items():
+            yield name, weights + [own_rates[weight] for weight in weights if weight in own_rates]
+    elif hasattr(model, "base_model_prefix"):
+        yield from ((name, layer.parameters()) for name, layer in _layers(model))
+    else:
+        for name, child in model.named_children():
+            is_split = isinstance(child, Encoder)
+            yield from layer_groups(child).items() if is_split else [(name, child.parameters())]
 
 
 def _wrapped(model: nn.Module) -> nn.Module | None:
     """The module inside a wrapper of learn2learn's, of data parallelism or of `torch.compile`."""
     packages = {kind.__module__.partition(".")[0] for kind in type(model).__mro__}
     is_parallel = isinstance(model, nn.DataParallel | nn.parallel.DistributedDataParallel)
-    if hasattr(type(model), "layer_groups"):
-        return None
     children = dict(model.named_children())
     return children.get("module" if is_parallel or "learn2learn" in packages else "_orig_mod")
-
-
-def _with_wrappers_weights(
-    groups: dict[str, list[nn.Parameter]], wrapper: nn.Module
-) -> dict[str, list[nn.Parameter]]:
-    """Add what the wrapper itself learns. MetaSGD's rates join the layers that they belong to."""
-    owners = {weight: name for name, weights in groups.items() for weight in weights}
-    children = dict(wrapper.named_children())
-    if "lrs" in children:
-        pairs = zip(children["module"].parameters(), children["lrs"].parameters(), strict=True)
-        owners |= {rate: owners[weight] for weight, rate in pairs if weight in owners}
-    groups = {name: [] for name in groups}
-    for weight in wrapper.parameters():
-        groups.setdefault(owners.get(weight, "wrapper"), []).append(weight)
-    return groups
 
 
 def _layers(module: nn.Module, prefix: str = "") -> Iterator[tuple[str, nn.Module]]:

@@ -7,12 +7,13 @@ from typing import Literal, get_args
 from torch import Tensor, nn
 
 from metacl.errors import InputError, unknown
-from metacl.rates.base_rate import BaseRate
-from metacl.rates.bounded_policy import BoundedPolicy
 from metacl.rates.groups import Trainable, param_groups
-from metacl.rates.hypergradients import Unroller
-from metacl.rates.meta_learner import MetaLearner, RateLSTM
-from metacl.rates.paper_policy import PaperPolicy
+from metacl.rates.policies.base_rate import BaseRate
+from metacl.rates.policies.bounded import BoundedPolicy
+from metacl.rates.policies.hypergradients import Unroller
+from metacl.rates.policies.meta_learner import MetaLearner, RateLSTM
+from metacl.rates.policies.paper import PaperPolicy
+from metacl.rates.policies.policy import LearnedPolicy
 from metacl.rates.windowed import WindowedOptimizer
 
 PolicyName = Literal["bounded", "paper"]
@@ -55,7 +56,7 @@ class LearnedRates(WindowedOptimizer):
         weight_decay: decoupled, as in AdamW, for the groups that do not set their own.
     """
 
-    policy: BoundedPolicy | PaperPolicy
+    policy: LearnedPolicy
 
     def __init__(
         self,
@@ -77,30 +78,30 @@ class LearnedRates(WindowedOptimizer):
         _check_choice("gradient", gradient, Gradient)
         if total_steps is not None and total_steps < 1:
             raise InputError(f"total_steps must be at least 1, not {total_steps}")
-        self.restarts, self.exact = mode == "restart", gradient == "exact"
+        restarts, exact = mode == "restart", gradient == "exact"
         if policy is None:
-            policy = "bounded" if total_steps and not (self.restarts or self.exact) else "paper"
+            policy = "bounded" if total_steps and not (restarts or exact) else "paper"
         _check_choice("policy", policy, PolicyName)
         if policy == "bounded":
-            if self.restarts or self.exact:
+            if restarts or exact:
                 raise InputError("restarts and exact hypergradients belong to the paper policy")
             if window < 2:
                 raise InputError("the bounded policy needs windows of at least two updates")
             update, initial = update or "adam", _LOW_RATE if initial is None else initial
         update = update or "sgd"
         module = model if isinstance(model, nn.Module) else None
-        if self.exact and (module is None or weight_decay):
+        if exact and (module is None or weight_decay):
             raise InputError("exact hypergradients need a module, and no weight decay")
         if weight_decay < 0:
             raise InputError(f"weight_decay cannot be negative, as {weight_decay} is")
-        groups = param_groups(model, initial)
+        groups = param_groups(model)
         if any(group.get("maximize") for group in groups):
             raise InputError("learned rates lower a loss; negate it instead of setting maximize")
         if weight_decay:
             groups = [{"weight_decay": weight_decay} | group for group in groups]
         # An exact replay must repeat the real updates, and higher has no sparse Adam. So exact
         # hypergradients turn sparse updates off.
-        super().__init__(groups, module, update, initial, window, not self.exact, total_steps)
+        super().__init__(groups, module, update, initial, window, not exact, total_steps)
         if not ((self.rates > 0) & (self.rates < 1)).all():
             raise InputError("learned rates must start between 0 and 1")
 
@@ -109,10 +110,10 @@ class LearnedRates(WindowedOptimizer):
             self.policy = BoundedPolicy(base, hidden, meta_rate, warmup)
         else:
             unroller = None
-            if self.exact and module is not None:
+            if exact and module is not None:
                 unroller = partial(Unroller, module, self.optimizer.dense)
             meta_learner = MetaLearner(self.rates, hidden, meta_rate)
-            self.policy = PaperPolicy(meta_learner, warmup, self.restarts, unroller)
+            self.policy = PaperPolicy(meta_learner, warmup, restarts, unroller)
 
     @property
     def meta_learner(self) -> RateLSTM:

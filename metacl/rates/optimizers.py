@@ -12,7 +12,6 @@ from metacl.errors import InputError, unknown
 from metacl.rates.groups import ParamGroups
 
 OptimizerName = Literal["sgd", "adam", "adamw", "rmsprop", "adadelta"]
-Groups = dict[str, list[nn.Parameter]]
 
 # Each kind's dense optimiser, its sparse optimiser if there is one, and its default rate.
 _KINDS: dict[str, tuple[Any, Any, float | None]] = {

@@ -7,12 +7,12 @@ import torch
 from torch import Tensor, nn
 
 from metacl.errors import InputError, warn
-from metacl.rates.groups import ParamGroups
+from metacl.rates.groups import Groups, ParamGroups
 from metacl.rates.guard import Guard
-from metacl.rates.hypergradients import slopes
 from metacl.rates.inner.adam import InnerRatesAdam
-from metacl.rates.optimizers import GroupedOptimizer, Groups, OptimizerName, initial_rates
-from metacl.rates.policy import FixedPolicy, Policy
+from metacl.rates.optimizers import GroupedOptimizer, OptimizerName, initial_rates
+from metacl.rates.policies.hypergradients import slopes
+from metacl.rates.policies.policy import FixedPolicy, Policy
 from metacl.rates.snapshot import Snapshots
 from metacl.rates.window import Replay, Window
 from metacl.store.migrations.training_states import optimizer_state

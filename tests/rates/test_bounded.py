@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from metacl import InputError, LearnedRates, load_config, meta_train
-from metacl.rates.base_rate import Distance, Sensitivity
+from metacl.rates.policies.base_rate import Distance, Sensitivity
 from metacl.training.config.loading import bundled_names
 from metacl.training.sweep.jobs import unfold
 from tests.rates.problems import Bowls, assert_same_weights, fit, loss_at, network, train

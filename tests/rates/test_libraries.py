@@ -20,7 +20,7 @@ def test_learn2learns_wrappers_have_the_groups_of_their_module(l2l, algorithm):
     model = network()
     wrapper = getattr(l2l.algorithms, algorithm)(model, lr=0.1, **options)
     rates = LearnedRates(wrapper)
-    assert list(rates.groups) == ["0", "2", *(["wrapper"] if options else [])]
+    assert list(rates.groups) == ["0", "2", *(["other"] if options else [])]
     assert sorted(map(id, rates.weights)) == sorted(map(id, wrapper.parameters()))
     if algorithm == "MetaSGD":
         assert list(map(id, rates.groups["2"])) == [

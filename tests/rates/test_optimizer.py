@@ -287,7 +287,6 @@ def test_a_hugging_face_model_has_a_group_for_each_layer(bert):
     optimizer = LearnedRates(model)
     assert list(optimizer.groups) == ["bert.embeddings", *layers, "bert.pooler", "classifier"]
     assert optimizer.weights == list(model.parameters())
-    assert list(LearnedRates(model, initial=[1e-5, 1e-3]).groups) == ["bert", "classifier"]
 
 
 def test_hugging_faces_trainer_trains_and_resumes_in_the_middle_of_a_window(bert, tmp_path):

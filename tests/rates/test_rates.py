@@ -9,7 +9,7 @@ from metacl.errors import InputError
 from metacl.learners import MAML, MLMAN, Prototypical
 from metacl.rates import FixedRates, LearnedRates
 from metacl.rates.groups import layer_groups
-from metacl.rates.meta_learner import RateLSTM
+from metacl.rates.policies.meta_learner import RateLSTM
 from tests import toys
 from tests.rates.problems import Bowls, train
 

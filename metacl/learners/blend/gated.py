@@ -11,9 +11,9 @@ from torch import Tensor
 
 from metacl.data.tasks import NAME_TEMPLATES
 from metacl.episodes import Episode
-from metacl.learners.base import MetricLearner, Outcome
 from metacl.learners.blend.blend import CentredSupport
 from metacl.learners.blend.gate import Gate, Part, measure, parts_of
+from metacl.learners.learner import MetricLearner, Outcome
 
 Share = Annotated[float, Field(ge=0, le=1)]
 

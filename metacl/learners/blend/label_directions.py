@@ -8,7 +8,7 @@ from torch import Tensor
 
 from metacl.episodes import Batch
 from metacl.labels import LabelSpace
-from metacl.learners.base import Learner, Outcome
+from metacl.learners.learner import Learner, Outcome
 from metacl.numerics import ridge_influence
 from metacl.prediction import Examples
 

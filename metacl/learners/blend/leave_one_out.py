@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from metacl.data.tasks import NAME_TEMPLATES
 from metacl.episodes import Episode
-from metacl.learners.base import MetricLearner, Outcome
+from metacl.learners.learner import MetricLearner, Outcome
 from metacl.numerics import ridge_influence
 
 

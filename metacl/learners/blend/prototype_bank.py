@@ -9,7 +9,7 @@ from torch import Tensor
 from metacl.data import Corpus
 from metacl.episodes import Batch
 from metacl.labels import LabelSpace
-from metacl.learners.base import Learner, Outcome
+from metacl.learners.learner import Learner, Outcome
 from metacl.numerics import class_sums
 from metacl.prediction import Examples
 

@@ -8,7 +8,6 @@ from torch import nn
 
 from metacl.episodes import Episode
 from metacl.errors import require
-from metacl.learners.base import Learner, Outcome
 from metacl.learners.gradient.bert import with_adam
 from metacl.learners.gradient.inner_loop import AdaptingLearner, Rates, RatesName, Update, descend
 from metacl.learners.gradient.objectives import (
@@ -20,6 +19,7 @@ from metacl.learners.gradient.objectives import (
     prototype_head,
     zero_head,
 )
+from metacl.learners.learner import Learner, Outcome
 from metacl.learners.metric.mlman import MLMAN
 from metacl.learners.metric.proto import Prototypical
 from metacl.rates.inner.libraries import adapt_along

@@ -12,8 +12,8 @@ from torch import Tensor, nn
 
 from metacl.encoders import Encoder
 from metacl.episodes import Episode
-from metacl.learners.base import Outcome
 from metacl.learners.gradient.checkpointing import refusing_checkpoints
+from metacl.learners.learner import Outcome
 from metacl.rates.functional import call_with
 
 Weights = list[Tensor]

@@ -5,8 +5,8 @@ from typing import Any
 from pydantic import PositiveFloat, PositiveInt
 
 from metacl.episodes import Episode
-from metacl.learners.base import Outcome
 from metacl.learners.gradient.maml import MAML
+from metacl.learners.learner import Outcome
 
 
 class Reptile(MAML):

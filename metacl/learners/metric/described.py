@@ -10,7 +10,7 @@ from torch import Tensor
 
 from metacl.encoders.joined import JoinedEncoder, join_embeddings
 from metacl.episodes import Episode
-from metacl.learners.base import MetricLearner, Outcome
+from metacl.learners.learner import MetricLearner, Outcome
 from metacl.learners.metric.memory import TrainingMemory
 from metacl.text import SpannedText
 

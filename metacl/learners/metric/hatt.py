@@ -12,7 +12,7 @@ from metacl.encoders.base import Dropout
 from metacl.encoders.dropout import FastDropout
 from metacl.encoders.precision import autocast
 from metacl.errors import InputError
-from metacl.learners.base import MetricLearner
+from metacl.learners.learner import MetricLearner
 
 
 class HybridAttention(MetricLearner):

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from metacl.encoders.base import Size
 from metacl.episodes import Episode
-from metacl.learners.base import MetricLearner, Outcome
+from metacl.learners.learner import MetricLearner, Outcome
 
 
 class InductionNetwork(MetricLearner):

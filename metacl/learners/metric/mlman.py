@@ -14,7 +14,7 @@ from metacl.encoders.dropout import FastDropout
 from metacl.encoders.pooling import masked_max
 from metacl.encoders.precision import autocast
 from metacl.episodes import Episode
-from metacl.learners.base import Learner, Outcome
+from metacl.learners.learner import Learner, Outcome
 
 
 class MLMAN(Learner):

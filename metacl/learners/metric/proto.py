@@ -6,7 +6,7 @@ import torch.nn.functional as F
 from pydantic import PositiveFloat
 from torch import Tensor
 
-from metacl.learners.base import MetricLearner
+from metacl.learners.learner import MetricLearner
 from metacl.learners.metric.distances import DISTANCES, DistanceName
 
 

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from pydantic import PositiveFloat
 from torch import Tensor, nn
 
-from metacl.learners.base import MetricLearner
+from metacl.learners.learner import MetricLearner
 from metacl.numerics import ridge_influence
 
 

@@ -7,7 +7,7 @@ import torch
 from pydantic import NonNegativeInt, PositiveFloat
 from torch import Tensor
 
-from metacl.learners.base import MetricLearner
+from metacl.learners.learner import MetricLearner
 from metacl.learners.metric.distances import DISTANCES, DistanceName
 
 

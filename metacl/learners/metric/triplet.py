@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from metacl.encoders.base import Dropout, Size
 from metacl.encoders.dropout import FastDropout
 from metacl.episodes import Episode, TripletEpisode
-from metacl.learners.base import MetricLearner, Outcome
+from metacl.learners.learner import MetricLearner, Outcome
 from metacl.learners.metric.distances import DISTANCES, Distance, DistanceName
 from metacl.learners.metric.mining import MINERS, Miner, MinerName, choose, triplet_loss
 

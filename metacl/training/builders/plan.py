@@ -9,8 +9,8 @@ from metacl.encoders.devices import pick_device
 from metacl.episodes import Batch, CollectionSampler, Curriculum, Episode, TripletEpisode
 from metacl.errors import InputError, warn
 from metacl.learners import Learner
-from metacl.learners.base import check_shots
 from metacl.learners.gradient import takes_second_derivatives
+from metacl.learners.learner import check_shots
 from metacl.rates import FixedRates, LearnedRates, TaskDifficulty, WindowedOptimizer
 from metacl.training.builders.sampling import build_episode_test, build_sampler, build_stages
 from metacl.training.builders.splits import AnySplits

@@ -10,7 +10,7 @@ from metacl.data.corpus import plain
 from metacl.data.tasks import names_in_words
 from metacl.episodes.none_of_the_above import with_threshold
 from metacl.errors import InputError
-from metacl.learners.base import check_shots
+from metacl.learners.learner import check_shots
 from metacl.training.given_data import labelled_corpus
 from metacl.training.scoring.on_rows import query_logits
 

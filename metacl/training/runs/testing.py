@@ -13,7 +13,7 @@ from metacl.episodes import Episode
 from metacl.episodes.curriculum import require_count
 from metacl.errors import InputError, warn
 from metacl.learners import Outcome
-from metacl.learners.base import check_shots
+from metacl.learners.learner import check_shots
 from metacl.text import spans_of
 from metacl.training.builders.sampling import build_episode_test
 from metacl.training.results.result import Basis, Conditions

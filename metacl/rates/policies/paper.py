@@ -8,27 +8,21 @@ import torch
 from torch import Tensor
 
 from metacl.errors import InputError
-from metacl.rates.hypergradients import Unroller, first_order
-from metacl.rates.meta_learner import MetaLearner
-from metacl.rates.policy import CUT, Policy
+from metacl.rates.policies.hypergradients import Unroller, first_order
+from metacl.rates.policies.meta_learner import MetaLearner
+from metacl.rates.policies.policy import CUT, LearnedPolicy
 from metacl.rates.window import Replay, Window
 
 
-class PaperPolicy(Policy):
+class PaperPolicy(LearnedPolicy):
     """The LSTM's outputs are the rates, and it is trained to lower each window's summed loss.
 
     Args:
-        warmup: steps at the initial rates before learning begins.
         restart: after the warm-up, begin every window from the same weights.
         unroller: creates an `Unroller` at the present weights, for exact hypergradients.
-
-    Attributes:
-        hypergradient: [T, groups] the derivative of the latest window's summed loss by the
-            logarithm of each step's and layer's rate.
     """
 
     name = "paper"
-    needs_slopes = True
 
     def __init__(
         self,
@@ -37,9 +31,8 @@ class PaperPolicy(Policy):
         restart: bool = False,
         unroller: Callable[[], Unroller] | None = None,
     ) -> None:
-        self.meta_learner, self._restart, self._make_unroller = meta_learner, restart, unroller
-        self.hypergradient = torch.zeros(0, len(meta_learner.memory.logits))
-        self._warmup_left = warmup
+        super().__init__(meta_learner, warmup)
+        self._restart, self._make_unroller = restart, unroller
         self._has_anchor = False
         self._unroller: Unroller | None = None
 
@@ -84,9 +77,8 @@ class PaperPolicy(Policy):
         self.meta_learner.network.bias.sub_(math.log(CUT))
 
     def state_dict(self) -> dict[str, Any]:
-        progress = {"warmup_left": self._warmup_left, "has_anchor": self._has_anchor}
-        return self.meta_learner.state_dict() | progress
+        return super().state_dict() | {"has_anchor": self._has_anchor}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.meta_learner.load_state_dict(state)
-        self._warmup_left, self._has_anchor = state["warmup_left"], state["has_anchor"]
+        super().load_state_dict(state)
+        self._has_anchor = state["has_anchor"]

@@ -1,9 +1,11 @@
-"""What a policy is, and the simplest one. A policy proposes the rates and never touches weights."""
+"""What a policy is. It proposes the rates, and never touches the weights."""
 
 from typing import Any
 
+import torch
 from torch import Tensor
 
+from metacl.rates.policies.meta_learner import MetaLearner
 from metacl.rates.window import Replay, Window
 
 # The rates are divided by this after a divergence.
@@ -72,3 +74,25 @@ class FixedPolicy(Policy):
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.rates = state["rates"].to(self.rates)
+
+
+class LearnedPolicy(Policy):
+    """A policy with an LSTM, which begins to learn after `warmup` steps at the initial rates.
+
+    Attributes:
+        hypergradient: [T, groups] the derivative of the latest window's summed loss by the
+            logarithm of each step's and layer's rate.
+    """
+
+    needs_slopes = True
+
+    def __init__(self, meta_learner: MetaLearner, warmup: int) -> None:
+        self.meta_learner, self._warmup_left = meta_learner, warmup
+        self.hypergradient = torch.zeros(0, len(meta_learner.memory.logits))
+
+    def state_dict(self) -> dict[str, Any]:
+        return self.meta_learner.state_dict() | {"warmup_left": self._warmup_left}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.meta_learner.load_state_dict(state)
+        self._warmup_left = state["warmup_left"]

@@ -9,7 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from metacl.rates.functional import call_with, differentiable
-from metacl.rates.optimizers import Groups, sparse_tables
+from metacl.rates.groups import Groups
+from metacl.rates.optimizers import sparse_tables
 
 
 @torch.no_grad()
@@ -22,19 +23,29 @@ def slopes(groups: Groups, start: Mapping[Tensor, Tensor]) -> Tensor:
     totals = []
     for weights in groups.values():
         products = [weights[0].new_zeros(())]
-        for weight in weights:
-            if weight.grad is None:
-                continue
-            if weight.grad.is_sparse:
-                # Store the coalesced gradient, since the update rule would compute it anyway.
-                weight.grad = weight.grad.coalesce()
-                rows, gradient = weight.grad.indices()[0], weight.grad.values()
-                moved = weight.index_select(0, rows).sub_(start[weight].index_select(0, rows))
-            else:
-                gradient, moved = weight.grad, weight - start[weight]
-            products.append(torch.dot(gradient.flatten(), moved.flatten()))
+        for weight, gradient, used_part in used_gradients(weights):
+            products.append(gradient @ (used_part(weight) - used_part(start[weight])))
         totals.append(torch.stack(products).sum())
     return torch.stack(totals)
+
+
+def used_gradients(
+    weights: Sequence[Tensor],
+) -> Iterator[tuple[Tensor, Tensor, Callable[[Tensor], Tensor]]]:
+    """Each weight that has a gradient, that gradient flattened, and a function that flattens a
+    tensor of the weight's shape alike. Of a sparse gradient, both keep only the rows that it has.
+    """
+    for weight in weights:
+        if weight.grad is not None and weight.grad.is_sparse:
+            # Store the coalesced gradient, since the update rule would compute it anyway.
+            weight.grad = weight.grad.coalesce()
+            yield weight, weight.grad.values().flatten(), partial(_rows, weight.grad.indices()[0])
+        elif weight.grad is not None:
+            yield weight, weight.grad.flatten(), torch.flatten
+
+
+def _rows(rows: Tensor, table: Tensor) -> Tensor:
+    return table.index_select(0, rows).flatten()
 
 
 def first_order(window_slopes: Tensor) -> Tensor:

@@ -7,14 +7,13 @@ its rates as a multiple of the initial ones.
 """
 
 import math
-from collections.abc import Iterator
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from metacl.rates.hypergradients import slopes
-from metacl.rates.optimizers import Groups
+from metacl.rates.groups import Groups
+from metacl.rates.policies.hypergradients import slopes, used_gradients
 from metacl.rates.window import Window
 
 # The relative change in the model's outputs that one step should make at the start. It was chosen
@@ -40,7 +39,8 @@ class Sensitivity:
     @staticmethod
     def measure(weights: list[Any]) -> Tensor:
         """The sum over the tensors of the squared effect of doubling each."""
-        effects = [gradient @ weight for gradient, weight in _used(weights, with_values=True)]
+        used = used_gradients(weights)
+        effects = [g.float() @ used_part(weight).float() for weight, g, used_part in used]
         return torch.stack([weights[0].new_zeros(()), *effects]).square().sum()
 
     def estimate(self, sizes: Tensor, window_slopes: Tensor, doublings: Tensor) -> float:
@@ -73,7 +73,8 @@ class Distance:
     @staticmethod
     def measure(weights: list[Any], is_adaptive: bool) -> Tensor:
         """|g|^2, or for an adaptive rule sum(|g|), since Adam divides g by about its own size."""
-        lengths = [g.abs().sum() if is_adaptive else g @ g for g, _ in _used(weights)]
+        gradients = (gradient.float() for _, gradient, _ in used_gradients(weights))
+        lengths = [g.abs().sum() if is_adaptive else g @ g for g in gradients]
         return torch.stack([weights[0].new_zeros(()), *lengths]).sum()
 
     def estimate(self, sizes: Tensor, origin_slopes: Tensor, efforts: Tensor) -> float:
@@ -158,17 +159,3 @@ class BaseRate:
         origins = zip(self._weights, state["origin"], strict=bool(state["origin"]))
         self._origin = {weight: origin.to(weight, copy=True) for weight, origin in origins}
         self._measured = [step.to(self._weights[0].device) for step in state["measured"]]
-
-
-def _used(weights: list[Any], with_values: bool = False) -> Iterator[tuple[Tensor, Any]]:
-    """Yield each flattened gradient and, with `with_values`, the matching weights."""
-    for weight in weights:
-        if weight.grad is None:
-            continue
-        gradient, values = weight.grad, weight
-        if gradient.is_sparse:
-            # Store the coalesced gradient, since the update rule would compute it anyway.
-            weight.grad = gradient = gradient.coalesce()
-            values = weight[gradient.indices()[0]] if with_values else None
-            gradient = gradient.values()
-        yield gradient.flatten().float(), values.flatten().float() if with_values else None

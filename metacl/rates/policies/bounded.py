@@ -5,10 +5,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from metacl.rates.base_rate import BaseRate
-from metacl.rates.hypergradients import first_order
-from metacl.rates.meta_learner import MetaLearner
-from metacl.rates.policy import CUT, Policy
+from metacl.rates.policies.base_rate import BaseRate
+from metacl.rates.policies.hypergradients import first_order
+from metacl.rates.policies.meta_learner import MetaLearner
+from metacl.rates.policies.policy import CUT, LearnedPolicy
 from metacl.rates.window import Replay, Window
 
 # The largest factor over the smallest. A factor starts at 1, a quarter of the way up that range.
@@ -18,30 +18,20 @@ _FIRST_OUTPUT = 0.25
 _LARGEST_LOGIT = 3.0
 
 
-class BoundedPolicy(Policy):
+class BoundedPolicy(LearnedPolicy):
     """Each layer's rate is the base rate times the LSTM's factor, between 0.71 and 2.83.
 
     The range reaches further up than down, to offset short-horizon bias. A window's few steps show
     all the noise that a rate adds but little of the progress, so a hypergradient that asks for a
     higher rate is reliable, and one that asks for a lower rate mostly is not.
-
-    Args:
-        warmup: steps at the initial rates before learning begins.
-
-    Attributes:
-        hypergradient: [T, groups] the derivative of the latest window's summed loss by the
-            logarithm of each step's and layer's rate.
     """
 
     name = "bounded"
-    needs_slopes = True
 
     def __init__(self, base: BaseRate, hidden: int, meta_rate: float, warmup: int = 0) -> None:
-        self.base, self._warmup_left = base, warmup
-        self.meta_learner = MetaLearner(
-            torch.full_like(base.initial, _FIRST_OUTPUT), hidden, meta_rate
-        )
-        self.hypergradient = torch.zeros(0, len(base.initial))
+        first_outputs = torch.full_like(base.initial, _FIRST_OUTPUT)
+        super().__init__(MetaLearner(first_outputs, hidden, meta_rate), warmup)
+        self.base = base
 
     def plan(self, steps: int) -> Tensor:
         return self.base.size * self.base.initial * _factors(self.meta_learner.outputs(steps))
@@ -65,13 +55,11 @@ class BoundedPolicy(Policy):
         self.base.cut(CUT)
 
     def state_dict(self) -> dict[str, Any]:
-        own = {"base": self.base.state_dict(), "warmup_left": self._warmup_left}
-        return self.meta_learner.state_dict() | own
+        return super().state_dict() | {"base": self.base.state_dict()}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.meta_learner.load_state_dict(state)
+        super().load_state_dict(state)
         self.base.load_state_dict(state["base"])
-        self._warmup_left = state["warmup_left"]
 
 
 def _factors(outputs: Tensor) -> Tensor:

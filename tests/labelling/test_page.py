@@ -13,6 +13,14 @@ from tests.labelling.sittings import TOKEN, Tab, sitting
 pytestmark = pytest.mark.filterwarnings("ignore::metacl.errors.MetaclWarning")
 MARKUP = '<img src=x onerror="document.title=1">'
 ARABIC = "iPhone أين طلبي؟ لم يصل بعد"
+ENTER_AS_THE_NEXT_ROW_SHOWS = """() => new MutationObserver((_, observer) => {
+    observer.disconnect();
+    setTimeout(() => {
+        const key = new KeyboardEvent("keydown", {key: "Enter", bubbles: true});
+        document.activeElement.dispatchEvent(key);
+        window.hasBounced = true;
+    });
+}).observe(document.getElementById("text"), {childList: true})"""
 
 
 @pytest.fixture(scope="module")
@@ -212,21 +220,25 @@ def test_the_page_says_so_when_a_label_was_not_saved(person):
 @pytest.mark.parametrize("classes", [dict.fromkeys(["refund", "late", "lost"], "")])
 def test_a_double_click_or_a_bouncing_key_acts_once(person):
     page = person.page
-    for count, act in enumerate(
-        [
-            lambda: page.get_by_role("option").first.dblclick(delay=80),
-            lambda: page.get_by_role("button", name="None of these").dblclick(delay=80),
-            lambda: (page.keyboard.press("Enter", delay=100), page.keyboard.press("Enter")),
-        ],
-        1,
-    ):
-        act()
-        page.wait_for_timeout(200)  # for a second answer, if there is one
-        person.expect(page.locator("#labelled")).to_have_text(str(count))
-        assert len(person.tab.labels()) == count
+
+    def double_click(control, said):
+        """The second click comes when the first has changed the page."""
+        control.click()
+        person.sees(f"Saved. {said}")
+        page.mouse.down(click_count=2)
+        page.mouse.up(click_count=2)
+
+    changes = []
+    page.on("request", lambda sent: sent.method == "POST" and changes.append(sent.url))
+    double_click(page.get_by_role("option").first, f"Labelled {person.options()[0]}")
+    double_click(page.get_by_role("button", name="None of these"), "Labelled none of these")
+    page.evaluate(ENTER_AS_THE_NEXT_ROW_SHOWS)
+    person.press("Enter", said=f"Labelled {person.options()[0]}")
+    page.wait_for_function("() => window.hasBounced")
     person.click("Classes", "link")
-    page.get_by_role("button", name="Remove: late").dblclick(delay=80)
-    person.sees("Saved. Removed the class late")
+    double_click(page.get_by_role("button", name="Remove: late"), "Removed the class late")
+    person.click("Model", "link")
+    assert [address.rsplit("/", 1)[1] for address in changes] == [*["answer"] * 3, "remove"]
     assert list(person.tab.counts()) == ["lost", "refund"]
 
 
@@ -328,10 +340,13 @@ def test_the_keys_work_wherever_the_focus_is(person):
 @pytest.mark.parametrize("classes", [{"refund": "", "late": ""}])
 def test_a_slow_save_shows_and_keeps_the_letters_typed_meanwhile(person):
     held = person.hold_answers()
+    person.page.clock.install()
     first = person.text.text_content()
     person.page.keyboard.type("ref\nla\nte")
     person.sees("Saving…")
     person.expect(person.find).to_have_value("late")
+    person.page.clock.fast_forward(5000)
+    person.expect(person.page.locator("#problem")).to_contain_text("Still saving")
     held[0].continue_()
     person.page.unroute("**/api/answer")
     person.sees("Saved. Labelled refund")

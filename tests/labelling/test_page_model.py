@@ -1,6 +1,8 @@
 """The page beside a saved model, which other commands change too."""
 
+import json
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -125,3 +127,16 @@ def test_labelling_goes_on_when_the_model_is_damaged_or_removed(file, folder, be
         shutil.rmtree(folder)
         assert not tab.get()["training"]["has_model"]
         assert tab.labels() == {A: ["x"], B: ["x"], C: ["y"]}
+
+
+def test_a_sitting_of_the_last_release_goes_on(tmp_path, bert):
+    stored = Path(__file__).parents[1] / "formats/v2"
+    shutil.unpack_archive(stored / "saved.zip", tmp_path)
+    answers = json.loads((stored / "saved.json").read_text())["labelling"]["answers"]
+    expected = {text: labels for text, labels in answers.items() if labels is not None}
+    with sitting(tmp_path / "labelling/rows.csv", bert) as (session, url):
+        tab = Tab(url)
+        assert tab.labels() == expected
+        tab.train(session)
+    examples = Predictor.load(tmp_path / "labelling/model").examples
+    assert {text: list(labels) for text, labels in examples} == expected

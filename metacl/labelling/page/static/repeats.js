@@ -18,25 +18,26 @@ export async function once(change) {
 }
 
 function isSame(first, second) {
-  if (first?.type !== second.type) return false;
-  if (first.type === "keydown") return first.key === second.key;
+  if (first.key || second.key) return first.key === second.key;
   return Math.hypot(first.x - second.x, first.y - second.y) < PIXELS_IN_A_DOUBLE_CLICK;
 }
 
+function isRepeat(event) {
+  if (event.detail > 1 && event.target.closest(CONTROLS)) return true;
+  return ignored !== null && isSame(ignored, event) && performance.now() < ignoredUntil;
+}
+
 function watch(event) {
-  const isClick = event.type === "click";
-  if (isClick && !event.detail) return; // made by a key or by a script
-  const isDoubleClick = isClick && event.detail > 1 && event.target.closest(CONTROLS);
-  const now = performance.now();
-  if (isDoubleClick || (isSame(ignored, event) && now < ignoredUntil)) {
+  if (event.type === "click" && !event.detail) return; // made by a key or by a script
+  if (isRepeat(event)) {
     event.preventDefault();
     event.stopImmediatePropagation();
-    ignoredUntil = Math.max(ignoredUntil, now + MILLISECONDS_TO_SEE);
+    ignoredUntil = Math.max(ignoredUntil, performance.now() + MILLISECONDS_TO_SEE);
   } else {
     [latest, ignored] = [event, null];
   }
 }
 
-addEventListener("click", watch, { capture: true });
-addEventListener("keydown", watch, { capture: true });
+// The press of a second click would move the focus to its button, and Enter would then work that.
+for (const type of ["mousedown", "click", "keydown"]) addEventListener(type, watch, { capture: true });
 addEventListener("input", () => (ignored = null));

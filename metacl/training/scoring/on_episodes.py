@@ -102,19 +102,18 @@ class EpisodeTest:
 
     def fingerprint(self) -> str:
         """Equal for tests that show the same texts in the same places, with the same targets."""
+        texts = list(chain.from_iterable(episode.texts for episode in self.episodes))
+        # Episodes share their corpus's objects, so each object's content is read only once.
         numbers: dict[str, int] = {}
-        digest = hashlib.sha256()
-        distinct = {id(text): text for episode in self.episodes for text in episode.texts}
         number_of = {
             identity: numbers.setdefault(content_key(text), len(numbers))
-            for identity, text in distinct.items()
+            for identity, text in dict(zip(map(id, texts), texts, strict=True)).items()
         }
-        for episode in self.episodes:
-            texts = [number_of[id(text)] for text in episode.texts]
-            layout = episode.task, episode.ways, texts, episode.targets.tolist()
-            digest.update(ascii(layout).encode())
-        digest.update(ascii([*numbers, sorted((self.sources or {}).items())]).encode())
-        return digest.hexdigest()
+        places = np.array([number_of[id(text)] for text in texts], dtype="<i8")
+        labels = torch.cat([episode.labels for episode in self.episodes]).numpy().astype("<i8")
+        layouts = [(episode.task, episode.shots, len(episode.texts)) for episode in self.episodes]
+        about = ascii([*numbers, layouts, sorted((self.sources or {}).items())])
+        return hashlib.sha256(about.encode() + places.tobytes() + labels.tobytes()).hexdigest()
 
     def best_threshold(self, learner: nn.Module) -> float:
         """The threshold for "none" that is most accurate on these episodes."""
@@ -145,8 +144,8 @@ def _answers(learner: nn.Module, episodes: Sequence[Episode]) -> Answers:
 def _with_targets(batches: Iterable[Tensor], episodes: Sequence[Episode]) -> Answers:
     answers, done = [], 0
     for logits in batches:
-        targets = [episode.targets for episode in episodes[done : done + len(logits)]]
-        answers.append((logits.detach().float().cpu(), torch.stack(targets)))
+        labels = torch.stack([episode.labels for episode in episodes[done : done + len(logits)]])
+        answers.append((logits.detach().float().cpu(), labels[:, -logits.shape[1] :]))
         done += len(logits)
     return answers
 

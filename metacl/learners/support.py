@@ -34,7 +34,9 @@ def _through_episodes(learner: nn.Module, support: Corpus) -> Scorer:
     """
     class_ids, shots = np.arange(len(support.classes)), int(support.sizes.max())
     turns = np.arange(shots) % np.maximum(support.sizes, 1)[:, None]
-    rows = support.content_order.rows_of(class_ids[:, None], turns).ravel()
+    # In the order given, as `MetricLearner.condition` has them, since a learner may depend on it.
+    starts = np.cumsum(support.sizes) - support.sizes
+    rows = np.argsort(support.class_ids, kind="stable")[starts[:, None] + turns].ravel()
     texts, labels = [support.texts[row] for row in rows], torch.from_numpy(class_ids.repeat(shots))
 
     def logits(queries: Sequence[str]) -> Tensor:

@@ -302,10 +302,12 @@ def test_the_command_goes_on_after_a_kill(cli, file, bert):
 
 def test_bad_input_is_refused_before_anything_is_made(cli, file, tmp_path):
     optional("uvicorn")
-    assert "not an empty folder" in cli("label", file, "-o", file).refusal()
+    assert "it is the input" in cli("label", file, "-o", file).refusal()
+    (taken := tmp_path / "notes.txt").write_text("kept")
+    assert "not an empty folder" in cli("label", file, "-o", taken).refusal()
     assert "must be a folder" in cli("label", file, "-o", tmp_path / "m.zip").refusal()
     assert "no column" in cli("label", file, "-o", tmp_path / "m", "--text-column", "z").refusal()
-    assert list(tmp_path.iterdir()) == [file]
+    assert set(tmp_path.iterdir()) == {file, taken}
 
 
 def test_a_damaged_file_of_labels_is_left_as_it_is(tmp_path):

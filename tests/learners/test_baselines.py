@@ -6,10 +6,12 @@ import torch
 from sklearn import linear_model
 
 from metacl.encoders.base import evaluating
-from metacl.episodes import EpisodeSampler
+from metacl.episodes import Curriculum, EpisodeSampler, Stage
 from metacl.learners import InductionNetwork, LogisticRegression, SoftKMeans
 from metacl.learners.scoring import episode_logits
 from metacl.learners.support import condition
+from metacl.rates import FixedRates
+from metacl.training.loop import Trainer
 from tests import toys
 
 CORPUS = toys.corpus()
@@ -22,7 +24,10 @@ def test_induction_follows_the_papers_algorithm():
         return x.norm() ** 2 / (1 + x.norm() ** 2) * x / x.norm()
 
     learner = InductionNetwork(toys.glove(), slices=7).double().eval()
+    for weight in learner.parameters():
+        weight.data += 0.1 * torch.randn_like(weight)
     support, queries = EPISODE.split(learner.encoder(EPISODE.texts))
+    support, queries = support - support.mean((0, 1)), queries - support.mean((0, 1))
     slices = learner.tensor.weight.view(7, 12, 12)
     scores = torch.zeros(len(queries), 4, dtype=torch.float64)
     for i, examples in enumerate(support):
@@ -38,6 +43,22 @@ def test_induction_follows_the_papers_algorithm():
     torch.testing.assert_close(outcome.logits.sigmoid(), scores)
     wanted = (EPISODE.targets[:, None] == torch.arange(4)).double()
     torch.testing.assert_close(outcome.loss, (scores - wanted).square().sum())
+
+
+@pytest.mark.parametrize("kind", [InductionNetwork, SoftKMeans])
+def test_a_baseline_trains(kind):
+    torch.manual_seed(0)
+    learner = kind(toys.glove(hidden=32))
+    episodes = list(EpisodeSampler(CORPUS, 3, seed=1, ways=5, episodes=20))
+
+    def loss():
+        with evaluating(learner):
+            return sum(learner(episode).loss for episode in episodes)
+
+    before = loss()
+    rates = FixedRates(learner, "adam", 0.003)
+    Trainer(learner, EpisodeSampler(CORPUS, 3), Curriculum([Stage(5)], 100), rates).run()
+    assert loss() < 0.7 * before
 
 
 def plain_soft_kmeans(support, queries, iterations):

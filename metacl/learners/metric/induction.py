@@ -17,12 +17,14 @@ class InductionNetwork(MetricLearner):
 
     The sigmoid of a logit is the paper's relation score, and the loss is its squared error.
 
+    Unlike in the paper, embeddings are centred on the support's mean. A ReLU encoder's embeddings
+    share a large mean, with which all class vectors look alike and training stays at chance.
+
     Args:
         iterations: of the routing.
         slices: the matrices of the neural tensor layer.
     """
 
-    scores_classes_apart = True
     scores_stacked_episodes = True
 
     def __init__(self, encoder: Any, iterations: PositiveInt = 3, slices: Size = 100) -> None:
@@ -31,8 +33,17 @@ class InductionNetwork(MetricLearner):
         self.transform = nn.Linear(encoder.size, encoder.size)
         self.tensor = nn.Linear(encoder.size, slices * encoder.size, bias=False)
         self.relation = nn.Linear(slices, 1)
+        # Start near the dot product of the query and the class, which is slow to learn.
+        with torch.no_grad():
+            nn.init.eye_(self.transform.weight)
+            self.transform.bias.zero_()
+            self.tensor.weight.add_(torch.eye(encoder.size).repeat(slices, 1))
+            self.relation.weight.fill_(1 / slices)
+            self.relation.bias.fill_(-2.0)  # most pairs are not related
 
     def score(self, support: Tensor, queries: Tensor, described: Tensor | None = None) -> Tensor:
+        centre = support.mean((-3, -2))[..., None, :]
+        support, queries = support - centre[..., None, :], queries - centre
         matrices = self.tensor(self.induce(support)).unflatten(-1, (-1, queries.shape[-1]))
         relations = torch.einsum("...csd,...qd->...qcs", matrices, queries).relu()
         return self.relation(relations)[..., 0]

@@ -4,6 +4,8 @@ import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain, filterfalse
 from pathlib import Path
 
 import chardet
@@ -76,7 +78,11 @@ def open_text(source: ByteSource, encoding: str | None) -> TextFile:
     """The source as text, in the given encoding or else in the one that chardet finds."""
     if encoding:
         return TextFile(source, encoding)
-    sample = source.read(_SAMPLE_BYTES)
+    with source.open() as stream:
+        # ASCII says nothing about the encoding, and the first accent may be in the last line.
+        first = stream.read(_SAMPLE_BYTES)
+        blocks = chain([first], iter(partial(stream.read, _SAMPLE_BYTES), b""))
+        sample = next(filterfalse(bytes.isascii, blocks), first)
     found = chardet.detect(
         sample,
         encoding_era=chardet.EncodingEra.MODERN_WEB,

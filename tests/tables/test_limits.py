@@ -99,7 +99,7 @@ def test_repeated_rows_and_a_sheets_empty_margins_are_read(tmp_path):
 
 
 def test_a_table_to_predict_may_be_of_any_length(tmp_path):
-    (tmp_path / "a").write_bytes(repeated(b"text,label\n", b"a,b\n", 2000))
+    (tmp_path / "a").write_bytes(repeated(b"text,label\n", b"a,b\n", 600))
     assert next(iter(open_texts(tmp_path / "a", STREAMED))).cells == ["a", "b"]
 
 

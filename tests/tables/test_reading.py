@@ -212,8 +212,11 @@ def test_a_stray_quote_in_a_tsv_is_text_or_is_named(saved):
         return read_labelled(saved("text\tlabel\n" + "".join(f"{text}\tx\n" for text in texts)))[0]
 
     assert read('5" nail', 'say "hi"') == ['5" nail', 'say "hi"']
-    with pytest.raises(InputError, match="line 3: a quote is not closed"):
-        read("plain", '"Hi" there')
+    assert read('"Hi" there', "plain", '"A" or "B"') == ['"Hi" there', "plain", '"A" or "B"']
+    assert cells(saved('text\n"Hi," she said\nplain\n')) == [['"Hi," she said'], ["plain"]]
+    for unclosed in (["plain", '"Hi there'], ["plain", '"Hi there', 'say "hi"']):
+        with pytest.raises(InputError, match=r"line 3: a quote is not closed.*put the whole cell"):
+            read(*unclosed)
     with pytest.warns(MetaclWarning, match="line 2: a quote opens here and closes on line 4"):
         read('"open', "plain", 'shut"')
 
@@ -221,6 +224,8 @@ def test_a_stray_quote_in_a_tsv_is_text_or_is_named(saved):
 def test_rows_between_stray_quotes_in_a_csv_are_named_and_a_letter_is_not(saved):
     with pytest.warns(MetaclWarning, match="line 2: a quote opens here and closes on line 4"):
         read_labelled(saved('text,label\n"one,x\ntwo,y\nthree",z\n'))
+    with pytest.warns(MetaclWarning, match="line 2: a quote opens here and closes on line 4"):
+        read_labelled(saved('text,label\n"one,x\nnot labelled,\nthree",z\n'))
     letter = "Hi Ann,\nyes, please\nthanks"
     assert read_labelled(saved(f'text,label\n"{letter}",z\n')) == ([letter], ["z"])
 
@@ -279,6 +284,15 @@ def test_a_legacy_encoding_is_found(saved, encoding, text):
     content = "text,label\n" + "a plain and simple line,x\n" * 20 + f'"{text}",y\n' * 30
     with pytest.warns(MetaclWarning, match="--encoding"):
         assert read_labelled(saved(content.encode(encoding)))[0][-1] == text
+    assert read_labelled(saved(content))[0][-1] == text
+
+
+@pytest.mark.parametrize("lines", [8332, 8333, 17_000])
+def test_the_first_accent_may_come_late(saved, lines):
+    text = "Où est ma carte ? Elle a été volée à côté du café"
+    content = "text,label\n" + "a plain simple line,low\n" * lines + f"{text},y\n"
+    with pytest.warns(MetaclWarning, match="--encoding"):
+        assert read_labelled(saved(content.encode("latin-1")))[0][-1] == text
     assert read_labelled(saved(content))[0][-1] == text
 
 

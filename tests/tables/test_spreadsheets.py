@@ -90,3 +90,13 @@ def test_any_other_format_is_named_by_its_column(path, value, code):
     book.save(path)
     with pytest.warns(MetaclWarning, match=f"column 'label'.*'{value}' on line 4"):
         read_labelled(path)
+
+
+@pytest.mark.parametrize("stray", ["A1048576", "B1048576", "F1048576"])
+def test_a_stray_cell_far_below_adds_one_row_and_not_a_million(path, stray):
+    book = openpyxl.Workbook()
+    for row in [["text", "label"], ["a", "x"], [], ["b", "y"]]:
+        book.active.append(row)
+    book.active[stray] = "stray"
+    book.save(path)
+    assert [row.line for row in open_table(path, [["text"]])] == [2, 3, 4, 1_048_576]

@@ -71,29 +71,38 @@ def _rows(
             row_lines.append(line)
             yield line
 
-    try:
-        for cells in csv.reader(feed(), delimiter=separator, skipinitialspace=spaced, strict=True):
-            if len(row_lines) > 1 and not warned and _are_rows(row_lines, separator, len(cells)):
-                warned.add(start)
-                warn(
-                    f"{file.path}, line {start}: a quote opens here and closes on line "
-                    f"{start + len(row_lines) - 1}, so these lines were read as one row; if they "
-                    "are separate rows, remove that quote"
-                )
-            yield Row(start, cells if row_lines[0].strip(" \r\n") else [])
-            start += len(row_lines)
-            row_lines.clear()
-    except csv.Error:
-        raise InputError(
-            f"{file.path}, line {start}: a quote is not closed where its cell ends; put the whole "
-            'cell in quotes, and write a quote inside it as ""'
-        ) from None
+    reader = csv.reader(feed(), delimiter=separator, skipinitialspace=spaced, strict=True)
+    while True:
+        try:
+            cells = next(reader)
+        except StopIteration:
+            return
+        except csv.Error:
+            # Most programs quote nothing in TSV or in one column, where `"Hi" she said` is a text.
+            is_text = separator in ("\t", _NO_SEPARATOR) and len(row_lines) == 1
+            if not is_text or row_lines[0].count('"') % 2:
+                raise InputError(
+                    f"{file.path}, line {start}: a quote is not closed where its cell ends; put "
+                    'the whole cell in quotes, and write a quote inside it as ""'
+                ) from None
+            cells = row_lines[0].rstrip("\r\n").split(separator)
+        if len(row_lines) > 1 and not warned and _are_rows(row_lines, separator, len(cells)):
+            warned.add(start)
+            warn(
+                f"{file.path}, line {start}: a quote opens here and closes on line "
+                f"{start + len(row_lines) - 1}, so these lines were read as one row; if they "
+                "are separate rows, remove that quote"
+            )
+        yield Row(start, cells if row_lines[0].strip(" \r\n") else [])
+        start += len(row_lines)
+        row_lines.clear()
 
 
 def _are_rows(lines: list[str], separator: str, width: int) -> bool:
-    """Whether each line has a row's separators. In prose, a space follows a comma."""
+    """Whether most lines have a row's separators. In prose, a space follows a comma."""
     between_cells = re.compile(re.escape(separator) + r"\S")
-    return all(len(between_cells.findall(line)) == width - 1 for line in lines if line.strip())
+    whole = [len(between_cells.findall(line)) == width - 1 for line in lines if line.strip()]
+    return whole[0] and 2 * sum(whole) > len(whole)
 
 
 def _plain_lines(file: TextFile) -> Iterator[Row]:

@@ -2,6 +2,7 @@
 
 import pickle
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import IO, Any
 
@@ -16,15 +17,15 @@ def sheets(file: IO[bytes]) -> list[tuple[Any, ...]]:
         if tab.typ == SheetTypeEnum.WorkSheet:
             sheet = book.get_sheet_by_name(tab.name)
             left = sheet.start[1] if sheet.start else 0
-            rows = _values(file, sheet, left) if sheet.start else []
+            rows = _values(file, sheet, left) if sheet.start else {}
             is_visible = tab.visible == SheetVisibleEnum.Visible
             found.append((tab.name, is_visible, left, sheet.width, rows, sheet.merged_cell_ranges))
     return found
 
 
-def _values(file: IO[bytes], sheet: Any, left: int) -> list[list[Any]]:
+def _values(file: IO[bytes], sheet: Any, left: int) -> dict[int, list[Any]]:
     try:
-        return [[] if row.count("") == len(row) else row for row in sheet.iter_rows()]
+        return _filled(sheet.iter_rows())
     except MemoryError:
         raise
     except BaseException:  # calamine panics at a huge number that is formatted as a date
@@ -33,7 +34,11 @@ def _values(file: IO[bytes], sheet: Any, left: int) -> list[list[Any]]:
         other = openpyxl.load_workbook(file, read_only=True, data_only=True)[sheet.name]
         area = {"min_col": left + 1, "max_col": left + sheet.width, "max_row": sheet.end[0] + 1}
         rows = other.iter_rows(values_only=True, **area)
-        return [["" if value is None else value for value in row] for row in rows]
+        return _filled(["" if value is None else value for value in row] for row in rows)
+
+
+def _filled(rows: Iterable[list[Any]]) -> dict[int, list[Any]]:
+    return {line: row for line, row in enumerate(rows, 1) if row.count("") < len(row)}
 
 
 def parquet_size(file: IO[bytes], batch_rows: str, most_batch: str, most: str) -> tuple[int, int]:

@@ -5,7 +5,7 @@ import zipfile
 from collections import defaultdict
 from collections.abc import Iterator
 from decimal import Decimal
-from itertools import islice
+from itertools import dropwhile, islice, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,13 +18,14 @@ from metacl.tables.source import ZIP_SIGNATURE, ByteSource
 from metacl.tables.table import Choices, Row, Table, first_choice, fold, quoted
 
 MAX_UNPACKED_BYTES = 1_000_000_000
+_LONGEST_GAP = 1000
 
 
 class Sheet(NamedTuple):
-    """A worksheet's values, in every line from the first and `width` columns from `left`.
+    """A worksheet's values, in `width` columns from `left`.
 
     Attributes:
-        values: an empty list stands for a row of empty cells.
+        values: of each line that has any, from 1.
         merged: the first and last (row, column) of each merged cell, from 0.
     """
 
@@ -32,12 +33,15 @@ class Sheet(NamedTuple):
     is_visible: bool
     left: int
     width: int
-    values: list[list[Any]]
+    values: dict[int, list[Any]]
     merged: list[tuple[tuple[int, int], tuple[int, int]]] | None
 
     def rows(self) -> Iterator[Row]:
-        for line, values in enumerate(self.values, 1):
-            yield Row(line, list(map(_cell, values)) or [""] * self.width)
+        """Empty rows keep their places, unless there are so many that a stray cell made them."""
+        for above, line in pairwise([0, *self.values]):
+            if line - above - 1 <= _LONGEST_GAP:
+                yield from (Row(empty, [""] * self.width) for empty in range(above + 1, line))
+            yield Row(line, list(map(_cell, self.values[line])))
 
 
 def open_workbook(source: ByteSource, choices: Choices, sheet_name: str | None) -> Table:
@@ -60,7 +64,7 @@ def open_workbook(source: ByteSource, choices: Choices, sheet_name: str | None) 
 
     def read_grid() -> Iterator[Row]:
         carried: dict[int, tuple[int, str]] = {}  # column -> (last line, value) of a merged cell
-        for line, cells in islice(sheet.rows(), header.line - 1, None):
+        for line, cells in dropwhile(lambda row: row.line < header.line, sheet.rows()):
             for column in used:
                 cells[column] = shown.get((line, column), cells[column])
             carried |= {column: (last, cells[column]) for column, last in merged.get(line, [])}
@@ -142,9 +146,9 @@ def _formatted_cells(
     """
     numbers = {
         (line, column): values[column]
-        for line, values in enumerate(sheet.values[header.line :], header.line + 1)
+        for line, values in sheet.values.items()
         for column in columns
-        if values and not isinstance(values[column], str | bool)
+        if line > header.line and not isinstance(values[column], str | bool)
     }
     if not numbers:
         return {}

@@ -105,16 +105,19 @@ def _remove_hidden(folder: Path) -> None:
 def remove_abandoned(parent: Path) -> None:
     """Remove the scratch folders that killed processes have left in a folder.
 
-    One that is in use is locked, and the lock is released when its process ends.
+    One that is in use is locked, and the lock is released when its process ends. Release 0.2
+    named them after their output, so only the lock beside one tells it from another program's.
     """
     from filelock import FileLock
 
-    for folder in list(parent.glob(_HIDDEN)):
+    for folder in list(parent.glob(_HIDDEN.replace("metacl", "*"))):
+        lock = folder.with_suffix(".lock")
         with suppress(OSError):  # it is in use, or another user's
-            if os.access(folder, os.W_OK):
-                with FileLock(folder.with_suffix(".lock"), blocking=False):
+            is_ours = folder.match(_HIDDEN) or (folder.is_dir() and lock.exists())
+            if is_ours and os.access(folder, os.W_OK):
+                with FileLock(lock, blocking=False):
                     remove(folder)
-                remove(folder.with_suffix(".lock"))
+                remove(lock)
 
 
 def remove(path: Path) -> None:

@@ -56,3 +56,12 @@ def test_a_swapped_folder_keeps_only_the_users_files(tmp_path, monkeypatch, can_
         write_text(draft / "part", "new")
     found = {path.name: path.read_text() for path in tmp_path.glob("*/*")}
     assert found == {"part": "new", "notes": "previous"}
+
+
+def test_a_write_removes_the_drafts_of_release_0_2_and_no_other_programs(tmp_path):
+    for name in (".model.0123abcd.part/model/weights", ".other.0123abcd.part/download"):
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).touch()
+    (tmp_path / ".model.0123abcd.lock").touch()
+    write_text(tmp_path / "new", "")
+    assert sorted(path.name for path in tmp_path.iterdir()) == [".other.0123abcd.part", "new"]

@@ -1,6 +1,8 @@
 """The `predict` command."""
 
+from collections.abc import Iterator
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
@@ -65,5 +67,11 @@ def predict(
     else:
         options = ReadOptions(text_column, encoding=encoding, sheet=sheet, streamed=True)
         table = open_texts(file, for_model(options, model, load))
-    destination = TableOutput(output, [model, file], LabelsElsewhere(table), "prediction")
+
+    def predictions_for(earlier: Table) -> Iterator[str]:
+        rows = islice(answered_rows(load(), earlier, threshold=threshold), 1, None)
+        return (row[len(earlier.columns)] for row in rows)
+
+    elsewhere = LabelsElsewhere(table, answers_to=predictions_for)
+    destination = TableOutput(output, [model, file], elsewhere, "prediction")
     destination.write(answered_rows(load(), table, top_k, threshold, explain, probabilities))

@@ -15,20 +15,29 @@ from metacl.errors import InputError
 from metacl.labels import NONE_LABEL
 from metacl.storage import PlaceTaken, cache_dir, sha256_of, write_text
 from metacl.tables import Table, open_table
+from metacl.tables.cells import as_cell, value_of
 from metacl.text import comparable
 
-_ADDED_COLUMN = re.compile(
-    r"(prediction|confidence|example)(_\d+)?(_label)?|(likeliest|probability)_.*|none_probability"
+# Besides its answers, these are the columns that a command adds, and the rows' own ids.
+_NEVER_TYPED = re.compile(
+    r"(prediction|confidence|example)(_\d+)?(_label)?|(likeliest|probability)_.*|none_probability|id"
 )
 _ONE_CELL = re.compile(rb"[\w .-]{0,100}\s*")
 
 
 class LabelsElsewhere(NamedTuple):
-    """A command's input, and a function that gives its model's (text, labels) examples."""
+    """Where the labels of an earlier table may still be found.
+
+    Attributes:
+        table: the command's input.
+        examples: gives its model's (text, labels) examples.
+        answers_to: gives the command's answer for each row of a table.
+    """
 
     table: Table
     label_column: str = "label"
     examples: Callable[[], Iterable[tuple[str, tuple[Any, ...]]]] = tuple
+    answers_to: Callable[[Table], Iterable[str]] | None = None
 
 
 def remember(path: Path) -> None:
@@ -50,14 +59,11 @@ def refuse_to_lose_labels(path: Path, elsewhere: LabelsElsewhere, answers: str |
         return
     try:
         table = _open(path, elsewhere, answers)
-        label = table.find(elsewhere.label_column)
-        if answers is None:
-            typed = _typed_into_a_sheet(table, label)
-        elif digest:
+        if answers and digest:
             raise InputError("it was edited after metacl wrote it")
-        else:
-            typed = _typed_beside_answers(table, label, answers)
-        lost = _count_lost(table, typed, elsewhere)
+        if answers:
+            _refuse_other_answers(table, answers, elsewhere)
+        lost = _count_lost(table, _typed_columns(table, answers), elsewhere)
     except InputError as error:
         raise PlaceTaken(
             f"{path} already exists, and may hold labels that would be lost ({error}); "
@@ -86,20 +92,23 @@ def _open(path: Path, elsewhere: LabelsElsewhere, answers: str | None) -> Table:
     return replace(table, text_columns=text_columns)
 
 
-def _typed_into_a_sheet(table: Table, label: int | None) -> list[int]:
-    """The columns that someone may have filled in: any but the texts', whatever their names."""
-    texts = set(map(table.index, table.text_columns))
-    others = [at for at in range(len(table.columns)) if at not in texts]
-    if label is None and not others:
+def _refuse_other_answers(table: Table, answers: str, elsewhere: LabelsElsewhere) -> None:
+    """With no note, answers are known to be uncorrected only if the command gives them again."""
+    if elsewhere.answers_to is None:
+        raise InputError("metacl has no record of writing it")
+    at = table.index(answers)
+    for row, again in zip(table, elsewhere.answers_to(table), strict=True):
+        if as_cell(value_of(row.cells[at])) != again:
+            raise InputError(f"its {table.line_noun} {row.line} has another {answers} than today's")
+
+
+def _typed_columns(table: Table, answers: str | None) -> list[int]:
+    """The columns that someone may have filled in, whatever they called them."""
+    own = set(map(table.index, [*table.text_columns, *filter(None, [answers])]))
+    others = [at for at in range(len(table.columns)) if at not in own]
+    if not answers and not others:
         raise InputError("it is not a sheet to fill in")
-    return others
-
-
-def _typed_beside_answers(table: Table, label: int | None, answers: str) -> list[int]:
-    """The label column, and any column that was put after the command's own."""
-    later = range(table.index(answers) + 1, len(table.columns))
-    typed = [at for at in later if not _ADDED_COLUMN.fullmatch(table.columns[at])]
-    return typed if label is None else [label, *typed]
+    return [at for at in others if not (answers and _NEVER_TYPED.fullmatch(table.columns[at]))]
 
 
 def _count_lost(table: Table, typed: list[int], elsewhere: LabelsElsewhere) -> int:

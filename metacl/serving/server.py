@@ -17,6 +17,7 @@ from starlette.types import Message, Receive, Scope, Send
 
 from metacl.errors import InputError
 from metacl.serving.connections import TimedConnection
+from metacl.storage import remove_scratch
 
 # The rest of the minute is for unloading PyTorch, which takes seconds on a busy machine.
 SECONDS_TO_FINISH, SECONDS_TO_EXIT = 45, 50
@@ -76,7 +77,7 @@ class _Server(uvicorn.Server):
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         # Python waits for its threads when it exits, and one may be deep in the model.
-        deadline = threading.Timer(SECONDS_TO_EXIT, os._exit, [0])
+        deadline = threading.Timer(SECONDS_TO_EXIT, _exit_at_once)
         deadline.daemon = True
         deadline.start()
         await super().shutdown(sockets)
@@ -85,6 +86,11 @@ class _Server(uvicorn.Server):
                 request.cancel()
         if unfinished:
             await asyncio.wait(unfinished, timeout=1)
+
+
+def _exit_at_once() -> None:
+    remove_scratch()  # a zipped model lies unpacked in the temporary folder
+    os._exit(0)
 
 
 async def _answer_or_apologise(app: FastAPI, scope: Scope, receive: Receive, send: Send) -> None:

@@ -4,15 +4,18 @@ import csv
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import openpyxl
 import pytest
 
 from metacl import InputError, Predictor
+from metacl.labels import OneLabel, SeveralLabels
 from metacl.outputs import FileOutput, LabelsElsewhere, ModelOutput, TableOutput
 from metacl.tables import open_texts
 from tests import toys
+from tests.labelling.sittings import Tab, sitting
 
 POOL = [(f"w{number} w{number + 40}", f"id{number}") for number in range(8)]
 
@@ -148,9 +151,25 @@ def test_predictions_that_someone_has_corrected_are_kept(cli, tmp_path):
     Path("out.csv").write_text(written.replace("low", "high", 1))
     assert_refused(cli, command, "edited after metacl wrote it")
     shutil.rmtree(tmp_path / "cache")
+    assert_refused(cli, command, "its line 2 has another prediction")
     header, *rows = csv.reader(written.splitlines())
     toys.write_table(Path("out.csv"), [[*row, "high"] for row in rows], [*header, "checked"])
     assert_refused(cli, command, "8 label(s) that would be lost")
+    toys.write_table(Path("out.csv"), [["high", *row] for row in rows], ["checked", *header])
+    assert_refused(cli, command, "8 label(s) that would be lost")
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.jsonl", "out.xlsx", "out.parquet"])
+def test_a_newer_model_replaces_only_predictions_known_to_be_untouched(cli, tmp_path, name):
+    command = f"predict model train.csv -o {name}"
+    for space in (OneLabel((1.0, 2.5)), SeveralLabels(("a", "b"))):
+        replace(toys.table_predictor(), label_space=space).save("model")
+        assert cli(*command.split()).code == 0
+        shutil.rmtree(tmp_path / "cache")
+        assert cli(*command.split()).code == 0
+    toys.table_predictor().save("model")
+    shutil.rmtree(tmp_path / "cache")
+    assert_refused(cli, command, "has another prediction than today's")
 
 
 def test_a_sheet_that_is_filled_in_during_the_command_is_kept():
@@ -204,3 +223,50 @@ def test_of_two_commands_with_one_new_output_the_later_says_where_its_work_is(cl
     assert (later.returncode, errors.splitlines()[-1].endswith("is in new-2")) == (2, True)
     assert "earlier" in Predictor.load("new").classes
     assert "later" in Predictor.load("new-2").classes
+
+
+def test_a_model_that_appears_before_a_run_is_created_stays(cli, toy_config, monkeypatch):
+    def another_command_saves(*_, **__):
+        toys.table_predictor().save("run")
+
+    monkeypatch.setattr("metacl.training.runs.creating.save_checkpoint", another_command_saves)
+    assert "run already exists" in cli("meta-train", toy_config, "-o", "run").refusal()
+    assert Predictor.load("run").classes == ["low", "high"]
+    assert not Path("run/run.json").exists()
+
+
+def test_a_table_that_appears_during_a_sweep_stays(cli, toy_config, monkeypatch):
+    def someone_saves_labels(*_):
+        Path("swept").mkdir()
+        shutil.copy("train.csv", "swept/results.csv")
+        return []
+
+    monkeypatch.setattr("metacl.training.sweep.in_processes", someone_saves_labels)
+    Path("grid.yaml").write_text(f"configs: [{toy_config}]")
+    result = cli("sweep", "grid.yaml", "-o", "swept")
+    assert (result.code, "its work is in swept/results-2.csv" in result.err) == (2, True)
+    assert Path("swept/results.csv").read_bytes() == Path("train.csv").read_bytes()
+
+
+@pytest.mark.parametrize(("copied", "cause"), [("other", "meanwhile"), ("data", "already exists")])
+def test_what_appears_in_the_pages_folder_during_training_stays(bert, monkeypatch, copied, cause):
+    def another_program_writes(*_):
+        shutil.copytree(copied, "page/model", dirs_exist_ok=True)
+        there.update({path: path.read_bytes() for path in Path("page/model").rglob("*.*")})
+
+    there = {}
+    monkeypatch.setattr(
+        "metacl.labelling.page.page_model.PageModel._observe", another_program_writes
+    )
+    Path("page").mkdir()
+    file = toys.write_table(Path("page/rows.csv"), POOL, ("text", "id"))
+    with sitting(file, bert) as (session, url):
+        tab = Tab(url)
+        for number, (text, _) in enumerate(POOL):
+            tab.label(text, "xy"[number % 2])
+        tab.post("train")
+        session.model.wait()
+        assert cause in session.model.failure
+        assert len(tab.labels()) == len(POOL)
+    assert there
+    assert there == {path: path.read_bytes() for path in there}

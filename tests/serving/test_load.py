@@ -165,8 +165,9 @@ def test_more_clients_than_file_handles_neither_block_health_nor_fill_the_log(tm
 )
 def test_sigterm_ends_the_server_in_time_with_an_error_in_json(tmp_path, text, deadline):
     setup = f"server.SECONDS_TO_FINISH, server.SECONDS_TO_EXIT = 0.3, {deadline}"
+    setup += f"; import tempfile; tempfile.tempdir = {str(tmp_path)!r}"
     with (
-        serving(tmp_path / "model", predictor=LONG_READER, setup=setup) as server,
+        serving(tmp_path / "model.zip", predictor=LONG_READER, setup=setup) as server,
         server.send(post(text)) as running,
         server.send(post(text)[:-5]) as unfinished,
     ):
@@ -178,6 +179,7 @@ def test_sigterm_ends_the_server_in_time_with_an_error_in_json(tmp_path, text, d
             assert "stopped" in json.loads(body)["error"]
         assert server.process.wait(30) == 0
         assert "Traceback" not in server.log()
+    assert not list(tmp_path.glob(".metacl.*"))
 
 
 @pytest.mark.parametrize(

@@ -56,6 +56,13 @@ def test_a_signal_leaves_no_draft_and_no_unpacked_model(zipped, tmp_path, tempor
     assert [*temporary.iterdir(), *(tmp_path / "out").iterdir()] == []
 
 
+def test_sigterm_during_a_first_fit_leaves_no_draft(bert, tmp_path, temporary):
+    train = toys.write_table(tmp_path / "train.csv", toys.corpus(classes=2, per_class=2))
+    options = "--encoder", bert, "--preset", "instant", "-o", tmp_path / "out/model"
+    assert stopped_while_saving(signal.SIGTERM, "fit", train, *options) == -signal.SIGTERM
+    assert [*temporary.glob(".metacl.*"), *(tmp_path / "out").iterdir()] == []
+
+
 def test_a_kill_leaves_no_texts_and_the_next_load_removes_the_rest(zipped, tmp_path, temporary):
     stopped_while_saving(signal.SIGKILL, "share", zipped, "-o", tmp_path / "copy")
     (unpacked,) = temporary.glob("*.part")

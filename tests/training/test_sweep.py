@@ -14,7 +14,7 @@ from metacl.report import write_report
 from metacl.training.results.intervals import paired_difference
 from metacl.training.sweep import run_sweep
 from metacl.training.sweep.jobs import unfold
-from metacl.training.sweep.summary import write_summary
+from metacl.training.sweep.summary import summary_outputs, write_summary
 from metacl.training.sweep.workers import train_and_test
 from tests import toys
 from tests.conftest import optional
@@ -133,7 +133,7 @@ def test_a_benchmarks_sweep_is_valid(tmp_path, path):
 
 def test_a_repeated_value_is_no_further_seed(toy_config, tmp_path):
     sweep = write_sweep(tmp_path, grid={"steps": [5, 5]})
-    write_summary(list(unfold(sweep, tmp_path)), tmp_path)
+    write_summary(list(unfold(sweep, tmp_path)), summary_outputs(tmp_path))
     (row,) = csv.DictReader((tmp_path / "results.csv").read_text().splitlines())
     assert int(row["seeds"]) + int(row["failed"]) == 1
 

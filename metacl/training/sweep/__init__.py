@@ -8,7 +8,7 @@ from metacl.data.datasets.download import data_folder
 from metacl.storage import write_json, write_text
 from metacl.training.config.loading import named_files
 from metacl.training.sweep.jobs import Sweep, SweepTest, on_present_data, unfold
-from metacl.training.sweep.summary import TABLE, check_sweep_folder, write_summary
+from metacl.training.sweep.summary import TABLE, summary_outputs, write_summary
 from metacl.training.sweep.workers import in_processes, on_ray
 
 __all__ = ["Sweep", "SweepTest", "run_sweep"]
@@ -24,7 +24,8 @@ def run_sweep(
 ) -> tuple[Path, int]:
     """Run what is not finished, and write the table. Returns its path and the count of failures."""
     grid = list(unfold(path, folder.resolve()))
-    check_sweep_folder(folder, [path, *(file for job in grid for file in named_files(job.config))])
+    reads = [path, *(file for job in grid for file in named_files(job.config))]
+    outputs = summary_outputs(folder, reads)
     grid = on_present_data(grid, data_dir, tell)
     waiting = list({job.result: job for job in grid if not job.result.exists()}.values())
     tell(f"{sum(job.result.exists() for job in grid)} of {len(grid)} runs are finished")
@@ -46,5 +47,5 @@ def run_sweep(
             write_json(job.result, outcome, indent=None)
             log.unlink(missing_ok=True)
             tell(f"{job}: accuracy {outcome['scores'][0]['accuracy']:.2%}")
-    write_summary(grid, folder)
+    write_summary(grid, outputs)
     return folder / TABLE, failures

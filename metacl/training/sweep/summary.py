@@ -13,7 +13,7 @@ from pydantic import TypeAdapter
 
 from metacl.outputs import FileOutput
 from metacl.outputs.overlap import Reads
-from metacl.storage import read_json, reading, write_text
+from metacl.storage import read_json, reading
 from metacl.store.migrations.sweep_results import trials_in_table
 from metacl.tables import spreadsheet_safe
 from metacl.training.results.comparisons import Entry, compare
@@ -34,21 +34,24 @@ _STARTS = {
 }
 
 
-def check_sweep_folder(folder: Path, reads: Reads) -> None:
-    """Refuse a folder in which the summary would replace an input, or anything but a summary."""
+def summary_outputs(folder: Path, reads: Reads = ()) -> dict[str, FileOutput]:
+    """Refuses a folder in which the summary would replace an input, or anything but a summary."""
     reads = list(dict.fromkeys(reads))
-    for name, start in _STARTS.items():
-        FileOutput(folder / name, reads, "a sweep's table", partial(starts_with, start))
+    return {
+        name: FileOutput(folder / name, reads, "a sweep's table", partial(starts_with, start))
+        for name, start in _STARTS.items()
+    }
 
 
-def write_summary(jobs: list[Job], folder: Path) -> None:
+def write_summary(jobs: list[Job], outputs: dict[str, FileOutput]) -> None:
     jobs = list({(job.cell, job.result): job for job in jobs}.values())
     trials = [trial for job in jobs for trial in _trials(job)]
     comparison = compare(trials)
-    write_text(folder / TABLE, _results_table(jobs))
-    write_text(folder / TRIALS, _TRIALS.dump_json(trials).decode())
-    for name in _COMPARISONS:
-        write_text(folder / name, TABLE_FORMATS[Path(name).suffix].write(comparison))
+    texts = {TABLE: _results_table(jobs), TRIALS: _TRIALS.dump_json(trials).decode()}
+    texts |= {name: TABLE_FORMATS[Path(name).suffix].write(comparison) for name in _COMPARISONS}
+    for name, text in texts.items():
+        with outputs[name].writing() as draft:
+            draft.write_text(text, encoding="utf-8")
 
 
 def read_trials(folder: Path) -> list[Trial]:

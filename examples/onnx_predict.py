@@ -33,8 +33,12 @@ for number, encoder in enumerate([classifier, *classifier.get("more_encoders", [
     inputs[f"attention_mask{suffix}"] = np.array([each.attention_mask for each in encodings])
 
 (probabilities,) = session.run(None, inputs)
+threshold = classifier.get("threshold", 0)
 for row in probabilities:
     if classifier.get("multi_label"):
-        print(json.dumps([classifier["classes"][column] for column in np.flatnonzero(row >= 0.5)]))
+        is_sure = np.maximum(row, 1 - row).prod() >= threshold
+        labels = [classifier["classes"][column] for column in np.flatnonzero(row >= 0.5)]
+        print(json.dumps(labels if is_sure else None))
     else:
-        print(json.dumps([classifier["classes"][row.argmax()], float(row.max())]))
+        label = classifier["classes"][row.argmax()] if row.max() >= threshold else None
+        print(json.dumps([label, float(row.max())]))

@@ -36,6 +36,11 @@ def sigmoid(logits: Array) -> Array:
     return 1 / (1 + library_of(logits).exp(-logits.clip(min=-80)))
 
 
+def log_odds(chances: Any) -> Any:
+    """The inverse of `sigmoid`, in NumPy. It stays finite at 0 and 1."""
+    return np.log(chances + 1e-300) - np.log(1 - chances + 1e-300)
+
+
 def class_sums(rows: Array, class_ids: Array, classes: int) -> Array:
     """[N, D] and [N] -> [C, D]"""
     if library_of(rows) is not np:

@@ -105,8 +105,8 @@ def table_predictor(classes=("low", "high")):
 
     from metacl.labels import OneLabel
     from metacl.prediction import Calibration, Predictor
-    from metacl.prediction.heads import LinearHead
     from metacl.prediction.distilled import TableEmbedder
+    from metacl.prediction.heads import LinearHead
     from metacl.reading import TextReader
 
     tokenizer = Tokenizer(models.WordLevel({w: n for n, w in enumerate([*WORDS, "?"])}, "?"))

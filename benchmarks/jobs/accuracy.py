@@ -51,7 +51,7 @@ def none_of_these(name: str, examples_of_none: bool, seed: int) -> dict[str, Any
         )
     else:
         train, test = suite_rows(name, "train_v1"), suite_rows(name, "test_v1")
-    classifier = FewShotClassifier(allow_none=True, random_state=seed).fit(*_columns(train))
+    classifier = FewShotClassifier(none_share=0.4, random_state=seed).fit(*_columns(train))
     return _figures(classifier.evaluate(*_columns(test)))
 
 

@@ -129,7 +129,18 @@ def _rebuilt(old: Predictor, space: LabelSpace, examples: Examples) -> Predictor
         settings,
         earlier=old,
     )
-    return replace(fit_head(embedded), text_columns=old.text_columns)
+    new = replace(fit_head(embedded), text_columns=old.text_columns)
+    warn_of_lost_threshold(old)
+    return new
+
+
+def warn_of_lost_threshold(old: Predictor) -> None:
+    """A head that is fitted again has other confidences, so nothing that `calibrate` did holds."""
+    if old.promise:
+        warn(
+            "the model has changed, so its threshold and its promise of "
+            f"{old.promise.precision:.1%} precision are dropped; run `metacl calibrate` again"
+        )
 
 
 def _check_new_names(rename: Mapping[Any, Any], space: LabelSpace) -> None:

@@ -72,6 +72,8 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         allow_none: the answer may be None, for "no class fits". A label of None is then an
             example of that.
         none_label: another label for such examples. It implies `allow_none`.
+        none_share: the share of texts that fit no class. It implies `allow_none`. By default it is
+            estimated from the unlabelled texts, or else taken to be a tenth.
         multi_label: a text has any number of labels, as a list or a row of an indicator matrix.
         class_shares: the class priors: `equal`, `training` for the shares among the labelled rows,
             or `unlabelled` to estimate them from the unlabelled texts.
@@ -105,6 +107,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         descriptions: Mapping[Any, str] | None = None,
         allow_none: bool = False,
         none_label: Any = None,
+        none_share: float | None = None,
         multi_label: bool = False,
         class_shares: str = "equal",
         adapt: bool = True,
@@ -126,6 +129,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         self.descriptions = descriptions
         self.allow_none = allow_none
         self.none_label = none_label
+        self.none_share = none_share
         self.multi_label = multi_label
         self.class_shares = class_shares
         self.adapt = adapt
@@ -219,12 +223,13 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         old = self._fitted()
         held = FitTask.held_by(old, "fitting again", self.class_names)
         space, examples = label_space or held.label_space, held.examples
-        if self.allow_none and not space.accepts_none:
+        if (self.allow_none or self.none_share) and not space.accepts_none:
             space = replace(space, allow_none=True)
         if rows is not None:
             examples = Examples.from_rows(rows, examples.next_id)
         unlabelled = held.unlabelled if recipe_for(space, self.head).adapts else ()
         new = self._trained(FitTask.of(space, examples, unlabelled, self.class_names), observer)
+        changes.warn_of_lost_threshold(old)
         settings = {**old.settings, **new.settings}
         self.predictor_ = replace(new, text_columns=old.text_columns, settings=settings)
         return self
@@ -291,7 +296,8 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy. With several labels, a row is right only if all of them are."""
-        decisions = [each for part in self._fitted().stream(X) for each in part.decisions()]
+        parts = replace(self._fitted(), threshold=0.0).stream(X)
+        decisions = [labels for part in parts for labels in part.decisions()]
         truths = as_labels(self.predictor_.label_space, y)
         if len(truths) != len(decisions):
             raise InputError(f"there are {len(decisions)} texts but {len(truths)} labels")

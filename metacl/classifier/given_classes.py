@@ -23,7 +23,7 @@ def given_label_space(settings: Mapping[str, Any]) -> LabelSpace:
     space = label_space_for(
         dict.fromkeys(map(plain, classes)),
         settings["multi_label"],
-        settings["allow_none"],
+        settings["allow_none"] or settings["none_share"] is not None,
         settings["none_label"],
     )
     return replace(space, descriptions=described | as_descriptions(settings["descriptions"]))

@@ -1,6 +1,7 @@
 """Checking the estimator's parameters, and keeping them with a model."""
 
 from collections.abc import Mapping
+from numbers import Real
 from pathlib import Path
 from typing import Any, get_args
 
@@ -34,6 +35,11 @@ def checked_settings(parameters: Mapping[str, Any]) -> dict[str, Any]:
             raise InputError(f"{name} must be a string, not {value!r}")
     if not isinstance(parameters["start"], str | Path | None):
         raise InputError(f"start must be general, plain or a file, not {parameters['start']!r}")
+    share = parameters["none_share"]
+    if share is not None and not (isinstance(share, Real) and 0 < float(share) < 1):
+        raise InputError(f"the share of none must lie between 0 and 1, not {share!r}")
+    if share is not None and parameters["multi_label"]:
+        raise InputError("a share of none needs one label a row")
     if parameters["encoder"] and parameters["from_run"] is not None:
         raise InputError("give an encoder or a run to start from, not both")
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from metacl.cli import configs, deploy, edit, evaluate, fit, label, predict, runs
+from metacl.cli import configs, deploy, edit, evaluate, fit, label, predict, runs, watching
 from metacl.cli.install import install
 from metacl.cli.terminal import plain_failures
 from metacl.version import __version__
@@ -19,6 +19,9 @@ for command in (
     fit.fit,
     predict.predict,
     evaluate.evaluate,
+    watching.calibrate,
+    watching.compare,
+    watching.drift,
     edit.add,
     edit.edit,
     edit.refit,

@@ -3,7 +3,7 @@
 import json
 from dataclasses import asdict
 from functools import cache
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -60,8 +60,7 @@ def evaluate(
 
 
 def _lines(result: "Evaluation") -> list[str]:
-    def named(label: Any) -> str:
-        return "(none of these)" if label is None else inert(label)
+    from metacl.labels.rows import in_words
 
     overall = f"macro-F1 {result.macro_f1:.1%}, calibration error {result.calibration_error:.3f}"
     accuracy = f"{result.accuracy:.1%} ± {100 * result.ci95:.1f} on {result.rows:,} rows"
@@ -72,9 +71,10 @@ def _lines(result: "Evaluation") -> list[str]:
     lines += ["", "precision  recall      F1    rows  class, the worst first"]
     for each in result.classes:
         figures = "{precision:9.1%} {recall:7.1%} {f1:7.1%} {rows:7,}".format_map(each)
-        lines.append(f"{figures}  {named(each['label'])}")
+        lines.append(f"{figures}  {inert(in_words(each['label']))}")
     if result.confusions:
         lines += ["", "   rows  most confused: label -> prediction"]
     for each in result.confusions:
-        lines.append(f"{each['rows']:7,}  {named(each['label'])} -> {named(each['predicted'])}")
+        pair = f"{in_words(each['label'])} -> {in_words(each['predicted'])}"
+        lines.append(f"{each['rows']:7,}  {inert(pair)}")
     return lines

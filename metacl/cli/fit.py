@@ -49,6 +49,10 @@ def fit(
         bool, Option("--allow-none", help="The model may answer that no class fits.")
     ] = False,
     none_label: NoneLabel = None,
+    none_share: Annotated[
+        float | None,
+        Option(help="The share of texts that fit no class; by default estimated, or 0.1."),
+    ] = None,
     multi_label: Annotated[
         bool, Option("--multi-label", help="A row has any number of labels.")
     ] = False,
@@ -86,7 +90,7 @@ def fit(
     destination = ModelOutput(output, reads)
     options = ReadOptions(text_column, label_column, encoding, sheet)
     columns = options.text_choices[0]
-    space = label_space_for((), multi_label, allow_none, none_label)
+    space = label_space_for((), multi_label, allow_none or none_share is not None, none_label)
     listed = read_classes(classes, encoding)
     listed = {name: words for name, words in listed.items() if not space.means_none(name)}
     space = replace(space, classes=tuple(listed), column_order=tuple(listed))
@@ -112,6 +116,7 @@ def fit(
         descriptions=described or None,
         allow_none=allow_none or none_label is not None,
         none_label=none_label or None,
+        none_share=none_share,
         multi_label=multi_label,
         class_shares=class_shares,
         adapt=adapt,

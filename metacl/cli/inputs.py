@@ -65,6 +65,26 @@ def examples_for(
     return [row._replace(labels=space.labels_of(row.labels)) for row in rows]  # type: ignore[arg-type]
 
 
+def rows_for(
+    model: str | Path,
+    file: Path,
+    options: "ReadOptions",
+    load: Callable[[], Any] | None = None,
+    none_label: str | None = None,
+) -> "list[TextRow]":
+    """A test file's rows or, if the file has no label column, its texts as unlabelled rows."""
+    from metacl.labels import TextRow
+    from metacl.tables import read_texts
+    from metacl.tables.table import MissingColumns
+
+    try:
+        return examples_for(model, file, options, load, none_label, is_test=True)
+    except MissingColumns:
+        if options.label_column != "label" or not file.is_file():  # a pipe is read only once
+            raise
+        return list(map(TextRow, read_texts(file, for_model(options, model, load))))
+
+
 def _loader(model: str | Path) -> Callable[[], Any]:
     from metacl.prediction import Predictor
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from metacl.cli.inputs import examples_for
+from metacl.cli.inputs import examples_for, rows_for
 from metacl.cli.options import (
     AsJson,
     DataDir,
@@ -185,7 +185,7 @@ def sweep(
 def report(
     folder: Annotated[
         list[Path],
-        Argument(metavar="FOLDER...", help="A run, a model, a sweep's folder, or several runs."),
+        Argument(metavar="FOLDER...", help="A run, a sweep, several runs, a model, or two."),
     ],
     output: Annotated[
         Path | None,
@@ -197,7 +197,7 @@ def report(
         ),
     ] = None,
     data: Annotated[
-        Path | None, Option(help="For a model: a labelled file to judge it on.")
+        Path | None, Option(help="For models: a labelled file to judge them on.")
     ] = None,
     text_column: TextColumns = None,
     label_column: LabelColumn = "label",
@@ -213,7 +213,10 @@ def report(
         from metacl.tables import ReadOptions
 
         options = ReadOptions(text_column, label_column, encoding, sheet)
-        rows = examples_for(folder[0], data, options, none_label=none_label, is_test=True)
+        if len(folder) == 2:
+            rows = rows_for(folder[1], data, options, none_label=none_label)
+        else:
+            rows = examples_for(folder[0], data, options, none_label=none_label, is_test=True)
     with file.writing() as draft:
         draft.write_text(report_text(folder, file.path.suffix, rows), encoding="utf-8")
     print(file.path)

@@ -99,10 +99,17 @@ def distil(
         calibration=Calibration(),
         none_head=None,  # the network has an output for it
         unlabelled=None,
+        promise=None,
+        traffic=None,
         examples=examples,
         label_texts=label_texts,
         class_means=class_means(teacher.label_space, examples, label_texts),
     )
+    if teacher.promise:
+        warn(
+            "the distilled model keeps the threshold but not the promised precision, which was "
+            "shown for another model; run `metacl calibrate` on it"
+        )
     pairs = zip(student.predict(held_out), teacher.predict(held_out), strict=True)
     return Distillation(student, sum(a == b for a, b in pairs) / len(held_out), len(held_out))
 

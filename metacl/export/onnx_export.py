@@ -159,6 +159,7 @@ def _write(exported: Predictor, folder: Path, origin: dict[str, str] | None) -> 
         usages.append({"prompt": reader.prompt, "lower_case": reader.lower_case})
     more: dict[str, object] = {"more_encoders": usages[1:]} if usages[1:] else {}
     more["multi_label"] = exported.label_space.options["multi_label"]
+    more["threshold"] = exported.threshold
     classifier = {"classes": exported.classes, **usages[0], **more}
     files["classifier.json"] = json.dumps(classifier, indent=1) + "\n"
     for name, content in files.items():

@@ -40,6 +40,13 @@ class TextRow(NamedTuple):
     id: int | None = None
 
 
+def in_words(answer: Any) -> str:
+    """For people to read: a row's labels, one class, or None for "none of these"."""
+    if not isinstance(answer, list | tuple):
+        answer = [] if answer is None else [answer]
+    return "; ".join(map(str, answer)) or f"({NONE_LABEL})"
+
+
 def sorted_labels(labels: Iterable[Any]) -> Labels:
     """The distinct labels, with numbers before strings."""
     return tuple(sorted(set(labels), key=lambda label: (isinstance(label, str), label)))

@@ -8,7 +8,7 @@ import numpy as np
 
 from metacl.labels.rows import NONE_OF_THESE, NOT_LABELLED, Labels, NotLabelled
 from metacl.labels.space import LabelSpace
-from metacl.numerics import Array, sigmoid
+from metacl.numerics import Array, log_odds, sigmoid
 
 SEPARATOR = ";"
 _USUAL_THRESHOLD = 0.5
@@ -70,7 +70,7 @@ class SeveralLabels(LabelSpace):
         return _joint(probabilities, self.indicators(rows) > 0)
 
     def margins(self, probabilities: np.ndarray) -> np.ndarray:
-        return np.abs(np.log((probabilities + 1e-300) / (1 - probabilities + 1e-300))).min(1)
+        return np.abs(log_odds(probabilities)).min(1)
 
     def pool_passages(
         self, probabilities: np.ndarray, relevance: np.ndarray, starts: np.ndarray

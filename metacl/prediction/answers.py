@@ -20,6 +20,7 @@ class Prediction:
         embeddings: [N, D]
         is_empty: [N] whether a text was empty. All classes are then equally likely.
         was_cut: [N] whether a part of a text was not read, because of its length.
+        least_confidence: the model's stored threshold, below which it abstains.
     """
 
     label_space: LabelSpace
@@ -28,6 +29,7 @@ class Prediction:
     embeddings: np.ndarray
     is_empty: np.ndarray
     was_cut: np.ndarray
+    least_confidence: float = 0.0
 
     def __len__(self) -> int:
         return len(self.probabilities)
@@ -40,7 +42,7 @@ class Prediction:
     def decisions(self, threshold: float | None = None) -> list[Labels | NotLabelled]:
         """Each text's labels; `NOT_LABELLED` if it is empty or the model abstains."""
         decisions = self.label_space.decide(self.probabilities, threshold)
-        for row in np.flatnonzero(self.is_empty):
+        for row in np.flatnonzero(self.is_empty | (self.confidences < self.least_confidence)):
             decisions[row] = NOT_LABELLED
         return decisions
 

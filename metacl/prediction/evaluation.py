@@ -14,7 +14,6 @@ from metacl.labels import Labels, LabelSpace
 
 CONFIDENCE_BINS = 15
 _CONFUSED_PAIRS, _MOST_MISTAKES = 10, 100
-_ACCURACIES = 0.8, 0.9, 0.95, 0.99
 _Pair = tuple[set[Any], set[Any]]  # the outcomes that a row has, and those that were predicted
 
 
@@ -34,8 +33,6 @@ class Evaluation:
         confusions: the commonest errors: a `label`, what was `predicted`, and in how many `rows`.
         micro_f1: the F1 over all labels at once. With one label a row, it is the accuracy.
         mcc: Matthews' correlation; None unless every row has one label and one prediction.
-        coverage: for some levels of `accuracy`, the largest `share` of all rows that can be given a
-            class at that accuracy, and the confidence `threshold` that selects them.
         mistakes: the most confident errors, each with its `row` from 0, `label`, `predicted` and
             `confidence`, and its `text`.
         trained_rows: how many of the rows the model was fitted on.
@@ -53,7 +50,6 @@ class Evaluation:
     confusions: list[dict[str, Any]]
     micro_f1: float | None = None
     mcc: float | None = None
-    coverage: list[dict[str, Any]] = field(default_factory=list)
     mistakes: list[dict[str, Any]] = field(default_factory=list)
     trained_rows: int = 0
     confused_with: list[dict[str, Any]] = field(default_factory=list)
@@ -93,7 +89,6 @@ class Evaluation:
         classes = _figures_by_class(pairs)
         hits = sum(len(truth & decision) for truth, decision in pairs)
         named = sum(len(truth) + len(decision) for truth, decision in pairs)
-        has_class = np.array(list(map(bool, decisions)))
         wrong = sorted(np.flatnonzero(~right).tolist(), key=lambda row: -confidences[row])
         return cls(
             accuracy=float(right.mean()),
@@ -105,7 +100,6 @@ class Evaluation:
             **_confusions(pairs),
             micro_f1=2 * hits / max(1, named),
             mcc=_matthews(pairs),
-            coverage=_coverage(confidences[has_class], right[has_class], len(pairs)),
             mistakes=[
                 {
                     "row": row,
@@ -146,19 +140,6 @@ def _calibration(confidence: np.ndarray, right: np.ndarray) -> dict[str, Any]:
     ]
     gaps = sum(abs(b["confidence"] - b["accuracy"]) * b["rows"] for b in reliability)
     return {"reliability": reliability, "calibration_error": gaps / max(1, len(right))}
-
-
-def _coverage(confidence: np.ndarray, right: np.ndarray, rows: int) -> list[dict[str, Any]]:
-    order = np.argsort(-confidence, kind="stable")
-    confidence, counts = confidence[order], np.arange(1, len(order) + 1)
-    # A threshold cannot separate two rows of equal confidence.
-    can_stop = np.diff(confidence, append=-1) < 0
-    accuracies, found = right[order].cumsum() / counts, []
-    for wanted in _ACCURACIES:
-        handled = int(counts[can_stop & (accuracies >= wanted)].max(initial=0))
-        threshold = float(confidence[handled - 1]) if handled else None
-        found.append({"accuracy": wanted, "share": handled / rows, "threshold": threshold})
-    return found
 
 
 def _figures_by_class(pairs: Sequence[_Pair]) -> list[dict[str, Any]]:

@@ -11,12 +11,13 @@ import numpy as np
 from metacl.errors import InputError, warn
 from metacl.labels import LabelSpace, TextRow
 from metacl.labels.values import as_rows, as_texts, check_count, labelled_only
-from metacl.numerics import Array, library_of
+from metacl.numerics import Array, library_of, log_odds
 from metacl.prediction.answers import Prediction
 from metacl.prediction.calibration import Calibration
 from metacl.prediction.evaluation import Evaluation
 from metacl.prediction.examples import Examples
 from metacl.prediction.heads import Head, NoneHead
+from metacl.prediction.promises import Promise, TrafficSample
 from metacl.prediction.saving import parts_of, read_model, saved_from
 from metacl.reading import TEXTS_AT_A_TIME, Embedder
 from metacl.reading.chunks import Chunking
@@ -48,6 +49,9 @@ class Predictor:
         class_means: [C, D] at length 1, used to find the passage of a long text that fits a class.
         english_only: whether its encoders are known to read no other language.
         unlabelled: the texts that it adapted to, kept so that it can adapt again after an edit.
+        threshold: the confidence below which it abstains. `calibrate` sets this and the next two.
+        promise: the precision that the threshold keeps.
+        traffic: how it answered the texts that it was calibrated on, for `drift`.
     """
 
     label_space: LabelSpace
@@ -64,6 +68,9 @@ class Predictor:
     english_only: bool = False
     unlabelled: Examples | None = None
     class_means: np.ndarray | None = None
+    threshold: float = 0.0
+    promise: Promise | None = None
+    traffic: TrafficSample | None = None
 
     def __repr__(self) -> str:
         return f"<Predictor of {len(self.label_space):,} classes, on {self.embedder.kind}>"
@@ -76,7 +83,8 @@ class Predictor:
     def predict(self, texts: Any, threshold: float | None = None) -> list[Any]:
         """Each text's label; None if no class fits, it is empty or confidence is below `threshold`.
 
-        A multi-label model gives lists: the labels that reach `threshold`, by default a half.
+        A multi-label model gives lists: the labels that reach `threshold`, by default a half. The
+        model's own threshold always holds too.
         """
         if threshold is not None and not (isinstance(threshold, Real) and threshold == threshold):
             raise InputError(f"threshold must be a number from 0 to 1, not {threshold!r}")
@@ -189,7 +197,13 @@ class Predictor:
         )
         probabilities[at == 0] = self.label_space.probabilities_of_nothing()
         return Prediction(
-            self.label_space, probabilities, best_scores, embeddings, at == 0, was_cut
+            self.label_space,
+            probabilities,
+            best_scores,
+            embeddings,
+            at == 0,
+            was_cut,
+            self.threshold,
         )
 
     def probabilities(self, embeddings: Array, scores: Array | None = None) -> Array:
@@ -219,8 +233,7 @@ class Predictor:
     def _relevance(self, probabilities: np.ndarray, passages: np.ndarray) -> np.ndarray:
         """[passages] the logarithm of how well each passage fits any class."""
         if self.label_space.allow_none:
-            none = probabilities[:, -1].clip(1e-12, 1 - 1e-12)
-            return 2 * np.log((1 - none) / none)
+            return -2 * log_odds(probabilities[:, -1].clip(1e-12, 1 - 1e-12))
         if self.class_means is None:
             return np.log(probabilities.max(1))
         # Cosines, because the head's scores only compare classes, and can be high for any text.

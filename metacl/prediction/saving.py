@@ -12,12 +12,13 @@ from metacl.prediction.embedders import EMBEDDERS, embedder_class
 from metacl.prediction.examples import Examples
 from metacl.prediction.heads import HEADS, NoneHead
 from metacl.prediction.named_arrays import arrays_of
+from metacl.prediction.promises import Promise, TrafficSample
 from metacl.reading import Embedder
 from metacl.reading.chunks import Chunking
 from metacl.storage import reading
 from metacl.store import SavedModel, SavedRows, load_model, values_in
 
-ARRAY_PARTS = "head", "calibration", "none_head"
+ARRAY_PARTS = "head", "calibration", "none_head", "traffic"
 """A predictor's attributes that are dataclasses of arrays."""
 
 
@@ -31,6 +32,8 @@ def saved_from(parts: Mapping[str, Any]) -> SavedModel:
         "text_columns": parts["text_columns"],
         "needs_spans": parts["needs_spans"],
         "english_only": parts["english_only"],
+        "threshold": parts["threshold"],
+        "promise": parts["promise"] and parts["promise"]._asdict(),
     }
     arrays = {name: arrays_of(parts[name]) for name in ARRAY_PARTS if parts[name] is not None}
     if parts["class_means"] is not None:
@@ -62,6 +65,10 @@ def parts_of(saved: SavedModel) -> dict[str, Any]:
     }
     if "none_head" in arrays:
         parts["none_head"] = NoneHead(**arrays["none_head"])
+    if "traffic" in arrays:
+        parts["traffic"] = TrafficSample(**arrays["traffic"])
+    if values.get("promise"):
+        parts["promise"] = Promise(**values["promise"])
     if "class_means" in arrays:
         parts["class_means"] = arrays["class_means"]["means"]
     return parts | {name: Examples.from_json(*rows) for name, rows in saved.rows.items()}

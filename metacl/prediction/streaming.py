@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
+from metacl.labels import NOT_LABELLED
 from metacl.prediction.answers import Prediction
 from metacl.prediction.predictor import Predictor
 from metacl.tables import Table, TypedCell
@@ -23,8 +24,8 @@ def answered_rows(
 ) -> Iterator[list[str]]:
     """The header, then each input row with its predictions; these are empty if it has no text.
 
-    A prediction whose confidence is below `threshold` is left empty too. The rows are for
-    `write_table`, which keeps numbers as numbers where the format can.
+    A prediction whose confidence is below `threshold`, or below the model's own, is left empty too.
+    The rows are for `write_table`, which keeps numbers as numbers where the format can.
     """
     space, top_k = predictor.label_space, min(top_k, len(predictor.classes))
     if explain:
@@ -33,6 +34,7 @@ def answered_rows(
         "prediction",
         "confidence",
         *chain.from_iterable(space.ranking_columns(top_k).values()),
+        *(["abstained"] if predictor.threshold else []),
         *(["none_probability"] if space.allow_none else []),
         *(f"probability_{label}" for label in space.classes if probabilities),
         *(f"example{suffix}{end}" for suffix in _suffixes(explain) for end in ("", "_label")),
@@ -65,12 +67,13 @@ def _answers(prediction: Prediction, top_k: int, threshold: float) -> list[list[
     space, answers = prediction.label_space, []
     confidences = space.confidences(prediction.probabilities, threshold).tolist()
     ranks, rankings = space.ranking_columns(top_k), prediction.top_k(top_k)
-    for label, confidence, ranking in zip(
-        prediction.labels(threshold), confidences, rankings, strict=True
-    ):
-        answer = [label, _confidence(confidence)]
+    decisions = prediction.decisions(threshold)
+    for labels, confidence, ranking in zip(decisions, confidences, rankings, strict=True):
+        answer = [space.answer(labels), _confidence(confidence)]
         for other, chance in (ranking[rank] for rank in ranks):
             answer += [other, _confidence(chance)]
+        if prediction.least_confidence:
+            answer.append(labels is NOT_LABELLED)
         answers.append(answer)
     return answers
 

@@ -11,7 +11,7 @@ from sklearn.manifold import TSNE
 
 from metacl.data import Corpus
 from metacl.errors import InputError
-from metacl.labels import NONE_LABEL, TextRow
+from metacl.labels import TextRow
 from metacl.labels.values import as_rows
 from metacl.prediction import Evaluation, Examples, Predictor
 from metacl.prediction.examples import class_means
@@ -57,12 +57,6 @@ def describe_model(folder: Path, test: Corpus | list[TextRow] | None) -> dict[st
         "most_named": _MOST_NAMED,
         "most_explained": _MOST_EXPLAINED,
     }
-
-
-def in_words(answer: Any) -> str:
-    """For a row's labels, one class, or None."""
-    labels = answer if isinstance(answer, list | tuple) else [answer] * (answer is not None)
-    return "; ".join(map(str, labels)) or f"({NONE_LABEL})"
 
 
 def _held_out_evaluation(model: Predictor) -> Evaluation | None:

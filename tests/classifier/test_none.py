@@ -8,9 +8,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from metacl import FewShotClassifier, Predictor
+from metacl import FewShotClassifier, InputError, Predictor
+from metacl.classifier.heads.familiarity import estimated_none_share
 from metacl.data import load_benchmark
 from metacl.errors import MetaclWarning
+from metacl.numerics import sigmoid
 from metacl.prediction.heads.none_head import NoneHead
 from tests import toys
 
@@ -65,6 +67,27 @@ def test_examples_of_none_are_no_class_and_are_kept_through_saving_and_adding(be
     before = opened.predict_proba(["w60 w61"])[0, -1]
     assert opened.add(["w60 w61"], ["other"]).predict_proba(["w60 w61"])[0, -1] > before
     assert opened.predictor_.examples.labels.count(()) == 4
+
+
+def test_the_share_of_none_multiplies_its_odds(bert):
+    def odds(**settings):
+        classifier = FewShotClassifier(bert, steps=0, precision="fp32", **settings)
+        none = classifier.fit(*zip(*ROWS, strict=True)).predict_proba(STRAYS)
+        return none[:, -1] / (1 - none[:, -1])
+
+    usual = odds(allow_none=True)
+    np.testing.assert_allclose(odds(none_share=0.5) / usual, 9, rtol=1e-4)
+    with pytest.raises(InputError, match="between 0 and 1"):
+        odds(none_share=5)
+
+
+@pytest.mark.parametrize("share", [0.02, 0.2, 0.5])
+def test_the_share_of_none_is_estimated_from_calibrated_probabilities(share):
+    rng = np.random.default_rng(0)
+    # A value is normal, with a mean of 1.5 for none and -1.5 otherwise.
+    values = rng.normal(np.where(rng.random(5000) < share, 1.5, -1.5))
+    chances = sigmoid(3 * values + np.log(0.4 / 0.6))
+    assert estimated_none_share(chances) == pytest.approx(share, abs=0.02)
 
 
 def test_one_class_against_everything_else(bert):

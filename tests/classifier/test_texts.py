@@ -83,6 +83,19 @@ def test_other_languages_are_noticed_and_english_is_left_alone():
     assert not any(map(foreign_language, [*demo, "iPhone 12 Pro Max 256GB", "ok", "👍"]))
 
 
+@pytest.mark.parametrize("joint", ["\n", " "])
+def test_an_english_signature_does_not_hide_the_language(joint):
+    chinese = [
+        "我的包裹已经两个星期没有送到了，请帮我查一下。",
+        "商品和描述不一样，我想申请全额退款。",
+    ]
+    for texts, language in [(list(GERMAN), "de"), (chinese, "zh")]:
+        signed = [f"{text}{joint}Sent from my iPhone" for text in texts]
+        assert foreign_language_of_file(signed) == language
+    english = "Where is the parcel that I ordered from you last week? It has not come yet."
+    assert foreign_language(f"{english}{joint}Von meinem iPhone gesendet") is None
+
+
 def test_fit_takes_a_multilingual_encoder_and_says_so(english):
     with pytest.warns(MetaclWarning, match=MULTILINGUAL_MINILM):
         classifier = FewShotClassifier().fit(list(GERMAN), list(GERMAN.values()))

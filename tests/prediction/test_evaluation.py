@@ -29,7 +29,6 @@ def test_an_evaluation_by_hand():
 def test_mcc_counts_none_as_a_class():
     truths, answers = ["a", "b", "a", None, None], ["a", "b", "b", "a", None]
     result = evaluation(truths, answers, [0.9, 0.8, 0.8, 0.5, 0.99])
-    assert result.coverage[0] == {"accuracy": 0.8, "share": 0.2, "threshold": 0.9}
     assert result.mcc == pytest.approx(matthews_corrcoef([*map(str, truths)], [*map(str, answers)]))
     assert [each["row"] for each in result.mistakes] == [2, 3]
 

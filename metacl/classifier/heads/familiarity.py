@@ -16,7 +16,7 @@ import numpy as np
 from metacl.classifier.heads.embedded_task import EmbeddedTask
 from metacl.labels import LabelSpace
 from metacl.learners.blend.gate import Part
-from metacl.numerics import class_sums, unit_length
+from metacl.numerics import class_sums, log_odds, sigmoid, unit_length
 from metacl.prediction import Examples
 from metacl.prediction.heads.none_head import Familiarity, NoneHead
 from metacl.prediction.named_arrays import arrays_of
@@ -26,6 +26,11 @@ WEIGHTS = Path(__file__).parents[2] / "starts" / "none.json"
 COSINES = "example", "prototype", "mean prototype", "background", "none example"
 # The first encoder was trained on sentence similarity, so it is best at spotting unrelated texts.
 _FIRST_PART_SHARE = 2 / 3
+# The weights were learned on tasks with this share of none. Most real traffic has far less.
+_SHARE_IN_TRAINING, USUAL_SHARE = 0.4, 0.1
+# A text of no class that lies near one gets too low a probability. Further rounds would compound
+# that, and drive the share towards 0. This was chosen on the development sets.
+_SHARE_ROUNDS, _USUAL_COUNTS_AS_ROWS = 3, 20
 _MOST_ROWS, _MOST_MEASURED_ROWS, _MOST_SHOTS = 4000, 1000, 32
 
 
@@ -42,11 +47,33 @@ def fit_none_head(task: EmbeddedTask) -> NoneHead:
     )
     has_none_examples = familiarity.none_examples is not None
     learned = read_json(WEIGHTS)["with examples" if has_none_examples else "without examples"]
-    return NoneHead(
+    head = NoneHead(
         **arrays_of(familiarity),
         weights=np.array([learned[name] for name in COSINES]),
         bias=np.array(sum(learned[name] * value for name, value in facts.items())),
     )
+    share = task.settings.get("none_share")
+    if share is None:
+        texts = task.unlabelled.embeddings if task.unlabelled else background[:0]
+        share = estimated_none_share(head.chances(texts))
+    return head.shifted(log_odds(share) - log_odds(_SHARE_IN_TRAINING))
+
+
+def estimated_none_share(chances: np.ndarray) -> float:
+    """The share of none among some texts, by expectation-maximisation (Saerens et al., 2002).
+
+    Args:
+        chances: [N] their probabilities of none, under the share in training. With few of them,
+            the result stays near `USUAL_SHARE`.
+    """
+    log_ratios = log_odds(chances) - log_odds(_SHARE_IN_TRAINING)
+    share = _SHARE_IN_TRAINING
+    for _ in range(_SHARE_ROUNDS):
+        expected = sigmoid(log_ratios + log_odds(share)).sum()
+        share = (expected + _USUAL_COUNTS_AS_ROWS * USUAL_SHARE) / (
+            len(chances) + _USUAL_COUNTS_AS_ROWS
+        )
+    return float(share)
 
 
 def describe(

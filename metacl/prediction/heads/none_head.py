@@ -1,6 +1,7 @@
 """The probability that no class fits a text."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 from metacl.numerics import Array, library_of, sigmoid
 
@@ -60,3 +61,7 @@ class NoneHead(Familiarity):
     def chances(self, embeddings: Array) -> Array:
         """[N, D] -> [N] the probability that no class fits."""
         return sigmoid(self.cosines(embeddings) @ self.weights + self.bias)
+
+    def shifted(self, log_odds: float) -> Self:
+        """The head with this added to every text's log odds, as another share of none requires."""
+        return replace(self, bias=self.bias + log_odds)

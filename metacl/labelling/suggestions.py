@@ -43,7 +43,7 @@ def suggest(
         raise InputError("give a model or an encoder, not both")
     texts = as_texts(texts)
     done = {key_of(text): text for text in as_texts(labelled) if text.strip()}
-    predictor = _as_predictor(model, device)
+    predictor = as_predictor(model, device)
     examples = predictor.examples if predictor else None
     if predictor and examples is None:
         warn("this model has no training texts, so rows that it was fitted on may be suggested")
@@ -95,7 +95,7 @@ def class_words(classes: Mapping[Any, str]) -> dict[Any, str]:
     return names_in_words(list(classes)) | {label: d for label, d in classes.items() if d}
 
 
-def _as_predictor(model: Any, device: str) -> Predictor | None:
+def as_predictor(model: Any, device: str) -> Predictor | None:
     if isinstance(model, str | Path):
         return Predictor.load(model, device)
     predictor = getattr(model, "predictor_", model)

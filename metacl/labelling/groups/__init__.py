@@ -1,0 +1,1 @@
+"""Grouping unlabelled texts into proposed classes."""

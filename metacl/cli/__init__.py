@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from metacl.cli import configs, deploy, edit, evaluate, fit, label, predict, runs, watching
+from metacl.cli.discover import discover
 from metacl.cli.install import install
 from metacl.cli.terminal import plain_failures
 from metacl.version import __version__
@@ -25,6 +26,7 @@ for command in (
     edit.add,
     edit.edit,
     edit.refit,
+    discover,
     label.suggest,
     label.label,
     deploy.export,

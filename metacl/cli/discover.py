@@ -40,7 +40,7 @@ def discover(
     from metacl import labelling
     from metacl.outputs import LabelsElsewhere, TableOutput
     from metacl.prediction import Predictor
-    from metacl.prediction.streaming import _renamed
+    from metacl.prediction.streaming import renamed_columns
     from metacl.tables import ReadOptions, open_texts
     from metacl.tables.cells import as_cell
     from metacl.tables.writing import is_stream
@@ -62,7 +62,7 @@ def discover(
         cells = as_cell(number), group.name
         for row in group.rows:
             added[row] = cells
-    header = [*_renamed(table.columns, _ADDED), *_ADDED]
+    header = [*renamed_columns(table.columns, _ADDED), *_ADDED]
     destination.write(chain([header], ([*a, *b] for a, b in zip(rows, added, strict=True))))
 
     kind = "group(s) that the model's classes do not cover" if model else "group(s)"

@@ -40,7 +40,7 @@ def answered_rows(
         *(f"example{suffix}{end}" for suffix in _suffixes(explain) for end in ("", "_label")),
     ]
     text_of = table.text_reader()
-    yield [*_renamed(table.columns, added), *added]
+    yield [*renamed_columns(table.columns, added), *added]
     waiting: deque[list[str]] = deque()
 
     def batches() -> Iterator[list[str]]:
@@ -94,7 +94,7 @@ def _suffixes(how_many: int) -> list[str]:
     return ["" if number == 1 else f"_{number}" for number in range(1, how_many + 1)]
 
 
-def _renamed(columns: list[str], added: list[str]) -> list[str]:
+def renamed_columns(columns: list[str], added: list[str]) -> list[str]:
     """Prefix `input_` to each input column whose name clashes with an added column."""
     taken, renamed = {*columns, *added}, {}
     for name in set(added).intersection(columns):

@@ -117,6 +117,9 @@ class WindowedOptimizer(torch.optim.Optimizer):
             rates = rates * rates.new_tensor(multipliers)
         rates = rates.detach()
 
+        # Clipping would change what SGD's rates mean, and the paper's policy stays as published.
+        if self.update != "sgd" and self.policy.name != "paper":
+            self._inner.clip(self.weights)
         self.policy.observe(rates, replay)
         if self.policy.needs_slopes:
             window.slopes.append(slopes(self.groups, self.snapshots.start))

@@ -35,6 +35,17 @@ class InnerRatesAdam:
         for weight in self.weights:
             weight.grad = None
 
+    def clip(self, weights: list[Any]) -> None:
+        """Clip the inner rates' gradient to norm 1, and apart from it that of the other weights.
+
+        Learned rates settle just under those at which the inner loop diverges, so now and then a
+        task does diverge. Unclipped, its gradient would stall an Adam for hundreds of updates.
+        """
+        if self.weights:
+            own = set(self.weights)
+            _clip(self.weights)
+            _clip([weight for weight in weights if weight not in own])
+
     def step(self, factor: Tensor | float) -> None:
         """`factor` multiplies the rate, as the schedule does for the model's layers."""
         if self.weights:
@@ -49,3 +60,12 @@ class InnerRatesAdam:
 
     def load_state_dict(self, state: list[Any]) -> None:
         load_moments(self._adam, state)
+
+
+def _clip(weights: list[Any]) -> None:
+    """`clip_grad_norm_`, which cannot itself measure a sparse gradient."""
+    gradients = [weight.grad for weight in weights if weight.grad is not None]
+    values = [each.coalesce().values() if each.is_sparse else each for each in gradients]
+    factor = 1 / nn.utils.get_total_norm(values).clamp(min=1)
+    for gradient in gradients:
+        gradient.mul_(factor)

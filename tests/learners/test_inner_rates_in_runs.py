@@ -4,6 +4,8 @@ import pytest
 import torch
 
 from metacl import Run, load_config, meta_train
+from metacl.learners import MAML
+from metacl.rates import FixedRates
 from tests import toys
 
 LEARNED = {"learner.kind": "maml", "learner.inner_steps": 2, "learner.inner_rates": "learned"}
@@ -53,3 +55,14 @@ def test_a_resumed_run_learns_the_same_rates(toy_config, tmp_path, monkeypatch):
         meta_train(config, tmp_path / "broken", observer=interrupt)
     resumed = meta_train(config, tmp_path / "broken", resume=True)
     torch.testing.assert_close(resumed.weights(), whole.weights(), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(("update", "is_clipped"), [("adam", True), ("sgd", False)])
+def test_an_adaptive_optimiser_clips_the_rates_and_the_layers_apart(update, is_clipped):
+    learner = MAML(toys.glove(), inner_rates="learned")
+    optimizer = FixedRates(learner, update, 1e-9)
+    (1e4 * learner(toys.episode()).loss).backward()
+    optimizer.step()
+    for part in (learner.encoder, learner.inner_rates):
+        norm = torch.nn.utils.get_total_norm(toys.gradients(part).values())
+        assert norm == pytest.approx(1) if is_clipped else norm > 10

@@ -1,6 +1,6 @@
 """What the learners that adapt share: the steps on the support, at fixed or learned rates."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 import torch
@@ -14,7 +14,7 @@ from metacl.rates.groups import layer_groups
 from metacl.rates.inner import InnerRates
 
 RatesName = Literal["fixed", "learned", "paper"]
-Rates = list[float] | list[Tensor]
+Rates = Sequence[float | Tensor]
 # The weights, their gradients and a rate for each -> the weights one step on.
 Update = Callable[[Weights, Gradients, Rates], Weights]
 

@@ -1,6 +1,6 @@
 """MAML (Finn et al., 2017)."""
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import PositiveFloat, PositiveInt
 
@@ -43,7 +43,7 @@ class MAML(AdaptingLearner):
         self.use_rates(inner_rates, None if head_only else encoder)
 
     def objective(self, episode: Episode, second_order: bool) -> Objective:
-        adapts = "none" if self.head_only else "used"
+        adapts: Literal["none", "used"] = "none" if self.head_only else "used"
         return LinearHeadObjective(
             self.encoder, episode, self.make_head, self.scale, adapts, second_order
         )

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 import numpy as np
 import torch
@@ -70,7 +70,7 @@ class LinearHeadObjective:
         episode: Episode,
         make_head: MakeHead,
         scale: float,
-        adapts: str,
+        adapts: Literal["none", "used", "all"],
         second_order: bool,
     ) -> None:
         self._encoder, self._episode, self._scale = encoder, episode, scale
@@ -80,9 +80,10 @@ class LinearHeadObjective:
         if adapts == "used":
             adaptable = getattr(type(encoder), "adaptable", adaptable)
         texts = episode.support, episode.queries
-        named, (self._support, self._queries) = (
-            ({}, texts) if adapts == "none" else adaptable(encoder, *texts)
-        )
+        named: dict[str, Tensor] = {}
+        if adapts != "none":
+            named, texts = adaptable(encoder, *texts)
+        self._support, self._queries = texts
         self.names = [*named, HEAD, HEAD]
         self.features = self._embed([*named.values()], self._support)
         self.start = [*named.values(), *make_head(self.features, episode.ways)]

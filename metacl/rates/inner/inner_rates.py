@@ -13,7 +13,7 @@ from metacl.rates.difficulty import TaskDifficulty
 from metacl.rates.groups import param_groups
 from metacl.rates.inner.libraries import higher_step, learn2learn_step
 
-# Adam moves a parameter by about its rate in each update. These gains turn a usual rate, such as
+# Adam moves a parameter by about its rate in each update. This gain turns a usual rate, such as
 # 0.003, into a change of a few percent in an inner rate, so that a start that is a hundred times
 # too low is forgotten within a hundred updates.
 _BIAS_GAIN = 20.0

@@ -51,7 +51,7 @@ DEVELOPMENT = {
             "test": {"queries": 1, "episodes": 400},
         },
     ),
-    "MAML, 20 Newsgroups": Problem(
+    "Proto-MAML, 20 Newsgroups": Problem(
         "paper/20news/maml",
         {
             "steps": 500,

@@ -16,10 +16,10 @@ PAIRS = {
     "FewRel, MLMAN": ("mlman", "paper/fewrel/mlman"),
     "FewRel, BERT": ("bert-relations", "paper/fewrel/bert"),
     "20 Newsgroups, PN": ("topics", "paper/20news/proto"),
-    "20 Newsgroups, MAML": ("maml", "paper/20news/maml"),
+    "20 Newsgroups, Proto-MAML": ("proto-maml", "paper/20news/maml"),
     "20 Newsgroups, BERT": ("bert-topics", "paper/20news/bert"),
     "DBpedia, PN": ("topics", "paper/dbpedia/proto"),
-    "DBpedia, MAML": ("maml", "paper/dbpedia/maml"),
+    "DBpedia, Proto-MAML": ("proto-maml", "paper/dbpedia/maml"),
     "DBpedia, BERT": ("bert-topics", "paper/dbpedia/bert"),
 }
 

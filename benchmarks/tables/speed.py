@@ -14,7 +14,7 @@ def ratios() -> Rows:
         ("prototypical", "a PN step, 15-way 5-shot", "a plain PyTorch loop", 2),
         (
             "maml",
-            "a second-order MAML step, 5-way 5-shot",
+            "a second-order Proto-MAML step, 5-way 5-shot",
             "the faster of learn2learn and higher",
             2,
         ),

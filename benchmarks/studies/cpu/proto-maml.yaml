@@ -1,3 +1,4 @@
-# metacl's own MAML, which a test holds to learn2learn's, is several times as fast.
-extends: ../paper/maml.yaml
-set: {steps: 600, learner: {kind: maml, scale: 0.1}, test.episodes: 300}
+# Table 2's MAML rows, with one step of Proto-MAML, which is several times as fast.
+extends: ../paper/topics.yaml
+configs: [paper/20news/maml, paper/dbpedia/maml]
+set: {steps: 600, learner: {kind: proto-maml, scale: 0.1}, test.episodes: 300}

@@ -14,7 +14,7 @@ from starlette.exceptions import HTTPException as AnyHTTPException
 
 from metacl.serving.access import server_guard
 from metacl.serving.answering import Answerer, Reply, job_for
-from metacl.serving.batching import Job, Lanes
+from metacl.serving.batching import Job, Lane
 from metacl.serving.connections import most_connections
 from metacl.serving.limits import BodyReader, Limits, too_busy
 from metacl.serving.live import LiveModel
@@ -24,6 +24,8 @@ from metacl.version import __version__
 
 VERSION_HEADER = "X-Model-Version"
 _CLIENT_LEFT = 499  # nginx's status for this, which only the metrics see
+SHORT_REQUEST_TOKENS = 256
+_LANE_RATIO = 8
 _DOCS = Path(__file__).with_name("docs.html")
 
 
@@ -68,11 +70,13 @@ def create_app(
     async def predict(request: Request) -> Response:
         """For each text, its classes with their probabilities, the likeliest first."""
         guard(request)
-        with metrics.seconds.time():
-            reply = await desk.answer(request)
+        try:
+            with metrics.seconds.time():
+                reply = await desk.answer(request)
+        except asyncio.CancelledError:  # by the shutdown
+            cause = "the server stopped before it could answer; send the request again"
+            raise HTTPException(503, cause, {"Retry-After": "1"}) from None
         metrics.requests.labels(200).inc()
-        for answer in reply.answers:
-            metrics.count(answer.outcome)
         return Response(reply.json, 200, {VERSION_HEADER: reply.version}, "application/json")
 
     # Plain routes answer, which spares each request FastAPI's handling of arguments. Hugging Face's
@@ -106,25 +110,27 @@ class _Desk:
         self._model, self._limits = model, limits
         self._bodies = BodyReader(limits.body_bytes)
         answerer = Answerer(model, metrics)
-        self._lanes = Lanes(answerer.at_once, answerer.in_turns, limits)
-        metrics.waiting_texts.set_function(lambda: self._lanes.waiting_texts)
-        metrics.waiting_tokens.set_function(lambda: self._lanes.waiting_tokens)
+        # The first lane takes the short requests, and each further one takes larger ones, so that
+        # none waits behind a far larger one.
+        self._lanes = {SHORT_REQUEST_TOKENS: Lane(answerer.at_once, limits)}
+        while (most := max(self._lanes)) < limits.tokens:
+            self._lanes[most * _LANE_RATIO] = Lane(answerer.in_turns, limits)
+        lanes = self._lanes.values()
+        metrics.waiting_texts.set_function(lambda: sum(each.waiting_texts for each in lanes))
+        metrics.waiting_tokens.set_function(lambda: sum(each.waiting_tokens for each in lanes))
         # Each holds a connection that cannot be closed, and /health needs some too.
         self._room_for_requests = most_connections() * 3 // 4
 
     async def answer(self, request: Request) -> Reply:
         query = parse_query(await self._bodies.read(request))
-        job = job_for(query, self._model.predictor, self._limits)
+        job = job_for(query, self._model.current.predictor, self._limits)
+        lane = self._lanes[min(most for most in self._lanes if most >= sum(job.tokens))]
         if not self._room_for_requests:
             raise too_busy("too many requests are waiting")
         self._room_for_requests -= 1
         watch = asyncio.create_task(_abandon_when_the_client_leaves(request, job))
         try:
-            return await self._lanes.lane_for(job).answer(job)
-        except asyncio.CancelledError:
-            if watch.done():
-                raise HTTPException(_CLIENT_LEFT, "the client left") from None
-            raise
+            return await lane.answer(job)
         finally:
             watch.cancel()
             self._room_for_requests += 1
@@ -133,7 +139,7 @@ class _Desk:
 async def _abandon_when_the_client_leaves(request: Request, job: Job) -> None:
     while (await request.receive())["type"] != "http.disconnect":
         pass
-    job.reply.cancel()
+    job.fail(HTTPException(_CLIENT_LEFT, "the client left"))
 
 
 def _description_of_predict(needs_token: bool) -> dict[str, Any]:

@@ -10,9 +10,8 @@ from typing import Any
 from metacl.serving.limits import Limits, too_busy
 from metacl.serving.schema import Query
 
-SHORT_REQUEST_TOKENS = 256
 TOKENS_AT_A_TIME = 8192
-_SIZE_RATIO = 8
+_LARGEST_REQUESTS_WAITING = 4
 
 
 @dataclass(eq=False)
@@ -21,12 +20,16 @@ class Job:
 
     Attributes:
         tokens: about how many tokens the model will read of each text.
-        reply: cancelling it abandons the job.
+        reply: once it is done, as when the client has left, the work is dropped.
     """
 
     query: Query
     tokens: list[int]
     reply: asyncio.Future[Any] = field(default_factory=asyncio.Future)
+
+    def fail(self, error: Exception) -> None:
+        if not self.reply.done():
+            self.reply.set_exception(error)
 
 
 Work = Callable[[Sequence[Job]], Sequence[Any]]
@@ -46,23 +49,29 @@ class Lane:
         self._jobs: deque[Job] = deque()
         self._thread = ThreadPoolExecutor(1)
         self._worker: asyncio.Task[None] | None = None
-        self.waiting_texts = self.waiting_tokens = 0
+
+    @property
+    def waiting_texts(self) -> int:
+        return sum(len(job.tokens) for job in self._jobs)
+
+    @property
+    def waiting_tokens(self) -> int:
+        return sum(sum(job.tokens) for job in self._jobs)
 
     async def answer(self, job: Job) -> Any:
+        most_tokens = _LARGEST_REQUESTS_WAITING * self._limits.tokens
         if self.waiting_texts + len(job.tokens) > self._limits.queue:
             raise too_busy(f"the queue is at its limit of {self._limits.queue:,} texts")
-        if self.waiting_tokens + sum(job.tokens) > self._limits.queue_tokens:
-            raise too_busy(f"the queue is at its limit of {self._limits.queue_tokens:,} tokens")
+        if self.waiting_tokens + sum(job.tokens) > most_tokens:
+            raise too_busy(f"the queue is at its limit of {most_tokens:,} tokens")
         self._jobs.append(job)
-        self.waiting_texts += len(job.tokens)
-        self.waiting_tokens += sum(job.tokens)
         if self._worker is None or self._worker.done():
             self._worker = asyncio.create_task(self._drain())
         try:
             return await job.reply
         finally:
-            if job.reply.cancelled() and job in self._jobs:
-                self._take(job)
+            if job in self._jobs:
+                self._jobs.remove(job)
 
     async def _drain(self) -> None:
         loop = asyncio.get_running_loop()
@@ -72,11 +81,10 @@ class Lane:
                 replies = await loop.run_in_executor(self._thread, self._work, batch)
             except Exception as error:
                 for job in batch:
-                    if not job.reply.cancelled():
-                        job.reply.set_exception(error)
+                    job.fail(error)
             else:
                 for job, reply in zip(batch, replies, strict=True):
-                    if not job.reply.cancelled():
+                    if not job.reply.done():
                         job.reply.set_result(reply)
 
     def _next_batch(self) -> list[Job]:
@@ -87,37 +95,5 @@ class Lane:
             texts, tokens = texts + len(job.tokens), tokens + sum(job.tokens)
             if batch and (texts > self._limits.batch or tokens > TOKENS_AT_A_TIME):
                 break
-            batch.append(self._take(job))
+            batch.append(self._jobs.popleft())
         return batch
-
-    def _take(self, job: Job) -> Job:
-        self._jobs.remove(job)
-        self.waiting_texts -= len(job.tokens)
-        self.waiting_tokens -= sum(job.tokens)
-        return job
-
-
-class Lanes:
-    """A lane for each size of request, so that none waits behind a far larger one.
-
-    The first lane takes the short requests, and each further one takes eight times the tokens.
-    """
-
-    def __init__(self, short_work: Work, long_work: Work, limits: Limits) -> None:
-        most = SHORT_REQUEST_TOKENS
-        self._lanes = {most: Lane(short_work, limits)}
-        while most < limits.tokens:
-            most *= _SIZE_RATIO
-            self._lanes[most] = Lane(long_work, limits)
-
-    def lane_for(self, job: Job) -> Lane:
-        tokens = sum(job.tokens)
-        return next(lane for most, lane in self._lanes.items() if tokens <= most)
-
-    @property
-    def waiting_texts(self) -> int:
-        return sum(lane.waiting_texts for lane in self._lanes.values())
-
-    @property
-    def waiting_tokens(self) -> int:
-        return sum(lane.waiting_tokens for lane in self._lanes.values())

@@ -11,7 +11,6 @@ from metacl.errors import InputError
 _LETTERS = string.ascii_letters.encode()
 _LETTERS_AND_SPACES = _LETTERS + string.whitespace.encode()
 _BEYOND_ASCII = bytes(range(128, 256))
-_LARGEST_REQUESTS_WAITING = 4
 _LARGEST_BODIES_ARRIVING = 32
 _SMALL_BODY = 2**16
 
@@ -37,11 +36,6 @@ class Limits:
             raise InputError(
                 f"a queue of {self.queue} texts has no room for a batch of {self.batch}"
             )
-
-    @property
-    def queue_tokens(self) -> int:
-        """Like `queue`, in tokens."""
-        return _LARGEST_REQUESTS_WAITING * self.tokens
 
 
 def estimate_tokens(text: str) -> int:

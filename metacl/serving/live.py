@@ -40,10 +40,6 @@ class LiveModel:
         self.current = self._load()
         self.reloads = self.failed_reloads = 0
 
-    @property
-    def predictor(self) -> Predictor:
-        return self.current.predictor
-
     def refresh(self) -> bool:
         """Reload the model if it has changed. Returns False if that reload fails."""
         save = version_of(Path(self._place))

@@ -2,12 +2,12 @@
 
 from collections import Counter as Tally
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, InfoMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from metacl.labels import Labels
 from metacl.serving.live import LiveModel
 
 _KINDS = "class", "none", "abstained", "empty"
@@ -15,18 +15,12 @@ _MOST_NAMED_CLASSES = 1000
 _LONGEST_NAME = 200
 
 
-class Outcome(NamedTuple):
-    """What became of one text. `kind` is class, none, abstained or empty."""
-
-    kind: str
-    confidence: float | None = None
-    classes: tuple[str, ...] = ()
-
-
-class Metrics:
+class Metrics(Collector):
     """One app's metrics, in their own registry. They hold the classes' names, but no text."""
 
     def __init__(self, model: LiveModel) -> None:
+        self._model = model
+        self._kinds, self._classes = Tally[str](), Tally[str]()
         self.registry = registry = CollectorRegistry()
         self.requests = Counter(
             "metacl_requests", "Requests to predict, by status.", ["status"], registry=registry
@@ -55,38 +49,30 @@ class Metrics:
             buckets=[*(tenths / 10 for tenths in range(1, 10)), 0.95, 0.99, 1],
             registry=registry,
         )
-        self._of_the_model = _ModelMetrics(model)
-        registry.register(self._of_the_model)
+        registry.register(self)
         ProcessCollector(registry=registry)
 
-    def count(self, outcome: Outcome) -> None:
-        self._of_the_model.kinds[outcome.kind] += 1
-        self._of_the_model.classes.update(outcome.classes)
-        if outcome.confidence is not None:
-            self._confidence.observe(outcome.confidence)
-
-
-class _ModelMetrics(Collector):
-    """The series that follow the served model, so that those of a removed class end."""
-
-    def __init__(self, model: LiveModel) -> None:
-        self._model = model
-        self.kinds: Tally[str] = Tally()
-        self.classes: Tally[str] = Tally()
+    def count(self, kind: str, confidence: float | None = None, labels: Labels = ()) -> None:
+        """Count what became of one text. `kind` is class, none, abstained or empty."""
+        self._kinds[kind] += 1
+        self._classes.update(map(str, labels))
+        if confidence is not None:
+            self._confidence.observe(confidence)
 
     def collect(self) -> Iterator[Metric]:
+        """The series that follow the served model, so that those of a removed class end."""
         predictor, version = self._model.current
         yield InfoMetricFamily("metacl_model", "The served model.", {"version": version})
         reloads = {"loaded": self._model.reloads, "failed": self._model.failed_reloads}
         yield _counters("metacl_reloads", "Loads of a changed model.", "result", reloads)
-        kinds = {kind: self.kinds[kind] for kind in _KINDS}
+        kinds = {kind: self._kinds[kind] for kind in _KINDS}
         yield _counters("metacl_answers", "Texts, by the kind of their answer.", "kind", kinds)
 
         # Every series costs Prometheus memory, so the classes past the limit share the empty name.
         series: Tally[str] = Tally()
         for place, name in enumerate(map(str, predictor.label_space.classes)):
             shown = name[:_LONGEST_NAME] if place < _MOST_NAMED_CLASSES else ""
-            series[shown] += self.classes[name]
+            series[shown] += self._classes[name]
         yield _counters("metacl_classes", "Texts that were given each class.", "class", series)
 
 

@@ -12,8 +12,6 @@ from typing import Any, cast
 
 import uvicorn
 from fastapi import FastAPI
-from fastapi.responses import JSONResponse
-from starlette.types import Message, Receive, Scope, Send
 
 from metacl.errors import InputError
 from metacl.serving.connections import TimedConnection
@@ -55,8 +53,7 @@ def run(app: FastAPI, listener: socket.socket) -> None:
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     config = uvicorn.Config(
-        partial(_answer_or_apologise, app),
-        interface="asgi3",
+        app,
         http=cast(Any, partial(TimedConnection, {})),
         ws="none",
         backlog=_ACCEPTED_AT_A_TIME,
@@ -91,21 +88,3 @@ class _Server(uvicorn.Server):
 def _exit_at_once() -> None:
     remove_scratch()  # a zipped model lies unpacked in the temporary folder
     os._exit(0)
-
-
-async def _answer_or_apologise(app: FastAPI, scope: Scope, receive: Receive, send: Send) -> None:
-    """Run the app. A request that the shutdown cancels gets an error in JSON."""
-    has_begun = False
-
-    async def noting_send(message: Message) -> None:
-        nonlocal has_begun
-        has_begun = True
-        await send(message)
-
-    try:
-        await app(scope, receive, noting_send)
-    except asyncio.CancelledError:
-        if scope["type"] != "http" or has_begun:
-            raise
-        error = {"error": "the server stopped before it could answer; send the request again"}
-        await JSONResponse(error, 503, {"Retry-After": "1"})(scope, receive, send)

@@ -1,17 +1,15 @@
 """Cutting long work into turns, between which short work passes."""
 
-import threading
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from concurrent.futures import Executor
+from threading import Lock
+from typing import Any
 
 import numpy as np
 
 from metacl.reading import Embedded, Embedder
 from metacl.serving.limits import estimate_tokens
-
-T = TypeVar("T")
 
 _SECONDS_A_TURN = 0.15
 _FEWEST_TOKENS_A_TURN = 64.0  # under this, the fixed cost of a call is most of its time
@@ -22,40 +20,24 @@ class Abandoned(Exception):
     """Nobody is waiting for the work any more."""
 
 
-class Turns:
-    """Shares one model among threads. Long work goes a turn at a time, and short work goes first.
-
-    So short work waits for one turn at most, however much long work there is. Long work waits for
-    one batch of short work before each turn, so it never starves.
-
-    Attributes:
-        short_work: a lock to hold during a batch of short work.
-    """
-
-    def __init__(self) -> None:
-        self.short_work = threading.Lock()
-        self._in_order = ThreadPoolExecutor(1)
-
-    def take(self, work: Callable[..., T], *arguments: Any) -> T:
-        """Do `work` after the turns that were asked for earlier."""
-
-        def after_the_short_work() -> T:
-            with self.short_work:
-                pass
-            return work(*arguments)
-
-        return self._in_order.submit(after_the_short_work).result()
-
-
 class EmbedderInTurns:
     """An embedder that takes a turn for each few texts, and is otherwise the one that it wraps.
 
     A predictor hands its embedder the chunks of a long text, so even one text takes many turns.
     The tokens that fill a turn are measured, since models, machines and texts differ widely.
+
+    Args:
+        turns: one thread, in which all long work goes a turn at a time. So short work waits for
+            one turn at most, however much long work there is.
+        short_work: held during a batch of short work. A turn waits for only one such batch, so
+            long work never starves.
     """
 
-    def __init__(self, embedder: Embedder, turns: Turns, is_wanted: Callable[[], bool]) -> None:
-        self._embedder, self._turns, self._is_wanted = embedder, turns, is_wanted
+    def __init__(
+        self, embedder: Embedder, turns: Executor, short_work: Lock, is_wanted: Callable[[], bool]
+    ) -> None:
+        self._embedder, self._turns = embedder, turns
+        self._short_work, self._is_wanted = short_work, is_wanted
         # By the value of `exact`, since fp32 is slower than the usual format.
         self._tokens_a_turn = dict.fromkeys([False, True], _FEWEST_TOKENS_A_TURN)
 
@@ -69,14 +51,15 @@ class EmbedderInTurns:
         left = longest_last(tokens)
         while left:
             rows = pop_rows(left, tokens, self._tokens_a_turn[exact])
-            vectors[rows], was_cut[rows] = self._turns.take(
+            vectors[rows], was_cut[rows] = self._turns.submit(
                 self._turn, [texts[row] for row in rows], sum(tokens[row] for row in rows), exact
-            )
+            ).result()
         return Embedded(vectors, was_cut)
 
     def _turn(self, texts: Sequence[str], tokens: int, exact: bool) -> Embedded:
-        if not self._is_wanted():
-            raise Abandoned
+        with self._short_work:
+            if not self._is_wanted():
+                raise Abandoned
         start = time.perf_counter()
         embedded = self._embedder.embed(texts, exact)
         seconds = max(time.perf_counter() - start, 1e-6)

@@ -261,12 +261,12 @@ def test_class_names_stay_text_in_the_metrics_and_their_number_is_bounded(tmp_pa
     from prometheus_client.parser import text_string_to_metric_families
 
     from metacl.serving.live import Served
-    from metacl.serving.metrics import Metrics, Outcome
+    from metacl.serving.metrics import Metrics
 
     names = 'a"} 9\nb\\', "x" * 9000, *map(str, range(1500))
     predictor = SimpleNamespace(label_space=SimpleNamespace(classes=names))
     metrics = Metrics(SimpleNamespace(current=Served(predictor, "v"), reloads=0, failed_reloads=0))
-    metrics.count(Outcome("class", 0.5, (*names[:2], *names[-3:])))
+    metrics.count("class", 0.5, (*names[:2], *names[-3:]))
     families = text_string_to_metric_families(generate_latest(metrics.registry).decode())
     (samples,) = (family.samples for family in families if family.name == "metacl_classes")
     assert len(samples) == 1001

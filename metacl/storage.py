@@ -11,11 +11,12 @@ import tempfile
 import time
 import uuid
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import platformdirs
+from filelock import FileLock
 
 from metacl.errors import InputError
 
@@ -40,13 +41,9 @@ def cache_dir() -> Path:
     return Path(os.environ.get("METACL_CACHE") or platformdirs.user_cache_dir("metacl"))
 
 
-@contextmanager
-def locked(path: Path) -> Iterator[None]:
-    """Wait for a lock file, and hold it against other threads and processes. Blocks may nest."""
-    from filelock import FileLock
-
-    with FileLock(path.resolve(), is_singleton=True):
-        yield
+def locked(path: Path) -> FileLock:
+    """A lock file to wait for, and to hold against other threads and processes. Blocks may nest."""
+    return FileLock(path.resolve(), is_singleton=True)
 
 
 @contextmanager
@@ -59,18 +56,14 @@ def scratch(path: Path) -> Iterator[Path]:
         yield folder / path.name
 
 
-@contextmanager
-def temporary_folder() -> Iterator[Path]:
+def temporary_folder() -> AbstractContextManager[Path]:
     """A private folder in the system's temporary one. The next one removes what a kill left."""
     parent = Path(tempfile.gettempdir())
-    with _hidden_folder(parent, parent) as folder:
-        yield folder
+    return _hidden_folder(parent, parent)
 
 
 @contextmanager
 def _hidden_folder(parent: Path, target: Path) -> Iterator[Path]:
-    from filelock import FileLock
-
     # A short name, because Windows allows a path only 260 characters.
     folder = parent / f".metacl.{uuid.uuid4().hex[:8]}.part"
     _hidden_folders[folder] = os.getpid()
@@ -108,8 +101,6 @@ def remove_abandoned(parent: Path) -> None:
     One that is in use is locked, and the lock is released when its process ends. Release 0.2
     named them after their output, so only the lock beside one tells it from another program's.
     """
-    from filelock import FileLock
-
     for folder in list(parent.glob(_HIDDEN.replace("metacl", "*"))):
         lock = folder.with_suffix(".lock")
         with suppress(OSError):  # it is in use, or another user's
@@ -130,64 +121,49 @@ def remove(path: Path) -> None:
 
 
 @contextmanager
-def atomic(
-    path: Path,
-    swap: bool = False,
-    check: Callable[[], object] | None = None,
-    drop: Collection[str] = (),
-) -> Iterator[Path]:
-    """Yield a place to write a file or a folder, which becomes `path` if the block succeeds.
-
-    Args:
-        swap: replace a folder that is not empty. Otherwise that raises `PlaceTaken`.
-        check: called just before the commit, to raise if what is at `path` must be kept.
-        drop: entries of a swapped folder to remove. Others that the new one lacks are kept.
-    """
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a place to write a file or a folder, which becomes `path` if the block succeeds."""
     path = path.resolve()
     if not path.exists() and any(parent.match(_HIDDEN) for parent in path.parents):
         path.parent.mkdir(parents=True, exist_ok=True)
         yield path  # it is part of a larger draft, which nobody reads until that is whole
         return
-    _refuse_the_working_folder(path)
     with scratch(path) as draft:
         yield draft
-        commit(draft, path, swap, check, drop)
+        commit(draft, path)
 
 
-def commit(
-    draft: Path,
-    path: Path,
-    swap: bool = False,
-    check: Callable[[], object] | None = None,
-    drop: Collection[str] = (),
-) -> None:
-    """Move a finished draft to `path`, with the arguments of `atomic`."""
-    for file in [draft, *draft.rglob("*")]:
-        if file.is_file():
-            with file.open("r+b") as written:
-                os.fsync(written.fileno())
+def commit(draft: Path, path: Path, check: Callable[[], object] | None = None) -> None:
+    """Move a finished draft to `path`. A folder there that is not empty raises `PlaceTaken`.
+
+    Args:
+        check: called just before a file is replaced, to raise if it must be kept.
+    """
+    _make_ready(draft, path)
     if check:
-        if draft.is_file() and not path.exists():
-            # Unlike a rename, a link fails if another process has just made the file. It also
-            # fails on a file system that has no links.
-            with suppress(OSError):
-                path.hardlink_to(draft)
-                return
+        # Unlike a rename, a link fails if the file is there, though another process has only just
+        # made it. It also fails on a file system that has no links.
+        with suppress(OSError):
+            path.hardlink_to(draft)
+            return
         check()
+    try:
+        if draft.is_dir() and path.is_dir():
+            path.rmdir()  # Windows renames nothing onto a folder, even an empty one
+        _replace(draft, path)
+    except OSError:
+        if draft.is_dir():
+            refuse_to_overwrite(path)
+        raise
+
+
+def _make_ready(draft: Path, path: Path) -> None:
+    _refuse_the_working_folder(path)
+    for file in filter(Path.is_file, [draft, *draft.rglob("*")]):
+        with file.open("r+b") as written:
+            os.fsync(written.fileno())
     if path.exists():
         shutil.copymode(path, draft)
-    if draft.is_file():
-        _replace(draft, path)
-    elif swap and path.exists():
-        _swap_folders(draft, path, drop)
-    else:
-        try:
-            with suppress(FileNotFoundError):
-                path.rmdir()  # Windows renames nothing onto a folder, even an empty one
-            _replace(draft, path)
-        except OSError:
-            refuse_to_overwrite(path)
-            raise
 
 
 def _replace(new: Path, path: Path) -> None:
@@ -203,11 +179,15 @@ def _replace(new: Path, path: Path) -> None:
             time.sleep(0.05)
 
 
-def _swap_folders(new: Path, path: Path, drop: Collection[str]) -> None:
-    """Replace a folder, keeping the old folder's entries that the new one lacks.
+def swap_in(new: Path, path: Path, drop: Collection[str] = ()) -> None:
+    """Commit a folder over an earlier one. Its entries that the new one lacks stay, but for `drop`.
 
     The old folder gets a visible name, since a kill may leave files of the user's in it.
     """
+    if not path.exists():
+        commit(new, path)
+        return
+    _make_ready(new, path)
     previous = path.with_name(f"{path.name}.previous-{uuid.uuid4().hex[:8]}")
     new.rename(previous)
     if not _exchange(previous, path):

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from metacl.encoders.checkpoints import load_tensors, save_tensors
-from metacl.storage import atomic, write_text
+from metacl.storage import atomic, scratch, swap_in, write_text
 
 
 def test_nested_state_and_tied_weights_survive(tmp_path):
@@ -40,7 +40,7 @@ def test_a_full_disk_leaves_the_previous_file_whole(tmp_path, write):
 
 def test_an_interrupted_folder_leaves_the_previous_one_whole(tmp_path):
     write_text(tmp_path / "model/part", "previous")
-    with pytest.raises(KeyboardInterrupt), atomic(tmp_path / "model", swap=True) as draft:
+    with pytest.raises(KeyboardInterrupt), atomic(tmp_path / "model") as draft:
         write_text(draft / "part", "new")
         raise KeyboardInterrupt
     assert [path.read_text() for path in tmp_path.rglob("part")] == ["previous"]
@@ -52,8 +52,9 @@ def test_a_swapped_folder_keeps_only_the_users_files(tmp_path, monkeypatch, can_
         monkeypatch.setattr("metacl.storage._exchange", lambda *_: False)
     for name in ("part", "old part", "notes"):
         write_text(tmp_path / "model" / name, "previous")
-    with atomic(tmp_path / "model", swap=True, drop={"old part"}) as draft:
+    with scratch(tmp_path / "model") as draft:
         write_text(draft / "part", "new")
+        swap_in(draft, tmp_path / "model", drop={"old part"})
     found = {path.name: path.read_text() for path in tmp_path.glob("*/*")}
     assert found == {"part": "new", "notes": "previous"}
 

@@ -6,6 +6,7 @@ import typer
 
 from metacl.cli import configs, deploy, edit, evaluate, fit, label, predict, runs, watching
 from metacl.cli.discover import discover
+from metacl.cli.inputs import with_reader_options
 from metacl.cli.install import install
 from metacl.cli.terminal import plain_failures
 from metacl.version import __version__
@@ -40,7 +41,7 @@ for command in (
     runs.report,
     install,
 ):
-    app.command()(command)
+    app.command()(with_reader_options(command))
 app.add_typer(configs.app, name="configs")
 
 

@@ -1,14 +1,13 @@
 """The commands that export, distil, share and serve a model."""
 
 import os
-from functools import cache
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from metacl.cli.inputs import for_model
-from metacl.cli.options import Device, Encoding, ModelPlace, Sheet, TextColumns
+from metacl.cli.inputs import TextsReader
+from metacl.cli.options import Device, ModelPlace, Seed
 from metacl.cli.terminal import tell, training_progress
 from metacl.errors import InputError, require
 
@@ -46,32 +45,28 @@ def export(
 
 
 def distil(
+    reader: TextsReader,
     model: ModelPlace,
     file: Annotated[Path, Argument(help="Unlabelled texts, in any form that `predict` reads.")],
     output: Annotated[Path, Option("-o", "--output", help="The distilled model's folder.")],
     texts: Annotated[bool, Option(help="Include the training texts, for --explain.")] = True,
-    text_column: TextColumns = None,
-    encoding: Encoding = None,
-    sheet: Sheet = None,
     device: Device = "auto",
-    seed: Annotated[int, Option(min=0, max=2**63 - 1, help="The random seed.")] = 0,
+    seed: Seed = 0,
 ) -> None:
     """Distil a model into a much faster one, which needs only NumPy and a tokenizer."""
     from metacl.outputs import ModelOutput
     from metacl.prediction import Predictor
     from metacl.prediction.distilled import TableEmbedder
     from metacl.store import Origin
-    from metacl.tables import ReadOptions, read_texts
 
     destination = ModelOutput(output, [model, file], "model", TableEmbedder.kind)
-    origin, load = Origin.of(model), cache(lambda: Predictor.load(model, device))
-    options = ReadOptions(text_column, encoding=encoding, sheet=sheet)
-    unlabelled = read_texts(file, for_model(options, model, load))
+    unlabelled = reader.texts(file, model)
+    origin, teacher = Origin.of(model), Predictor.load(model, device)
 
     from metacl.export import distilling
 
     with training_progress() as observer:
-        student, agreement, rows = distilling.distil(load(), unlabelled, seed, observer)
+        student, agreement, rows = distilling.distil(teacher, unlabelled, seed, observer)
     # The option's default is no request to send the texts to the hub.
     destination.save(student.as_saved(), None if texts else False, origin)
     tell(f"saved in {output}")

@@ -2,16 +2,14 @@
 
 import sys
 from collections.abc import Iterator, Sequence
-from functools import cache
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from metacl.cli.inputs import for_model
-from metacl.cli.label import UnlabelledFile
-from metacl.cli.options import Device, Encoder, Encoding, Sheet, TextColumns
+from metacl.cli.inputs import TextsReader
+from metacl.cli.options import Device, Encoder, UnlabelledFile
 from metacl.errors import InputError
 from metacl.text import comparable, inert
 
@@ -23,6 +21,7 @@ _TYPICAL_ROWS, _LONGEST_LINE = 3, 100
 
 
 def discover(
+    reader: TextsReader,
     file: UnlabelledFile,
     output: Annotated[
         Path, Option("-o", "--output", help="A file, in the format that its name ends in.")
@@ -31,9 +30,6 @@ def discover(
         str | None, Option(help="Give only the groups that this model's classes do not cover.")
     ] = None,
     encoder: Encoder = None,
-    text_column: TextColumns = None,
-    encoding: Encoding = None,
-    sheet: Sheet = None,
     device: Device = "auto",
 ) -> None:
     """Group unlabelled rows into proposed classes, and write each row with its group."""
@@ -41,22 +37,20 @@ def discover(
     from metacl.outputs import LabelsElsewhere, TableOutput
     from metacl.prediction import Predictor
     from metacl.prediction.streaming import renamed_columns
-    from metacl.tables import ReadOptions, open_texts
     from metacl.tables.cells import as_cell
     from metacl.tables.writing import is_stream
 
     if model and encoder:
         raise InputError("give --model or --encoder, not both")
-    load = cache(lambda: Predictor.load(model, device) if model else None)
-    options = ReadOptions(text_column, encoding=encoding, sheet=sheet)
-    table = open_texts(file, for_model(options, model, load) if model else options)
+    table = reader.table(file, model)
     destination = TableOutput(output, [file, model, encoder], LabelsElsewhere(table), _ADDED[0])
     rows = [row.cells for row in table]
     texts = list(map(table.text_reader(), rows))
     if not any(texts):
         raise InputError(f"{table.path}: no row has a text")
 
-    groups = labelling.discover(texts, load(), encoder=encoder, device=device)
+    known = Predictor.load(model, device) if model else None
+    groups = labelling.discover(texts, known, encoder=encoder, device=device)
     added = [("", "")] * len(rows)
     for number, group in enumerate(groups, 1):
         cells = as_cell(number), group.name

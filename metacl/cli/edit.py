@@ -8,17 +8,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from metacl.cli.fit import announce
-from metacl.cli.inputs import examples_for, for_model
+from metacl.cli.inputs import LabelsReader
 from metacl.cli.options import (
     Descriptions,
     Device,
-    Encoding,
-    LabelColumn,
     LabelledFile,
     ModelPlace,
     NoneLabel,
-    Sheet,
-    TextColumns,
 )
 from metacl.cli.terminal import training_progress
 from metacl.errors import InputError
@@ -33,25 +29,20 @@ NewFolder = Annotated[
 
 
 def add(
+    reader: LabelsReader,
     model: ModelPlace,
     file: LabelledFile,
     output: NewFolder = None,
     descriptions: Descriptions = None,
-    text_column: TextColumns = None,
-    label_column: LabelColumn = "label",
-    encoding: Encoding = None,
-    sheet: Sheet = None,
     device: Device = "auto",
     none_label: NoneLabel = None,
 ) -> None:
     """Add examples and classes to a model, or correct its labels, without training it again."""
     from metacl.data.files import read_descriptions
-    from metacl.tables import ReadOptions
 
     destination = _destination(output, [model, file, descriptions])
-    options = ReadOptions(text_column, label_column, encoding, sheet)
-    rows = examples_for(model, file, options, none_label=none_label)
-    described = read_descriptions(descriptions, encoding)
+    rows = reader.examples(file, model, none_label)
+    described = read_descriptions(descriptions, reader.encoding)
     with _changing(model, destination, device) as classifier:
         space = classifier.predictor_.label_space
         described = {space.own_class(name): words for name, words in described.items()}
@@ -59,6 +50,7 @@ def add(
 
 
 def edit(
+    reader: LabelsReader,
     model: ModelPlace,
     rename: Annotated[
         list[str] | None, Option(metavar="OLD=NEW", help="Rename a class; repeatable.")
@@ -84,28 +76,22 @@ def edit(
         list[int] | None, Option(metavar="ID", help="Remove an example by its row id; repeatable.")
     ] = None,
     output: NewFolder = None,
-    text_column: TextColumns = None,
-    label_column: LabelColumn = "label",
-    encoding: Encoding = None,
-    sheet: Sheet = None,
     device: Device = "auto",
 ) -> None:
     """Rename, merge and remove classes, and then relabel and remove examples, in seconds."""
-    from metacl.tables import ReadOptions, read_texts
 
     if not any([rename, merge, remove, relabel, remove_examples, relabel_row, remove_row]):
         raise InputError("say what to change, such as --rename OLD=NEW; see --help")
     destination = _destination(output, [model, relabel, remove_examples])
     labels: dict[str | int, Any] = {}
-    options = ReadOptions(text_column, label_column, encoding, sheet)
-    rows = examples_for(model, relabel, options) if relabel else []
+    rows = reader.examples(relabel, model) if relabel else []
     for row, _, label in (each.partition("=") for each in relabel_row or []):
         if not row.strip().isdecimal():
             raise InputError(f"--relabel-row takes ID=LABEL, and {row!r} is not a row id")
         labels[int(row)] = label.strip()
     unwanted: list[str | int] = list(remove_row or [])
     if remove_examples:
-        unwanted += filter(None, read_texts(remove_examples, for_model(options, model)))
+        unwanted += filter(None, reader.texts(remove_examples, model))
 
     with _changing(model, destination, device) as classifier:
         space = classifier.predictor_.label_space

@@ -2,22 +2,17 @@
 
 import json
 from dataclasses import asdict
-from functools import cache
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from metacl.cli.inputs import examples_for
+from metacl.cli.inputs import LabelsReader
 from metacl.cli.options import (
     AsJson,
     Device,
-    Encoding,
-    LabelColumn,
     ModelPlace,
     NoneLabel,
     OptionalLabelledFile,
-    Sheet,
-    TextColumns,
 )
 from metacl.errors import InputError
 from metacl.text import inert
@@ -27,13 +22,10 @@ if TYPE_CHECKING:
 
 
 def evaluate(
+    reader: LabelsReader,
     model: ModelPlace,
     file: OptionalLabelledFile = None,
     as_json: AsJson = False,
-    text_column: TextColumns = None,
-    label_column: LabelColumn = "label",
-    encoding: Encoding = None,
-    sheet: Sheet = None,
     device: Device = "auto",
     none_label: NoneLabel = None,
     folds: Annotated[
@@ -43,15 +35,12 @@ def evaluate(
 ) -> None:
     """Give accuracy, F1, each class's figures and the most confused pairs."""
     from metacl.prediction import Predictor
-    from metacl.tables import ReadOptions
 
     if (file is None) == (folds is None):
         raise InputError("give either a labelled file, or --folds N to judge without one")
     if file:
-        load = cache(lambda: Predictor.load(model, device))
-        options = ReadOptions(text_column, label_column, encoding, sheet)
-        rows = examples_for(model, file, options, load, none_label, is_test=True)
-        result = load().evaluate_rows(rows)
+        rows = reader.examples(file, model, none_label, is_test=True)
+        result = Predictor.load(model, device).evaluate_rows(rows)
     else:
         from metacl.classifier import FewShotClassifier
 

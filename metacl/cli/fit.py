@@ -6,17 +6,15 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from metacl.cli.inputs import LabelsReader
 from metacl.cli.options import (
     Classes,
     Descriptions,
     Device,
     Encoder,
-    Encoding,
-    LabelColumn,
     NoneLabel,
     OptionalLabelledFile,
-    Sheet,
-    TextColumns,
+    Seed,
 )
 from metacl.cli.terminal import tell, training_progress
 from metacl.errors import InputError
@@ -26,6 +24,7 @@ if TYPE_CHECKING:
 
 
 def fit(
+    reader: LabelsReader,
     train: OptionalLabelledFile = None,
     output: Annotated[Path, Option("-o", "--output", help="The model's folder.")] = ...,  # type: ignore[assignment]
     encoder: Encoder = None,
@@ -37,10 +36,7 @@ def fit(
     descriptions: Descriptions = None,
     prompt: Annotated[str | None, Option(help="Text to put before each input.")] = None,
     precision: Annotated[str, Option(help="auto, fp32 or bf16; `predict` keeps it.")] = "auto",
-    text_column: TextColumns = None,
-    label_column: LabelColumn = "label",
-    encoding: Encoding = None,
-    seed: Annotated[int, Option(min=0, max=2**63 - 1, help="The random seed.")] = 0,
+    seed: Seed = 0,
     classes: Classes = None,
     unlabelled: Annotated[
         Path | None, Option(help="Texts with no labels, to adapt the model to.")
@@ -75,31 +71,30 @@ def fit(
     max_chunks: Annotated[
         int | None, Option(help="The most chunks to split a long text into; by default 16.")
     ] = None,
-    sheet: Sheet = None,
     device: Device = "auto",
 ) -> None:
     """Fit a classifier to a file with a few examples of each class, or to the classes' names."""
     from metacl.data.files import read_classes, read_descriptions
     from metacl.labels import NOT_LABELLED, label_space_for
     from metacl.outputs import ModelOutput
-    from metacl.tables import ReadOptions, read_rows, read_texts
+    from metacl.tables import read_rows, read_texts
 
     if not (train or classes):
         raise InputError("give a file of examples, or --classes to fit from names alone")
     reads = [train, classes, descriptions, unlabelled, encoder, from_run, start]
     destination = ModelOutput(output, reads)
-    options = ReadOptions(text_column, label_column, encoding, sheet)
+    options = reader.options()
     columns = options.text_choices[0]
     space = label_space_for((), multi_label, allow_none or none_share is not None, none_label)
-    listed = read_classes(classes, encoding)
+    listed = read_classes(classes, reader.encoding)
     listed = {name: words for name, words in listed.items() if not space.means_none(name)}
     space = replace(space, classes=tuple(listed), column_order=tuple(listed))
-    described = read_descriptions(descriptions, encoding)
+    described = read_descriptions(descriptions, reader.encoding)
     rows = read_rows(train, options, space, "keep" if adapt else "leave out") if train else []
     if not classes and all(row.labels is NOT_LABELLED for row in rows):
         raise InputError(f"{train}: no row has both a text and a label; or give --classes")
-    pool_options = ReadOptions(
-        encoding=encoding, sheet=None if train else sheet, model_columns=columns
+    pool_options = replace(
+        options, text_column=None, sheet=None if train else reader.sheet, model_columns=columns
     )
     texts = read_texts(unlabelled, pool_options) if unlabelled else []
 

@@ -9,38 +9,24 @@ from functools import cache
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
-from metacl.cli.inputs import for_model
-from metacl.cli.options import Classes, Device, Encoder, Encoding, LabelColumn, Sheet, TextColumns
+from metacl.cli.inputs import LabelsReader
+from metacl.cli.options import Classes, Device, Encoder, OutputTable, UnlabelledFile
 from metacl.cli.terminal import tell
 from metacl.errors import InputError, require, warn
 
-UnlabelledFile = Annotated[
-    Path, Argument(help="A table, plain lines, a folder, or - for standard input.")
-]
-
 
 def suggest(
+    reader: LabelsReader,
     file: UnlabelledFile,
     count: Annotated[int, Option("-n", "--count", min=1, help="How many rows to choose.")],
     model: Annotated[
         str | None, Option(help="A model whose examples count as labelled already.")
     ] = None,
-    output: Annotated[
-        Path | None,
-        Option(
-            "-o",
-            "--output",
-            help="A file, in the format that its name ends in; by default CSV on standard output.",
-        ),
-    ] = None,
+    output: OutputTable = None,
     classes: Classes = None,
     encoder: Encoder = None,
-    text_column: TextColumns = None,
-    label_column: LabelColumn = "label",
-    encoding: Encoding = None,
-    sheet: Sheet = None,
     device: Device = "auto",
 ) -> None:
     """Write the rows that are most worth labelling, with their columns and one for the label."""
@@ -49,22 +35,18 @@ def suggest(
     from metacl.labelling.text_pool import Pool
     from metacl.outputs import LabelsElsewhere, TableOutput
     from metacl.prediction import Predictor
-    from metacl.tables import ReadOptions, open_texts
 
     if model and encoder:
         raise InputError("give --model or --encoder, not both")
-    known = read_classes(classes, encoding)
+    known = read_classes(classes, reader.encoding)
     load = cache(lambda: Predictor.load(model, device) if model else None)
-    options = ReadOptions(text_column, label_column, encoding, sheet)
-    table = open_texts(file, for_model(options, model, load) if model else options)
-    elsewhere = LabelsElsewhere(
-        table, label_column, lambda: getattr(load(), "examples", None) or ()
-    )
+    table = reader.table(file, model)
+    elsewhere = LabelsElsewhere(table, lambda: getattr(load(), "examples", None) or ())
     destination = TableOutput(output, [file, classes, model, encoder], elsewhere, answers=None)
-    pool = Pool.of(table, label_column, known)
+    pool = Pool.of(table, reader.label_column, known)
     given = pool.given
     if len(given) == len(pool.texts):
-        warn(f"every row has a {label_column!r} already, so rows are chosen as if none had")
+        warn(f"every row has a {reader.label_column!r} already, so rows are chosen as if none had")
         given = {}
     found = {label for labels in given.values() for label in labels}
     keys = list(pool.texts)
@@ -83,6 +65,7 @@ def suggest(
 
 
 def label(
+    reader: LabelsReader,
     file: UnlabelledFile,
     output: Annotated[
         Path, Option("-o", "--output", help="The model's folder. The labels are kept beside it.")
@@ -95,10 +78,6 @@ def label(
     browser: Annotated[bool, Option(help="Open the page, when run from a terminal.")] = True,
     encoder: Encoder = None,
     preset: Annotated[str | None, Option(help="instant, fast or best, as for `fit`.")] = None,
-    text_column: TextColumns = None,
-    label_column: LabelColumn = "label",
-    encoding: Encoding = None,
-    sheet: Sheet = None,
     device: Device = "auto",
 ) -> None:
     """Open a page to label rows, train a model and download its predictions."""
@@ -113,19 +92,17 @@ def label(
     from metacl.outputs import refuse_overlap
     from metacl.storage import refuse_to_overwrite
     from metacl.store import is_model
-    from metacl.store.places import is_zip_name
-    from metacl.tables import ReadOptions, open_texts
+    from metacl.store.places import is_zip
 
-    if is_zip_name(output) or output.parts[:1] == ("hf:",):
+    if is_zip(output) or output.parts[:1] == ("hf:",):
         raise InputError("-o must be a folder; `metacl share` can copy the model elsewhere later")
     refuse_overlap(output, [file, classes, encoder])
     if not is_model(output):
         refuse_to_overwrite(output)
-    known = read_classes(classes, encoding)
-    options = ReadOptions(text_column, label_column, encoding, sheet)
-    table = open_texts(file, for_model(options, output) if is_model(output) else options)
+    known = read_classes(classes, reader.encoding)
+    table = reader.table(file, output if is_model(output) else None)
     rows = list(table)  # the file may change while the page is open
-    pool = Pool.of(replace(table, read_rows=lambda: iter(rows)), label_column, known)
+    pool = Pool.of(replace(table, read_rows=lambda: iter(rows)), reader.label_column, known)
     given = {"encoder": encoder, "preset": preset, "device": device}
     settings = {name: value for name, value in given.items() if value is not None}
     labels_file = Path(f"{output.resolve()}.labels.sqlite")

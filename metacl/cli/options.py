@@ -11,18 +11,22 @@ ModelPlace = Annotated[
 _LABELLED = Argument(help="A table with labels, a folder for each class, or - for standard input.")
 LabelledFile = Annotated[Path, _LABELLED]
 OptionalLabelledFile = Annotated[Path | None, _LABELLED]
+TEXTS = Argument(help="A table, plain lines, a folder, or - for standard input.")
+UnlabelledFile = Annotated[Path, TEXTS]
+OutputTable = Annotated[
+    Path | None,
+    Option(
+        "-o",
+        "--output",
+        help="A file, in the format that its name ends in; by default CSV on standard output.",
+    ),
+]
+Seed = Annotated[int, Option(min=0, max=2**63 - 1, help="The random seed.")]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object.")]
 DataDir = Annotated[
     Path | None, Option(help="A folder of public data, to use before downloading [METACL_DATA].")
 ]
-TextColumns = Annotated[
-    list[str] | None,
-    Option(help="The column of texts; repeat it to join several. By default the model's, or text."),
-]
-Sheet = Annotated[str | None, Option(help="A spreadsheet's sheet, by name or by number from 1.")]
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps; auto is a GPU if any.")]
-LabelColumn = Annotated[str, Option(help="The column that holds the labels.")]
-Encoding = Annotated[str | None, Option(help="The file's encoding, if it is guessed wrong.")]
 TrustCode = Annotated[
     bool, Option("--trust-code", help="Import the classes that the run names by import path.")
 ]

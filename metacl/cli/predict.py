@@ -6,32 +6,18 @@ from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
-from metacl.cli.inputs import for_model
-from metacl.cli.options import (
-    Device,
-    Encoding,
-    ModelPlace,
-    Sheet,
-    TextColumns,
-)
+from metacl.cli.inputs import TextsReader
+from metacl.cli.options import TEXTS, Device, ModelPlace, OutputTable
 from metacl.errors import InputError
 
 
 def predict(
+    reader: TextsReader,
     model: ModelPlace,
-    file: Annotated[
-        Path | None, Argument(help="A table, plain lines, a folder, or - for standard input.")
-    ] = None,
-    output: Annotated[
-        Path | None,
-        Option(
-            "-o",
-            "--output",
-            help="A file, in the format that its name ends in; by default CSV on standard output.",
-        ),
-    ] = None,
+    file: Annotated[Path | None, TEXTS] = None,
+    output: OutputTable = None,
     top_k: Annotated[int, Option(min=1, help="How many of the likeliest classes to give.")] = 1,
     threshold: Annotated[
         float,
@@ -40,9 +26,6 @@ def predict(
         ),
     ] = 0.0,
     explain: Annotated[int, Option(min=0, help="How many nearest examples to give.")] = 0,
-    text_column: TextColumns = None,
-    encoding: Encoding = None,
-    sheet: Sheet = None,
     text: Annotated[
         list[str] | None, Option(help="A text to classify, in place of FILE; repeatable.")
     ] = None,
@@ -56,7 +39,7 @@ def predict(
     from metacl.outputs import LabelsElsewhere, TableOutput
     from metacl.prediction import Predictor
     from metacl.prediction.streaming import answered_rows
-    from metacl.tables import ReadOptions, Row, Table, open_texts
+    from metacl.tables import Row, Table
 
     if (file is None) == (not text):
         raise InputError("give either a file, or - for standard input, or --text")
@@ -65,8 +48,7 @@ def predict(
         given = [Row(number, [each]) for number, each in enumerate(as_texts(text), 1)]
         table = Table(Path("--text"), ["text"], lambda: iter(given))
     else:
-        options = ReadOptions(text_column, encoding=encoding, sheet=sheet, streamed=True)
-        table = open_texts(file, for_model(options, model, load))
+        table = reader.table(file, model, streamed=True)
 
     def predictions_for(earlier: Table) -> Iterator[str]:
         rows = islice(answered_rows(load(), earlier, threshold=threshold), 1, None)

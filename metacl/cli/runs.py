@@ -6,15 +6,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from metacl.cli.inputs import examples_for, rows_for
+from metacl.cli.inputs import LabelsReader
 from metacl.cli.options import (
     AsJson,
     DataDir,
-    Encoding,
-    LabelColumn,
     NoneLabel,
-    Sheet,
-    TextColumns,
     TrustCode,
 )
 from metacl.cli.terminal import tell, training_progress
@@ -50,6 +46,7 @@ def meta_train(
 
 
 def meta_test(
+    reader: LabelsReader,
     run: Annotated[Path, Argument(help="A run's folder.")],
     data: Annotated[
         Path | None,
@@ -60,9 +57,6 @@ def meta_test(
     episodes: Annotated[int | None, Option(min=1, help="Episodes to average over.")] = None,
     as_json: AsJson = False,
     last: Annotated[bool, Option("--last", help="Use the last weights, not the best.")] = False,
-    text_column: TextColumns = None,
-    label_column: LabelColumn = "label",
-    encoding: Encoding = None,
     trust_code: TrustCode = False,
     descriptions: Annotated[
         bool, Option(help="Give the classes' descriptions to a learner that uses them.")
@@ -75,7 +69,6 @@ def meta_test(
         str | None, Option(help="cpu, cuda, cuda:1 or mps; by default where the run was trained.")
     ] = None,
     data_dir: DataDir = None,
-    sheet: Sheet = None,
     seed: Annotated[
         int | None, Option(min=0, help="Decides the episodes; by default every run meets the same.")
     ] = None,
@@ -92,17 +85,15 @@ def meta_test(
     from metacl.data.task_folder import holds_tasks, list_tasks
     from metacl.data.tasks import TaskCollection
     from metacl.outputs import refuse_overlap
-    from metacl.tables import ReadOptions
 
     if save_episodes:
         refuse_overlap(save_episodes, [data])
     corpus: Corpus | TaskCollection | None = None
-    options = ReadOptions(text_column, label_column, encoding, sheet)
     if data and holds_tasks(data):
-        entries = list_tasks(data, options)
+        entries = list_tasks(data, reader.options())
         corpus = TaskCollection(entry.read() for entry in entries)
     elif data:
-        corpus = corpus_in(data, options)
+        corpus = corpus_in(data, reader.options())
 
     from metacl.training.runs.run import Run
 
@@ -183,6 +174,7 @@ def sweep(
 
 
 def report(
+    reader: LabelsReader,
     folder: Annotated[
         list[Path],
         Argument(metavar="FOLDER...", help="A run, a sweep, several runs, a model, or two."),
@@ -199,24 +191,16 @@ def report(
     data: Annotated[
         Path | None, Option(help="For models: a labelled file to judge them on.")
     ] = None,
-    text_column: TextColumns = None,
-    label_column: LabelColumn = "label",
-    encoding: Encoding = None,
-    sheet: Sheet = None,
     none_label: NoneLabel = None,
 ) -> None:
     """Write one self-contained HTML page about a run, a model, or several runs together."""
     from metacl.report import report_file, report_text
 
     file, rows = report_file(folder, output, data), None
-    if data:
-        from metacl.tables import ReadOptions
-
-        options = ReadOptions(text_column, label_column, encoding, sheet)
-        if len(folder) == 2:
-            rows = rows_for(folder[1], data, options, none_label=none_label)
-        else:
-            rows = examples_for(folder[0], data, options, none_label=none_label, is_test=True)
+    if data and len(folder) == 2:
+        rows = reader.rows(data, folder[1], none_label)
+    elif data:
+        rows = reader.examples(data, folder[0], none_label, is_test=True)
     with file.writing() as draft:
         draft.write_text(report_text(folder, file.path.suffix, rows), encoding="utf-8")
     print(file.path)

@@ -2,23 +2,18 @@
 
 import json
 from dataclasses import asdict
-from functools import cache
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
-from metacl.cli.inputs import examples_for, for_model, rows_for
+from metacl.cli.inputs import LabelsReader, TextsReader
 from metacl.cli.options import (
     AsJson,
     Device,
-    Encoding,
-    LabelColumn,
     LabelledFile,
     ModelPlace,
     NoneLabel,
-    Sheet,
-    TextColumns,
+    UnlabelledFile,
 )
 from metacl.text import inert
 
@@ -26,10 +21,10 @@ if TYPE_CHECKING:
     from metacl.traffic import Comparison
 
 _MOST_SHOWN = 10
-Texts = Annotated[Path, Argument(help="A table, plain lines, a folder, or - for standard input.")]
 
 
 def calibrate(
+    reader: LabelsReader,
     model: ModelPlace,
     file: LabelledFile,
     precision: Annotated[
@@ -37,24 +32,17 @@ def calibrate(
     ] = 0.95,
     confidence: Annotated[float, Option(help="The probability that the promise holds.")] = 0.9,
     as_json: AsJson = False,
-    text_column: TextColumns = None,
-    label_column: LabelColumn = "label",
     none_label: NoneLabel = None,
-    encoding: Encoding = None,
-    sheet: Sheet = None,
     device: Device = "auto",
 ) -> None:
     """Correct a model's confidences on labelled traffic, and store a threshold that is precise."""
     from metacl.prediction import Predictor
     from metacl.store import editing
-    from metacl.tables import ReadOptions
     from metacl.traffic import calibrate_rows
 
-    options = ReadOptions(text_column, label_column, encoding, sheet)
     with editing(model):
-        load = cache(lambda: Predictor.load(model, device))
-        rows = examples_for(model, file, options, load, none_label, is_test=True)
-        calibrated = calibrate_rows(load(), rows, precision, confidence)
+        rows = reader.examples(file, model, none_label, is_test=True)
+        calibrated = calibrate_rows(Predictor.load(model, device), rows, precision, confidence)
         calibrated.save(model)
     promise, share = calibrated.promise, calibrated.settings.get("none_share")
     assert promise is not None
@@ -69,48 +57,37 @@ def calibrate(
 
 
 def compare(
+    reader: LabelsReader,
     old: Annotated[str, Argument(metavar="OLD", help="The model that is in use.")],
     new: Annotated[str, Argument(metavar="NEW", help="The model that is to replace it.")],
-    file: Texts,
+    file: UnlabelledFile,
     as_json: AsJson = False,
-    text_column: TextColumns = None,
-    label_column: LabelColumn = "label",
     none_label: NoneLabel = None,
-    encoding: Encoding = None,
-    sheet: Sheet = None,
     device: Device = "auto",
 ) -> None:
     """Say what changes between two models. It exits with 1 if the new one is clearly worse."""
     from metacl.prediction import Predictor
-    from metacl.tables import ReadOptions
     from metacl.traffic import compare_rows
 
-    load = cache(lambda: Predictor.load(new, device))
-    options = ReadOptions(text_column, label_column, encoding, sheet)
-    rows = rows_for(new, file, options, load, none_label)
-    result = compare_rows(Predictor.load(old, device), load(), rows)
+    rows = reader.rows(file, new, none_label)
+    result = compare_rows(Predictor.load(old, device), Predictor.load(new, device), rows)
     print(json.dumps(asdict(result)) if as_json else "\n".join(_comparison_lines(result)))
     raise Exit(int(result.is_worse))
 
 
 def drift(
+    reader: TextsReader,
     model: ModelPlace,
-    file: Texts,
+    file: UnlabelledFile,
     as_json: AsJson = False,
-    text_column: TextColumns = None,
-    encoding: Encoding = None,
-    sheet: Sheet = None,
     device: Device = "auto",
 ) -> None:
     """Say whether new traffic differs from what the model was calibrated on, and where."""
     from metacl import traffic
     from metacl.prediction import Predictor
-    from metacl.tables import ReadOptions, read_texts
 
-    load = cache(lambda: Predictor.load(model, device))
-    options = ReadOptions(text_column, encoding=encoding, sheet=sheet)
-    texts = read_texts(file, for_model(options, model, load))
-    result = traffic.drift(load(), texts)
+    texts = reader.texts(file, model)
+    result = traffic.drift(Predictor.load(model, device), texts)
     if as_json:
         print(json.dumps(asdict(result)))
         return

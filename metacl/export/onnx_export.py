@@ -6,7 +6,6 @@ import os
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -19,7 +18,7 @@ from metacl.errors import InputError, require, unknown
 from metacl.prediction import Predictor
 from metacl.prediction.exported import DESCRIPTION, FP32, INT8, OnnxEmbedder
 from metacl.reading import TextReader
-from metacl.storage import atomic, scratch, write_json, write_text
+from metacl.storage import scratch, swap_in, write_json, write_text
 from metacl.store import Origin, exclusively, is_model
 from metacl.store.folder import refuse_unless_replaceable, write_model
 from metacl.store.migrations.first_export import is_first_export
@@ -59,10 +58,11 @@ def export_onnx(
         if not texts:
             exported = exported.without_texts()
         # Windows renames no folder that holds an open file, such as the lock.
-        with exclusively(folder) if is_model(folder) and os.name != "nt" else nullcontext():
-            check = partial(_refuse_unless_export, folder)
-            with atomic(folder, swap=True, check=check, drop=_earlier_parts(folder)) as draft:
-                _write(exported, draft, origin and origin.to_json(folder))
+        lock = exclusively(folder) if is_model(folder) and os.name != "nt" else nullcontext()
+        with lock, scratch(folder.resolve()) as draft:
+            _write(exported, draft, origin and origin.to_json(folder))
+            _refuse_unless_export(folder)
+            swap_in(draft, folder.resolve(), _earlier_parts(folder))
 
 
 def _refuse_unless_export(folder: Path) -> None:

@@ -1,15 +1,16 @@
 """The three kinds of output: a file, a table and a model. Making one checks its place."""
 
 import itertools
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from metacl.outputs.earlier_tables import LabelsElsewhere, refuse_to_lose_labels, remember
 from metacl.outputs.overlap import Reads, refuse_overlap
 from metacl.storage import PlaceTaken, commit, refuse_unless_writable, scratch
 from metacl.store import Origin, SavedModel, save_model, version_of
-from metacl.store.archive import is_zipped_model
+from metacl.store.archive import manifest_of_zip
 from metacl.store.hub import address_of
 from metacl.store.places import check_place
 from metacl.store.replacing import Replaces
@@ -48,7 +49,7 @@ class FileOutput:
             try:
                 commit(draft, target, check=self._check)
             except PlaceTaken as taken:
-                raise _kept_elsewhere(taken, draft.rename(_free_name(self.path))) from None
+                raise _kept_elsewhere(taken, draft.rename(next(_free_names(self.path)))) from None
 
     def _check(self) -> None:
         path = self.path
@@ -58,7 +59,7 @@ class FileOutput:
         refuse_unless_writable(path)
         version = version_of(path)
         if version not in (None, self._checked_version) and path.stat().st_size:
-            if is_zipped_model(path):
+            if manifest_of_zip(path):
                 raise PlaceTaken(f"cannot write to {path}: it is a model")
             if not self._is_earlier(path):
                 raise PlaceTaken(f"{path} already exists, and is not {self._what}; choose another")
@@ -125,20 +126,18 @@ class ModelOutput:
             save_model(model, self.place, texts, self._replaces, origin)
         except PlaceTaken as taken:
             beside = Path(self._address.repository.split("/")[1] if self._address else self.place)
-            while True:
-                kept = _free_name(beside)
-                try:
+            for kept in _free_names(beside):
+                with suppress(PlaceTaken):  # a third command has just kept its own work there
                     save_model(model, kept, texts, "nothing", origin)
-                except PlaceTaken:
-                    continue  # a third command has just kept its own work there
-                raise _kept_elsewhere(taken, kept) from None
+                    break
+            raise _kept_elsewhere(taken, kept) from None
 
 
-def _free_name(path: Path) -> Path:
-    """The first of NAME-2.csv, NAME-3.csv and so on that does not exist."""
+def _free_names(path: Path) -> Iterator[Path]:
+    """Those of NAME-2.csv, NAME-3.csv and so on that do not exist."""
     stem, dot, suffixes = path.name.partition(".")
     names = (path.with_name(f"{stem}-{number}{dot}{suffixes}") for number in itertools.count(2))
-    return next(name for name in names if not (name.exists() or name.is_symlink()))
+    return itertools.filterfalse(os.path.lexists, names)
 
 
 def _kept_elsewhere(taken: PlaceTaken, kept: Path) -> PlaceTaken:

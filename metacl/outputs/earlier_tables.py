@@ -5,7 +5,7 @@ import os
 import re
 import zipfile
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -35,7 +35,6 @@ class LabelsElsewhere(NamedTuple):
     """
 
     table: Table
-    label_column: str = "label"
     examples: Callable[[], Iterable[tuple[str, tuple[Any, ...]]]] = tuple
     answers_to: Callable[[Table], Iterable[str]] | None = None
 
@@ -114,26 +113,16 @@ def _typed_columns(table: Table, answers: str | None) -> list[int]:
 def _count_lost(table: Table, typed: list[int], elsewhere: LabelsElsewhere) -> int:
     """How many texts have a cell in these columns that neither the input nor the model has."""
     pending: dict[str, set[str]] = defaultdict(set)
-    text_of = table.text_reader() if typed else None
-    for row in table:  # read to the end in any case, since a malformed row may hide labels
-        cells = _values(row.cells[at] for at in typed)
-        if cells and text_of:
-            pending[comparable(text_of(row.cells))] |= cells
-    for source in (_input_rows, _model_rows):
-        for text, values in source(elsewhere) if any(pending.values()) else ():
-            if (key := comparable(text)) in pending:
-                pending[key] -= _values(values)
-    return sum(map(bool, pending.values()))
-
-
-def _input_rows(elsewhere: LabelsElsewhere) -> Iterator[tuple[str, Iterable[Any]]]:
+    text_of = table.text_reader()
+    for _, cells in table:  # read to the end in any case, since a malformed row may hide labels
+        if values := _values(cells[at] for at in typed):
+            pending[comparable(text_of(cells))] |= values
     text_of = elsewhere.table.text_reader()
-    return ((text_of(row.cells), row.cells) for row in elsewhere.table)
-
-
-def _model_rows(elsewhere: LabelsElsewhere) -> Iterator[tuple[str, Iterable[Any]]]:
-    for text, labels in elsewhere.examples():
-        yield text, labels or [NONE_LABEL]
+    for _, cells in elsewhere.table if pending else ():
+        pending.get(comparable(text_of(cells)), set()).difference_update(_values(cells))
+    for text, labels in elsewhere.examples() if any(pending.values()) else ():
+        pending.get(comparable(text), set()).difference_update(_values(labels or [NONE_LABEL]))
+    return sum(map(bool, pending.values()))
 
 
 def _values(cells: Iterable[Any]) -> set[str]:

@@ -85,10 +85,10 @@ def read_model(place: str | Path, device: str = "auto") -> SavedModel:
     return load_model(place, open_embedder)
 
 
-def label_space_in(folder: Path) -> LabelSpace | None:
+def label_space_in(place: str | Path) -> LabelSpace | None:
     """A model's label space, read without loading it. None for no model or one of format 1."""
-    stored = values_in(folder).get("label_space")
-    with reading(folder):
+    stored = values_in(place).get("label_space")
+    with reading(Path(place)):
         return _label_space(stored) if stored else None
 
 

@@ -10,7 +10,7 @@ from metacl.errors import InputError
 from metacl.storage import (
     PlaceTaken,
     WriteError,
-    atomic,
+    commit,
     reading,
     refuse_unless_writable,
     remove,
@@ -45,38 +45,34 @@ class _Contents(NamedTuple):
     others: list[zipfile.ZipInfo]
 
 
-def is_zipped_model(path: Path) -> bool:
+def manifest_of_zip(path: Path) -> dict[str, Any] | None:
+    """None unless the path is a zipped model."""
     if not (path.is_file() and zipfile.is_zipfile(path)):
-        return False
+        return None
     with reading(path), zipfile.ZipFile(path) as archive:
-        return _contents(archive) is not None
+        contents = _contents(archive)
+    return contents.manifest if contents else None
 
 
 def refuse_unless_replaceable_zip(path: Path, kind: str | None, replaces: Replaces) -> None:
     refuse_unless_writable(path)
-    if not path.exists():
-        return
-    if not is_zipped_model(path):
+    if manifest := manifest_of_zip(path):
+        check_replacement(path, manifest, kind, replaces)
+    elif path.exists():
         raise PlaceTaken(f"{path} already exists and is not a model; choose another")
-    with reading(path), zipfile.ZipFile(path) as archive:
-        contents = _contents(archive)
-        assert contents
-        check_replacement(path, contents.manifest, kind, replaces)
 
 
 def write_zip(model: SavedModel, path: Path, replaces: Replaces) -> None:
     """Write a new, uncompressed zip file, or replace an earlier model. Unrelated files are kept."""
     check = partial(refuse_unless_replaceable_zip, path, model.embedder.kind, replaces)
     check()
-    with (
-        scratch(path) as folder,
-        atomic(path, check=check) as draft,
-        zipfile.ZipFile(draft, "w") as archive,
-    ):
+    with scratch(path) as folder, scratch(path.resolve()) as draft:
         write_model(model, folder)
-        root = _keep_other_files(path, archive) if is_zipped_model(path) else ""
-        for file in sorted(filter(Path.is_file, folder.rglob("*"))):
-            archive.write(file, root + file.relative_to(folder).as_posix())
+        with zipfile.ZipFile(draft, "w") as archive:
+            root = _keep_other_files(path, archive) if manifest_of_zip(path) else ""
+            for file in sorted(filter(Path.is_file, folder.rglob("*"))):
+                archive.write(file, root + file.relative_to(folder).as_posix())
+        commit(draft, path.resolve(), check)
 
 
 def _keep_other_files(path: Path, new: zipfile.ZipFile) -> str:

@@ -8,8 +8,7 @@ every instant.
 import hashlib
 import json
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -41,20 +40,6 @@ def is_model(folder: Path) -> bool:
     return (folder / MANIFEST).is_file() and is_manifest(read_json(folder / MANIFEST))
 
 
-def values_in(folder: Path) -> Mapping[str, Any]:
-    """A model's JSON values, read without loading it.
-
-    There are none if the folder holds no model, or one of format 1.
-    """
-    if not is_model(folder):
-        return {}
-    manifest = read_manifest(folder / MANIFEST, "model", MODEL_FORMAT)
-    with reading(folder / MANIFEST):
-        if manifest["format_version"] == 2:
-            return format2.upgraded_values(format2.as_format_3(manifest)["values"])
-        return manifest.get("values", {})
-
-
 def version_of(path: Path) -> tuple[int, ...] | None:
     """A value that changes whenever the model in this folder or zip file is saved anew."""
     try:
@@ -64,13 +49,11 @@ def version_of(path: Path) -> tuple[int, ...] | None:
     return status.st_ino, status.st_mtime_ns, status.st_size
 
 
-@contextmanager
-def exclusively(folder: Path) -> Iterator[None]:
+def exclusively(folder: Path) -> AbstractContextManager[object]:
     """Keep other writers out of a model's folder, so that reading and saving it are one step."""
     if not is_model(folder):
         raise InputError(f"{folder} is not a model: it has no {MANIFEST}")
-    with locked(folder / _LOCK):
-        yield
+    return locked(folder / _LOCK)
 
 
 def refuse_unless_replaceable(folder: Path, kind: str | None, replaces: Replaces = "model") -> None:
@@ -133,18 +116,16 @@ def read_folder(folder: Path, open_embedder: OpenEmbedder) -> SavedModel:
     """Read the model in a folder. If a save replaces it meanwhile, read the new one."""
     if first_export.is_first_export(folder):
         return format2.upgraded(first_export.read_first_export(folder, open_embedder))
-    while True:
-        version = version_of(folder)
-        try:
-            return _read(folder, open_embedder)
-        except InputError:
-            if version_of(folder) == version:
-                raise
-        # A concurrent save removed a part. Retry under the lock, or frequent saves could make every
-        # attempt fail.
-        if os.access(folder, os.W_OK):
-            with exclusively(folder):
-                return _read(folder, open_embedder)
+    version = version_of(folder)
+    try:
+        return _read(folder, open_embedder)
+    except InputError:
+        if version_of(folder) == version:
+            raise
+    # A concurrent save removed a part. Retry under the lock, or frequent saves could make every
+    # attempt fail.
+    with exclusively(folder) if os.access(folder, os.W_OK) else nullcontext():
+        return read_folder(folder, open_embedder)
 
 
 def _read(folder: Path, open_embedder: OpenEmbedder) -> SavedModel:

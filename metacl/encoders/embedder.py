@@ -32,6 +32,8 @@ class TorchEmbedder:
 
     def __init__(self, encoder: Encoder) -> None:
         self.encoder = encoder.eval()
+        members = members_of(encoder)
+        self.readers = [each.reader for each in members if isinstance(each, TransformerEncoder)]
         self._turn = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -47,8 +49,7 @@ class TorchEmbedder:
 
     @property
     def tokenizers(self) -> list[Any]:
-        members = members_of(self.encoder)
-        return [each.source.tokenizer for each in members if isinstance(each, TransformerEncoder)]
+        return [reader.tokenizer for reader in self.readers]
 
     @property
     def rounding_margin(self) -> float:

@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from metacl.encoders.base import Encoder
 from metacl.encoders.joined import JoinedEncoder, join_embeddings
 from metacl.encoders.precision import uses_bf16
+from metacl.encoders.pretrained.usage import Usage
 from metacl.encoders.transformer import TransformerEncoder
 from metacl.errors import warn
 from metacl.storage import cache_dir
@@ -51,7 +52,7 @@ class FrozenEncoder(nn.Module):
             self.members = [FrozenEncoder(member, folder) for member in encoder.members]
             self.fingerprint = "+".join(member.fingerprint for member in self.members)
         else:
-            self.fingerprint = _fingerprint(encoder)
+            self.fingerprint = fingerprint(encoder, encoder.source.usage, encoder.source.tokenizer)
         self.register_buffer("table", torch.empty(0, self.size), persistent=False)
         self._rows: dict[str, int] = {}
         self._gave_embeddings = self._gave_states = False
@@ -115,14 +116,12 @@ class FrozenEncoder(nn.Module):
         return self.encoder.to(self.table.device).token_states(texts)
 
 
-def _fingerprint(encoder: TransformerEncoder) -> str:
+def fingerprint(encoder: TransformerEncoder, usage: Usage, tokenizer: Any) -> str:
+    """A hash of all that decides an embedding. Runs store it, so its form must not change."""
     relevant = ("pooling", "prompt", "max_length", "normalize", "relations")
     inner_layer = [encoder.inner_layer] if encoder.inner_layer else []
-    settings = (
-        [encoder.settings[name] for name in relevant] + inner_layer,
-        encoder.source.usage.to_json(),
-    )
-    digest = hashlib.sha256((json.dumps(settings) + encoder.source.tokenizer.to_str()).encode())
+    settings = [encoder.settings[name] for name in relevant] + inner_layer, usage.to_json()
+    digest = hashlib.sha256((json.dumps(settings) + tokenizer.to_str()).encode())
     for weight in encoder.parameters():
         digest.update(weight.detach().cpu().contiguous().numpy().data)
     return digest.hexdigest()[:32]

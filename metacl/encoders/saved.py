@@ -1,6 +1,7 @@
 """An encoder's folder within a run or a model: how to rebuild it, as data only."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +10,10 @@ from torch import nn
 from metacl.encoders.base import Encoder
 from metacl.encoders.checkpoints import load_tensors, save_tensors
 from metacl.encoders.cnn.glove_cnn import GloveCNN
-from metacl.encoders.frozen import FrozenEncoder
+from metacl.encoders.frozen import FrozenEncoder, fingerprint
 from metacl.encoders.joined import JoinedEncoder
 from metacl.encoders.pretrained import Pretrained
+from metacl.encoders.pretrained.model_files import model_folder
 from metacl.encoders.transformer import TransformerEncoder
 from metacl.errors import InputError, warn
 from metacl.storage import read_json, reading, write_json
@@ -71,6 +73,26 @@ def load_encoder(folder: Path, **changes: Any) -> nn.Module:
         if not name:
             encoder.load_state_dict(load_tensors(folder / "frozen.safetensors")[0])
         frozen = FrozenEncoder(encoder)
-    if name and manifest.get("fingerprint", frozen.fingerprint) != frozen.fingerprint:
+    stored = manifest.get("fingerprint", frozen.fingerprint)
+    if name and stored != frozen.fingerprint and stored != _older_fingerprint(encoder, name):
         warn(f"the weights or the tokenizer of {name} are not those that this run was trained on")
     return frozen
+
+
+def _older_fingerprint(encoder: TransformerEncoder, name: str) -> str | None:
+    """The fingerprint that release 0.2 gave a sentence-transformers model of the usual layout.
+
+    It hashed the dense layers and the lower-casing as the files state them, not as they are loaded.
+    """
+    from transformers import AutoTokenizer
+
+    folder = model_folder(name)
+    if not (folder / "sentence_bert_config.json").is_file():
+        return None
+    dense = [read_json(file) for file in sorted(folder.glob("*_Dense/config.json"))]
+    lower_case = read_json(folder / "sentence_bert_config.json").get("do_lower_case", False)
+    tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False).backend_tokenizer
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    usage = replace(encoder.source.usage, dense=dense, lower_case=lower_case)
+    return fingerprint(encoder, usage, tokenizer)

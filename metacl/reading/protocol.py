@@ -6,6 +6,8 @@ from typing import ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 
+from metacl.reading.tokens import TextReader
+
 TEXTS_AT_A_TIME = 4096
 
 
@@ -28,6 +30,10 @@ class Embedder(Protocol):
     @property
     def max_length(self) -> int:
         """The most tokens that it reads of a text."""
+
+    @property
+    def readers(self) -> Sequence[TextReader]:
+        """How each of its transformers reads a text; none for another kind of encoder."""
 
     @property
     def rounding_margin(self) -> float:

@@ -48,6 +48,11 @@ class TextReader:
         """How many tokens the prompt and a text may have together."""
         return self.max_length - len(self.opening) - len(self.closing)
 
+    @cached_property
+    def text_room(self) -> int:
+        """How many tokens a text may have after the prompt."""
+        return self.room - len(self.whole([""])[0])
+
     @property
     def opening(self) -> list[int]:
         """The special tokens before every text."""

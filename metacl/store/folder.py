@@ -15,6 +15,7 @@ from typing import Any
 
 from metacl.errors import InputError, warn
 from metacl.storage import (
+    PlaceTaken,
     atomic,
     locked,
     read_json,
@@ -83,6 +84,11 @@ def write_folder(
     with exclusively(folder):
         earlier = read_manifest(folder / MANIFEST, "model", MODEL_FORMAT)
         check_replacement(folder, earlier, model.embedder.kind, replaces)
+        if model.embedder.kind == "onnx" and (folder / "model.onnx").exists():
+            raise PlaceTaken(
+                f"{folder} is an export, whose model.onnx would still give the earlier model's "
+                "answers; export to it again, or choose another place"
+            )
         used = write_model(model, folder, origin, list(earlier.get("parts", {}).values()))
         for name in (parts_in(folder) | entries_of(earlier)) - {MANIFEST, *used.values()}:
             remove(folder / name)

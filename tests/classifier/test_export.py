@@ -214,6 +214,14 @@ def test_an_export_says_that_it_is_stale_after_add(cli, model, tmp_path):
         Predictor.load(copy / "onnx")
 
 
+def test_a_save_leaves_no_graph_of_another_model_beside_an_export(model):
+    export, manifest = Predictor.load(model / "onnx"), (model / "onnx/model.json").read_bytes()
+    renamed = replace(export, label_space=replace(export.label_space, classes=tuple("abcd")))
+    with pytest.raises(InputError, match=r"model\.onnx would still give"):
+        renamed.save(model / "onnx")
+    assert (model / "onnx/model.json").read_bytes() == manifest
+
+
 def test_an_export_can_be_shared_but_not_changed_or_mixed_up(cli, model, pair, tmp_path):
     assert cli("share", model / "onnx", "-o", tmp_path / "model.zip").code == 0
     assert Predictor.load(tmp_path / "model.zip").predict(TEXTS[:9]) == pair.predict(TEXTS[:9])

@@ -4,6 +4,7 @@ import hashlib
 import json
 import shutil
 import threading
+import warnings
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from huggingface_hub import constants, hf_hub_download, snapshot_download
 from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer import modules as st
 
-from metacl.encoders import TransformerEncoder, load_encoder, save_encoder
+from metacl.encoders import FrozenEncoder, TransformerEncoder, load_encoder, save_encoder
 from metacl.errors import InputError, MetaclWarning
 from tests import toys
 
@@ -75,6 +76,30 @@ def test_the_settings_of_early_releases(bert, tmp_path):
         json.dumps({"word_embedding_dimension": 16} | flags)
     )
     assert_same_as_the_library(folder)
+
+
+def test_a_run_of_release_0_2_knows_its_unchanged_model(bert, tmp_path, monkeypatch):
+    """That release hashed a dense layer and the lower-casing as the model's files state them."""
+    folder, dense = saved(tmp_path, bert, st.Dense(16, 5)), {"in_features": 16, "out_features": 5}
+    dense |= {"bias": True, "activation_function": "torch.nn.modules.activation.Tanh"}
+    (folder / "2_Dense/config.json").write_text(json.dumps(dense))
+    edit(folder / "sentence_bert_config.json", max_seq_length=24, do_lower_case=True)
+    for module in ("pretrained.model", "saved"):
+        monkeypatch.setattr(f"metacl.encoders.{module}.model_folder", lambda _: folder)
+    encoder = TransformerEncoder("owner/model")
+    save_encoder(FrozenEncoder(encoder), run := tmp_path / "run")
+
+    usage = {"max_length": 24, "pooling": ["mean"], "prompt": "", "pool_prompt": True}
+    settings = [None, None, None, False, False], usage | {"lower_case": True, "dense": [dense]}
+    tokenizer = transformers.AutoTokenizer.from_pretrained(bert).backend_tokenizer
+    hashed = [(json.dumps(settings) + tokenizer.to_str()).encode()]
+    hashed += [weight.numpy().tobytes() for weight in encoder.parameters()]
+    edit(run / "encoder.json", fingerprint=hashlib.sha256(b"".join(hashed)).hexdigest()[:32])
+    with warnings.catch_warnings(action="error", category=MetaclWarning):
+        load_encoder(run)
+    edit(run / "encoder.json", fingerprint=hashlib.sha256(b"".join(hashed[:-1])).hexdigest()[:32])
+    with pytest.warns(MetaclWarning, match="are not those"):
+        load_encoder(run)
 
 
 def test_other_layers_in_any_order(bert, tmp_path):

@@ -48,10 +48,6 @@ class TorchEmbedder:
         return self.encoder.max_length
 
     @property
-    def tokenizers(self) -> list[Any]:
-        return [reader.tokenizer for reader in self.readers]
-
-    @property
     def rounding_margin(self) -> float:
         rounds = any(uses_bf16(each.precision, each.device) for each in members_of(self.encoder))
         return _MARGIN_IN_BF16 if rounds else 0.0

@@ -27,7 +27,7 @@ class TableEmbedder:
             raise ValueError("it has fewer vectors than the tokenizer has tokens")
         self.reader, self.table = reader, table.astype(np.float16)
         self.size, self.max_length = table.shape[1], reader.max_length
-        self.readers, self.tokenizers = [reader], [reader.tokenizer]
+        self.readers = [reader]
         self._vectors = self.table.astype(np.float32)  # NumPy is slow at sums in fp16
 
     def embed(self, texts: Sequence[str], exact: bool = False) -> Embedded:

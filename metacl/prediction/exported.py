@@ -142,10 +142,6 @@ class OnnxEmbedder:
         """A pickle holds the files themselves, since the folder may be a temporary one."""
         return _from_files, ({name: (self.folder / name).read_bytes() for name in self._files},)
 
-    @property
-    def tokenizers(self) -> list[Any]:
-        return [reader.tokenizer for reader in self.readers]
-
     def embed(self, texts: Sequence[str], exact: bool = False) -> Embedded:
         parts, was_cut = [], np.zeros(len(texts), dtype=bool)
         for reader, graph in zip(self.readers, self._exact if exact else self._usual, strict=True):

@@ -17,6 +17,7 @@ from metacl.text import spans_of
 MAX_CHUNKS = 16
 _SHORTEST_PASSAGE = 32
 _MOST_CHARACTERS_PER_TOKEN = 20
+_SPARE_TOKENS = 2  # a chunk that starts within a word may be tokenised into more pieces
 _SENTENCE_END = re.compile(r"[.!?…؟।][\"')”’]*\s|[\n。！？]")
 
 
@@ -59,10 +60,9 @@ class Chunking:
 
     @classmethod
     def for_examples(cls, texts: Sequence[str], embedder: Embedder, most: int) -> Self:
-        tokenizer = _tokenizer_of(embedder)
-        if most == 1 or tokenizer is None or not texts:
-            return cls(1 if tokenizer is None else most)
-        room = _room(embedder)
+        if most == 1 or not embedder.readers or not texts:
+            return cls(most if embedder.readers else 1)
+        tokenizer, room = embedder.readers[0].tokenizer, _room(embedder)
         sample = [text[: _MOST_CHARACTERS_PER_TOKEN * room] for text in texts]
         encodings = tokenizer.encode_batch_fast(sample[:: 1 + len(sample) // 500])
         usual = int(2 * np.median([len(encoding) for encoding in encodings]))
@@ -76,7 +76,7 @@ class Chunking:
             starts[number] = len(chunks)
             # A token is at least one byte, so most texts need not be tokenised here.
             if self.most > 1 and len(text.encode()) > room and not spans_of(text):
-                own, was_cut[number] = self._chunks_of(text, _tokenizer_of(embedder), room)
+                own, was_cut[number] = self._chunks_of(text, embedder.readers[0].tokenizer, room)
                 chunks += own
             else:
                 chunks.append(text)
@@ -109,7 +109,7 @@ class Chunking:
         sentences = np.unique(starts.searchsorted(np.array(ends) - 1))
         total, was_cut = len(starts), is_cut or len(starts) > self.most * room
         if self.passage_tokens:
-            shortest, longest = self.passage_tokens // 3, self.passage_tokens
+            shortest, longest = self.passage_tokens // 3, min(room, self.passage_tokens)
         else:
             longest = room
             shortest = min(room, total // math.ceil(1.1 * total / room))
@@ -136,10 +136,8 @@ def _cuts(first: int, end: int, sentences: np.ndarray, shortest: int, longest: i
     return cuts
 
 
-def _tokenizer_of(embedder: Embedder) -> Any:
-    return next(iter(getattr(embedder, "tokenizers", [])), None)
-
-
 def _room(embedder: Embedder) -> int:
     """A chunk's most tokens. The rest of the limit is for special tokens and a prompt."""
-    return embedder.max_length - max(4, embedder.max_length // 32)
+    usual = embedder.max_length - max(4, embedder.max_length // 32)
+    after_prompt = min(reader.text_room for reader in embedder.readers)
+    return usual if usual <= after_prompt else max(1, after_prompt - _SPARE_TOKENS)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 from metacl.errors import warn
+from metacl.reading.protocol import Embedder
 from metacl.reading.tokens import unknown_token_id
 
 _LATIN_OR_DIGIT = re.compile("[A-Za-z0-9]")
@@ -19,10 +20,10 @@ def is_unreadable(tokenizer: Any, unknown_id: int, text: str) -> bool:
 
 
 class UnreadableTexts:
-    """Counts the texts that none of an embedder's `tokenizers` can read, for one warning."""
+    """Counts the texts that none of an embedder's tokenizers can read, for one warning."""
 
-    def __init__(self, embedder: Any) -> None:
-        self.tokenizers = getattr(embedder, "tokenizers", [])
+    def __init__(self, embedder: Embedder) -> None:
+        self.tokenizers = [reader.tokenizer for reader in embedder.readers]
         self.total, self.first = 0, ""
 
     def count(self, texts: Sequence[str]) -> Self:

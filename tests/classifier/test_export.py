@@ -249,7 +249,7 @@ def test_an_export_by_the_first_release_opens_and_is_replaced_in_its_own_layout(
     new = Predictor.load(folder)
     np.testing.assert_allclose(new.predict_proba(texts), expected["probabilities"], atol=1e-4)
     assert new.examples is None
-    assert read_json(folder / "classifier.json") == usage | {"multi_label": False}
+    assert read_json(folder / "classifier.json") == usage | {"multi_label": False, "threshold": 0.0}
     assert answers_of_the_example(folder, ODD_TEXTS) == best(old, ODD_TEXTS)
 
     with FewShotClassifier.editing(saved / "whitened") as classifier:

@@ -1,6 +1,7 @@
 """Long texts, and texts in other languages."""
 
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from metacl import FewShotClassifier, Predictor
 from metacl.data import load_benchmark
 from metacl.encoders.pretrained import MULTILINGUAL_MINILM
 from metacl.errors import MetaclWarning
+from metacl.prediction.distilled import TableEmbedder
 from metacl.reading.chunks import Chunking
 from metacl.reading.language import foreign_language, foreign_language_of_file
 from tests import toys
@@ -48,6 +50,15 @@ def test_chunks_fit_the_limit_and_hold_the_whole_text_or_its_two_ends(words, mos
     whole, pieces = "".join(text.split()), ["".join(chunk.split()) for chunk in chunks]
     assert whole.startswith(pieces[0]) and whole.endswith(pieces[-1])
     assert ("".join(pieces) == whole) != was_cut
+
+
+@pytest.mark.parametrize("passage", [None, 12])
+def test_chunks_leave_room_for_a_long_prompt(passage):
+    embedder = TableEmbedder(replace(EMBEDDER.reader, prompt="w9 " * 8), EMBEDDER.table)
+    text = " ".join(toys.WORDS[:40])
+    chunks = Chunking(16, passage).split([text], embedder).texts
+    assert " ".join(chunks) == text
+    assert not embedder.embed(chunks).was_cut.any()
 
 
 def test_a_request_at_the_end_of_a_long_message_is_found(english):

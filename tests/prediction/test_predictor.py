@@ -58,7 +58,7 @@ def test_threads_that_share_texts_get_the_single_threads_answers(predictor):
 class Rounding:
     """Reads a text as an angle, which it rounds to whole degrees unless asked to be exact."""
 
-    size, rounding_margin = 2, 0.5
+    size, rounding_margin, readers = 2, 0.5, ()
 
     def __init__(self):
         self.redone = []

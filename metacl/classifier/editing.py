@@ -11,6 +11,7 @@ from torch.nn.utils import vector_to_parameters
 from metacl.classifier.embedding import embed_examples, embed_names
 from metacl.classifier.fitting import fit_head
 from metacl.classifier.heads.embedded_task import EmbeddedTask
+from metacl.classifier.heads.familiarity import SHARE_IN_TRAINING
 from metacl.classifier.recipes import recipe_for
 from metacl.classifier.start import Start
 from metacl.classifier.task import FitTask
@@ -19,7 +20,7 @@ from metacl.errors import InputError, unknown, warn
 from metacl.labels import NOT_LABELLED, Labels, LabelSpace, TextRow
 from metacl.labels.rows import sorted_labels
 from metacl.labels.spelling import warn_of_similar_labels
-from metacl.labels.values import as_labels
+from metacl.labels.values import as_labels, plain
 from metacl.prediction import Examples, Predictor
 from metacl.reading.chunks import Chunking
 from metacl.text import comparable
@@ -109,10 +110,11 @@ def _rebuilt(old: Predictor, space: LabelSpace, examples: Examples) -> Predictor
     never had an example is kept.
     """
     assert isinstance(old.embedder, TorchEmbedder)
-    had_examples = old.require_examples("editing").classes
-    kept = [c for c in space.classes if c not in had_examples or c in space.descriptions]
+    emptied = old.require_examples("editing").classes - examples.classes
+    kept = [c for c in space.classes if c not in emptied or c in space.descriptions]
     # Models of older releases lack the settings that came later.
     settings = {"head": "blend", "class_shares": "equal", "class_names": True, **old.settings}
+    settings.setdefault("none_share", SHARE_IN_TRAINING if space.allow_none else None)
     task = FitTask.of(replace(space, classes=tuple(kept)), examples, (), settings["class_names"])
     recipe_for(space, settings["head"]).check(task)
     gate = Start.open("general").gate
@@ -169,7 +171,7 @@ def _mapped(
     """Apply {old: new} to the classes. Equal new names merge, and `_REMOVED` removes a class."""
 
     def new_names(classes: Iterable[Any]) -> tuple[Any, ...]:
-        renamed = dict.fromkeys(names.get(label, label) for label in classes)
+        renamed = dict.fromkeys(plain(names.get(label, label)) for label in classes)
         return tuple(label for label in renamed if label is not _REMOVED)
 
     descriptions: dict[Any, str] = {}

@@ -177,3 +177,16 @@ def test_the_first_examples_decide_how_long_texts_are_read(new):
     classifier = new(classes={"class0": "w20", "class1": "w23"}).fit().add(TEXTS, LABELS)
     assert classifier.predictor_.chunking == new().fit(TEXTS, LABELS).predictor_.chunking
     assert classifier.predictor_.chunking.passage_tokens
+
+
+def test_a_class_that_was_listed_is_still_trusted_in_an_edit(new):
+    names = ["fees", "tax", "fees, tax"]
+    labels = [[names[row % 3]] for row in range(len(TEXTS))]
+    classifier = new(multi_label=True, classes=names).fit(TEXTS, labels)
+    assert classifier.add(["w70"], [["tax"]]).classes_.tolist() == names
+
+
+def test_numpys_numbers_name_classes_in_an_edit(new, tmp_path):
+    classifier = new().fit(TEXTS, np.repeat([1, 2, 3, 4], 5))
+    classifier.edit(merge=[classifier.classes_[:2]]).save(tmp_path / "model")
+    assert Predictor.load(tmp_path / "model").classes == [1, 3, 4]

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from metacl import Predictor, Run
+from metacl import FewShotClassifier, Predictor, Run
 from metacl.labelling.page.actions import Actions
 from metacl.labelling.page.label_store import open_store
 from metacl.labels import NOT_LABELLED
@@ -67,6 +67,13 @@ def test_a_model_takes_new_rows_and_edits(name, cli):
     texts = ["w20 w1 w2", "w30 w1 w2"] if name == "multi-label" else ["w20 w21 w22", "w23 w24 w25"]
     answers = model.predict([*texts, "w70 w71 w1"])
     assert list(map(as_list, answers)) == [["renamed"], [second], ["new"]]
+
+
+def test_an_edit_keeps_the_share_of_none_that_the_model_had():
+    classifier = FewShotClassifier.load("allow-none").edit()
+    expected = np.array(EXPECTED["allow-none"]["probabilities"])[:, -1]
+    found = classifier.predict_proba(EXPECTED["texts"])[:, -1]
+    np.testing.assert_allclose(found, expected, atol=1e-3)
 
 
 def test_a_label_store_keeps_its_answers_and_classes():

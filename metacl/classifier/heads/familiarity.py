@@ -27,7 +27,7 @@ COSINES = "example", "prototype", "mean prototype", "background", "none example"
 # The first encoder was trained on sentence similarity, so it is best at spotting unrelated texts.
 _FIRST_PART_SHARE = 2 / 3
 # The weights were learned on tasks with this share of none. Most real traffic has far less.
-_SHARE_IN_TRAINING, USUAL_SHARE = 0.4, 0.1
+SHARE_IN_TRAINING, USUAL_SHARE = 0.4, 0.1
 # A text of no class that lies near one gets too low a probability. Further rounds would compound
 # that, and drive the share towards 0. This was chosen on the development sets.
 _SHARE_ROUNDS, _USUAL_COUNTS_AS_ROWS = 3, 20
@@ -56,7 +56,7 @@ def fit_none_head(task: EmbeddedTask) -> NoneHead:
     if share is None:
         texts = task.unlabelled.embeddings if task.unlabelled else background[:0]
         share = estimated_none_share(head.chances(texts))
-    return head.shifted(log_odds(share) - log_odds(_SHARE_IN_TRAINING))
+    return head.shifted(log_odds(share) - log_odds(SHARE_IN_TRAINING))
 
 
 def estimated_none_share(chances: np.ndarray) -> float:
@@ -66,8 +66,8 @@ def estimated_none_share(chances: np.ndarray) -> float:
         chances: [N] their probabilities of none, under the share in training. With few of them,
             the result stays near `USUAL_SHARE`.
     """
-    log_ratios = log_odds(chances) - log_odds(_SHARE_IN_TRAINING)
-    share = _SHARE_IN_TRAINING
+    log_ratios = log_odds(chances) - log_odds(SHARE_IN_TRAINING)
+    share = SHARE_IN_TRAINING
     for _ in range(_SHARE_ROUNDS):
         expected = sigmoid(log_ratios + log_odds(share)).sum()
         share = (expected + _USUAL_COUNTS_AS_ROWS * USUAL_SHARE) / (

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, check_random_state
 
 from metacl.classifier import editing as changes
@@ -19,6 +20,7 @@ from metacl.classifier.given_classes import (
     as_descriptions,
     given_label_space,
     numbered,
+    stands_among_classes,
 )
 from metacl.classifier.presets import new_encoder, spelled_out
 from metacl.classifier.recipes import recipe_for
@@ -29,7 +31,7 @@ from metacl.encoders import Encoder
 from metacl.encoders.devices import own_random_state, pick_device
 from metacl.encoders.precision import Precision
 from metacl.errors import InputError
-from metacl.labels import NOT_LABELLED, LabelSpace, TextRow
+from metacl.labels import NONE_OF_THESE, NOT_LABELLED, LabelSpace, TextRow
 from metacl.labels.values import (
     as_labels,
     as_rows,
@@ -38,6 +40,7 @@ from metacl.labels.values import (
     labelled_only,
     matrix_columns,
 )
+from metacl.numerics import log_odds
 from metacl.prediction import Evaluation, Examples, Predictor
 from metacl.prediction.distilled import TableEmbedder
 from metacl.reading.language import foreign_language_of_file
@@ -47,8 +50,9 @@ from metacl.text import Source
 from metacl.training.loop import Observer
 from metacl.training.observers import progress_bar
 
-# This setting of a predictor says that `fit` was given an indicator matrix, so `predict` gives one.
-_MATRIX = "answers_as_matrix"
+# With these settings of a predictor, `predict` answers in the form of the labels that `fit` was
+# given: as an indicator matrix, or with `none_label` in place of None.
+_MATRIX, _NONE_LABEL = _ANSWER_FORMS = "answers_as_matrix", "answers_with_none_label"
 
 
 class FewShotClassifier(ClassifierMixin, BaseEstimator):
@@ -71,7 +75,8 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         descriptions: {label: words}, which count as examples too.
         allow_none: the answer may be None, for "no class fits". A label of None is then an
             example of that.
-        none_label: another label for such examples. It implies `allow_none`.
+        none_label: another label for such examples, which `predict` then gives in place of None.
+            It implies `allow_none`.
         none_share: the share of texts that fit no class. It implies `allow_none`. By default it is
             estimated from the unlabelled texts, or else taken to be a tenth.
         multi_label: a text has any number of labels, as a list or a row of an indicator matrix.
@@ -88,9 +93,9 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         random_state: a seed, or whatever else scikit-learn takes for one.
 
     Attributes:
-        classes_: the sorted labels, in the order of `predict_proba`'s columns. With `allow_none`,
-            the last is None. With `multi_label`, they keep the order of `classes` or of the
-            indicator matrix's columns.
+        classes_: the sorted labels, in the order of `predict_proba`'s columns. With `allow_none`
+            and no `none_label`, the last is None. With `multi_label`, they keep the order of
+            `classes` or of the indicator matrix's columns.
         predictor_: the fitted `Predictor`, which threads can share.
     """
 
@@ -149,7 +154,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
 
     @property
     def classes_(self) -> np.ndarray:
-        classes = self.predictor_.label_space.ordered_outcomes
+        classes = list(self._outcomes().values())
         are_numbers = not isinstance(classes[0], str) and None not in classes
         return np.array(classes, dtype=None if are_numbers else object)
 
@@ -176,15 +181,15 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         space, is_matrix = given_label_space(self.get_params()), is_indicator_matrix(y)
         if y is None and not space.classes:
             raise InputError("give the texts' labels, or name the classes")
-        rows = as_rows(space, [] if X is None else X, y, sources, sample_weight)
         if is_matrix:
             space = replace(space, classes=tuple(matrix_columns(y, space)))
-        elif self.class_names and are_encoded(y):
-            space = numbered(space, len(np.unique(y)))
+        elif are_encoded(y):
+            space = numbered(space, len(np.unique(y)), self.class_names)
+        rows = as_rows(space, [] if X is None else X, y, sources, sample_weight)
         others = as_texts([] if unlabelled is None else unlabelled)
         with progress_bar(progress, observer) as watching:
             self.fit_rows(rows, watching, others, space)
-        settings = {**self.predictor_.settings, _MATRIX: is_matrix}
+        settings = {**self.predictor_.settings, _MATRIX: is_matrix, _NONE_LABEL: True}
         self.predictor_ = replace(self.predictor_, settings=settings)
         return self
 
@@ -282,22 +287,32 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         """[N, C] calibrated probabilities, in the order of `classes_`."""
         return self._fitted().predict_proba(X)[:, self._columns()]
 
+    # With two labels, scikit-learn's scorers would keep only one column of the probabilities.
+    @available_if(lambda self: self.multi_label)
+    def decision_function(self, X: Any) -> np.ndarray:
+        """[N, C] each label's log odds. Only a `multi_label` classifier has this."""
+        return log_odds(self.predict_proba(X))
+
     def predict(self, X: Any, threshold: float | None = None) -> np.ndarray:
         """[N] labels; None where no class fits, a text is empty or confidence is below `threshold`.
 
         With `multi_label`, each label is a list. After a fit on an indicator matrix, the result is
         an indicator matrix [N, C].
         """
-        labels, space = self._fitted().predict(X, threshold), self.predictor_.label_space
-        if self.predictor_.settings.get(_MATRIX):
+        decisions, space = self._fitted().decide(X, threshold), self.predictor_.label_space
+        labels = list(map(space.answer, decisions))
+        if self.multi_label and self.predictor_.settings.get(_MATRIX):
             return space.indicators(labels)[:, self._columns()].astype(np.int64)
+        if space.allow_none:
+            none = self._outcomes()[None]
+            pairs = zip(decisions, labels, strict=True)
+            labels = [none if decision == NONE_OF_THESE else label for decision, label in pairs]
         are_classes = threshold is None and all(map(np.isscalar, labels))
         return np.fromiter(labels, self.classes_.dtype if are_classes else object, len(labels))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy. With several labels, a row is right only if all of them are."""
-        parts = replace(self._fitted(), threshold=0.0).stream(X)
-        decisions = [labels for part in parts for labels in part.decisions()]
+        decisions = replace(self._fitted(), threshold=0.0).decide(X)
         truths = as_labels(self.predictor_.label_space, y)
         if len(truths) != len(decisions):
             raise InputError(f"there are {len(decisions)} texts but {len(truths)} labels")
@@ -340,7 +355,9 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         predictor = Predictor.load(folder, device)
         with reading(Path(folder)):
             descriptions = dict(predictor.label_space.descriptions) or None
-            classifier = cls(**{k: v for k, v in predictor.settings.items() if k != _MATRIX})
+            classifier = cls(
+                **{k: v for k, v in predictor.settings.items() if k not in _ANSWER_FORMS}
+            )
         classifier.set_params(descriptions=descriptions, device=device).predictor_ = predictor
         return classifier
 
@@ -359,8 +376,17 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
 
     def _columns(self) -> np.ndarray:
         """[C] the predictor's column for each of `classes_`."""
+        return self.predictor_.label_space.columns(self._outcomes())
+
+    def _outcomes(self) -> dict[Any, Any]:
+        """{the predictor's outcome: its label here}, in the order of `classes_`."""
         space = self.predictor_.label_space
-        return space.columns(space.ordered_outcomes)
+        outcomes = {outcome: outcome for outcome in space.ordered_outcomes}
+        spells_none = space.allow_none and self.predictor_.settings.get(_NONE_LABEL)
+        if not (spells_none and stands_among_classes(space.none_label, space)):
+            return outcomes
+        outcomes[None] = space.none_label
+        return dict(sorted(outcomes.items(), key=lambda pair: pair[1]))
 
     def _trained(self, task: FitTask, observer: Observer | None = None) -> Predictor:
         settings = checked_settings(self.get_params())

@@ -1,5 +1,6 @@
 """Classes and their descriptions, as Python users pass them."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -50,13 +51,15 @@ def are_encoded(labels: Any) -> bool:
     return labels.min() == 0 and labels.max() == len(np.unique(labels)) - 1
 
 
-def numbered(space: LabelSpace, count: int) -> LabelSpace:
+def numbered(space: LabelSpace, count: int, use_names: bool) -> LabelSpace:
     """The label space for `count` classes that scikit-learn has encoded.
 
     `cross_val_predict` and `VotingClassifier` replace each label by its index among the sorted
     labels. If all the names are known, each numbered class gets its name as a description.
     """
-    names = {*space.classes, *space.descriptions}
+    names, is_none_named = {*space.classes, *space.descriptions}, isinstance(space.none_label, str)
+    if is_none_named and len(names) < count:
+        names.add(space.none_label)
     if len(names) == count and all(isinstance(name, str) for name in names):
         if list(space.classes) != sorted(space.classes):
             warn(
@@ -64,12 +67,24 @@ def numbered(space: LabelSpace, count: int) -> LabelSpace:
                 "sorted order; for your own order, pass classes=dict(enumerate(names))"
             )
         numbers = {name: number for number, name in enumerate(sorted(names))}
-        words = label_texts(sorted(names), True, space.descriptions)
+        words = label_texts(sorted(names - {space.none_label}), use_names, space.descriptions)
         descriptions = {numbers[name]: text for text, (name,) in words}
-        return replace(space, classes=(), descriptions=descriptions)
-    if not any(isinstance(name, int) for name in names):
-        warn(
-            "the labels are the numbers from 0, so no class name helps the model; if scikit-learn "
-            "encoded them, as cross_val_predict and VotingClassifier do, list the names in classes="
-        )
+        none_label = numbers.get(space.none_label, space.none_label)
+        return replace(space, classes=(), descriptions=descriptions, none_label=none_label)
+    advice = (
+        "if scikit-learn encoded them, as cross_val_predict and VotingClassifier do, list the "
+        "names in classes="
+    )
+    if is_none_named:
+        warn(f"the labels are the numbers from 0, so none of them means no class; {advice}")
+        return replace(space, allow_none=False, none_label=None)
+    if use_names and not any(isinstance(name, int) for name in names):
+        warn(f"the labels are the numbers from 0, so no class name helps the model; {advice}")
     return space
+
+
+def stands_among_classes(label: Any, space: LabelSpace) -> bool:
+    """Whether the label is of the classes' kind, so that scikit-learn can sort it among them."""
+    if isinstance(space.classes[0], str):
+        return isinstance(label, str) and bool(label.strip())
+    return isinstance(label, int | float) and math.isfinite(label)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from metacl.errors import InputError, warn
-from metacl.labels import LabelSpace, TextRow
+from metacl.labels import Labels, LabelSpace, NotLabelled, TextRow
 from metacl.labels.values import as_rows, as_texts, check_count, labelled_only
 from metacl.numerics import Array, library_of, log_odds
 from metacl.prediction.answers import Prediction
@@ -86,9 +86,13 @@ class Predictor:
         A multi-label model gives lists: the labels that reach `threshold`, by default a half. The
         model's own threshold always holds too.
         """
+        return list(map(self.label_space.answer, self.decide(texts, threshold)))
+
+    def decide(self, texts: Any, threshold: float | None = None) -> list[Labels | NotLabelled]:
+        """Like `predict`, but it tells "none of these" from no answer, `NOT_LABELLED`."""
         if threshold is not None and not (isinstance(threshold, Real) and threshold == threshold):
             raise InputError(f"threshold must be a number from 0 to 1, not {threshold!r}")
-        return [label for part in self.stream(texts) for label in part.labels(threshold)]
+        return [labels for part in self.stream(texts) for labels in part.decisions(threshold)]
 
     def predict_proba(self, texts: Any) -> np.ndarray:
         """[N, C] calibrated probabilities, in the order of `classes`."""

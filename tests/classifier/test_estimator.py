@@ -248,7 +248,8 @@ def test_copies_in_another_case_or_spacing_change_nothing(classifier, class_shar
 )
 def test_the_label_for_none_is_matched_as_in_a_file(classifier, mark, labels):
     classifier.set_params(none_label=mark, steps=0).fit(TEXTS, labels)
-    assert classifier.classes_.tolist() == [labels[0], labels[2], None]
+    assert classifier.classes_.tolist() == sorted([labels[0], labels[2], mark])
+    assert classifier.predictor_.classes == [labels[0], labels[2], None]
     with pytest.warns(MetaclWarning, match="no row has the label"):
         classifier.fit(TEXTS[:4], labels[:4])
 

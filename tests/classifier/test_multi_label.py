@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.linear_model import Ridge
-from sklearn.metrics import f1_score
+from sklearn.metrics import f1_score, get_scorer, roc_auc_score
 from sklearn.model_selection import cross_val_score
 
 from metacl import FewShotClassifier, InputError, Predictor
@@ -186,3 +186,12 @@ def test_a_stray_cell_in_a_labels_column_is_named(tmp_path, stray):
         read(others=1)
     with pytest.warns(MetaclWarning, match=message):
         assert [row.labels for row in read(others=2)] == [("b", "c")] * 3
+
+
+def test_scikit_learn_scores_exactly_two_labels(bert):
+    texts, labels = toys.several_labels(30)
+    frame = pd.DataFrame({name: [name in own for own in labels] for name in "ba"})
+    classifier = FewShotClassifier(bert, multi_label=True, steps=0).fit(texts, frame)
+    expected = roc_auc_score(frame, classifier.predict_proba(texts))
+    assert get_scorer("roc_auc")(classifier, texts, frame) == pytest.approx(expected)
+    assert not hasattr(FewShotClassifier(), "decision_function")

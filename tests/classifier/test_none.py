@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from sklearn.model_selection import cross_val_predict, cross_val_score
 
 from metacl import FewShotClassifier, InputError, Predictor
 from metacl.classifier.heads.familiarity import estimated_none_share
@@ -62,11 +63,30 @@ def test_examples_of_none_are_no_class_and_are_kept_through_saving_and_adding(be
     by_none = FewShotClassifier(bert, allow_none=True, **settings)
     by_none.fit(texts + STRAYS, labels + [None] * 3)
     opened = FewShotClassifier.load(tmp_path / "model")
-    assert opened.classes_.tolist() == ["class0", "class1", "class2", None]
+    assert opened.classes_.tolist() == ["class0", "class1", "class2", "other"]
     np.testing.assert_array_equal(opened.predict_proba(STRAYS), by_none.predict_proba(STRAYS))
     before = opened.predict_proba(["w60 w61"])[0, -1]
     assert opened.add(["w60 w61"], ["other"]).predict_proba(["w60 w61"])[0, -1] > before
     assert opened.predictor_.examples.labels.count(()) == 4
+
+
+@pytest.mark.filterwarnings("ignore:the labels are the numbers", "ignore:.*are empty")
+def test_scikit_learn_gets_the_label_for_none_back(bert):
+    texts, labels = map(list, zip(*ROWS, *((text, "away") for text in STRAYS), strict=True))
+    classifier = FewShotClassifier(bert, none_label="away", none_share=0.9, steps=0)
+    answers = classifier.fit(texts, labels).predict([*texts, ""]).tolist()
+    assert classifier.classes_.tolist() == sorted(set(labels))
+    likeliest = classifier.classes_[classifier.predict_proba(texts).argmax(1)].tolist()
+    assert answers == [*likeliest, None] and "away" in answers
+
+    for scoring in ("f1_macro", "neg_log_loss"):
+        assert np.isfinite(cross_val_score(classifier, texts, labels, cv=2, scoring=scoring)).all()
+    answers = cross_val_predict(classifier, texts, labels, cv=2)
+    chances = cross_val_predict(classifier, texts, labels, cv=2, method="predict_proba")
+    assert chances.shape == (len(texts), 4)
+    classifier.set_params(classes=["class0", "class1", "class2"])
+    chances = cross_val_predict(classifier, texts, labels, cv=2, method="predict_proba")
+    assert (np.unique(labels)[chances.argmax(1)] == answers).all()
 
 
 def test_the_share_of_none_multiplies_its_odds(bert):

@@ -32,7 +32,7 @@ def labelled_page() -> Iterator[Page]:
             try:
                 size = {"width": 1200, "height": 760}
                 page = launch(playwright).new_page(viewport=size, device_scale_factor=1.5)
-                page.goto(server.stdout.readline().strip())
+                page.goto(server.stdout.readline().strip() + "#label")
                 for done in range(ANSWERS + 1):
                     expect(page.locator("#labelled")).to_have_text(str(done), timeout=60_000)
                     if done < ANSWERS:

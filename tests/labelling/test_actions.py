@@ -30,13 +30,14 @@ def test_a_request_that_arrives_twice_acts_once(store, tab):
         lambda: tab.actions.undo(step),
         lambda: tab.actions.redo(step),
         lambda: tab.actions.answer(key_of("c"), "c", ("y",), (), ""),
+        lambda: tab.actions.accept_group("Y", {key_of("d"): "d"}, {key_of("d"): ""}),
         lambda: tab.actions.remove("x", version),
     ]
     for request in requests:
         request()
         with pytest.raises(Stale):
             request()
-    assert labels_in(store) == {"b": "y", "c": "y"}
+    assert labels_in(store) == {"b": "y", "c": "y", "d": "y"}
 
 
 @pytest.mark.parametrize(

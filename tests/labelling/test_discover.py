@@ -10,6 +10,8 @@ from metacl.labelling import discover
 from metacl.labelling.groups import discovery
 from metacl.labelling.groups.clustering import cluster_centres, silhouette
 from metacl.labelling.groups.naming import names_of
+from metacl.labelling.page import proposals
+from metacl.labelling.page.label_store import Answer
 from metacl.numerics import unit_length
 from metacl.prediction import Examples
 from metacl.prediction.distilled import TableEmbedder
@@ -127,6 +129,16 @@ def test_a_new_topic_comes_before_the_parts_of_a_class_that_fills_the_file(model
 def test_a_model_and_an_encoder_are_refused(model):
     with pytest.raises(InputError, match="not both"):
         discover(["a"], model, encoder="other")
+
+
+def test_the_page_stops_proposing_a_group_once_a_class_covers_it(model, monkeypatch):
+    monkeypatch.setattr(proposals, "SAMPLE_SIZE", 90)
+    texts = topic_texts([40, 30, 20])[0] + topic_texts([90], seed=3)[0]
+    found = proposals.Proposals(dict(enumerate(texts)), lambda t: model.embedder.embed(t).vectors)
+    assert [group.size for group in found.not_covered_by([])] == [80, 60, 40]
+    labels = [("a",)] * 5 + [()] * 5 + [("c",)] * 5
+    answers = map(Answer, topic_texts([5, 5, 5], seed=1)[0], labels, range(15))
+    assert [group.name for group in found.not_covered_by(list(answers))] == ["w21"]
 
 
 def test_names_are_the_words_that_set_a_group_apart():

@@ -97,7 +97,7 @@ def person(browser, playwright, tmp_path, bert, classes, texts):
         page, errors, requested = context.new_page(), [], []
         context.on("weberror", lambda error: errors.append(error.error))
         context.on("request", lambda request: requested.append(request.url))
-        page.goto(f"{url}/?token={TOKEN}")
+        page.goto(f"{url}/?token={TOKEN}#label")
         yield Person(page, playwright.expect, Tab(url, "another"))
     assert errors == []
     assert all(address.startswith((f"{url}/", "blob:")) for address in requested)
@@ -394,3 +394,24 @@ def test_the_page_follows_a_model_that_another_command_changes(person, tmp_path,
 def test_an_old_address_says_what_to_do(person):
     person.page.goto(person.page.url.replace(TOKEN, "an-earlier-token"))
     person.expect(person.page.get_by_role("paragraph")).to_contain_text("Open the address")
+
+
+@pytest.mark.parametrize("texts", [[f"{MARKUP} w{n}" for n in range(12)] + toys.corpus(3).texts])
+def test_without_classes_the_page_opens_on_groups_and_one_action_accepts_one(person):
+    page = person.page
+    page.goto(page.url.removesuffix("#label"))
+    group = page.locator("#group-list li", has_text=MARKUP).first
+    person.expect(group).to_be_visible()
+    offered = person.tab.get()["groups"]
+    left_out, *ticked = group.locator("bdi").all_text_contents()
+    group.get_by_role("checkbox").first.uncheck()
+    group.get_by_role("textbox").fill("pictures")
+    group.get_by_role("button", name="Accept the group").dblclick()
+    person.sees("Saved. Accepted a group as pictures (a new class)")
+    assert person.tab.labels() == {text: ["pictures"] for text in ticked}
+    person.expect(page.get_by_role("checkbox", name=left_out, exact=True)).to_have_count(0)
+
+    page.get_by_role("button", name="Undo").click()
+    person.expect(page.locator("#group-list li")).to_have_count(len(offered))
+    assert (person.tab.labels(), person.tab.counts()) == ({}, {})
+    assert page.title() == "export.csv · metacl"

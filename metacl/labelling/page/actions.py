@@ -102,6 +102,20 @@ class Actions:
         answers = {key: Answer(text, labels, store.next_turn())}
         return self._apply(Change(answers, dict.fromkeys(made, "")), summary)
 
+    def accept_group(self, name: str, texts: Mapping[str, str], seen: Mapping[str, str]) -> str:
+        """Give texts one class, which is made if it is new. Both mappings go by the rows' keys."""
+        store = self._store
+        if not texts:
+            raise InputError("Tick at least one of the group's rows.")
+        if any(seen[key] != row_version(store.answers.get(key)) for key in texts):
+            raise Stale("A row of this group was changed elsewhere meanwhile, so nothing was done.")
+        name = self._found_or_checked(name)
+        turns = enumerate(texts.items(), store.next_turn())
+        answers = {key: Answer(text, (name,), turn) for turn, (key, text) in turns}
+        made = {} if name in store.classes else {name: ""}
+        summary = f"Accepted a group as {name}{' (a new class)' if made else ''}"
+        return self._apply(Change(answers, made), summary)
+
     def make_class(self, name: str, description: str) -> str:
         name = self._free_name(name, self._store.classes)
         return self._apply(Change({}, {name: description.strip()}), f"Made the class {name}")

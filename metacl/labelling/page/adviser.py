@@ -8,6 +8,7 @@ import numpy as np
 
 from metacl.labelling.page.estimate import Estimate, Ridge, estimate, random_sample
 from metacl.labelling.page.label_store import Answer, LabelStore, class_counts, labelled
+from metacl.labelling.page.proposals import Proposal, Proposals
 from metacl.labelling.selection import ROWS_AT_A_TIME, typical_rows
 from metacl.labelling.suggestions import class_words
 from metacl.labels import NONE_OF_THESE, Labels
@@ -28,6 +29,7 @@ class Adviser:
     Attributes:
         queue: the keys of the rows to show next, the most useful first. Some may be answered.
         estimate: the accuracy, from `tested` random rows.
+        groups: those that no class covers; None until the sample is embedded.
         failure: what stopped the thread, if anything has.
     """
 
@@ -36,10 +38,13 @@ class Adviser:
         self.queue: list[str] = []
         self.estimate: Estimate | None = None
         self.tested = 0
+        self.groups: list[Proposal] | None = None
         self.failure: str | None = None
         self._vectors: dict[str, np.ndarray] = {}  # text -> embedding
         self._words: dict[str, str] = {}  # class -> its description or name
         self._estimated: object = None
+        self._proposals: Proposals | None = None
+        self._proposed_for: object = None
         self._queued_from = 0
         self._awake, self._is_stopping = threading.Event(), False
         self._thread = threading.Thread(target=self._work, name="adviser")
@@ -80,6 +85,8 @@ class Adviser:
         is_short = sum(key not in answers for key in self.queue) < min(_SHORT_QUEUE, len(ready))
         if has_grown or is_short:
             self._update_queue(ready, answers)
+        if is_complete and self._proposed_for != (answers, classes):
+            self._update_groups(answers, classes)
         return not is_complete
 
     def embed(self, texts: Iterable[str]) -> None:
@@ -127,6 +134,15 @@ class Adviser:
         rows = self._stacked([self._texts[key] for key in keys])
         chosen = typical_rows(rows, _QUEUE, self._stacked(covered), self._stacked(names))
         self.queue, self._queued_from = [keys[row] for row in chosen], len(keys)
+
+    def _update_groups(self, answers: Mapping[str, Answer], classes: Mapping[str, str]) -> None:
+        def embedded(texts: Sequence[str]) -> np.ndarray:
+            self.embed(texts)  # an answered row may be spelled otherwise in the file
+            return self._stacked(texts)
+
+        self._proposals = self._proposals or Proposals(self._texts, embedded)
+        self.groups = self._proposals.not_covered_by([*self._names(classes), *answers.values()])
+        self._proposed_for = answers, classes
 
     def _names(self, classes: Iterable[str]) -> list[Answer]:
         """Each class's description or name, as one more labelled row."""

@@ -26,6 +26,7 @@ from metacl.tables import write_table
 STATIC = Path(__file__).with_name("static")
 Text = Annotated[str, Field(max_length=100_000)]
 Words = Annotated[str, Body(embed=True, max_length=100_000)]
+RowVersions = Annotated[dict[Text, Text], Body(max_length=100)]
 StepId = Annotated[int, Body(embed=True)]
 
 
@@ -92,6 +93,10 @@ def _add_labelling(app: FastAPI, session: Session) -> None:
     def answer(given: GivenAnswer, tab: Tab = from_header) -> Json:
         labels = NOT_LABELLED if given.labels is None else tuple(given.labels)
         return after(tab, lambda: session.answer(tab, given.key, labels, given.new, given.seen))
+
+    @app.post("/api/accept-group")
+    def accept_group(name: Words, seen: RowVersions, tab: Tab = from_header) -> Json:
+        return after(tab, lambda: session.accept_group(tab, name, seen))
 
     @app.post("/api/undo")
     def undo(seen: StepId, tab: Tab = from_header) -> Json:

@@ -119,6 +119,13 @@ class Session:
         tab.row = None
         return summary
 
+    def accept_group(self, tab: Tab, name: str, seen: Mapping[str, str]) -> str:
+        """Call `Actions.accept_group`, and move on if the tab's row was in the group."""
+        summary = tab.actions.accept_group(name, {key: self.text_of(key) for key in seen}, seen)
+        if tab.row and tab.row.key in seen:
+            tab.row = None
+        return summary
+
     def undo(self, tab: Tab, seen: int) -> str:
         step = tab.actions.undo(seen)
         if key := answered_row(step):

@@ -11,6 +11,7 @@ from metacl.labelling.page.session import Session, ShownRow, Tab
 from metacl.labels import NONE_OF_THESE, NOT_LABELLED
 
 _CHARACTERS_IN_A_LIST = 400
+_MOST_GROUPS = 100
 Json = dict[str, Any]
 
 
@@ -35,6 +36,7 @@ def state(session: Session, tab: Tab) -> Json:
             for name, words in sorted(store.classes.items(), key=lambda pair: pair[0].casefold())
         ],
         "row": shown and _row_with_guesses(session, shown),
+        "groups": _groups(session),
         "tested": adviser.tested,
         "fewest_tested": FEWEST_ROWS,
         "estimate": estimate and estimate._asdict(),
@@ -47,11 +49,27 @@ def found_rows(session: Session, keys: list[str], listed: Sequence[str], count: 
     """The first `count` of the rows that were found. Those `listed` already keep their order."""
     found = set(keys)
     in_order = dict.fromkeys([*(key for key in listed if key in found), *keys])
-    rows = [_row(session, key) for key in list(in_order)[:count]]
+    return {"total": len(keys), "rows": _listed(session, list(in_order)[:count])}
+
+
+def _listed(session: Session, keys: Sequence[str]) -> list[Json]:
+    rows = [_row(session, key) for key in keys]
     for row in rows:
         if len(row["text"]) > _CHARACTERS_IN_A_LIST:
             row["text"] = row["text"][:_CHARACTERS_IN_A_LIST] + "…"
-    return {"total": len(keys), "rows": rows}
+    return rows
+
+
+def _groups(session: Session) -> list[Json] | None:
+    """Without those whose typical rows have a class, so an accepted group goes at once."""
+    if (groups := session.adviser.groups) is None:
+        return None
+    classed = {key for key, answer in session.store.answers.items() if answer.classes}
+    offered = [group for group in groups if classed.isdisjoint(group.typical)]
+    return [
+        {"name": name, "size": size, "rows": _listed(session, typical)}
+        for name, size, typical in offered[:_MOST_GROUPS]
+    ]
 
 
 def _training(session: Session) -> Json:

@@ -1,6 +1,7 @@
 // Switching between the views, undoing, and keeping up with the server.
 
 import "./classes.js";
+import "./groups.js";
 import "./model.js";
 import "./progress.js";
 import { byId, setText } from "./dom.js";
@@ -64,5 +65,6 @@ for (const link of document.querySelectorAll("nav a")) {
 }
 addEventListener("hashchange", showView);
 await refresh();
+if (!location.hash && state?.classes.length === 0) history.replaceState(null, "", "#groups");
 showView();
 setInterval(() => document.hidden || refresh(), MILLISECONDS_BETWEEN_LOOKS);

@@ -23,21 +23,25 @@ def interval(accuracy: Any, ci95: Any) -> str:
 
 @dataclass(frozen=True)
 class Cell:
-    """One config and setting in one test. `accuracies` has one for each seed."""
+    """One config and setting in one test. `accuracies` has one a seed; None if it failed."""
 
     config: str
     setting: str
     ways: int
     shots: int
-    accuracies: list[float]
+    accuracies: list[float | None]
     ci95: float
     validation: float
     watched: float
     seconds: float
 
     @property
+    def finished(self) -> list[float]:
+        return [accuracy for accuracy in self.accuracies if accuracy is not None]
+
+    @property
     def accuracy(self) -> float:
-        return fmean(self.accuracies)
+        return fmean(self.finished)
 
     def __str__(self) -> str:
         return interval(self.accuracy, self.ci95)
@@ -59,6 +63,7 @@ def read_cells(study: str) -> list[Cell]:
             *(float(row.get(key) or 0) for key in ("ci95", "validation", "watched", "seconds")),
         )
         for row in csv.DictReader(lines)
+        if row["accuracy"]  # it is empty if every seed failed
     ]
 
 
@@ -80,10 +85,16 @@ def cells_in(results: str, setting: str, config: str = "") -> list[Cell]:
 
 
 def gains(better: Iterable[Cell], worse: Iterable[Cell]) -> list[float]:
-    """For each seed, the difference in accuracy, averaged over the tests."""
-    pairs = zip(better, worse, strict=True)
-    by_test = [[a - b for a, b in zip(x.accuracies, y.accuracies, strict=True)] for x, y in pairs]
-    return [fmean(seed) for seed in zip(*by_test, strict=True)]
+    """For each seed that finished everywhere, the difference in accuracy, averaged over tests."""
+    by_test = [
+        zip(first.accuracies, second.accuracies, strict=True)
+        for first, second in zip(better, worse, strict=True)
+    ]
+    differences = []
+    for pairs in zip(*by_test, strict=True):
+        if not any(None in pair for pair in pairs):
+            differences.append(fmean(first - second for first, second in pairs))
+    return differences
 
 
 def signed(differences: list[float]) -> str:

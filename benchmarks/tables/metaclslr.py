@@ -83,7 +83,7 @@ def learners() -> Rows:
     yield ["data and learner", "method", "seeds", *tests, "gain"]
     for name, (study, config) in PAIRS.items():
         plain, full = (cells(study, setting, config) for setting in ("plain", "everything"))
-        published, seeds = PUBLISHED[config], len(plain[0].accuracies)
+        published, seeds = PUBLISHED[config], len(plain[0].finished)
         claimed = fmean(published["everything"]) - fmean(published["plain"])
         gain = f"{signed(gains(full, plain))} ({claimed:+.1f})"
         yield [name, "plain", seeds, *beside(plain, published["plain"]), ""]

@@ -22,7 +22,7 @@ def with_watched(cell: Cell, published: float | None = None) -> str:
 
 
 def main() -> Rows:
-    seeds = [len(main_run("hard", data, "none").accuracies) for data in SETS]
+    seeds = [len(main_run("hard", data, "none").finished) for data in SETS]
     yield ["loss", "augmentation", *SETS.values()]
     for loss, name in LOSSES.items():
         for schedule, published in PUBLISHED["triplets"][loss].items():

@@ -1,6 +1,8 @@
 """The tasks that a learner is given."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -164,6 +166,20 @@ class TripletEpisode(Batch):
     def targets(self) -> Tensor:
         """[B] zeros: each anchor chooses between its positive (column 0) and its negative."""
         return self.labels.new_zeros(self.size)
+
+
+def distinct_texts(tasks: Sequence[Batch]) -> tuple[list[str], np.ndarray]:
+    """The tasks' text objects in order of appearance, and [all texts] each one's place among them.
+
+    Tasks of one corpus share its objects, and identity also serves inputs that have no hash.
+    """
+    texts = np.fromiter(chain.from_iterable(task.texts for task in tasks), dtype=object)
+    # An array of objects holds their addresses, so this is `id` of each, many times as fast.
+    addresses, places = np.unique(np.frombuffer(texts.tobytes(), np.uintp), return_inverse=True)
+    firsts = np.full(len(addresses), len(texts))
+    np.minimum.at(firsts, places, np.arange(len(texts)))
+    # Addresses differ from run to run, and a batch's make-up can change an embedding's last digits.
+    return texts[np.sort(firsts)].tolist(), firsts.argsort().argsort()[places]
 
 
 # Tasks differ in size, so a DataLoader's batch of them is a list. This is PyTorch's own way to

@@ -1,14 +1,14 @@
 """A learner's logits on many episodes, by the quickest way that it allows."""
 
-from collections.abc import Iterator, Sequence
-from itertools import chain, groupby
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import groupby
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from metacl.episodes import Episode
+from metacl.episodes.episode import Episode, distinct_texts
 from metacl.learners.autograd import with_gradients_if_needed
 from metacl.learners.learner import MetricLearner
 
@@ -27,25 +27,42 @@ def episode_logits(learner: nn.Module, episodes: Sequence[Episode]) -> Iterator[
     return (forward(episode.to(device)).logits.detach()[None] for episode in episodes)
 
 
+@contextmanager
+def sharing_embeddings(learner: nn.Module) -> Iterator[None]:
+    """Make a `MetricLearner` embed each text once in this block, where its weights must stay."""
+    if not isinstance(learner, MetricLearner):
+        yield
+        return
+    known: dict[str, Tensor] = {}
+    embed = learner.embed
+
+    def remembered(texts: Sequence[str]) -> Tensor:
+        if new := [text for text in dict.fromkeys(texts) if text not in known]:
+            known.update(zip(new, embed(new), strict=True))
+        return torch.stack([known[text] for text in texts])
+
+    vars(learner)["embed"] = remembered
+    try:
+        yield
+    finally:
+        del vars(learner)["embed"]
+
+
 def _embedding_once(learner: MetricLearner, episodes: Sequence[Episode]) -> Iterator[Tensor]:
-    texts = list(chain.from_iterable(episode.texts for episode in episodes))
-    # Episodes of one corpus share its objects. Identity also serves inputs that have no hash.
-    identities = np.fromiter(map(id, texts), np.uint64, len(texts))
-    _, firsts, places = np.unique(identities, return_index=True, return_inverse=True)
-    # Embed in order of appearance, since a batch's make-up can change the last digits.
-    table = learner.embed([texts[first] for first in np.sort(firsts)])
-    rows = torch.from_numpy(firsts.argsort().argsort()[places]).to(table.device)
-    descriptions = _Descriptions(learner, episodes)
+    texts, places = distinct_texts(episodes)
+    table = learner.embed(texts)
+    rows = torch.from_numpy(places).to(table.device)
+    described_in = _embedded_descriptions(learner, episodes)
     score = with_gradients_if_needed(learner.score)
 
     done = 0
-    for group in _alike(episodes, descriptions):
+    for group in _stackable(episodes, learner.uses_descriptions):
         ways, shots, size = group[0].ways, group[0].shots, len(group[0].texts)
         own = rows[done : done + len(group) * size].view(len(group), size)
         done += own.numel()
         support = F.embedding(own[:, : ways * shots], table).unflatten(1, (ways, shots))
         queries = F.embedding(own[:, ways * shots :], table)
-        described = descriptions.of(group)
+        described = described_in(group)
         if learner.scores_stacked_episodes:
             yield score(support, queries, described).detach()
         else:
@@ -54,31 +71,29 @@ def _embedding_once(learner: MetricLearner, episodes: Sequence[Episode]) -> Iter
             yield torch.stack([score(*episode).detach() for episode in each])
 
 
-class _Descriptions:
-    """The embedded descriptions of these episodes' classes, if the learner uses them."""
+def _embedded_descriptions(
+    learner: MetricLearner, episodes: Sequence[Episode]
+) -> Callable[[list[Episode]], Tensor | None]:
+    """A function from some of these episodes to their descriptions [episodes, C, D], if in use."""
+    used = episodes if learner.uses_descriptions else ()
+    distinct = dict.fromkeys(words for episode in used for words in episode.descriptions)
+    row_of = {words: row for row, words in enumerate(distinct)}
+    table = learner.describe(list(distinct))
 
-    def __init__(self, learner: MetricLearner, episodes: Sequence[Episode]) -> None:
-        used = episodes if learner.uses_descriptions else ()
-        distinct = dict.fromkeys(words for episode in used for words in episode.descriptions)
-        self._rows = {words: row for row, words in enumerate(distinct)}
-        self._table = learner.describe(list(distinct))
-
-    def exist_for(self, episode: Episode) -> bool:
-        return self._table is not None and any(episode.descriptions)
-
-    def of(self, group: Sequence[Episode]) -> Tensor | None:
-        """[episodes, C, D]"""
-        if self._table is None or not self.exist_for(group[0]):
+    def described_in(group: list[Episode]) -> Tensor | None:
+        if table is None or not any(group[0].descriptions):
             return None
-        rows = [[self._rows[words] for words in episode.descriptions] for episode in group]
-        return self._table[torch.tensor(rows)]
+        return table[torch.tensor([[row_of[w] for w in each.descriptions] for each in group])]
+
+    return described_in
 
 
-def _alike(episodes: Sequence[Episode], descriptions: _Descriptions) -> Iterator[list[Episode]]:
-    """Runs of consecutive episodes that can be stacked, each of bounded size."""
+def _stackable(episodes: Sequence[Episode], uses_descriptions: bool) -> Iterator[list[Episode]]:
+    """Runs of consecutive episodes of one shape, each of bounded size."""
 
     def shape(episode: Episode) -> tuple[int, int, int, bool]:
-        return len(episode.texts), episode.ways, episode.shots, descriptions.exist_for(episode)
+        is_described = uses_descriptions and any(episode.descriptions)
+        return len(episode.texts), len(episode.class_ids), episode.shots, is_described
 
     for (size, *_), same_shape in groupby(episodes, shape):
         run, step = list(same_shape), max(1, _TEXTS_SCORED_TOGETHER // size)

@@ -9,7 +9,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from benchmarks.tables.cells import Cell, gains
 from metacl import InputError, Run, load_config, meta_train
+from metacl.learners import MetricLearner
 from metacl.report import write_report
 from metacl.training.results.intervals import paired_difference
 from metacl.training.sweep import run_sweep
@@ -82,6 +84,18 @@ def test_an_impossible_test_fails_after_one_window(toy_config, tmp_path, setting
     assert len(Run(job.folder).metrics()) == 1
 
 
+def test_a_runs_tests_embed_each_text_once_between_them(toy_config, tmp_path, monkeypatch):
+    embedded, embed = [], MetricLearner.embed
+    monkeypatch.setattr(
+        MetricLearner, "embed", lambda self, texts: embedded.extend(texts) or embed(self, texts)
+    )
+    sweep = write_sweep(tmp_path, set={"steps": 0}, tests=[{"shots": 1}, {"shots": 3, "ways": 2}])
+    (job,) = unfold(sweep, tmp_path / "out")
+    scores, run = train_and_test(job, None, None)["scores"], Run(job.folder)
+    assert sorted(embedded) == sorted(run.corpus("test").texts)
+    assert scores[1]["accuracies"] == pytest.approx(run.test(ways=2, shots=3).accuracies)
+
+
 def test_a_runs_name_follows_its_settings_and_its_files_but_not_their_spelling(
     toy_config, tmp_path
 ):
@@ -129,6 +143,15 @@ def test_changed_tasks_are_run_anew_and_the_folder_has_a_report(toy_config, tmp_
 def test_a_benchmarks_sweep_is_valid(tmp_path, path):
     jobs = list(unfold(path, tmp_path))
     assert len({job.result for job in jobs}) == len(jobs) > 0
+
+
+def test_the_benchmarks_tables_leave_out_a_failed_seed():
+    def cell(*accuracies):
+        return Cell("config", "setting", 5, 1, list(accuracies), 0, 0, 0, 0)
+
+    better, worse = [cell(0.5, None, 0.7), cell(0.9, 1, 0.9)], [cell(0.4, 0, 0.4)] * 2
+    assert better[0].accuracy == pytest.approx(0.6)
+    assert gains(better, worse) == pytest.approx([0.3, 0.4])
 
 
 def test_a_repeated_value_is_no_further_seed(toy_config, tmp_path):

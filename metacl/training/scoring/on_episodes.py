@@ -1,6 +1,7 @@
 """Testing on a fixed list of episodes."""
 
 import hashlib
+import json
 import math
 import zlib
 from collections import defaultdict
@@ -21,6 +22,7 @@ from metacl.encoders import FrozenEncoder
 from metacl.encoders.base import evaluating
 from metacl.episodes import CollectionSampler, Episode, EpisodeSampler, Stage
 from metacl.episodes.collection import possible_shots, usable_tasks
+from metacl.episodes.episode import distinct_texts
 from metacl.episodes.none_of_the_above import most_accurate_threshold, query_weights, with_threshold
 from metacl.learners.scoring import episode_logits
 from metacl.training.scoring.scores import CollectionScore, Score, TaskScore
@@ -102,17 +104,14 @@ class EpisodeTest:
 
     def fingerprint(self) -> str:
         """Equal for tests that show the same texts in the same places, with the same targets."""
-        texts = list(chain.from_iterable(episode.texts for episode in self.episodes))
-        # Episodes share their corpus's objects, so each object's content is read only once.
+        texts, places = distinct_texts(self.episodes)
+        # Two objects with equal content are one text.
         numbers: dict[str, int] = {}
-        number_of = {
-            identity: numbers.setdefault(content_key(text), len(numbers))
-            for identity, text in dict(zip(map(id, texts), texts, strict=True)).items()
-        }
-        places = np.array([number_of[id(text)] for text in texts], dtype="<i8")
+        number_of = [numbers.setdefault(content_key(text), len(numbers)) for text in texts]
+        places = np.array(number_of, dtype="<i8")[places]
         labels = torch.cat([episode.labels for episode in self.episodes]).numpy().astype("<i8")
         layouts = [(episode.task, episode.shots, len(episode.texts)) for episode in self.episodes]
-        about = ascii([*numbers, layouts, sorted((self.sources or {}).items())])
+        about = json.dumps([*numbers, layouts, sorted((self.sources or {}).items())])
         return hashlib.sha256(about.encode() + places.tobytes() + labels.tobytes()).hexdigest()
 
     def best_threshold(self, learner: nn.Module) -> float:

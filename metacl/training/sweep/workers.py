@@ -15,6 +15,7 @@ import torch
 from torch import nn
 
 from metacl.errors import require
+from metacl.learners.scoring import sharing_embeddings
 from metacl.training.meta_train import meta_train
 from metacl.training.runs.run_folder import RunFolder
 from metacl.training.runs.testing import Request, plan_test
@@ -31,7 +32,8 @@ def train_and_test(job: Job, data_dir: Path | None, threads: int | None) -> dict
     run = meta_train(job.config, job.folder, data_dir, True, lambda _, on: checked(on.learner))
     records = run.metrics()
     validations = [record["validation"]["accuracy"] for record in records if "validation" in record]
-    scores = [run.test(**test.model_dump(), keep=True) for test in job.tests]
+    with sharing_embeddings(run.learner):
+        scores = [run.test(**test.model_dump(), keep=True) for test in job.tests]
     return {
         "scores": [score.as_result().model_dump() for score in scores],
         "data": run.fingerprints(),

@@ -4,8 +4,7 @@ import hashlib
 import os
 import re
 import zipfile
-from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +14,7 @@ from metacl.errors import InputError
 from metacl.labels import NONE_LABEL
 from metacl.storage import PlaceTaken, cache_dir, sha256_of, write_text
 from metacl.tables import Table, open_table
-from metacl.tables.cells import as_cell, value_of
+from metacl.tables.cells import as_cell, parsed, value_of
 from metacl.text import comparable
 
 # Besides its answers, these are the columns that a command adds, and the rows' own ids.
@@ -23,6 +22,8 @@ _NEVER_TYPED = re.compile(
     r"(prediction|confidence|example)(_\d+)?(_label)?|(likeliest|probability)_.*|none_probability|id"
 )
 _ONE_CELL = re.compile(rb"[\w .-]{0,100}\s*")
+
+Names = frozenset[str]
 
 
 class LabelsElsewhere(NamedTuple):
@@ -111,20 +112,30 @@ def _typed_columns(table: Table, answers: str | None) -> list[int]:
 
 
 def _count_lost(table: Table, typed: list[int], elsewhere: LabelsElsewhere) -> int:
-    """How many texts have a cell in these columns that neither the input nor the model has."""
-    pending: dict[str, set[str]] = defaultdict(set)
+    """How many texts have a cell in these columns that neither the input nor the model has.
+
+    The input must have it in the same column, since a label that agrees with a guess is news too.
+    """
+    # This reads to the end in any case, since a malformed row may hide labels.
+    lost = set(_filled_cells(table, typed))
+    if lost:
+        lost.difference_update(_filled_cells(elsewhere.table, range(len(elsewhere.table.columns))))
+    examples = elsewhere.examples() if lost else ()
+    held = {(comparable(text), _names(labels or [NONE_LABEL])) for text, labels in examples}
+    return len({text for text, _, names in lost if (text, names) not in held})
+
+
+def _filled_cells(table: Table, positions: Sequence[int]) -> Iterator[tuple[str, str, Names]]:
+    """Each as its row's text, the name that its column had in the input, and what it says."""
     text_of = table.text_reader()
-    for _, cells in table:  # read to the end in any case, since a malformed row may hide labels
-        if values := _values(cells[at] for at in typed):
-            pending[comparable(text_of(cells))] |= values
-    text_of = elsewhere.table.text_reader()
-    for _, cells in elsewhere.table if pending else ():
-        pending.get(comparable(text_of(cells)), set()).difference_update(_values(cells))
-    for text, labels in elsewhere.examples() if any(pending.values()) else ():
-        pending.get(comparable(text), set()).difference_update(_values(labels or [NONE_LABEL]))
-    return sum(map(bool, pending.values()))
+    columns = [comparable(name).removeprefix("input_") for name in table.columns]
+    for _, cells in table:
+        text = comparable(text_of(cells))
+        for at in positions:
+            value = parsed(cells[at])
+            if names := _names(value if isinstance(value, list) else cells[at].split(";")):
+                yield text, columns[at], names
 
 
-def _values(cells: Iterable[Any]) -> set[str]:
-    """What the cells say, with a row's several labels apart."""
-    return {comparable(part) for cell in cells for part in str(cell).split(";")} - {""}
+def _names(values: Iterable[Any]) -> Names:
+    return frozenset(filter(None, (comparable(str(value)) for value in values)))

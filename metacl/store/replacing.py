@@ -49,7 +49,9 @@ def check_replacement(
     model from overwriting the fitted one.
     """
     if replaces == "nothing":
-        raise PlaceTaken(f"{place} already exists, and holds a model; choose another place")
+        raise PlaceTaken(
+            f"{place} already exists, and is a model, not an empty folder; choose another"
+        )
     if replaces == "copy" and holds_texts(manifest):
         raise PlaceTaken(f"{place} holds a model with its training texts; choose another place")
     if kind and manifest.get("embedder", "torch") != kind:

@@ -64,11 +64,11 @@ def test_a_threshold_leaves_doubtful_predictions_empty(cli, model, tmp_path):
 def test_predict_reads_no_further_than_it_has_written(model, monkeypatch):
     monkeypatch.setattr("metacl.prediction.predictor.TEXTS_AT_A_TIME", 4)
     source = (Row(number, [f"w{number % 80}"]) for number in range(1000))
-    fitted = FewShotClassifier.load(model).model_
+    fitted = FewShotClassifier.load(model).predictor_
     output = answered_rows(fitted, Table(Path(), ["text"], lambda: source))
     assert [next(output)[0] for _ in range(7)] == ["text", "w0", "w1", "w2", "w3", "w4", "w5"]
     assert next(source).line == 8
-    assert not fitted.encoder._features
+    assert not fitted.embedder.encoder._features
 
 
 def test_a_fault_late_in_the_file_leaves_the_earlier_output_whole(cli, model, tmp_path):
@@ -87,7 +87,7 @@ def test_add_updates_a_model_and_keeps_the_users_files(cli, model, tmp_path):
     assert cli("add", model, more, "--descriptions", described).code == 0
     opened = FewShotClassifier.load(model)
     assert opened.predict(["w70 w72", "w0 w1"]).tolist() == ["new", "NA"]
-    assert list(opened.model_.evidence) == [("w72", "new")]
+    assert list(opened.predictor_.label_texts) == [("w72", ("new",))]
     assert (model / "notes.txt").read_text() == "mine"
     assert not list(tmp_path.glob("model.*"))
 

@@ -126,6 +126,15 @@ def test_a_sheet_is_replaced_once_its_labels_are_safe():
     assert Path("sheet.csv").read_text() == "text\nnew\n"
 
 
+@pytest.mark.parametrize("row", ["w0,low,low", "w1,low,a"], ids=["a guess", "one label fewer"])
+def test_a_label_is_not_safe_because_its_words_occur_elsewhere(row):
+    Path("guessed.csv").write_text("text,guess\nw0,low\nw1,low\n")
+    Path("sheet.csv").write_text(f"text,guess,label\n{row}\n")
+    elsewhere = LabelsElsewhere(open_texts("guessed.csv"), lambda: [("w1", ("a", "b"))])
+    with pytest.raises(InputError, match=r"1 label.* would be lost"):
+        TableOutput(Path("sheet.csv"), [], elsewhere, None)
+
+
 def test_labels_on_another_sheet_of_a_workbook_are_kept(cli):
     assert cli("suggest", "pool.csv", "-n", 2, "--model", "model", "-o", "sheet.xlsx").code == 0
     book = openpyxl.load_workbook("sheet.xlsx")

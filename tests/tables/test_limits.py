@@ -65,6 +65,7 @@ def header(columns):
 
 TOO_LARGE = {
     "ods far cell": (lambda: ods((3000, [(1, "")]), (1, [(16000, ""), (1, "a")])), "stray cells"),
+    "ods last row": (lambda: ods((10**6, [(1, "")]), (1, [(999, ""), (1, "a")])), "stray cells"),
     "ods repeated row": (lambda: ods((10**6, [(60, "a")])), "MB of memory"),
     "ods repeated text": (lambda: ods((10**6, [(2, "a" * 5000)])), "MB of memory"),
     "xlsx far cell": (lambda: xlsx("XFD3000"), "stray cells"),

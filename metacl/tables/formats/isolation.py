@@ -41,7 +41,8 @@ def run_isolated(job: str, source: ByteSource, advice: str, *arguments: object) 
             )
         value, fault = pickle.loads(result.read_bytes())
     if fault:
-        raise InputError(f"{source.path}: {fault}" + (f"; {advice}" if "limit" in fault else ""))
+        # The libraries have limits too, and give no other error for those than for damage.
+        raise InputError(f"{source.path}: {fault}; it is damaged, or past a limit: {advice}")
     return value
 
 

@@ -114,8 +114,7 @@ def serve(
     # The head's matrix products are small, and NumPy's idle threads would take CPU from the
     # encoder.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    for module in ("fastapi", "prometheus_client", "uvicorn"):
-        require(module, "serve")
+    require("metacl.serving", "serve")
 
     from metacl import serving
 

@@ -21,7 +21,6 @@ from metacl.errors import InputError
 
 if TYPE_CHECKING:
     from metacl.classifier import FewShotClassifier
-    from metacl.outputs import ModelOutput
 
 NewFolder = Annotated[
     Path | None, Option("-o", "--output", help="A new folder; by default MODEL is updated.")
@@ -40,10 +39,9 @@ def add(
     """Add examples and classes to a model, or correct its labels, without training it again."""
     from metacl.data.files import read_descriptions
 
-    destination = _destination(output, [model, file, descriptions])
     rows = reader.examples(file, model, none_label)
     described = read_descriptions(descriptions, reader.encoding)
-    with _changing(model, destination, device) as classifier:
+    with _changing(model, output, device, file, descriptions) as classifier:
         space = classifier.predictor_.label_space
         described = {space.own_class(name): words for name, words in described.items()}
         classifier.add_rows(space.own_rows(rows), described)
@@ -82,7 +80,6 @@ def edit(
 
     if not any([rename, merge, remove, relabel, remove_examples, relabel_row, remove_row]):
         raise InputError("say what to change, such as --rename OLD=NEW; see --help")
-    destination = _destination(output, [model, relabel, remove_examples])
     labels: dict[str | int, Any] = {}
     rows = reader.examples(relabel, model) if relabel else []
     for row, _, label in (each.partition("=") for each in relabel_row or []):
@@ -93,7 +90,7 @@ def edit(
     if remove_examples:
         unwanted += filter(None, reader.texts(remove_examples, model))
 
-    with _changing(model, destination, device) as classifier:
+    with _changing(model, output, device, relabel, remove_examples) as classifier:
         space = classifier.predictor_.label_space
         answers = {row.text: space.answer(row.labels) for row in space.own_rows(rows)}
         answers |= {row_id: space.own_class(label) for row_id, label in labels.items()}
@@ -116,30 +113,27 @@ def refit(
     device: Device = "auto",
 ) -> None:
     """Fit a model anew from its own examples, which also trains its encoder again."""
-    destination = _destination(output, [model])
-    with _changing(model, destination, device) as classifier, training_progress() as observer:
+    with _changing(model, output, device) as classifier, training_progress() as observer:
         classifier.set_params(preset=preset or classifier.preset).refit(observer)
-
-
-def _destination(output: Path | None, reads: list[Any]) -> "ModelOutput | None":
-    from metacl.outputs import ModelOutput
-
-    return ModelOutput(output, reads) if output else None
 
 
 @contextmanager
 def _changing(
-    model: str, output: "ModelOutput | None", device: str
+    model: str, output: Path | None, device: str, *reads: Path | None
 ) -> Iterator["FewShotClassifier"]:
+    from metacl.outputs import ModelOutput
+
+    destination = ModelOutput(output, [model, *reads]) if output else None
+
     from metacl.classifier import FewShotClassifier
 
-    if output:
+    if destination:
         yield (classifier := FewShotClassifier.load(model, device))
-        output.save(classifier.predictor_.as_saved())
+        destination.save(classifier.predictor_.as_saved())
     else:
         with FewShotClassifier.editing(model, device) as classifier:
             yield classifier
-    announce(classifier.predictor_, output.place if output else model)
+    announce(classifier.predictor_, output or model)
 
 
 def _old_and_new(given: str, names: set[str]) -> tuple[str, str]:

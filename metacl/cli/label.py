@@ -81,8 +81,7 @@ def label(
     device: Device = "auto",
 ) -> None:
     """Open a page to label rows, train a model and download its predictions."""
-    for module in ("fastapi", "prometheus_client", "uvicorn"):
-        require(module, "serve")
+    require("metacl.serving", "serve")
 
     from metacl import serving
     from metacl.data.files import read_classes

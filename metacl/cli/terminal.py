@@ -6,8 +6,8 @@ import signal
 import sys
 import threading
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 from metacl.errors import InputError
@@ -73,28 +73,21 @@ def _tidy_when_terminated() -> Iterator[None]:
             signal.signal(stop, signal.SIG_DFL)
 
 
-@contextmanager
-def training_progress() -> Iterator[Callable[[dict[str, Any], Any], None]]:
+def training_progress() -> AbstractContextManager[Any]:
     """An observer that shows a bar on a terminal, and in a log a line for each tenth of the run."""
-    from rich.console import Console
-    from rich.progress import Progress
+    from metacl.training.observers import progress_bar
 
-    console = Console(stderr=True)
     tenths_told = 0
 
-    def observe(record: dict[str, Any], trainer: Any) -> None:
+    def log(record: dict[str, Any], trainer: Any) -> None:
         nonlocal tenths_told
         step, steps = record["step"], trainer.curriculum.steps
         loss = "undone" if record["undone"] else f"loss {record['loss']:.3g}"
         status = f"step {step}/{steps}, stage {record['stage']}, {loss}"
-        task = bar.task_ids[0] if bar.task_ids else bar.add_task("", total=steps)
-        bar.update(task, completed=step, description=status)
         if "validation" in record:
             tell(f"{status}, validation accuracy {record['validation']['accuracy']:.1%}")
-        elif not console.is_terminal and 10 * step // steps > tenths_told:
+        elif 10 * step // steps > tenths_told:
             tell(status)
         tenths_told = 10 * step // steps
 
-    bar = Progress(console=console, transient=True)
-    with bar if console.is_terminal else nullcontext():
-        yield observe
+    return progress_bar() if sys.stderr.isatty() else nullcontext(log)

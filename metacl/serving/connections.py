@@ -40,7 +40,7 @@ class TimedConnection(HttpToolsProtocol):
     def __init__(self, by_last_word: dict["TimedConnection", None], **arguments: Any) -> None:
         super().__init__(**arguments)
         self._by_last_word = by_last_word
-        self._is_mid_request = self._is_mid_headers = self._has_replied = False
+        self._is_mid_headers = self._has_replied = False
         self._bytes_received = self._header_bytes = self._bytes_unsent = 0
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
@@ -68,17 +68,13 @@ class TimedConnection(HttpToolsProtocol):
             self._drop(HTTPStatus.REQUEST_HEADER_FIELDS_TOO_LARGE, cause)
 
     def on_message_begin(self) -> None:
-        self._is_mid_request = self._is_mid_headers = True
+        self._is_mid_headers = True
         self._header_bytes = 0
         super().on_message_begin()
 
     def on_headers_complete(self) -> None:
         self._is_mid_headers = False
         super().on_headers_complete()
-
-    def on_message_complete(self) -> None:
-        self._is_mid_request = False
-        super().on_message_complete()
 
     def on_response_complete(self) -> None:
         self._has_replied = True
@@ -100,8 +96,8 @@ class TimedConnection(HttpToolsProtocol):
 
     def _drop(self, status: HTTPStatus, cause: str) -> None:
         """Close at once. A client that is midway through a request is told why."""
-        is_unanswered = self._is_mid_headers or not (self.cycle and self.cycle.response_started)
-        if self._is_mid_request and is_unanswered and not self.transport.is_closing():
+        is_mid_body = self.cycle and self.cycle.more_body and not self.cycle.response_started
+        if (self._is_mid_headers or is_mid_body) and not self.transport.is_closing():
             body = json.dumps({"error": cause})
             self.transport.write(
                 f"HTTP/1.1 {status.value} {status.phrase}\r\ncontent-type: application/json\r\n"

@@ -1,10 +1,10 @@
 """A model as one zip file, which holds what its folder would."""
 
-import shutil
+import re
 import zipfile
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from metacl.errors import InputError
 from metacl.storage import (
@@ -29,20 +29,8 @@ MAX_MANIFEST_BYTES = 10**8
 # Most of a model is weights and embeddings, which barely shrink.
 MAX_COMPRESSION = 20
 _BYTES_AT_ANY_COMPRESSION = 10**7
-
-
-class _Contents(NamedTuple):
-    """What a zipped model holds.
-
-    Attributes:
-        root: the path of the model's folder in the file; "" unless the folder itself was zipped.
-        own: the model's members, and `others` those that its owner put beside them.
-    """
-
-    manifest: dict[str, Any]
-    root: str
-    own: list[zipfile.ZipInfo]
-    others: list[zipfile.ZipInfo]
+# At the top, or one folder down where the folder itself was zipped.
+_MANIFEST_PATH = re.compile(rf"(?!\.\./)([^/\\:]+/)?{re.escape(MANIFEST)}")
 
 
 def manifest_of_zip(path: Path) -> dict[str, Any] | None:
@@ -50,8 +38,7 @@ def manifest_of_zip(path: Path) -> dict[str, Any] | None:
     if not (path.is_file() and zipfile.is_zipfile(path)):
         return None
     with reading(path), zipfile.ZipFile(path) as archive:
-        contents = _contents(archive)
-    return contents.manifest if contents else None
+        return _find_model(archive)[1]
 
 
 def refuse_unless_replaceable_zip(path: Path, kind: str | None, replaces: Replaces) -> None:
@@ -67,24 +54,11 @@ def write_zip(model: SavedModel, path: Path, replaces: Replaces) -> None:
     check = partial(refuse_unless_replaceable_zip, path, model.embedder.kind, replaces)
     check()
     with scratch(path) as folder, scratch(path.resolve()) as draft:
-        write_model(model, folder)
+        write_model(model, _unpack(path, folder, own=False) if manifest_of_zip(path) else folder)
         with zipfile.ZipFile(draft, "w") as archive:
-            root = _keep_other_files(path, archive) if manifest_of_zip(path) else ""
             for file in sorted(filter(Path.is_file, folder.rglob("*"))):
-                archive.write(file, root + file.relative_to(folder).as_posix())
+                archive.write(file, file.relative_to(folder))
         commit(draft, path.resolve(), check)
-
-
-def _keep_other_files(path: Path, new: zipfile.ZipFile) -> str:
-    """Returns the path of the model's folder among them."""
-    with zipfile.ZipFile(path) as old:
-        contents = _contents(old)
-        assert contents
-        _refuse_past_the_limits(old, contents.others)
-        for member in contents.others:
-            with old.open(member) as source, new.open(member.filename, "w", force_zip64=True) as to:
-                shutil.copyfileobj(source, to)
-    return contents.root
 
 
 def read_zip(path: Path, open_embedder: OpenEmbedder) -> SavedModel:
@@ -93,7 +67,7 @@ def read_zip(path: Path, open_embedder: OpenEmbedder) -> SavedModel:
         raise InputError(f"{path} is not a model: it is neither a folder nor a whole zip file")
 
     def read(copy: Path) -> SavedModel:
-        folder = _unpack(path, copy)
+        folder = _unpack(path, copy, own=True)
         model = read_folder(folder, open_embedder)
         for part in parts_in(folder):  # so that not even a kill leaves the texts behind
             if not part.startswith("embedder-"):
@@ -103,15 +77,18 @@ def read_zip(path: Path, open_embedder: OpenEmbedder) -> SavedModel:
     return read_through_a_copy(path, read)
 
 
-def _unpack(path: Path, folder: Path) -> Path:
-    """Returns the model's folder. `extractall` makes no links and writes nothing outside."""
+def _unpack(path: Path, folder: Path, own: bool) -> Path:
+    """Unpack the model's `own` files, or else the others. Returns the model's folder.
+
+    `extractall` makes no links and writes nothing outside.
+    """
     with reading(path), zipfile.ZipFile(path) as archive:
-        if contents := _contents(archive):
-            root, members = contents.root, contents.own
-        elif set(first_export.FILES) <= set(archive.namelist()):
-            root, members = "", list(map(archive.getinfo, first_export.FILES))
-        else:
+        root, manifest = _find_model(archive)
+        if not (manifest or set(first_export.FILES) <= set(archive.namelist())):
             raise InputError(f"{path} is not a model: it has no {MANIFEST} that metacl wrote")
+        names = entries_of(manifest) if manifest else first_export.FILES
+        entries = tuple(f"{root}{name}/" for name in names)
+        members = [m for m in archive.infolist() if f"{m.filename}/".startswith(entries) == own]
         _refuse_past_the_limits(archive, members)
         try:
             archive.extractall(folder, members)
@@ -121,27 +98,14 @@ def _unpack(path: Path, folder: Path) -> Path:
     return folder / root
 
 
-def _contents(archive: zipfile.ZipFile) -> _Contents | None:
-    """None if it holds no model."""
-    members = [member for member in archive.infolist() if not member.is_dir()]
-    for member in sorted(members, key=lambda each: each.filename.count("/")):
-        *folders, name = member.filename.split("/")
-        if name == MANIFEST and len(folders) <= 1 and folders not in ([""], [".."]):
-            break
-    else:
-        return None
-    if member.file_size > MAX_MANIFEST_BYTES:
-        return None
+def _find_model(archive: zipfile.ZipFile) -> tuple[str, dict[str, Any] | None]:
+    """The model's folder in the file, and its manifest if there is one."""
+    names = sorted(filter(_MANIFEST_PATH.fullmatch, archive.namelist()), key=len)
+    if not names or (member := archive.getinfo(names[0])).file_size > MAX_MANIFEST_BYTES:
+        return "", None
     _refuse_past_the_limits(archive, [member])
     with archive.open(member) as file:
-        manifest = manifest_in(file.read(member.file_size))
-    if manifest is None:
-        return None
-    root = member.filename.removesuffix(MANIFEST)
-    entries = tuple(f"{root}{entry}/" for entry in entries_of(manifest))
-    own = [each for each in members if f"{each.filename}/".startswith(entries)]
-    others = [each for each in members if not f"{each.filename}/".startswith(entries)]
-    return _Contents(manifest, root, own, others)
+        return member.filename.removesuffix(MANIFEST), manifest_in(file.read(member.file_size))
 
 
 def _refuse_past_the_limits(archive: zipfile.ZipFile, members: list[zipfile.ZipInfo]) -> None:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from os import PathLike
 from pathlib import Path
 
@@ -13,7 +12,7 @@ from metacl.tables.formats.delimited import open_delimited
 from metacl.tables.formats.parquet import open_parquet
 from metacl.tables.formats.records import is_json, open_json
 from metacl.tables.formats.workbook import open_workbook
-from metacl.tables.layouts import adapted, fasttext, rasa
+from metacl.tables.layouts import argilla, fasttext, label_studio, prodigy, rasa
 from metacl.tables.layouts.surveys import without_headings
 from metacl.tables.source import ZIP_SIGNATURE, ByteSource, Count, Place, format_suffix, open_source
 from metacl.tables.table import (
@@ -73,7 +72,7 @@ def open_table(
     table = _limited(table, options.streamed)
     # Rows that are predicted are copied as they are, so their labels are left alone.
     if not options.streamed or first_choice(choices, table.columns) == len(choices):
-        plain = adapted(table)
+        plain = label_studio.adapt(table) or argilla.adapt(table) or prodigy.adapt(table)
         table = _limited(plain, options.streamed) if plain else table
     if first_choice(choices, table.columns) == len(choices):
         raise missing_columns(table.path, choices[0], table.columns)
@@ -137,18 +136,17 @@ def _open_text(
 
 
 def _limited(table: Table, streamed: bool) -> Table:
-    return replace(table, read_rows=partial(_within_limits, table, streamed))
+    def read_rows() -> Iterator[Row]:
+        characters = 0
+        for number, row in enumerate(table, 1):
+            size = sum(map(len, filter(None, row.cells)))
+            if size >= MAX_ROW_CHARACTERS:
+                raise row_too_long(table.place(row.line))
+            characters += size
+            if not streamed and characters >= MAX_HELD_BYTES:
+                raise too_large(table.place(row.line), MAX_HELD_BYTES, "characters")
+            if not streamed and number * len(row.cells) >= MAX_HELD_CELLS:
+                raise too_large(table.place(row.line), MAX_HELD_CELLS, "cells")
+            yield row
 
-
-def _within_limits(table: Table, streamed: bool) -> Iterator[Row]:
-    characters = 0
-    for number, row in enumerate(table, 1):
-        size = sum(map(len, filter(None, row.cells)))
-        if size >= MAX_ROW_CHARACTERS:
-            raise row_too_long(table.place(row.line))
-        characters += size
-        if not streamed and characters >= MAX_HELD_BYTES:
-            raise too_large(table.place(row.line), MAX_HELD_BYTES, "characters")
-        if not streamed and number * len(row.cells) >= MAX_HELD_CELLS:
-            raise too_large(table.place(row.line), MAX_HELD_CELLS, "cells")
-        yield row
+    return replace(table, read_rows=read_rows)

@@ -13,14 +13,7 @@ from metacl.tables.cells import MISSING, read_cell
 from metacl.tables.layouts import rasa
 from metacl.tables.layouts.fewrel_json import fewrel_rows, is_fewrel
 from metacl.tables.source import Count
-from metacl.tables.table import (
-    MAX_COLUMNS,
-    Choices,
-    Row,
-    Table,
-    first_choice,
-    too_large,
-)
+from metacl.tables.table import MAX_COLUMNS, Choices, Row, Table, first_choice, too_large
 from metacl.tables.textfile import SURROGATE, TextFile
 
 MAX_DOCUMENT_BYTES = 250_000_000
@@ -67,8 +60,6 @@ def _line_records(file: TextFile) -> Iterator[tuple[int, Any]]:
 def _document_records(path: Path, document: Any, choices: Choices) -> Sequence[Any]:
     if isinstance(document, list):
         return document
-    if len(document) >= MAX_COLUMNS:
-        raise too_large(path, MAX_COLUMNS, "columns")
     if examples := rasa.json_records(document):
         return examples
     if is_fewrel(document):

@@ -59,14 +59,12 @@ def open_workbook(source: ByteSource, choices: Choices, sheet_name: str | None) 
     sheet, header = _choose_sheet(source.path, sheets, choices, sheet_name)
     required = set(map(fold, choices[first_choice(choices, header.cells)]))
     used = [at for at, name in enumerate(header.cells) if fold(name) in required]
-    shown = _formatted_cells(source, sheet, header, used)
+    _apply_formats(source, sheet, header, used)
     merged = _merged_cells(sheet, header)
 
     def read_grid() -> Iterator[Row]:
         carried: dict[int, tuple[int, str]] = {}  # column -> (last line, value) of a merged cell
         for line, cells in dropwhile(lambda row: row.line < header.line, sheet.rows()):
-            for column in used:
-                cells[column] = shown.get((line, column), cells[column])
             carried |= {column: (last, cells[column]) for column, last in merged.get(line, [])}
             for column, (last, cell) in carried.items():
                 if line <= last:
@@ -137,10 +135,8 @@ def _merged_cells(sheet: Sheet, header: Row) -> dict[int, list[tuple[int, int]]]
     return starts
 
 
-def _formatted_cells(
-    source: ByteSource, sheet: Sheet, header: Row, columns: list[int]
-) -> dict[tuple[int, int], str]:
-    """{(line, column): the text as displayed} for the formatted numbers in these columns.
+def _apply_formats(source: ByteSource, sheet: Sheet, header: Row, columns: list[int]) -> None:
+    """Replace the formatted numbers in these columns by their text as it is displayed.
 
     Other columns are only copied to the output, so their numbers keep their full precision.
     """
@@ -151,21 +147,18 @@ def _formatted_cells(
         if line > header.line and not isinstance(values[column], str | bool)
     }
     if not numbers:
-        return {}
+        return
     in_sheet = [sheet.left + column for column in columns]
     formats = read_number_formats(io.BytesIO(source.read()), sheet.name, in_sheet, max(numbers)[0])
-    shown = {}
-    unsure: dict[int, tuple[int, str]] = {}
+    warned = set()
     for (line, column), value in numbers.items():
         code = "unknown" if formats is None else formats.get((line, sheet.left + column))
         if code and (text := as_shown(value, code)):
-            shown[line, column] = text
-        elif code:
-            unsure.setdefault(column, (line, _cell(value)))
-    for column, (line, cell) in unsure.items():
-        warn(
-            f"{source.path}: numbers and dates in the column {header.cells[column]!r} are read "
-            f"without their format, as {cell!r} on line {line}; to keep what is shown, "
-            "save it as CSV"
-        )
-    return shown
+            sheet.values[line][column] = text
+        elif code and column not in warned:
+            warned.add(column)
+            warn(
+                f"{source.path}: numbers and dates in the column {header.cells[column]!r} are read "
+                f"without their format, as {_cell(value)!r} on line {line}; to keep what is shown, "
+                "save it as CSV"
+            )

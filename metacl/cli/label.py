@@ -88,16 +88,13 @@ def label(
     from metacl.labelling.page.label_store import open_store
     from metacl.labelling.text_pool import Pool
     from metacl.labels import label_space_for
-    from metacl.outputs import refuse_overlap
-    from metacl.storage import refuse_to_overwrite
+    from metacl.outputs import ModelOutput
     from metacl.store import is_model
     from metacl.store.places import is_zip
 
     if is_zip(output) or output.parts[:1] == ("hf:",):
         raise InputError("-o must be a folder; `metacl share` can copy the model elsewhere later")
-    refuse_overlap(output, [file, classes, encoder])
-    if not is_model(output):
-        refuse_to_overwrite(output)
+    ModelOutput(output, [file, classes, encoder], "model")  # the page checks again at each save
     known = read_classes(classes, reader.encoding)
     table = reader.table(file, output if is_model(output) else None)
     rows = list(table)  # the file may change while the page is open

@@ -11,10 +11,10 @@ from metacl.prediction import Predictor
 from metacl.prediction.saving import read_model
 from metacl.storage import reading
 from metacl.store import version_of
+from metacl.tables.table import quoted
 
 _SECONDS_BETWEEN_LOOKS = 0.5
 _SECONDS_AFTER_A_FAILURE = 5.0
-_MOST_NAMES_LOGGED = 50
 _log = logging.getLogger(__name__)
 
 
@@ -79,7 +79,4 @@ def _describe_change(old: Served, new: Served) -> str:
 def _only_in(classes: Sequence[Any], others: Sequence[Any]) -> str:
     """The names are quoted, so that none can end the log's line or act on a terminal."""
     known = set(others)
-    names = [repr(name) for name in classes if name not in known]
-    more = len(names) - _MOST_NAMES_LOGGED
-    listed = ", ".join(names[:_MOST_NAMES_LOGGED]) or "none"
-    return f"{listed} and {more:,} more" if more > 0 else listed
+    return quoted([str(name) for name in classes if name not in known]) or "none"

@@ -1,7 +1,7 @@
 """Writing a table in the format that its file's name asks for."""
 
+import codecs
 import csv
-import io
 import json
 import re
 import sys
@@ -9,6 +9,7 @@ import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import IO
@@ -61,6 +62,7 @@ def _opened(path: Path) -> Iterator[IO[bytes]]:
     if str(path) == STANDARD_STREAM:
         sys.stdout.flush()
         yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
         return
     with ExitStack() as stack:
         # A stream is appended to: /dev/stdout may lead to a file that the shell opened with >>.
@@ -75,22 +77,15 @@ def _opened(path: Path) -> Iterator[IO[bytes]]:
         yield stream
 
 
-@contextmanager
-def _as_text(stream: IO[bytes]) -> Iterator[IO[str]]:
-    text = io.TextIOWrapper(stream, "utf-8", "backslashreplace", newline="")
-    try:
-        yield text
-    finally:
-        text.detach()  # flushes, and leaves the stream open for its owner
+def _as_text(stream: IO[bytes]) -> codecs.StreamWriter:
+    return codecs.getwriter("utf-8")(stream, "backslashreplace")
 
 
 def _write_delimited(
     stream: IO[bytes], columns: list[str], rows: Rows, separator: str = ","
 ) -> None:
-    with _as_text(stream) as text:
-        writer = csv.writer(text, delimiter=separator)
-        writer.writerow(map(spreadsheet_safe, columns))
-        writer.writerows(map(spreadsheet_safe, row) for row in rows)
+    writer = csv.writer(_as_text(stream), delimiter=separator)
+    writer.writerows(map(spreadsheet_safe, row) for row in chain([columns], rows))
 
 
 def _json_records(columns: list[str], rows: Rows) -> Iterator[str]:
@@ -101,16 +96,17 @@ def _json_records(columns: list[str], rows: Rows) -> Iterator[str]:
 
 
 def _write_json_lines(stream: IO[bytes], columns: list[str], rows: Rows) -> None:
-    with _as_text(stream) as text:
-        text.writelines(f"{record}\n" for record in _json_records(columns, rows))
+    text = _as_text(stream)
+    for record in _json_records(columns, rows):
+        text.write(f"{record}\n")
 
 
 def _write_json(stream: IO[bytes], columns: list[str], rows: Rows) -> None:
-    with _as_text(stream) as text:
-        text.write("[")
-        for number, record in enumerate(_json_records(columns, rows)):
-            text.write(f"{',' if number else ''}\n{record}")
-        text.write("\n]\n")
+    text = _as_text(stream)
+    text.write("[")
+    for number, record in enumerate(_json_records(columns, rows)):
+        text.write(f"{',' if number else ''}\n{record}")
+    text.write("\n]\n")
 
 
 def _distinct(columns: list[str]) -> list[str]:

@@ -24,7 +24,7 @@ def run_sweep(
 ) -> tuple[Path, int]:
     """Run what is not finished, and write the table. Returns its path and the count of failures."""
     grid = list(unfold(path, folder.resolve()))
-    reads = [path, *(file for job in grid for file in named_files(job.config))]
+    reads: list[str | Path] = [path, *(file for job in grid for file in named_files(job.config))]
     outputs = summary_outputs(folder, reads)
     grid = on_present_data(grid, data_dir, tell)
     waiting = list({job.result: job for job in grid if not job.result.exists()}.values())

@@ -16,6 +16,7 @@ from metacl.outputs import FileOutput, LabelsElsewhere, ModelOutput, TableOutput
 from metacl.tables import open_texts
 from tests import toys
 from tests.labelling.sittings import Tab, sitting
+from tests.store.forking import FORK, exit_code, forked
 
 POOL = [(f"w{number} w{number + 40}", f"id{number}") for number in range(8)]
 
@@ -217,19 +218,19 @@ def test_a_model_that_appears_during_the_save_stays(monkeypatch, name, kept):
 
 def test_of_two_commands_with_one_new_output_the_later_says_where_its_work_is(cli, predictor):
     predictor.save("fitted")
-    # The process waits after its first check of the output, until the other has finished.
-    code = (
-        "import sys, metacl.cli, metacl.outputs\n"
-        "save = metacl.outputs.ModelOutput.save\n"
-        "metacl.outputs.ModelOutput.save = lambda *a: (print(flush=True), input(), save(*a))\n"
-        "metacl.cli.main(['edit', 'fitted', '--rename', 'class0=later', '-o', 'new'])"
-    )
-    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-    with subprocess.Popen([sys.executable, "-c", code], text=True, **pipes) as later:
-        later.stdout.readline()
-        assert cli("edit", "fitted", "--rename", "class0=earlier", "-o", "new").code == 0
-        _, errors = later.communicate("\n")
-    assert (later.returncode, errors.splitlines()[-1].endswith("is in new-2")) == (2, True)
+    meeting, save = FORK.Barrier(2, timeout=120), ModelOutput.save
+
+    def wait_for_the_other_before_saving():
+        sys.stderr = Path("errors").open("w", buffering=1)  # noqa: SIM115
+        ModelOutput.save = lambda *given: (meeting.wait(), meeting.wait(), save(*given))
+
+    command = "edit", "fitted", "-o", "new", "--rename"
+    with forked(wait_for_the_other_before_saving, *command, "class0=later") as later:
+        meeting.wait()
+        assert cli(*command, "class0=earlier").code == 0
+        meeting.wait()
+        assert exit_code(later) == 2
+    assert Path("errors").read_text().endswith("is in new-2\n")
     assert "earlier" in Predictor.load("new").classes
     assert "later" in Predictor.load("new-2").classes
 

@@ -3,10 +3,10 @@
 import errno
 import gc
 import json
+import os
 import resource
 import signal
-import subprocess
-import sys
+import time
 import tracemalloc
 import zipfile
 from dataclasses import replace
@@ -15,8 +15,9 @@ from pathlib import Path
 import pytest
 
 from metacl import InputError, Predictor
-from metacl.store import SavedModel, load_model, save_model
+from metacl.store import SavedModel, load_model, parts, save_model
 from tests import toys
+from tests.store.forking import FORK, exit_code, forked
 
 
 @pytest.fixture(autouse=True)
@@ -38,16 +39,15 @@ def zipped(tmp_path, predictor):
 
 def stopped_while_saving(stop, *arguments):
     """Run a command, and send it the signal once it has begun to write a model."""
-    code = (
-        "import sys, metacl.cli, metacl.store.parts\n"
-        "metacl.store.parts.save_arrays = lambda *_: (print(flush=True), sys.stdin.read())\n"
-        "metacl.cli.main(sys.argv[1:])"
-    )
-    command = [sys.executable, "-c", code, *map(str, arguments)]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
-        assert process.stdout.readline() == b"\n"
-        process.send_signal(stop)
-        return process.wait()
+    has_begun = FORK.Event()
+
+    def wait_in_the_save():
+        parts.save_arrays = lambda *_: (has_begun.set(), time.sleep(120))
+
+    with forked(wait_in_the_save, *arguments) as process:
+        assert has_begun.wait(120)
+        os.kill(process.pid, stop)
+        return exit_code(process)
 
 
 @pytest.mark.parametrize(("stop", "name"), [(signal.SIGTERM, "copy"), (signal.SIGHUP, "copy.zip")])
@@ -151,8 +151,8 @@ def test_a_zip_file_is_checked_before_it_is_unpacked(
     with zipfile.ZipFile(tmp_path / "file.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr(name, bytes(20_000_000))
         if manifest:
-            parts = {"parts": {"head": f"head-{'0' * 16}"}}
-            archive.writestr("model.json", json.dumps(manifest | parts))
+            head = {"parts": {"head": f"head-{'0' * 16}"}}
+            archive.writestr("model.json", json.dumps(manifest | head))
     monkeypatch.setattr(zipfile.ZipFile, "extractall", lambda *_: pytest.fail("it was unpacked"))
     tracemalloc.start()
     try:

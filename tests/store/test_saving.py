@@ -15,6 +15,7 @@ from metacl import FewShotClassifier, InputError, Predictor
 from metacl.prediction.distilled import TableEmbedder
 from metacl.storage import atomic, scratch
 from tests import toys
+from tests.store.forking import FORK, exit_code, forked
 
 
 def start(code, *arguments):
@@ -29,18 +30,13 @@ def files(folder):
 
 def test_two_add_commands_at_once_keep_both_classes(predictor, tmp_path):
     predictor.save(tmp_path / "model")
-    code = (
-        "import sys, metacl.classifier, metacl.cli, transformers.models.bert.modeling_bert\n"
-        "print(flush=True); sys.stdin.read(); metacl.cli.main(['add', *sys.argv[1:]])"
-    )
     tables = [toys.write_table(tmp_path / f"{new}.csv", [("w70 " + new, new)]) for new in "xy"]
+    together = FORK.Barrier(2).wait
     with (
-        start(code, tmp_path / "model", tables[0]) as one,
-        start(code, tmp_path / "model", tables[1]) as other,
+        forked(together, "add", tmp_path / "model", tables[0]) as one,
+        forked(together, "add", tmp_path / "model", tables[1]) as other,
     ):
-        one.stdout.readline(), other.stdout.readline()
-        one.stdin.close(), other.stdin.close()
-        assert (one.wait(), other.wait()) == (0, 0)
+        assert (exit_code(one), exit_code(other)) == (0, 0)
     assert Predictor.load(tmp_path / "model").classes == [*predictor.classes, "x", "y"]
 
 

@@ -68,7 +68,7 @@ def test_predict_reads_no_further_than_it_has_written(model, monkeypatch):
     output = answered_rows(fitted, Table(Path(), ["text"], lambda: source))
     assert [next(output)[0] for _ in range(7)] == ["text", "w0", "w1", "w2", "w3", "w4", "w5"]
     assert next(source).line == 8
-    assert not fitted.embedder.encoder._features
+    assert not fitted.embedder.encoder._seen
 
 
 def test_a_fault_late_in_the_file_leaves_the_earlier_output_whole(cli, model, tmp_path):
@@ -116,7 +116,8 @@ def test_bad_input_is_one_line(cli, model, train, tmp_path):
     assert "not an empty folder" in cli("fit", train, "-o", model).refusal()
     assert "'body'" in cli("fit", train, "-o", out, "--text-column", "body").refusal()
     assert "'best'" in cli("fit", train, "-o", out, "--preset", "bets").refusal()
-    assert "cannot load" in cli("fit", train, "-o", out, "--encoder", tmp_path).refusal()
+    (empty := tmp_path / "empty").mkdir()
+    assert "cannot load" in cli("fit", train, "-o", out, "--encoder", empty).refusal()
     assert "cannot create" in cli("fit", train, "-o", train / "model").refusal()
     assert "is not a model" in cli("predict", tmp_path, train).refusal()
     assert "it is the input" in cli("predict", model, train, "-o", train).refusal()

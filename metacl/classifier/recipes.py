@@ -50,7 +50,7 @@ def _needs_examples(task: FitTask) -> None:
 
 _RECIPES = {
     OneLabel.kind: Recipe(PrototypeBank.of, _needs_a_text_for_each_class, fit_blend, True),
-    SeveralLabels.kind: Recipe(LabelDirections.of, _needs_examples, fit_stacked, False),
+    SeveralLabels.kind: Recipe(LabelDirections, _needs_examples, fit_stacked, False),
 }
 
 

@@ -17,6 +17,7 @@ from metacl.cli.terminal import tell, training_progress
 from metacl.text import inert
 
 if TYPE_CHECKING:
+    from metacl.training.results.result import Conditions
     from metacl.training.scoring import CollectionScore, Score
 
 
@@ -85,6 +86,7 @@ def meta_test(
     from metacl.data.task_folder import holds_tasks, list_tasks
     from metacl.data.tasks import TaskCollection
     from metacl.outputs import refuse_overlap
+    from metacl.training.runs.run import Run
 
     if save_episodes:
         refuse_overlap(save_episodes, [data])
@@ -94,9 +96,6 @@ def meta_test(
         corpus = TaskCollection(entry.read() for entry in entries)
     elif data:
         corpus = corpus_in(data, reader.options())
-
-    from metacl.training.runs.run import Run
-
     opened = Run(run, trust_code, "last" if last else "best", device, data_dir=data_dir)
     score = opened.test(
         *(corpus, ways, shots, episodes, descriptions, none_rate),
@@ -105,13 +104,14 @@ def meta_test(
         episodes_from=episodes_from,
         keep=True,
     )
-    print(json.dumps(_figures(score)) if as_json else _in_words(score))
+    assert score.result
+    conditions = score.result.conditions
+    print(json.dumps(_figures(score, conditions)) if as_json else _in_words(score, conditions))
 
 
-def _figures(score: "Score") -> dict[str, Any]:
+def _figures(score: "Score", conditions: "Conditions") -> dict[str, Any]:
     from metacl.training.scoring import CollectionScore
 
-    conditions = score.as_result().conditions
     figures: dict[str, Any] = {"accuracy": score.accuracy, "ci95": score.ci95}
     if score.accuracy_before is not None:
         figures["accuracy_before"] = score.accuracy_before
@@ -126,10 +126,10 @@ def _figures(score: "Score") -> dict[str, Any]:
     return figures | ({"none_rate": conditions.none_rate} if conditions.none_rate else {})
 
 
-def _in_words(score: "Score") -> str:
+def _in_words(score: "Score", conditions: "Conditions") -> str:
     from metacl.training.scoring import CollectionScore
 
-    conditions, lines = score.as_result().conditions, []
+    lines = []
     if isinstance(score, CollectionScore):
         lines.append(_task_table(score))
         units = f"episodes, {len(score.by_task())} tasks"

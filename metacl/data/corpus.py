@@ -9,7 +9,7 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -127,6 +127,10 @@ class Corpus(Dataset[tuple[str, Any]]):
         kept = np.array([label in wanted for label in self.classes], dtype=bool)
         return self.take(np.flatnonzero(kept[self.class_ids]).tolist())
 
+    def larger_than(self, rows: int) -> "Corpus":
+        """The classes that have more than this many rows."""
+        return self.take(np.flatnonzero(self.sizes[self.class_ids] > rows).tolist())
+
     def described(self, descriptions: Mapping[Any, str]) -> "Corpus":
         """A copy with these descriptions added. They override any that it has."""
         return Corpus(self.texts, self.labels, {**self.descriptions, **descriptions})
@@ -216,13 +220,17 @@ def plain(label: Any) -> Hashable:
     return label.item()
 
 
+# A corpus, or a collection of tasks.
+Part = TypeVar("Part", bound=Any)
+
+
 @dataclass(frozen=True)
-class Splits:
+class Splits(Generic[Part]):
     """The parts of a data set. No class is in two of them, unless they are split by rows."""
 
-    train: Corpus
-    validation: Corpus | None = None
-    test: Corpus | None = None
+    train: Part
+    validation: Part | None = None
+    test: Part | None = None
     by_rows: bool = False
 
     def __post_init__(self) -> None:
@@ -236,18 +244,18 @@ class Splits:
                 label = min(unseen, key=str)
                 raise InputError(f"the {other_name} class {label!r} has no training rows")
 
-    def parts(self) -> dict[str, Corpus]:
+    def parts(self) -> dict[str, Part]:
         named = {"train": self.train, "validation": self.validation, "test": self.test}
         return {name: part for name, part in named.items() if part}
 
 
-def split_classes(corpus: Corpus, validation: Sequence[Any], test: Sequence[Any]) -> Splits:
+def split_classes(corpus: Corpus, validation: Sequence[Any], test: Sequence[Any]) -> Splits[Corpus]:
     """Hold the named classes out, and train on the rest."""
     train = set(corpus.classes) - {*validation, *test}
     return Splits(corpus.only(train), corpus.only(validation) or None, corpus.only(test) or None)
 
 
-def draw_classes(corpus: Corpus, validation: int, test: int) -> Splits:
+def draw_classes(corpus: Corpus, validation: int, test: int) -> Splits[Corpus]:
     """Hold out this many classes. The choice depends on neither the seed nor the row order."""
     if validation + test >= len(corpus.classes):
         raise InputError(

@@ -92,20 +92,6 @@ class TaskCollection:
 Labelled = Corpus | TaskCollection
 
 
-@dataclass(frozen=True)
-class TaskSplits:
-    """The parts of a collection. No source is in two of them."""
-
-    train: TaskCollection
-    validation: TaskCollection | None = None
-    test: TaskCollection | None = None
-    by_rows = False
-
-    def parts(self) -> dict[str, TaskCollection]:
-        named = {"train": self.train, "validation": self.validation, "test": self.test}
-        return {name: part for name, part in named.items() if part}
-
-
 def names_in_words(classes: Sequence[Any], bare_answers: bool = False) -> dict[Any, str]:
     """The class names that say something by themselves, spelled out: `card_lost` -> `card lost`.
 

@@ -1,15 +1,11 @@
 """Pretrained word vectors, from GloVe's text format."""
 
-import gzip
-import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from metacl.data.datasets.download import PublicFile, fetch
+from metacl.data.datasets.download import PublicFile, fetch, opened
 from metacl.errors import InputError
 from metacl.storage import reading
 
@@ -36,7 +32,7 @@ def load_vectors(name: str = GLOVE, data_dir: Path | None = None) -> WordVectors
         path = fetch(ARCHIVE, data_dir, f"glove/{name}.txt", f"glove/{name}.txt.gz")
     words: list[str] = []
     rows: list[np.ndarray] = []
-    with reading(path), _open(path, f"{name}.txt") as lines:
+    with reading(path), opened(path, f"{name}.txt") as lines:
         for number, line in enumerate(lines, 1):
             fields = line.split()
             is_word2vec_header = number == 1 and len(fields) == 2 and line[:1].isdigit()
@@ -50,13 +46,3 @@ def load_vectors(name: str = GLOVE, data_dir: Path | None = None) -> WordVectors
             except ValueError as error:
                 raise InputError(f"{path}, line {number}: {error}") from error
         return WordVectors(words, np.stack(rows))
-
-
-@contextmanager
-def _open(path: Path, member: str) -> Iterator[IO[bytes] | gzip.GzipFile]:
-    if path.suffix == ".zip":
-        with zipfile.ZipFile(path) as archive, archive.open(member) as file:
-            yield file
-    else:
-        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as lines:
-            yield lines

@@ -159,6 +159,31 @@ class MetricLearner(Learner):
         return Outcome.of(episode, self.score(*episode.split(embeddings), described), embeddings)
 
 
+class FittedLearner(MetricLearner):
+    """Fits a classifier to all of the support's examples, so its classes may be of any sizes.
+
+    A class's description, if it is used, counts as one more example.
+    """
+
+    scores_stacked_episodes = True
+
+    def fit_and_score(self, examples: Tensor, labels: Tensor, queries: Tensor) -> Tensor:
+        """Examples [..., N, D], one-hot labels [N, C] and queries [..., Q, D] -> [..., Q, C]."""
+        raise NotImplementedError
+
+    def score(self, support: Tensor, queries: Tensor, described: Tensor | None = None) -> Tensor:
+        return self.score_unequal(support.unbind(-3), queries, described)
+
+    def score_unequal(
+        self, support: Sequence[Tensor], queries: Tensor, described: Tensor | None = None
+    ) -> Tensor:
+        if described is not None:
+            pairs = zip(support, described.split(1, -2), strict=True)
+            support = [torch.cat(pair, -2) for pair in pairs]
+        labels = torch.block_diag(*(queries.new_ones(own.shape[-2], 1) for own in support))
+        return self.fit_and_score(torch.cat(list(support), -2), labels, queries)
+
+
 def check_shots(learner: nn.Module, shots: int) -> None:
     """Refuse a number of examples a class that the learner cannot take."""
     if not shots and not getattr(learner, "zero_shot", False):

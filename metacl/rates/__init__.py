@@ -5,9 +5,8 @@ proposes each window's rates, and a guard undoes a window that diverged.
 """
 
 from metacl.rates.difficulty import TaskDifficulty
-from metacl.rates.fixed import FixedRates
 from metacl.rates.inner import InnerRates
 from metacl.rates.learned import LearnedRates
-from metacl.rates.windowed import WindowedOptimizer
+from metacl.rates.windowed import FixedRates, WindowedOptimizer
 
 __all__ = ["FixedRates", "InnerRates", "LearnedRates", "TaskDifficulty", "WindowedOptimizer"]

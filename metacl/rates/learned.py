@@ -7,11 +7,11 @@ from typing import Literal, get_args
 from torch import Tensor, nn
 
 from metacl.errors import InputError, unknown
-from metacl.rates.groups import Trainable, param_groups
+from metacl.rates.groups import Trainable
 from metacl.rates.policies.base_rate import BaseRate
 from metacl.rates.policies.bounded import BoundedPolicy
 from metacl.rates.policies.hypergradients import Unroller
-from metacl.rates.policies.meta_learner import MetaLearner, RateLSTM
+from metacl.rates.policies.meta_learner import MetaLearner
 from metacl.rates.policies.paper import PaperPolicy
 from metacl.rates.policies.policy import LearnedPolicy
 from metacl.rates.windowed import WindowedOptimizer
@@ -76,8 +76,6 @@ class LearnedRates(WindowedOptimizer):
     ) -> None:
         _check_choice("mode", mode, Mode)
         _check_choice("gradient", gradient, Gradient)
-        if total_steps is not None and total_steps < 1:
-            raise InputError(f"total_steps must be at least 1, not {total_steps}")
         restarts, exact = mode == "restart", gradient == "exact"
         if policy is None:
             policy = "bounded" if total_steps and not (restarts or exact) else "paper"
@@ -89,19 +87,13 @@ class LearnedRates(WindowedOptimizer):
                 raise InputError("the bounded policy needs windows of at least two updates")
             update, initial = update or "adam", _LOW_RATE if initial is None else initial
         update = update or "sgd"
-        module = model if isinstance(model, nn.Module) else None
-        if exact and (module is None or weight_decay):
+        if exact and (weight_decay or not isinstance(model, nn.Module)):
             raise InputError("exact hypergradients need a module, and no weight decay")
-        if weight_decay < 0:
-            raise InputError(f"weight_decay cannot be negative, as {weight_decay} is")
-        groups = param_groups(model)
-        if any(group.get("maximize") for group in groups):
-            raise InputError("learned rates lower a loss; negate it instead of setting maximize")
-        if weight_decay:
-            groups = [{"weight_decay": weight_decay} | group for group in groups]
         # An exact replay must repeat the real updates, and higher has no sparse Adam. So exact
         # hypergradients turn sparse updates off.
-        super().__init__(groups, module, update, initial, window, not exact, total_steps)
+        super().__init__(model, update, initial, window, total_steps, weight_decay, not exact)
+        if any(group["maximize"] for group in self.param_groups):
+            raise InputError("learned rates lower a loss; negate it instead of setting maximize")
         if not ((self.rates > 0) & (self.rates < 1)).all():
             raise InputError("learned rates must start between 0 and 1")
 
@@ -110,14 +102,10 @@ class LearnedRates(WindowedOptimizer):
             self.policy = BoundedPolicy(base, hidden, meta_rate, warmup)
         else:
             unroller = None
-            if exact and module is not None:
-                unroller = partial(Unroller, module, self.optimizer.dense)
+            if exact and isinstance(model, nn.Module):
+                unroller = partial(Unroller, model, self.optimizer.dense)
             meta_learner = MetaLearner(self.rates, hidden, meta_rate)
             self.policy = PaperPolicy(meta_learner, warmup, restarts, unroller)
-
-    @property
-    def meta_learner(self) -> RateLSTM:
-        return self.policy.meta_learner.network
 
     @property
     def hypergradient(self) -> Tensor:

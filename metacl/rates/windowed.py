@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from metacl.errors import InputError, warn
-from metacl.rates.groups import Groups, ParamGroups
+from metacl.rates.groups import Groups, Trainable, param_groups
 from metacl.rates.guard import Guard
 from metacl.rates.inner.adam import InnerRatesAdam
 from metacl.rates.optimizers import GroupedOptimizer, OptimizerName, initial_rates
@@ -36,19 +36,26 @@ class WindowedOptimizer(torch.optim.Optimizer):
 
     def __init__(
         self,
-        groups: ParamGroups,
-        model: nn.Module | None,
-        update: OptimizerName,
-        initial: float | Sequence[float] | None,
-        window: int,
-        allow_sparse: bool = True,
+        model: Trainable,
+        update: OptimizerName = "sgd",
+        initial: float | Sequence[float] | None = None,
+        window: int = 10,
         total_steps: int | None = None,
+        weight_decay: float = 0.0,
+        allow_sparse: bool = True,
     ) -> None:
         if window < 1:
             raise InputError(f"a window must have at least one update, not {window}")
-        self.model, self.update, self.window, self.total_steps = model, update, window, total_steps
-        self._inner = InnerRatesAdam(model)
-        groups = self._inner.others(groups)
+        if total_steps is not None and total_steps < 1:
+            raise InputError(f"total_steps must be at least 1, not {total_steps}")
+        if weight_decay < 0:
+            raise InputError(f"weight_decay cannot be negative, as {weight_decay} is")
+        self.update, self.window, self.total_steps = update, window, total_steps
+        module = model if isinstance(model, nn.Module) else None
+        self._inner = InnerRatesAdam(module)
+        groups = self._inner.others(param_groups(model))
+        if weight_decay:
+            groups = [{"weight_decay": weight_decay} | group for group in groups]
         self.groups: Groups = {group["name"]: group["params"] for group in groups}
         self.weights = [weight for weights in self.groups.values() for weight in weights]
         self.weights += self._inner.weights
@@ -59,11 +66,11 @@ class WindowedOptimizer(torch.optim.Optimizer):
             if group.get("lr"):
                 rates[number] = float(group.pop("lr"))
         self.rates = torch.tensor([float(rate) for rate in rates], device=self.weights[0].device)
-        self.optimizer = GroupedOptimizer(update, groups, model if allow_sparse else None)
+        self.optimizer = GroupedOptimizer(update, groups, module if allow_sparse else None)
         super().__init__(groups, {"lr": 1.0} | self.optimizer.defaults)
         self.optimizer.keep_moments_in(self.state)
         self.policy: Policy = FixedPolicy(self.rates)
-        self.snapshots = Snapshots(self.weights if model is None else model)
+        self.snapshots = Snapshots(self.weights if module is None else module)
         self.guard = Guard(self.weights, self.snapshots)
         self.steps = 0
         self._open: Window | None = None
@@ -219,6 +226,15 @@ class WindowedOptimizer(torch.optim.Optimizer):
         # PyTorch would pickle only its own three attributes. `step` is left out, because a
         # scheduler may have replaced it with a wrapper.
         return {name: value for name, value in vars(self).items() if name != "step"}
+
+
+class FixedRates(WindowedOptimizer):
+    """A PyTorch optimiser with one rate for each layer group, as a baseline.
+
+    A window of updates that ends in a NaN or an infinity is undone, and the rates are cut to a
+    third. `update` is `sgd`, `adam`, `adamw`, `rmsprop` or `adadelta`, and the other arguments are
+    as for `LearnedRates`.
+    """
 
 
 def _scalar(loss: Any, device: torch.device) -> Tensor:

@@ -12,6 +12,7 @@ import torch
 from filelock import FileLock, Timeout
 from torch import nn
 
+from metacl.data import Splits
 from metacl.encoders import ENCODERS
 from metacl.encoders.base import warn_of_cut_texts
 from metacl.encoders.checkpoints import save_tensors
@@ -22,7 +23,7 @@ from metacl.storage import refuse_to_overwrite, remove_abandoned, write_text
 from metacl.store.migrations.run_configs import MANIFEST, resuming_config
 from metacl.training.builders.instances import build_encoder, build_learner, takes_an_encoder
 from metacl.training.builders.plan import TrainingPlan, training_device
-from metacl.training.builders.splits import AnySplits, build_splits
+from metacl.training.builders.splits import build_splits
 from metacl.training.config.components import resolve_config
 from metacl.training.config.given_learner import describe_learner, importable_kind, storable_encoder
 from metacl.training.config.keys import Config
@@ -148,7 +149,7 @@ def _full_config(
     return config, own_learner, not is_rebuilt
 
 
-def _refuse_other_inputs_than_texts(config: Config, splits: AnySplits) -> None:
+def _refuse_other_inputs_than_texts(config: Config, splits: Splits) -> None:
     reads_texts = takes_an_encoder(config) and config.encoder.kind in ENCODERS
     if reads_texts and not all(isinstance(text, str) for text in splits.train.texts):
         raise InputError(
@@ -159,7 +160,7 @@ def _refuse_other_inputs_than_texts(config: Config, splits: AnySplits) -> None:
 
 def _starting_learner(
     config: Config,
-    splits: AnySplits,
+    splits: Splits,
     earlier: RunFolder | None,
     data_dir: Path | None,
     learner: nn.Module | None,

@@ -3,11 +3,10 @@
 import csv
 import io
 import re
-import tarfile
 from pathlib import Path
 
 from metacl.data.corpus import Corpus
-from metacl.data.datasets.download import PublicFile, fetch
+from metacl.data.datasets.download import PublicFile, fetch, opened
 from metacl.storage import reading
 
 ARCHIVE = PublicFile(
@@ -28,9 +27,5 @@ def load_dbpedia(data_dir: Path | None = None) -> Corpus:
 
 
 def _read(source: Path, name: str) -> str:
-    if source.is_dir():
-        return (source / name).read_text(encoding="utf-8")
-    with tarfile.open(source) as archive:
-        file = archive.extractfile(f"dbpedia_csv/{name}")
-        assert file is not None
+    with opened(source / name if source.is_dir() else source, f"dbpedia_csv/{name}") as file:
         return file.read().decode()

@@ -1,10 +1,15 @@
 """Public files: from the user's data folder if it has them, else from their publishers."""
 
+import gzip
 import os
 import re
+import tarfile
 import time
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from filelock import FileLock
@@ -75,6 +80,23 @@ def fetch(file: PublicFile, data_dir: Path | None, *local_names: str) -> Path:
     except ValueError as error:
         raise InputError(f"{file.url} does not match its checksum; {advice}") from error
     return target
+
+
+@contextmanager
+def opened(place: Path, member: str) -> Iterator[Any]:
+    """A binary file: this member of an archive or, if `place` is no archive, `place` itself."""
+    if place.suffix == ".zip":
+        with zipfile.ZipFile(place) as archive:
+            names = [name for name in archive.namelist() if PurePosixPath(name).match(member)]
+            if not names:
+                raise InputError(f"{place} holds no {member}")
+            yield archive.open(names[0])
+    elif place.suffix == ".tgz":
+        with tarfile.open(place) as tar:
+            yield tar.extractfile(member)
+    else:
+        with gzip.open(place) if place.suffix == ".gz" else place.open("rb") as file:
+            yield file
 
 
 def _download(url: str, draft: str, _: Any) -> None:

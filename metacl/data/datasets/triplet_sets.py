@@ -1,10 +1,9 @@
 """HUFF, FEWREL, COV-C and AMZN as Wei et al. (2021) prepared them: `label<TAB>text` lines."""
 
-import zipfile
 from pathlib import Path
 
 from metacl.data.corpus import Corpus
-from metacl.data.datasets.download import PublicFile, fetch
+from metacl.data.datasets.download import PublicFile, fetch, opened
 from metacl.errors import InputError
 from metacl.storage import reading
 
@@ -20,9 +19,8 @@ def load_triplet_set(name: str, part: str, data_dir: Path | None = None) -> Corp
     """The `train` or `test` part of one of `FOLDERS`."""
     member = f"{FOLDERS[name]}/{part}.txt"
     path = fetch(ARCHIVE, data_dir, f"triplet/{member}")
-    with reading(path):
-        file = zipfile.Path(path, f"data/{member}") if path.suffix == ".zip" else path
-        lines = file.read_text(encoding="utf-8-sig").split("\n")
+    with reading(path), opened(path, f"data/{member}") as file:
+        lines = file.read().decode("utf-8-sig").split("\n")
     texts, labels = [], []
     for number, line in enumerate(lines, 1):
         label, _, text = line.partition("\t")

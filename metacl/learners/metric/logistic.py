@@ -8,12 +8,12 @@ import torch.nn.functional as F
 from pydantic import PositiveFloat
 from torch import Tensor, nn
 
-from metacl.learners.learner import MetricLearner
+from metacl.learners.learner import FittedLearner
 
 _MOST_ITERATIONS = 200
 
 
-class LogisticRegression(MetricLearner):
+class LogisticRegression(FittedLearner):
     """Fits a multinomial logistic regression to each support, on embeddings of length 1.
 
     It freezes the encoder. Training sets only a factor on the logits, which changes no answer.
@@ -23,8 +23,6 @@ class LogisticRegression(MetricLearner):
             1 / C in scikit-learn.
     """
 
-    scores_stacked_episodes = True
-
     def __init__(self, encoder: Any, penalty: PositiveFloat = 1.0) -> None:
         super().__init__(encoder.requires_grad_(False))
         self.penalty = penalty
@@ -33,21 +31,11 @@ class LogisticRegression(MetricLearner):
     def embed(self, texts: Sequence[str]) -> Tensor:
         return F.normalize(self.encoder(texts), dim=-1)
 
-    def score(self, support: Tensor, queries: Tensor, described: Tensor | None = None) -> Tensor:
-        ways, shots = support.shape[-3:-1]
-        return self._regress(support.flatten(-3, -2), [shots] * ways, queries)
-
-    def score_unequal(
-        self, support: Sequence[Tensor], queries: Tensor, described: Tensor | None = None
-    ) -> Tensor:
-        return self._regress(torch.cat(list(support)), [len(own) for own in support], queries)
-
-    def _regress(self, examples: Tensor, sizes: list[int], queries: Tensor) -> Tensor:
-        """Examples [..., N, D] in classes of these sizes, queries [..., Q, D] -> [..., Q, C]."""
+    def fit_and_score(self, examples: Tensor, labels: Tensor, queries: Tensor) -> Tensor:
         # The intercept is free, so centring changes no answer. It speeds the fit up.
         centre = examples.mean(-2, keepdim=True)
-        labels = torch.eye(len(sizes)).repeat_interleave(torch.tensor(sizes), 0)
-        weights, bias = _fit((examples - centre).detach().cpu().double(), labels, self.penalty)
+        points = (examples - centre).detach().cpu().double()
+        weights, bias = _fit(points, labels.to(points), self.penalty)
         return self.log_scale.exp() * ((queries - centre) @ weights.to(queries) + bias.to(queries))
 
 

@@ -8,11 +8,11 @@ import torch.nn.functional as F
 from pydantic import PositiveFloat
 from torch import Tensor, nn
 
-from metacl.learners.learner import MetricLearner
+from metacl.learners.learner import FittedLearner
 from metacl.numerics import ridge_influence
 
 
-class RidgeRegression(MetricLearner):
+class RidgeRegression(FittedLearner):
     """Regresses the support's one-hot labels on its embeddings, and learns through the solution.
 
     The paper's learned bias is left out, since a constant added to all logits does not change a
@@ -24,8 +24,6 @@ class RidgeRegression(MetricLearner):
         normalize: bring the embeddings to length 1 first.
         descriptions: count each class's description as one more example.
     """
-
-    scores_stacked_episodes = True
 
     def __init__(
         self,
@@ -45,23 +43,7 @@ class RidgeRegression(MetricLearner):
         embeddings = self.encoder(texts)
         return F.normalize(embeddings, dim=-1) if self.normalize else embeddings
 
-    def score(self, support: Tensor, queries: Tensor, described: Tensor | None = None) -> Tensor:
-        if described is not None:
-            # A class with no description has a row of zeros, which changes nothing.
-            support = torch.cat([support, described[..., None, :]], -2)
-        ways, shots = support.shape[-3:-1]
-        labels = torch.eye(ways).to(queries).repeat_interleave(shots, 0)
-        return self._regress(support.flatten(-3, -2), labels, queries)
-
-    def score_unequal(
-        self, support: Sequence[Tensor], queries: Tensor, described: Tensor | None = None
-    ) -> Tensor:
-        if described is not None:
-            support = [torch.cat(pair) for pair in zip(support, described[:, None], strict=True)]
-        labels = torch.block_diag(*(examples.new_ones(len(examples), 1) for examples in support))
-        return self._regress(torch.cat(list(support)), labels, queries)
-
-    def _regress(self, examples: Tensor, labels: Tensor, queries: Tensor) -> Tensor:
-        """Examples [..., N, D], labels [N, C], queries [..., Q, D] -> [..., Q, C]."""
+    def fit_and_score(self, examples: Tensor, labels: Tensor, queries: Tensor) -> Tensor:
+        # A class with no description has a row of zeros for it, which changes nothing.
         weights = ridge_influence(examples, self.log_penalty.exp()).mT @ labels
         return self.log_scale.exp() * queries @ weights

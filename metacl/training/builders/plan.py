@@ -13,7 +13,6 @@ from metacl.learners.gradient import takes_second_derivatives
 from metacl.learners.learner import check_shots
 from metacl.rates import FixedRates, LearnedRates, TaskDifficulty, WindowedOptimizer
 from metacl.training.builders.sampling import build_episode_test, build_sampler, build_stages
-from metacl.training.builders.splits import AnySplits
 from metacl.training.config.keys import Config
 from metacl.training.loop import Trainer, check_stages
 from metacl.training.processes import Processes
@@ -26,7 +25,7 @@ _TASKS = {"classes": Episode, "triplets": TripletEpisode, "batch": Batch}
 class TrainingPlan:
     """The parts that need no learner. They come first, since a learner can be slow to load."""
 
-    def __init__(self, config: Config, splits: AnySplits) -> None:
+    def __init__(self, config: Config, splits: Splits) -> None:
         self.config, self.splits = config, splits
         stages, plan = build_stages(config), config.curriculum
         patience = plan.patience if plan.enabled and plan.advance == "plateau" else None
@@ -82,10 +81,10 @@ class TrainingPlan:
         if isinstance(learner, Learner) and _TASKS[config.episodes.kind] not in learner.tasks:
             kinds = config.learner.kind, config.episodes.kind
             raise InputError("the {} learner cannot train on episodes.kind={}".format(*kinds))
-        if isinstance(splits, Splits):
-            tested = splits.train.sizes.tolist() if splits.by_rows else [config.test_shots]
-        else:
+        if config.data.is_collection:
             tested = config.test_shot_choices
+        else:
+            tested = splits.train.sizes.tolist() if splits.by_rows else [config.test_shots]
         for shots in {*tested, *(config.episodes.shot_choices or [])}:
             check_shots(learner, shots)
         if getattr(learner, "uses_descriptions", False) and not splits.train.descriptions:
@@ -135,10 +134,10 @@ def build_rates(config: Config, learner: nn.Module) -> WindowedOptimizer:
     )
 
 
-def _validation(config: Config, splits: AnySplits) -> EpisodeTest | RowTest | None:
+def _validation(config: Config, splits: Splits) -> EpisodeTest | RowTest | None:
     if not (splits.validation and config.validation.every):
         return None
-    if isinstance(splits, Splits) and splits.by_rows:
+    if splits.by_rows:
         return RowTest(splits.train, splits.validation)
     none_rate = config.test_none_rate
     ways = max(2, min(config.test.ways, len(splits.validation.classes) - bool(none_rate)))
@@ -148,10 +147,10 @@ def _validation(config: Config, splits: AnySplits) -> EpisodeTest | RowTest | No
     )
 
 
-def _watched_rows(config: Config, splits: AnySplits) -> RowTest | None:
+def _watched_rows(config: Config, splits: Splits) -> RowTest | None:
     if not config.test.watch_rows:
         return None
-    if not (isinstance(splits, Splits) and splits.by_rows and splits.test):
+    if not (splits.by_rows and splits.test):
         raise InputError("test.watch_rows needs data that is split by rows, with a test part")
     rows = np.random.default_rng(TEST_SEED).permutation(len(splits.test))[: config.test.watch_rows]
     return RowTest(splits.train, splits.test.take(rows))

@@ -7,7 +7,7 @@ from metacl.data.corpus import draw_classes
 from metacl.data.datasets.triplet_sets import load_triplet_set
 from metacl.data.files import read_descriptions
 from metacl.data.task_folder import find_task_folder, list_tasks
-from metacl.data.tasks import TaskSplits, described_by_names
+from metacl.data.tasks import described_by_names
 from metacl.errors import InputError
 from metacl.tables import ReadOptions
 from metacl.training.builders.task_splits import split_tasks
@@ -16,12 +16,10 @@ from metacl.training.given_data import GivenData
 
 _VALIDATION_ROWS_PER_CLASS = 10
 
-AnySplits = Splits | TaskSplits
-
 
 def build_splits(
     data: Data, seed: int, data_dir: Path | None = None, given: GivenData | None = None
-) -> AnySplits:
+) -> Splits:
     """`given` is data from Python, which takes the place of the config's data set."""
     data.check()
     if data.given and given is None:

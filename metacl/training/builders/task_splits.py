@@ -7,13 +7,14 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import Any
 
+from metacl.data import Splits
 from metacl.data.task_folder import TaskEntry, column_key
-from metacl.data.tasks import Task, TaskCollection, TaskSplits, balanced_sample
+from metacl.data.tasks import Task, TaskCollection, balanced_sample
 from metacl.errors import InputError, unknown
 from metacl.training.config.data_keys import Data
 
 
-def split_tasks(entries: Sequence[TaskEntry], data: Data) -> TaskSplits:
+def split_tasks(entries: Sequence[TaskEntry], data: Data) -> Splits[TaskCollection]:
     """Split the tasks into training, validation and test. Only those that are used are read.
 
     The held-out sources depend neither on the seed nor on the keys that choose the training
@@ -39,7 +40,7 @@ def split_tasks(entries: Sequence[TaskEntry], data: Data) -> TaskSplits:
         TaskCollection(_read(entry, factors, data) for entry in part)
         for part in (train, validation, test)
     ]
-    return TaskSplits(parts[0], parts[1] or None, parts[2] or None)
+    return Splits(parts[0], parts[1] or None, parts[2] or None)
 
 
 def _listed_sources(data: Data, group_of: dict[str, str]) -> dict[str, str]:

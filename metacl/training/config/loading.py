@@ -126,7 +126,7 @@ def overlay(*layers: Mapping[str, Any]) -> dict[str, Any]:
     """Each layer's keys, nested or dotted, over those of the layers before it."""
     merged: dict[str, Any] = {}
     for layer in map(_nest, layers):
-        merged = _merge(_without_replaced(merged, layer, {}), layer)
+        merged = _extend(merged, layer, default_kinds={})
     return merged
 
 
@@ -225,15 +225,12 @@ def _with_plain_paths(value: Any) -> Any:
     return str(value) if isinstance(value, Path) else value
 
 
-def _extend(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """Nested keys over a whole config, in which a component that names no kind has the default."""
-    return _merge(_without_replaced(base, changes, _DEFAULT_KINDS), changes)
-
-
-def _without_replaced(
-    base: Mapping[str, Any], changes: Mapping[str, Any], default_kinds: Mapping[str, str]
+def _extend(
+    base: Mapping[str, Any],
+    changes: Mapping[str, Any],
+    default_kinds: Mapping[str, str] = _DEFAULT_KINDS,
 ) -> dict[str, Any]:
-    """`base` without the components whose kind `changes` changes: their arguments no longer fit."""
+    """Nested keys over others. A component whose kind changes loses its old arguments."""
     kept = dict(base)
     for role in _DEFAULT_KINDS:
         old, new = base.get(role), changes.get(role)
@@ -241,7 +238,7 @@ def _without_replaced(
             old_kind = old.get("kind", default_kinds.get(role))
             if old_kind and plain_name(new.get("kind", old_kind)) != plain_name(old_kind):
                 del kept[role]
-    return kept
+    return _merge(kept, changes)
 
 
 def _merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

@@ -33,32 +33,22 @@ class Conditions(BaseModel):
         return ", ".join(words)
 
 
-class Basis(BaseModel):
-    """What a score was measured on, which decides what it can be compared with.
+class Result(BaseModel):
+    """A score with what it was measured on, which decides what it can be compared with.
 
     Attributes:
         data: the fingerprint of the test data.
         episodes: the fingerprint of the episodes, or of the rows. Scores are paired only if theirs
             are equal. The results of release 0.2 have none.
-    """
-
-    model_config = ConfigDict(frozen=True)
-
-    conditions: Conditions
-    data: str
-    data_name: str
-    episodes: str | None = None
-
-
-class Result(Basis):
-    """A score with its basis.
-
-    Attributes:
         accuracies: one for each episode or row.
         strata: for a collection, the count and the weight of each task's episodes at each shots.
         step: the training step of the weights that were tested.
     """
 
+    conditions: Conditions
+    data: str
+    data_name: str
+    episodes: str | None = None
     accuracy: float
     ci95: float
     count: int

@@ -7,12 +7,12 @@ from typing import Any
 
 from torch import Tensor
 
+from metacl.data import Splits
 from metacl.data.tasks import Labelled, TaskCollection
 from metacl.encoders import ENCODERS, save_encoder
 from metacl.encoders.checkpoints import save_tensors
 from metacl.storage import atomic, write_json, write_text
 from metacl.store.migrations.run_configs import CONFIG, FORMAT_VERSION, MANIFEST
-from metacl.training.builders.splits import AnySplits
 from metacl.training.config.keys import Config
 from metacl.training.loop import Trainer
 from metacl.training.runs.run_folder import ENCODER, LAST, METRICS
@@ -22,7 +22,7 @@ from metacl.version import __version__
 def create_run(
     folder: Path,
     config: Config,
-    splits: AnySplits,
+    splits: Splits,
     trainer: Trainer,
     encoder: Any,
     needs_learner: bool,
@@ -63,7 +63,7 @@ def save_checkpoint(folder: Path, trainer: Trainer, best: float) -> None:
     save_tensors(folder / LAST, trainer.learner.state_dict(), state)
 
 
-def describe_data(splits: AnySplits) -> dict[str, dict[str, Any]]:
+def describe_data(splits: Splits) -> dict[str, dict[str, Any]]:
     described = {}
     for name, part in splits.parts().items():
         facts = {"rows": len(part), "classes": len(part.classes), "sha256": part.fingerprint()}

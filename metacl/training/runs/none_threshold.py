@@ -37,7 +37,7 @@ def threshold_episodes(
             'the run has no validation classes, so the threshold for "none" comes from training '
             "classes, and will be too high for new ones; train with data.validation_classes"
         )
-    corpus = corpus.only(c for c, n in zip(corpus.classes, corpus.sizes, strict=True) if n > shots)
+    corpus = corpus.larger_than(shots)
     if len(corpus.classes) < 3:
         raise InputError(
             f'the threshold for "none" needs 3 {part} classes of over {shots} rows each'

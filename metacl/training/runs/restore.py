@@ -6,7 +6,6 @@ from typing import Any
 from torch import nn
 
 from metacl.encoders import ENCODERS, Encoder, load_encoder
-from metacl.encoders.devices import device_or_auto, own_random_state, pick_device
 from metacl.errors import InputError
 from metacl.storage import reading
 from metacl.training.builders.instances import build_encoder, build_learner, takes_an_encoder
@@ -29,18 +28,6 @@ def trained_encoder(run: RunFolder, **changes: Any) -> Encoder:
     return encoder
 
 
-def trained_learner(
-    run: RunFolder, device: str | None, trust_code: bool, blank: nn.Module | None = None
-) -> nn.Module:
-    """The run's weights in `blank`, or in a learner that is built from the run's config."""
-    place = pick_device(device) if device else device_or_auto(run.config.device)
-    if blank is None:
-        with own_random_state(run.config.seed, place), reading(run.folder):
-            blank = _new_learner(run, trust_code)
-    load_into(blank, run.weights(), run)
-    return blank.to(place).eval()
-
-
 def untrained_encoder(run: RunFolder, data_dir: Path | None = None) -> nn.Module:
     if run.config.encoder.kind in ENCODERS:
         return load_encoder(run.folder / ENCODER)
@@ -55,7 +42,7 @@ def load_into(learner: nn.Module, weights: dict[str, Any], run: RunFolder) -> No
     learner.load_state_dict(weights)
 
 
-def _new_learner(run: RunFolder, trust_code: bool) -> nn.Module:
+def untrained_learner(run: RunFolder, trust_code: bool) -> nn.Module:
     if run.manifest.get("needs_learner"):
         raise InputError(
             f"{run.folder} trained a learner that was built in Python; build one like it, and "

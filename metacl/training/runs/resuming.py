@@ -3,10 +3,10 @@
 import torch
 from torch import nn
 
+from metacl.data import Splits
 from metacl.encoders.checkpoints import load_tensors
 from metacl.errors import InputError, warn
 from metacl.storage import reading
-from metacl.training.builders.splits import AnySplits
 from metacl.training.config.components import BUILT_IN, resolve_config
 from metacl.training.config.keys import Config
 from metacl.training.config.loading import FILE_KEYS, flatten
@@ -37,7 +37,7 @@ def refuse_changed_config(run: RunFolder, config: Config, is_resolved: bool) -> 
         raise InputError(f"cannot resume {run.folder}: the config changed {', '.join(changes)}")
 
 
-def refuse_changed_data(run: RunFolder, splits: AnySplits) -> None:
+def refuse_changed_data(run: RunFolder, splits: Splits) -> None:
     old, new = run.manifest["data"], describe_data(splits)
     if changed := [name for name in old | new if old.get(name) != new.get(name)]:
         raise InputError(f"cannot resume {run.folder}: the {' and '.join(changed)} data changed")
@@ -54,7 +54,7 @@ def load_checkpoint(run: RunFolder, trainer: Trainer) -> float:
         return state["best"]
 
 
-def start_from(source: RunFolder, config: Config, splits: AnySplits, learner: nn.Module) -> None:
+def start_from(source: RunFolder, config: Config, splits: Splits, learner: nn.Module) -> None:
     old, new = source.config.encoder.model_dump(), config.encoder.model_dump()
     for key in ("kind", "model", "vectors"):
         if old.get(key) != new.get(key):
@@ -70,4 +70,4 @@ def start_from(source: RunFolder, config: Config, splits: AnySplits, learner: nn
         warn(f"init: {len(unfit)} of that run's tensors, such as {unfit[0]}, are not used")
     learner.load_state_dict({n: w for n, w in weights.items() if n not in unfit}, strict=False)
     if splits.test and not splits.by_rows:
-        source.warn_of_seen_classes(splits.test)
+        source.warn_of_seen(splits.test.classes, getattr(splits.test, "sources", None))

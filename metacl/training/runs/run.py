@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,19 +13,27 @@ from torch import nn
 from metacl.data import Corpus
 from metacl.data.tasks import Labelled, TaskCollection
 from metacl.encoders import Encoder
-from metacl.encoders.devices import own_random_state
+from metacl.encoders.devices import device_or_auto, own_random_state, pick_device
 from metacl.errors import InputError, warn
 from metacl.labels.values import as_texts
-from metacl.storage import write_text
+from metacl.storage import reading, write_text
 from metacl.training.given_data import as_corpus
 from metacl.training.results.result import Result
 from metacl.training.runs.none_threshold import none_rate_of, threshold_episodes
 from metacl.training.runs.predicting import as_support, predict
-from metacl.training.runs.restore import trained_encoder, trained_learner
+from metacl.training.runs.restore import load_into, trained_encoder, untrained_learner
 from metacl.training.runs.run_folder import RESULTS, RunFolder, Which
-from metacl.training.runs.testing import BY_ROWS, Request, plan_test, warn_of_missing_spans
+from metacl.training.runs.testing import (
+    BY_ROWS,
+    Request,
+    check_test,
+    plan_test,
+    result_of,
+    take_test,
+    warn_of_missing_spans,
+)
 from metacl.training.scoring import TEST_SEED, EpisodeTest, Score
-from metacl.training.scoring.frozen_tests import episodes_output, save_test
+from metacl.training.scoring.frozen_tests import save_test
 
 
 class Run(RunFolder):
@@ -60,9 +69,15 @@ class Run(RunFolder):
         return self._load(None)
 
     def _load(self, blank: nn.Module | None) -> nn.Module:
+        """The run's weights in `blank`, or in a learner that is built from the run's config."""
+        place = pick_device(self.device) if self.device else device_or_auto(self.config.device)
+        if blank is None:
+            with own_random_state(self.config.seed, place), reading(self.folder):
+                blank = untrained_learner(self, self.trust_code)
         # Noted now, since a run that is still training goes on to write other weights.
         self._loaded_step = self.step()
-        return trained_learner(self, self.device, self.trust_code, blank)
+        load_into(blank, self.weights(), self)
+        return blank.to(place).eval()
 
     def trained_encoder(self, **changes: Any) -> Encoder:
         """The encoder alone, with `changes` to its settings. This imports no learner."""
@@ -99,16 +114,17 @@ class Run(RunFolder):
         source = None if episodes_from is None else Path(episodes_from)
         request = Request(corpus, ways, shots, episodes, descriptions, none_rate, seed, source)
         test = plan_test(self, request, self.data_dir)
-        test.check(self.learner)
+        check_test(test, self.learner)
         if save_episodes is not None:
-            if not isinstance(test.scored, EpisodeTest):
+            if not isinstance(test, EpisodeTest):
                 raise InputError(BY_ROWS)
-            save_test(test.scored, episodes_output(Path(save_episodes), [self.folder, source]))
+            save_test(test, Path(save_episodes), reads=[self.folder, source])
         self.warn_if_unfinished()
-        score = test.score(self.learner)
+        score = take_test(test, self.learner, descriptions)
+        result = result_of(self, request, test, score, self._loaded_step)
         if keep:
-            self._keep(score.as_result(self._loaded_step))
-        return score
+            self._keep(result)
+        return replace(score, result=result)
 
     def _keep(self, result: Result) -> None:
         name = hashlib.sha256(f"{result.conditions} {result.episodes}".encode()).hexdigest()[:16]

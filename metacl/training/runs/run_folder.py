@@ -79,9 +79,6 @@ class RunFolder:
             progress = f"step {state['step']} of {self.config.steps}"
             warn(f"the run is unfinished, at {progress}; see --resume")
 
-    def warn_of_seen_classes(self, test: Labelled) -> None:
-        self.warn_of_seen(test.classes, test.sources if isinstance(test, TaskCollection) else None)
-
     def warn_of_seen(self, classes: Iterable[Any], sources: Iterable[str] | None) -> None:
         """Warn of test classes that the run trained on or, for a collection, of such sources."""
         if sources:

@@ -1,4 +1,4 @@
-"""Choosing a run's test, and refusing an impossible one before any work."""
+"""Choosing a run's test, refusing an impossible one before any work, and taking it."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,20 +9,22 @@ from torch import nn
 from metacl.data import Corpus
 from metacl.data.tasks import Labelled, TaskCollection
 from metacl.encoders.devices import own_random_state
-from metacl.episodes import Episode
 from metacl.episodes.curriculum import require_count
+from metacl.episodes.episode import Episode, distinct_texts
 from metacl.errors import InputError, warn
 from metacl.learners import Outcome
 from metacl.learners.learner import check_shots
 from metacl.text import spans_of
 from metacl.training.builders.sampling import build_episode_test
-from metacl.training.results.result import Basis, Conditions
+from metacl.training.results.result import Result
 from metacl.training.runs.none_threshold import none_rate_of, threshold_episodes
 from metacl.training.runs.run_folder import RunFolder
 from metacl.training.scoring import TEST_SEED, EpisodeTest, RowTest, Score
 from metacl.training.scoring.frozen_tests import load_test
 
 BY_ROWS = "this run is tested row by row; pass --ways to test on episodes"
+
+Test = EpisodeTest | RowTest
 
 
 @dataclass(frozen=True)
@@ -50,37 +52,46 @@ class Request:
             )
 
 
-@dataclass(frozen=True)
-class RunTest:
-    """A test of a run. With "none" queries, the threshold is chosen on `for_threshold`."""
+def plan_test(run: RunFolder, request: Request, data_dir: Path | None = None) -> Test:
+    test: Test
+    if request.episodes_from:
+        test = _frozen_test(request.episodes_from, request.descriptions)
+    else:
+        test = _drawn_test(run, request)
+    if isinstance(test, RowTest):
+        return test
+    warn_of_missing_spans(run, distinct_texts(test.episodes)[0])
+    if not run.config.data.by_rows:
+        corpora = {episode.corpus for episode in test.episodes}
+        classes = {label for corpus in corpora for label in corpus.classes}
+        run.warn_of_seen(classes, test.sources and test.sources.values())
+    if not test.none_rate:
+        return test
+    size = test.episodes[0].ways, test.episodes[0].shots
+    others = threshold_episodes(run, *size, test.none_rate, test.is_described, data_dir)
+    return replace(test, threshold_from=others)
 
-    scored: EpisodeTest | RowTest
-    basis: Basis
-    for_threshold: EpisodeTest | None = None
 
-    def check(self, learner: nn.Module) -> None:
-        """Refuse a learner that cannot take these episodes."""
-        for shots in self.basis.conditions.shots:
-            check_shots(learner, shots)
+def check_test(test: Test, learner: nn.Module) -> None:
+    """Refuse a learner that cannot take the test's episodes."""
+    for shots in test.conditions.shots:
+        check_shots(learner, shots)
 
-    def score(self, learner: nn.Module) -> Score:
-        self.check(learner)
-        wants_words = self.basis.conditions.descriptions and getattr(
-            learner, "uses_descriptions", False
-        )
-        if wants_words and isinstance(self.scored, EpisodeTest) and not _is_described(self.scored):
-            warn("this learner uses class descriptions, and this data has none")
-        before = None
-        if hasattr(type(learner), "before_adaptation"):
-            before = self._plain_score(_Unadapted(learner)).accuracy
-        return replace(self._plain_score(learner), accuracy_before=before, basis=self.basis)
 
-    def _plain_score(self, learner: nn.Module) -> Score:
+def take_test(test: Test, learner: nn.Module, descriptions: bool) -> Score:
+    """The learner's score, with its accuracy before adaptation if it adapts."""
+
+    def score(answering: nn.Module) -> Score:
         # A fixed seed makes a learner that uses randomness repeatable.
         with own_random_state(TEST_SEED, next(learner.parameters()).device):
-            if self.for_threshold and isinstance(self.scored, EpisodeTest):
-                return self.scored.score(learner, self.for_threshold.best_threshold(learner))
-            return self.scored.score(learner)
+            return test.score(answering)
+
+    wants_words = descriptions and getattr(learner, "uses_descriptions", False)
+    if wants_words and isinstance(test, EpisodeTest) and not test.is_described:
+        warn("this learner uses class descriptions, and this data has none")
+    if hasattr(type(learner), "before_adaptation"):
+        return replace(score(learner), accuracy_before=score(_Unadapted(learner)).accuracy)
+    return score(learner)
 
 
 class _Unadapted(nn.Module):
@@ -96,21 +107,32 @@ class _Unadapted(nn.Module):
         return Outcome.of(episode, logits, logits.new_empty(0))
 
 
-def plan_test(run: RunFolder, request: Request, data_dir: Path | None = None) -> RunTest:
-    test: EpisodeTest | RowTest
+def result_of(run: RunFolder, request: Request, test: Test, score: Score, step: int) -> Result:
+    """The score of the weights at `step`, with what it was measured on."""
+    episodes = test.fingerprint()
     if request.episodes_from:
-        test = _frozen_test(run, request.episodes_from, request.descriptions)
+        data, name = episodes, request.episodes_from.name
+    elif request.corpus is not None:
+        data, name = request.corpus.fingerprint(), "other data"
     else:
-        test = _drawn_test(run, request)
-    basis = _basis(run, request, test)
-    conditions = basis.conditions
-    if not (isinstance(test, EpisodeTest) and conditions.ways and conditions.none_rate):
-        return RunTest(test, basis)
-    setting = conditions.ways, conditions.shots[0], conditions.none_rate, _is_described(test)
-    return RunTest(test, basis, threshold_episodes(run, *setting, data_dir))
+        data, name = run.fingerprints()["test"], run.config.data.test_name
+    asked = {"descriptions": request.descriptions, "last_weights": run.passes_over_best()}
+    return Result(
+        conditions=test.conditions.model_copy(update=asked),
+        data=data,
+        data_name=name,
+        episodes=episodes,
+        accuracy=score.accuracy,
+        ci95=score.ci95,
+        count=score.count,
+        accuracy_before=score.accuracy_before,
+        accuracies=list(score.accuracies),
+        strata=score.strata(),
+        step=step,
+    )
 
 
-def _drawn_test(run: RunFolder, request: Request) -> EpisodeTest | RowTest:
+def _drawn_test(run: RunFolder, request: Request) -> Test:
     config, corpus = run.config, _test_data(run, request.corpus)
     if not request.descriptions:
         corpus = corpus.undescribed()
@@ -123,22 +145,15 @@ def _drawn_test(run: RunFolder, request: Request) -> EpisodeTest | RowTest:
         return _row_test(run, corpus, request.descriptions)
 
     ways, shots = size
-    warn_of_missing_spans(run, corpus.texts)
-    if not config.data.by_rows:
-        run.warn_of_seen_classes(corpus)
-    elif isinstance(corpus, Corpus):
+    if config.data.by_rows and isinstance(corpus, Corpus):
         corpus = _without_small_classes(corpus, shots)
     count = request.episodes or config.test.episodes
     seed = TEST_SEED if request.seed is None else request.seed
     return build_episode_test(config, corpus, ways, request.shots, count, none_rate, seed)
 
 
-def _frozen_test(run: RunFolder, path: Path, descriptions: bool) -> EpisodeTest:
+def _frozen_test(path: Path, descriptions: bool) -> EpisodeTest:
     test = load_test(path)
-    warn_of_missing_spans(run, [text for episode in test.episodes for text in episode.texts])
-    if not run.config.data.by_rows:
-        classes = {label for episode in test.episodes for label in episode.classes}
-        run.warn_of_seen(classes, test.sources and test.sources.values())
     if descriptions:
         return test
     if not all(episode.shots for episode in test.episodes):
@@ -148,31 +163,6 @@ def _frozen_test(run: RunFolder, path: Path, descriptions: bool) -> EpisodeTest:
         for e in test.episodes
     ]
     return replace(test, episodes=undescribed)
-
-
-def _basis(run: RunFolder, request: Request, test: EpisodeTest | RowTest) -> Basis:
-    facts: dict[str, Any] = {
-        "descriptions": request.descriptions,
-        "last_weights": run.passes_over_best(),
-    }
-    if isinstance(test, RowTest):
-        episodes = test.test.undescribed().fingerprint()
-    else:
-        episodes = test.fingerprint()
-        facts["ways"] = max(episode.ways for episode in test.episodes)
-        facts["shots"] = sorted({episode.shots for episode in test.episodes})
-        facts["none_rate"] = test.none_rate
-    if request.episodes_from:
-        data, name = episodes, request.episodes_from.name
-    elif request.corpus is not None:
-        data, name = request.corpus.fingerprint(), "other data"
-    else:
-        data, name = run.fingerprints()["test"], run.config.data.test_name
-    return Basis(conditions=Conditions(**facts), data=data, data_name=name, episodes=episodes)
-
-
-def _is_described(test: EpisodeTest) -> bool:
-    return any(any(episode.descriptions) for episode in test.episodes)
 
 
 def warn_of_missing_spans(run: RunFolder, texts: list[str]) -> None:
@@ -208,8 +198,7 @@ def _row_test(run: RunFolder, test: Corpus, descriptions: bool) -> RowTest:
 
 def _without_small_classes(corpus: Corpus, shots: int) -> Corpus:
     """Drop classes with too few rows for an episode, which a file of test rows may have."""
-    large = [c for c, size in zip(corpus.classes, corpus.sizes, strict=True) if size > shots]
-    if not 0 < len(large) < len(corpus.classes):
-        return corpus
-    warn(f"left out {len(corpus.classes) - len(large)} class(es) of {shots} rows or fewer")
-    return corpus.only(large)
+    large = corpus.larger_than(shots)
+    if large and (left_out := len(corpus.classes) - len(large.classes)):
+        warn(f"left out {left_out} class(es) of {shots} rows or fewer")
+    return large or corpus

@@ -18,16 +18,12 @@ class _Scoring(BaseModel):
     sources: dict[str, str] | None = None
 
 
-def episodes_output(path: Path, reads: Reads) -> FileOutput:
+def save_test(test: EpisodeTest, path: Path, reads: Reads) -> None:
     def holds_episodes(earlier: Path) -> bool:
         with earlier.open("rb") as file:
             return b'"metacl episodes"' in file.read(100)
 
-    return FileOutput(path, reads, "a file of episodes", holds_episodes)
-
-
-def save_test(test: EpisodeTest, output: FileOutput) -> None:
-    with output.writing() as draft:
+    with FileOutput(path, reads, "a file of episodes", holds_episodes).writing() as draft:
         save_episodes(test.episodes, draft, {"none_rate": test.none_rate, "sources": test.sources})
 
 

@@ -5,7 +5,7 @@ import json
 import math
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Self
@@ -25,6 +25,7 @@ from metacl.episodes.collection import possible_shots, usable_tasks
 from metacl.episodes.episode import distinct_texts
 from metacl.episodes.none_of_the_above import most_accurate_threshold, query_weights, with_threshold
 from metacl.learners.scoring import episode_logits
+from metacl.training.results.result import Conditions
 from metacl.training.scoring.scores import CollectionScore, Score, TaskScore
 
 TEST_SEED = 2021
@@ -41,11 +42,14 @@ class EpisodeTest:
     Attributes:
         none_rate: the weight of the queries that belong to none of their episode's classes.
         sources: for the episodes of a collection, each task's source.
+        threshold_from: other episodes, on which to choose the threshold for "none". By default it
+            is tuned on these same ones, which is fair only in validation.
     """
 
     episodes: Sequence[Episode]
     none_rate: float = 0.0
     sources: Mapping[str, str] | None = None
+    threshold_from: "EpisodeTest | None" = None
 
     @classmethod
     def draw(
@@ -89,16 +93,24 @@ class EpisodeTest:
             episodes += sampler.draw(Stage(ways), each)
         return cls(episodes, sources={task.name: task.source for task in tasks})
 
-    def score(self, learner: nn.Module, threshold: float | None = None) -> Score:
-        """The mean accuracy over the episodes.
+    @property
+    def conditions(self) -> Conditions:
+        ways = max(episode.ways for episode in self.episodes)
+        shots = sorted({episode.shots for episode in self.episodes})
+        return Conditions(ways=ways, shots=tuple(shots), none_rate=self.none_rate)
 
-        A query whose best logit is under `threshold` is answered "none". By default it is tuned on
-        these same episodes, which is fair only in validation.
-        """
+    @property
+    def is_described(self) -> bool:
+        return any(episode.corpus.descriptions for episode in self.episodes)
+
+    def score(self, learner: nn.Module, threshold: float | None = None) -> Score:
+        """The mean accuracy. A query whose best logit is under `threshold` is answered "none"."""
         if self.sources is not None:
             return self._score_tasks(learner, self.sources)
         answers = _answers(learner, self.episodes)
-        if self.none_rate and threshold is None:
+        if self.threshold_from:
+            threshold = self.threshold_from.best_threshold(learner)
+        elif self.none_rate and threshold is None:
             threshold = _best_threshold(answers, self.none_rate)
         return Score.of(*_figures(answers, self.none_rate, threshold))
 
@@ -136,16 +148,12 @@ class EpisodeTest:
 def _answers(learner: nn.Module, episodes: Sequence[Episode]) -> Answers:
     if isinstance(encoder := getattr(learner, "encoder", None), FrozenEncoder):
         encoder.expect(chain.from_iterable(episode.texts for episode in episodes))
-    with evaluating(learner):
-        return _with_targets(episode_logits(learner, episodes), episodes)
-
-
-def _with_targets(batches: Iterable[Tensor], episodes: Sequence[Episode]) -> Answers:
     answers, done = [], 0
-    for logits in batches:
-        labels = torch.stack([episode.labels for episode in episodes[done : done + len(logits)]])
-        answers.append((logits.detach().float().cpu(), labels[:, -logits.shape[1] :]))
-        done += len(logits)
+    with evaluating(learner):
+        for logits in episode_logits(learner, episodes):
+            labels = torch.stack([each.labels for each in episodes[done : done + len(logits)]])
+            answers.append((logits.float().cpu(), labels[:, -logits.shape[1] :]))
+            done += len(logits)
     return answers
 
 

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from metacl.data import Corpus
 from metacl.encoders.base import evaluating
 from metacl.learners.support import condition
+from metacl.training.results.result import Conditions
 from metacl.training.scoring.scores import Score
 
 _QUERIES_AT_A_TIME = 512
@@ -18,6 +19,10 @@ _QUERIES_AT_A_TIME = 512
 class RowTest:
     train: Corpus
     test: Corpus
+    conditions = Conditions()
+
+    def fingerprint(self) -> str:
+        return self.test.undescribed().fingerprint()
 
     def score(self, learner: nn.Module) -> Score:
         column = {label: number for number, label in enumerate(self.train.classes)}

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from metacl.training.results.intervals import half_interval
-from metacl.training.results.result import Basis, Result
+from metacl.training.results.result import Result
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Score:
         count: the number of episodes or of rows that the interval is taken over.
         accuracies: one for each of those.
         accuracy_before: in a run's test of a learner that adapts, its accuracy before it does.
-        basis: in a run's test, what was tested on.
+        result: in a run's test, these figures with what they were measured on.
     """
 
     accuracy: float
@@ -29,7 +29,7 @@ class Score:
     _: KW_ONLY
     accuracies: tuple[float, ...] = field(default=(), repr=False)
     accuracy_before: float | None = None
-    basis: Basis | None = field(default=None, repr=False, compare=False)
+    result: Result | None = field(default=None, repr=False, compare=False)
 
     @classmethod
     def of(cls, accuracies: np.ndarray, losses: np.ndarray, **more: Any) -> Self:
@@ -41,19 +41,6 @@ class Score:
     def strata(self) -> list[tuple[int, float]]:
         """The groups of `accuracies` that `accuracy` is a weighted mean of: counts and weights."""
         return [(self.count, 1.0)]
-
-    def as_result(self, step: int | None = None) -> Result:
-        assert self.basis, "only a run's test says what it was measured on"
-        return Result(
-            **dict(self.basis),
-            accuracy=self.accuracy,
-            ci95=self.ci95,
-            count=self.count,
-            accuracy_before=self.accuracy_before,
-            accuracies=list(self.accuracies),
-            strata=self.strata(),
-            step=step,
-        )
 
     def record(self) -> dict[str, Any]:
         """What a run's metrics keep of a validation."""

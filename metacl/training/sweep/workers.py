@@ -18,7 +18,7 @@ from metacl.errors import require
 from metacl.learners.scoring import sharing_embeddings
 from metacl.training.meta_train import meta_train
 from metacl.training.runs.run_folder import RunFolder
-from metacl.training.runs.testing import Request, plan_test
+from metacl.training.runs.testing import Request, check_test, plan_test
 from metacl.training.sweep.jobs import Job
 
 # Each job with its result, or with the exception that ended it.
@@ -35,7 +35,7 @@ def train_and_test(job: Job, data_dir: Path | None, threads: int | None) -> dict
     with sharing_embeddings(run.learner):
         scores = [run.test(**test.model_dump(), keep=True) for test in job.tests]
     return {
-        "scores": [score.as_result().model_dump() for score in scores],
+        "scores": [score.result.model_dump() for score in scores if score.result],
         "data": run.fingerprints(),
         "validation": max(validations, default=None),
         "watched": max((r["watched"] for r in records if "watched" in r), default=None),
@@ -48,7 +48,7 @@ def _check_tests(job: Job, data_dir: Path | None, learner: nn.Module) -> None:
     run = RunFolder(job.folder)
     with warnings.catch_warnings(action="ignore"):  # the tests themselves will give these warnings
         for test in job.tests:
-            plan_test(run, Request(**test.model_dump()), data_dir).check(learner)
+            check_test(plan_test(run, Request(**test.model_dump()), data_dir), learner)
 
 
 def _start_worker(slot: int) -> None:

@@ -35,8 +35,8 @@ def embed(
     """Train `encoder` in place, and embed the task with it."""
     space, members, meant = task.label_space, members_of(encoder), spelled_out(settings)
     start.adapt(members, expected=settings["start"] is not None)
-    warn_of_unknown_script(encoder, task.texts)
     embedder = TorchEmbedder(encoder)
+    warn_of_unknown_script(embedder, task.texts)
     chunking = Chunking.for_examples(task.examples.texts, embedder, meant["max_chunks"])
 
     untuned = None

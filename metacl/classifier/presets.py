@@ -8,7 +8,9 @@ from metacl.encoders import Encoder, TransformerEncoder
 from metacl.encoders.joined import JoinedEncoder, members_of
 from metacl.encoders.pretrained import MINILM, MULTILINGUAL_MINILM
 from metacl.errors import warn
+from metacl.reading import Embedder
 from metacl.reading.chunks import MAX_CHUNKS
+from metacl.reading.unreadable import unknown_share
 from metacl.training.runs.run import Run
 
 BATCH = 32
@@ -98,11 +100,10 @@ def multilingual_encoder(language: str) -> str:
     return MULTILINGUAL_MINILM
 
 
-def warn_of_unknown_script(encoder: Encoder, texts: Sequence[str]) -> None:
+def warn_of_unknown_script(embedder: Embedder, texts: Sequence[str]) -> None:
     """Warn if over a quarter of the texts' tokens are unknown to every encoder."""
-    sample = [text[:1000] for text in texts[:: 1 + len(texts) // 500]]
-    members = (each for each in members_of(encoder) if isinstance(each, TransformerEncoder))
-    share = min((each.unknown_share(sample) for each in members), default=0)
+    sample = texts[:: 1 + len(texts) // 500]
+    share = min((unknown_share(reader, sample) for reader in embedder.readers), default=0)
     if share > 0.25:
         warn(
             f"the encoder does not know {share:.0%} of these texts' tokens; try --encoder "

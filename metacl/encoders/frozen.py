@@ -39,17 +39,15 @@ class FrozenEncoder(nn.Module):
     table: Tensor
     fingerprint: str
 
-    def __init__(
-        self, encoder: TransformerEncoder | JoinedEncoder, folder: Path | None = None
-    ) -> None:
+    def __init__(self, encoder: TransformerEncoder | JoinedEncoder) -> None:
         super().__init__()
         object.__setattr__(self, "encoder", encoder.requires_grad_(False).eval())
         self.size, self.state_size = encoder.size, encoder.state_size
-        self.folder = folder or cache_dir() / "embeddings"
+        self.folder = cache_dir() / "embeddings"
         self.part_sizes = encoder.part_sizes
         self.members: list[FrozenEncoder] = []
         if isinstance(encoder, JoinedEncoder):
-            self.members = [FrozenEncoder(member, folder) for member in encoder.members]
+            self.members = [FrozenEncoder(member) for member in encoder.members]
             self.fingerprint = "+".join(member.fingerprint for member in self.members)
         else:
             self.fingerprint = fingerprint(encoder, encoder.source.usage, encoder.source.tokenizer)

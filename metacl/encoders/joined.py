@@ -1,7 +1,6 @@
 """Several encoders side by side, as one."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -63,14 +62,6 @@ class JoinedEncoder(Encoder):
     def forget(self) -> None:
         for member in self.members:
             member.forget()
-
-    @contextmanager
-    def shortened(self, max_length: int) -> Iterator[None]:
-        with ExitStack() as stack:
-            stack.enter_context(super().shortened(max_length))
-            for member in self.members:
-                stack.enter_context(member.shortened(max_length))
-            yield
 
 
 def join_embeddings(parts: Sequence[Tensor]) -> Tensor:

@@ -1,6 +1,5 @@
 """Any Hugging Face encoder, with entity markers for relations."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -15,10 +14,11 @@ from metacl.encoders.pooling import POOLINGS, states_at
 from metacl.encoders.precision import Precision
 from metacl.encoders.pretrained import MINILM, Pretrained
 from metacl.encoders.pretrained.adapter import add_adapter
+from metacl.encoders.pretrained.library import PROBES
 from metacl.encoders.pretrained.networks import positions
 from metacl.encoders.pretrained.packing import PACKABLE, packed_states, token_states, worth_packing
 from metacl.errors import InputError, unknown
-from metacl.reading.tokens import TextReader, unknown_token_id
+from metacl.reading.tokens import TextReader
 from metacl.reading.truncation import tokens_to_keep
 from metacl.text import Span, spans_of
 
@@ -135,18 +135,10 @@ class TransformerEncoder(Encoder):
     def _count_unpooled_tokens(self) -> int:
         """How many tokens at the start of each text the pooling leaves out."""
         reader = self.reader
-        prompt_tokens = len(reader.whole([""])[0])
-        if prompt_tokens >= reader.room:
+        if reader.text_room < 1:
             raise InputError(f"a max_length of {self.max_length} leaves no room for the text")
         skips_prompt = self.prompt and not self.source.usage.pool_prompt
-        return len(reader.opening) + prompt_tokens if skips_prompt else 0
-
-    def unknown_share(self, texts: list[str]) -> float:
-        """The share of these texts' tokens that the tokenizer has no entry for."""
-        reader = replace(self.reader, prompt="")
-        ids = [token for encoding in reader.whole(texts) for token in encoding.ids]
-        unknown_id = unknown_token_id(reader.tokenizer)
-        return sum(token == unknown_id for token in ids) / max(1, len(ids))
+        return len(reader.opening) + reader.room - reader.text_room if skips_prompt else 0
 
     def _new_markers(self, words: nn.Embedding) -> nn.Embedding:
         """The markers' embedding table. Row 0 stands for "no marker", and is unused."""
@@ -207,10 +199,7 @@ class TransformerEncoder(Encoder):
             return [np.arange(len(lengths))]
         return super()._passes(lengths)
 
-    def encode_tokens(self, tokens: Tokens) -> Tensor:
-        return self._states(tokens)
-
-    def _states(self, tokens: Tokens, inner_layer: int | None = None) -> Tensor:
+    def encode_tokens(self, tokens: Tokens, inner_layer: int | None = None) -> Tensor:
         ids, markers = tokens.features.unbind(-1)
         inputs = self.network.get_input_embeddings()(ids)
         if self.markers is not None:
@@ -223,7 +212,7 @@ class TransformerEncoder(Encoder):
         return token_states(self.network, inner_layer, **given, attention_mask=tokens.mask.long())
 
     def encode(self, tokens: Tokens) -> Tensor:
-        states = self._at_least_fp32(self._states(tokens, self.inner_layer))
+        states = self._at_least_fp32(self.encode_tokens(tokens, self.inner_layer))
         mask = tokens.mask
         if self.inner_layer:
             states, inner_states = states.chunk(2, -1)
@@ -253,10 +242,9 @@ class TransformerEncoder(Encoder):
 def _open_checked(name: str) -> Pretrained:
     """Open a model, and check that it gives the same embeddings as sentence-transformers."""
     source = Pretrained.open(name)
-    if source.reference is not None:
-        texts, prompt, expected = source.reference
+    if (expected := source.reference) is not None:
         with torch.no_grad():
-            found = TransformerEncoder(source, prompt=prompt, precision="fp32").eval()(texts)
+            found = TransformerEncoder(source, precision="fp32").eval()(PROBES)
         if found.shape != expected.shape or not torch.allclose(
             F.normalize(found), F.normalize(expected), atol=1e-4
         ):

@@ -55,12 +55,10 @@ def export_onnx(
     require("onnxscript", "onnx")
     with scratch(folder.resolve()) as graphs:
         exported = _with_graphs(model, encoders, graphs, precision)
-        if not texts:
-            exported = exported.without_texts()
         # Windows renames no folder that holds an open file, such as the lock.
         lock = exclusively(folder) if is_model(folder) and os.name != "nt" else nullcontext()
         with lock, scratch(folder.resolve()) as draft:
-            _write(exported, draft, origin and origin.to_json(folder))
+            _write(exported, draft, origin and origin.to_json(folder), texts)
             _refuse_unless_export(folder)
             swap_in(draft, folder.resolve(), _earlier_parts(folder))
 
@@ -145,11 +143,12 @@ def _rounding_error(predictor: Predictor, probes: list[str]) -> float:
     return float(np.sqrt(np.square(margins(False) - margins(True)).mean()))
 
 
-def _write(exported: Predictor, folder: Path, origin: dict[str, str] | None) -> None:
+def _write(exported: Predictor, folder: Path, origin: dict[str, str] | None, texts: bool) -> None:
     from metacl.export.graphs import suffix, write_whole_graph
 
     assert isinstance(exported.embedder, OnnxEmbedder)
-    parts = write_model(exported.as_saved(), folder, origin)
+    saved = exported.as_saved()
+    parts = write_model(saved if texts else replace(saved, rows={}), folder, origin)
     files, usages = {}, []
     for number, reader in enumerate(exported.embedder.readers):
         tokenizer = copy.deepcopy(reader.tokenizer)

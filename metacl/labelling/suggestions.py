@@ -39,11 +39,9 @@ def suggest(
         encoder: a Hugging Face name or a folder, if there is no model.
     """
     check_count("count", count)
-    if model is not None and encoder is not None:
-        raise InputError("give a model or an encoder, not both")
     texts = as_texts(texts)
     done = {key_of(text): text for text in as_texts(labelled) if text.strip()}
-    predictor = as_predictor(model, device)
+    predictor = as_predictor(model, encoder, device)
     examples = predictor.examples if predictor else None
     if predictor and examples is None:
         warn("this model has no training texts, so rows that it was fitted on may be suggested")
@@ -95,7 +93,10 @@ def class_words(classes: Mapping[Any, str]) -> dict[Any, str]:
     return names_in_words(list(classes)) | {label: d for label, d in classes.items() if d}
 
 
-def as_predictor(model: Any, device: str) -> Predictor | None:
+def as_predictor(model: Any, encoder: str | Path | None, device: str) -> Predictor | None:
+    """The model that a user gave, if any, in place of an `encoder`."""
+    if model is not None and encoder is not None:
+        raise InputError("give a model or an encoder, not both")
     if isinstance(model, str | Path):
         return Predictor.load(model, device)
     predictor = getattr(model, "predictor_", model)

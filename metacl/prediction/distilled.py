@@ -42,6 +42,6 @@ class TableEmbedder:
         save_arrays(folder / "table.safetensors", {"table": self.table})
 
     @classmethod
-    def load(cls, folder: Path, device: str) -> Self:
+    def load(cls, folder: Path) -> Self:
         with reading(folder / "table.safetensors"):
             return cls(TextReader.load(folder), load_arrays(folder / "table.safetensors")["table"])

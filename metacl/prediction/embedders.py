@@ -1,19 +1,21 @@
 """The kinds of embedder that a saved model can name."""
 
+from pathlib import Path
+
 from metacl.errors import InputError
 from metacl.prediction.distilled import TableEmbedder
 from metacl.prediction.exported import OnnxEmbedder
 from metacl.reading import Embedder
 
-EMBEDDERS = ("torch", OnnxEmbedder.kind, TableEmbedder.kind)
 
-
-def embedder_class(kind: str) -> type[Embedder]:
-    """The class for one of `EMBEDDERS`. PyTorch is imported only for a model that runs on it."""
+def open_embedder(kind: str, folder: Path, device: str) -> Embedder:
+    """PyTorch is imported only for a model that runs on it."""
     if kind == OnnxEmbedder.kind:
-        return OnnxEmbedder
+        return OnnxEmbedder(folder)
     if kind == TableEmbedder.kind:
-        return TableEmbedder
+        return TableEmbedder.load(folder)
+    if kind != "torch":
+        raise InputError(f"this model has an unknown embedder, {kind!r}; upgrade metacl")
     try:
         from metacl.encoders.embedder import TorchEmbedder
     except ModuleNotFoundError as error:
@@ -21,4 +23,4 @@ def embedder_class(kind: str) -> type[Embedder]:
             f"this model runs on {error.name}, which is not installed; install all of metacl, "
             "or use the model's export"
         ) from error
-    return TorchEmbedder
+    return TorchEmbedder.load(folder, device)

@@ -131,17 +131,11 @@ class Examples:
 
     def extended(self, new: "Examples") -> "Examples":
         """These rows and then the new ones, which get the next ids."""
-        next_id = self.next_id + len(new)
-        weights = tuple(np.concatenate([self.row_weights, new.row_weights]).tolist())
-        return Examples(
-            self.texts + new.texts,
-            self.labels + new.labels,
-            np.concatenate([self.embeddings, new.embeddings]),
-            self.ids + tuple(range(self.next_id, next_id)),
-            self.sources + new.sources,
-            self.held_out + new.held_out,
-            next_id,
-            weights if self.weights or new.weights else None,
+        rows = [*self.rows(), *(row._replace(id=None) for row in new.rows())]
+        return replace(
+            Examples.from_rows(rows, self.next_id),
+            embeddings=np.concatenate([self.embeddings, new.embeddings]),
+            held_out=self.held_out + new.held_out,
         )
 
     def take(self, rows: Sequence[int]) -> Self:
@@ -177,8 +171,9 @@ class Examples:
 
     @classmethod
     def from_json(cls, columns: dict[str, Any], embeddings: np.ndarray) -> Self:
+        texts = zip(columns["texts"], columns["spans"] or [()] * len(embeddings), strict=True)
         return cls(
-            with_spans(columns["texts"], columns["spans"]),
+            tuple(SpannedText(text, spans) if spans else text for text, spans in texts),
             tuple(NOT_LABELLED if each is None else tuple(each) for each in columns["labels"]),
             embeddings,
             tuple(columns["ids"]),
@@ -196,10 +191,3 @@ def class_means(space: LabelSpace, *parts: Examples | None) -> np.ndarray | None
     """[C, D] the direction of each class's rows, or None if there are no rows."""
     sums = [space.indicators(rows.labels).T @ rows.embeddings for rows in parts if rows]
     return unit_length(np.sum(sums, axis=0)) if sums else None
-
-
-def with_spans(texts: Sequence[str], spans: Sequence[Any] | None) -> tuple[str, ...]:
-    """Texts as JSON holds them, with their entities marked again."""
-    if not spans:
-        return tuple(texts)
-    return tuple(SpannedText(t, at) if at else t for t, at in zip(texts, spans, strict=True))

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -155,10 +155,6 @@ class OnnxEmbedder:
         for name in self._files:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(self.folder / name, folder / name)
-
-    @classmethod
-    def load(cls, folder: Path, device: str) -> Self:
-        return cls(folder)
 
 
 def _from_files(files: dict[str, bytes]) -> OnnxEmbedder:

@@ -248,13 +248,6 @@ class Predictor:
             raise InputError(f"{purpose} needs the training texts, and this model has none")
         return self.examples
 
-    def without_texts(self) -> "Predictor":
-        """A copy without the training rows.
-
-        It predicts the same, but cannot explain or be edited.
-        """
-        return replace(self, examples=None, label_texts=None, unlabelled=None)
-
     def save(self, place: str | Path, texts: bool | None = None) -> None:
         """Write a self-contained model. An earlier model there is replaced.
 

@@ -2,18 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from metacl.errors import InputError
 from metacl.labels import LABEL_SPACES, LabelSpace
 from metacl.prediction.calibration import Calibration
-from metacl.prediction.embedders import EMBEDDERS, embedder_class
+from metacl.prediction.embedders import open_embedder
 from metacl.prediction.examples import Examples
 from metacl.prediction.heads import HEADS, NoneHead
 from metacl.prediction.named_arrays import arrays_of
 from metacl.prediction.promises import Promise, TrafficSample
-from metacl.reading import Embedder
 from metacl.reading.chunks import Chunking
 from metacl.storage import reading
 from metacl.store import SavedModel, SavedRows, load_model, values_in
@@ -76,13 +76,7 @@ def parts_of(saved: SavedModel) -> dict[str, Any]:
 
 def read_model(place: str | Path, device: str = "auto") -> SavedModel:
     """The model at a place as plain data, with its embedder opened on `device`."""
-
-    def open_embedder(kind: str, folder: Path) -> Embedder:
-        if kind not in EMBEDDERS:
-            raise InputError(f"this model has an unknown embedder, {kind!r}; upgrade metacl")
-        return embedder_class(kind).load(folder, device)
-
-    return load_model(place, open_embedder)
+    return load_model(place, partial(open_embedder, device=device))
 
 
 def label_space_in(place: str | Path) -> LabelSpace | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import ClassVar, NamedTuple, Protocol, Self
+from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
@@ -44,6 +44,3 @@ class Embedder(Protocol):
 
     def save(self, folder: Path) -> None:
         """Write its files into a new folder."""
-
-    @classmethod
-    def load(cls, folder: Path, device: str) -> Self: ...

@@ -88,9 +88,3 @@ class TextReader:
             tokenizer = Tokenizer.from_str((folder / "tokenizer.json").read_text(encoding="utf-8"))
         with reading(folder / "usage.json"):
             return cls(tokenizer, **read_json(folder / "usage.json"))
-
-
-def unknown_token_id(tokenizer: Tokenizer) -> int | None:
-    """The unknown token's id, found by encoding a very rare letter: not all tokenizers name it."""
-    ids = tokenizer.encode("\u16f8", add_special_tokens=False).ids
-    return next((each for each in ids if "unk" in str(tokenizer.id_to_token(each)).lower()), None)

@@ -52,7 +52,8 @@ def test_the_command_takes_classes_and_unlabelled_rows_from_both_places(cli, ber
     assert fitted("zero", "--classes", classes).classes == list(DESCRIBED)
     both = fitted("both", blank, "--unlabelled", tmp_path / "u.txt")
     assert set(both.unlabelled.texts) == set(TEST.texts[:30])
-    assert both.without_texts().unlabelled is None
+    both.save(tmp_path / "bare", texts=False)
+    assert Predictor.load(tmp_path / "bare").unlabelled is None
     assert fitted("old", blank, "--no-adapt").unlabelled is None
     assert "--classes" in cli("fit", "-o", tmp_path / "nothing").refusal()
     assert cli("report", tmp_path / "zero", "--data", blank).code == 0

@@ -15,6 +15,7 @@ from metacl.encoders.pretrained import MINILM
 from metacl.encoders.pretrained.packing import PACKABLE
 from metacl.errors import InputError, MetaclWarning
 from metacl.reading.truncation import tokens_to_keep
+from metacl.reading.unreadable import unknown_share
 from tests import toys
 
 TEXTS = ["w1 w2 w3", "", " ".join(toys.WORDS[:30]), "w4"]
@@ -148,7 +149,7 @@ def test_packing_keeps_robertas_positions_whatever_its_padding_token(bert, tmp_p
 
 def test_the_share_of_unknown_tokens_leaves_the_prompt_out(bert):
     encoder = transformer(bert, prompt="w1: ")
-    assert encoder.unknown_share(["w1 👎"]) == 0.5
+    assert unknown_share(encoder.reader, ["w1 👎"]) == 0.5
 
 
 def test_minilm_matches_sentence_transformers():

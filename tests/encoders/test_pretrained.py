@@ -84,7 +84,7 @@ def test_a_run_of_release_0_2_knows_its_unchanged_model(bert, tmp_path, monkeypa
     dense |= {"bias": True, "activation_function": "torch.nn.modules.activation.Tanh"}
     (folder / "2_Dense/config.json").write_text(json.dumps(dense))
     edit(folder / "sentence_bert_config.json", max_seq_length=24, do_lower_case=True)
-    for module in ("pretrained.model", "saved"):
+    for module in ("pretrained.pretrained_model", "saved"):
         monkeypatch.setattr(f"metacl.encoders.{module}.model_folder", lambda _: folder)
     encoder = TransformerEncoder("owner/model")
     save_encoder(FrozenEncoder(encoder), run := tmp_path / "run")

@@ -18,30 +18,22 @@ from metacl.encoders.pretrained.usage import PROMPT_SLOT, Usage
 from metacl.errors import InputError
 from metacl.storage import read_json
 
-_PROBES = ["Where is my card?", "fee", "I paid 25 € twice, on 3 May.\nPlease REFUND one"]
+PROBES = ["Where is my card?", "fee", "I paid 25 € twice, on 3 May.\nPlease REFUND one"]
 _SUPPORTED = {"Transformer", "Pooling", "Dense", "Normalize", "LayerNorm", "Dropout"}
 _TEXT_SLOT = "{text}"
 
 
-class Reference(NamedTuple):
-    """The library's `embeddings` [N, D] of `texts`, with this prompt."""
-
-    texts: list[str]
-    prompt: str
-    embeddings: Tensor
-
-
 class Parts(NamedTuple):
-    """A loaded model. `weights` holds the weights of each layer in `usage.dense`."""
+    """A loaded model, the weights of `usage.dense`, and the library's embeddings of `PROBES`."""
 
     network: Any
     tokenizer: Any
     usage: Usage
-    weights: list[dict[str, Tensor]]
-    reference: Reference | None = None
+    dense_weights: dict[str, Tensor]
+    reference: Tensor | None = None
 
 
-def read_with_library(name: str, folder: Path) -> Parts:
+def read_with_library(name: str, folder: Path, fallback_prompt: str) -> Parts:
     from sentence_transformers import SentenceTransformer
 
     network_folder = _network_folder(folder)
@@ -63,15 +55,15 @@ def read_with_library(name: str, folder: Path) -> Parts:
     usage = Usage(
         length_limit(network, stated or first.tokenizer.model_max_length),
         [modes] if isinstance(modes, str) else list(modes),
-        _classification_prompt(model),
+        _classification_prompt(model) or fallback_prompt,
         pooling.include_prompt,
     )
     usage.dense, weights = _final_layers(later, pooling.get_embedding_dimension(), model)
     # One at a time, since padding on the left would make them depend on each other.
-    embeddings = model.encode(_PROBES, prompt=usage.prompt, batch_size=1, convert_to_tensor=True)
+    embeddings = model.encode(PROBES, prompt=usage.prompt, batch_size=1, convert_to_tensor=True)
     if "message" in first.modality_config:
         _copy_chat_template(first, backend, usage)
-    return Parts(network, backend, usage, weights, Reference(_PROBES, usage.prompt, embeddings))
+    return Parts(network, backend, usage, weights, embeddings)
 
 
 def _network_folder(folder: Path) -> Path:
@@ -96,7 +88,7 @@ def _classification_prompt(model: Any) -> str:
 
 def _final_layers(
     modules: list[Any], size: int, model: Any
-) -> tuple[list[dict[str, Any]], list[dict[str, Tensor]]]:
+) -> tuple[list[dict[str, Any]], dict[str, Tensor]]:
     """The specs and the weights of the layers after the pooling."""
     modules = [module for module in modules if type(module).__name__ != "Dropout"]
     if modules and type(modules[-1]).__name__ == "Normalize":
@@ -109,11 +101,9 @@ def _final_layers(
         else:
             kind = {"Normalize": "normalize", "LayerNorm": "layer_norm"}[type(module).__name__]
             specs.append({"kind": kind, "out_features": size})
-    weights = [module.state_dict() for module in modules]
     if model.truncate_dim and model.truncate_dim < size:
         specs.append({"kind": "truncate", "out_features": model.truncate_dim})
-        weights.append({})
-    return specs, weights
+    return specs, torch.nn.Sequential(*modules).state_dict()
 
 
 def _copy_chat_template(transformer: Any, backend: Any, usage: Usage) -> None:

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from metacl.errors import InputError
 from metacl.labelling.groups.naming import names_of
 from metacl.labelling.groups.novelty import LEAST_NOVELTY, Known, novelties
 from metacl.labelling.suggestions import as_predictor, stock_embedder
@@ -52,9 +51,7 @@ def discover(
             groups that its classes do not cover are given, the likeliest to be a new class first.
         encoder: a Hugging Face name or a folder, if there is no model.
     """
-    if model is not None and encoder is not None:
-        raise InputError("give a model or an encoder, not both")
-    texts, predictor = as_texts(texts), as_predictor(model, device)
+    texts, predictor = as_texts(texts), as_predictor(model, encoder, device)
     positions = defaultdict(list)
     for position, text in enumerate(texts):
         if text.strip():

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
-from metacl.encoders.pretrained.library import Parts, Reference, read_with_library
+from metacl.encoders.pretrained.library import Parts, read_with_library
 from metacl.encoders.pretrained.model_files import model_folder
 from metacl.encoders.pretrained.networks import (
     LONGEST_DEFAULT,
@@ -32,8 +32,8 @@ class Pretrained:
 
     name: str | None = None
     """The name or folder that it was opened from, unless it is a saved encoder's own copy."""
-    reference: Reference | None = None
-    """The embeddings that it must reproduce, if sentence-transformers loaded it."""
+    reference: Tensor | None = None
+    """Its embeddings of `PROBES`, which a copy must reproduce, if sentence-transformers loaded it."""
 
     def __init__(self, network: Any, tokenizer: Any, usage: Usage) -> None:
         self.config = _without_unsafe_keys(network.config.to_dict())
@@ -59,12 +59,10 @@ class Pretrained:
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         try:
-            network, tokenizer, usage, weights, reference = _read(name)
-            if not usage.prompt:
-                usage.prompt = known_prompt(name) if fallback_prompt is None else fallback_prompt
+            prompt = known_prompt(name) if fallback_prompt is None else fallback_prompt
+            network, tokenizer, usage, dense_weights, reference = _read(name, prompt)
             model = cls(network, tokenizer, usage)
-            for layer, own in zip(model.dense, weights, strict=True):
-                layer.load_state_dict(own)
+            model.dense.load_state_dict(dense_weights)
         except Exception as error:  # the libraries raise many kinds of exception for invalid files
             is_sentence = isinstance(error, OSError | ValueError | RuntimeError)
             reason = textwrap.shorten(str(error) if is_sentence else repr(error), 250)
@@ -105,14 +103,14 @@ def _without_unsafe_keys(config: Any) -> Any:
     }
 
 
-def _read(name: str) -> Parts:
+def _read(name: str, fallback_prompt: str) -> Parts:
     from transformers import AutoTokenizer
 
     folder = model_folder(name)
     if (folder / "modules.json").is_file():
-        return read_with_library(name, folder)
+        return read_with_library(name, folder, fallback_prompt)
     check_config(folder)
     tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
     network = load_network(name, folder, tokenizer)
-    usage = Usage(min(tokenizer.model_max_length, LONGEST_DEFAULT, positions(network)))
-    return Parts(network, tokenizer.backend_tokenizer, usage, [])
+    limit = min(tokenizer.model_max_length, LONGEST_DEFAULT, positions(network))
+    return Parts(network, tokenizer.backend_tokenizer, Usage(limit, prompt=fallback_prompt), {})

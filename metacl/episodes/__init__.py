@@ -7,7 +7,7 @@ from metacl.episodes.episode import Batch, Episode, TripletEpisode
 from metacl.episodes.episode_file import load_episodes, save_episodes
 from metacl.episodes.sampler import Sampler
 from metacl.episodes.taskset import TasksetSampler
-from metacl.episodes.text_pool import TextPool
+from metacl.episodes.text_variants import TextPool
 
 __all__ = [
     "Batch",

@@ -13,7 +13,7 @@ from metacl.episodes.curriculum import Stage
 from metacl.episodes.episode import Episode
 from metacl.episodes.randomness import Randomness
 from metacl.episodes.sampler import Sampler
-from metacl.episodes.text_pool import TextPool
+from metacl.episodes.text_variants import TextPool
 from metacl.errors import InputError, warn
 
 _NAMES_SHOWN = 3

@@ -13,7 +13,7 @@ from metacl.episodes.episode import Batch, Episode, TripletEpisode
 from metacl.episodes.none_of_the_above import none_count
 from metacl.episodes.randomness import Randomness
 from metacl.episodes.sampler import Sampler
-from metacl.episodes.text_pool import TextPool
+from metacl.episodes.text_variants import TextPool
 from metacl.errors import InputError
 
 

@@ -99,6 +99,8 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         predictor_: the fitted `Predictor`, which threads can share.
     """
 
+    predictor_: Predictor
+
     def __init__(
         self,
         encoder: str | Path | None = None,

@@ -18,7 +18,12 @@ from metacl.reading.chunks import Chunking
 from metacl.storage import reading
 from metacl.store import SavedModel, SavedRows, load_model, values_in
 
-ARRAY_PARTS = "head", "calibration", "none_head", "traffic"
+_PART_CLASSES: dict[str, Any] = {
+    "calibration": Calibration,
+    "none_head": NoneHead,
+    "traffic": TrafficSample,
+}
+ARRAY_PARTS = "head", *_PART_CLASSES
 """A predictor's attributes that are dataclasses of arrays."""
 
 
@@ -58,15 +63,11 @@ def parts_of(saved: SavedModel) -> dict[str, Any]:
         **values,
         "embedder": saved.embedder,
         "head": HEADS[values["head"]](**arrays["head"]),
-        "calibration": Calibration(**arrays["calibration"]),
+        **{name: kind(**arrays[name]) for name, kind in _PART_CLASSES.items() if name in arrays},
         "label_space": _label_space(values["label_space"]),
         "chunking": Chunking(**values["chunking"]),
         "text_columns": tuple(values["text_columns"]),
     }
-    if "none_head" in arrays:
-        parts["none_head"] = NoneHead(**arrays["none_head"])
-    if "traffic" in arrays:
-        parts["traffic"] = TrafficSample(**arrays["traffic"])
     if values.get("promise"):
         parts["promise"] = Promise(**values["promise"])
     if "class_means" in arrays:

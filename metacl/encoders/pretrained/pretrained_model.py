@@ -33,7 +33,7 @@ class Pretrained:
     name: str | None = None
     """The name or folder that it was opened from, unless it is a saved encoder's own copy."""
     reference: Tensor | None = None
-    """Its embeddings of `PROBES`, which a copy must reproduce, if sentence-transformers loaded it."""
+    """The embeddings of `PROBES` that it must reproduce, if sentence-transformers loaded it."""
 
     def __init__(self, network: Any, tokenizer: Any, usage: Usage) -> None:
         self.config = _without_unsafe_keys(network.config.to_dict())

@@ -11,7 +11,7 @@ from metacl.encoders import GloveCNN
 from metacl.episodes import Episode
 from metacl.learners import Prototypical
 
-FIXED_RATES = (0.01, 0.03, 0.1, 0.3, 1.0)
+FIXED_RATES = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
 STARTS = (0.001, 0.01, 0.1)
 # The rivals and the ablations start from the highest, which is the nearest to a good fixed rate.
 START = STARTS[-1]

@@ -131,6 +131,8 @@ def test_maml_matches_learn2learn(l2l, name, first_order, through_l2l):
     assert_matches(learner, clone(EPISODE.queries))
 
 
+# learn2learn's own update of an LSTM warns so.
+@pytest.mark.filterwarnings("ignore:The .grad attribute of a Tensor that is not a leaf")
 @pytest.mark.parametrize("algorithm", ["MAML", "MetaSGD"])
 @pytest.mark.parametrize("name", ["proto", "mlman"])
 def test_a_wrapped_metric_learner_adapts_on_its_own_support_loss(l2l, name, algorithm):

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from metacl import Run, load_config, meta_train
-from metacl.learners import MAML
+from metacl.learners import LEARNERS, MAML, check_learner
 from metacl.rates import FixedRates
 from tests import toys
 
@@ -66,3 +66,8 @@ def test_an_adaptive_optimiser_clips_the_rates_and_the_layers_apart(update, is_c
     for part in (learner.encoder, learner.inner_rates):
         norm = torch.nn.utils.get_total_norm(toys.gradients(part).values())
         assert norm == pytest.approx(1) if is_clipped else norm > 10
+
+
+@pytest.mark.parametrize("kind", ["maml", "anil", "bert"])
+def test_learned_rates_keep_the_contract(kind):
+    check_learner(lambda: LEARNERS[kind](toys.glove(), inner_rates="learned"), toys.corpus())

@@ -120,7 +120,8 @@ class LearnerObjective:
     def __init__(self, learner: nn.Module, episode: Episode, second_order: bool) -> None:
         self._learner, self._episode, self._second_order = learner, episode, second_order
         named = {name: w for name, w in learner.named_parameters() if w.requires_grad}
-        self.names, self.start = list(named), list(named.values())
+        self.names = list(named)
+        self.start: Weights = list(named.values())
         size = len(episode.support)
         self._on_support = replace(
             episode,

@@ -43,6 +43,9 @@ class OneLabel(LabelSpace):
     def probabilities(self, logits: Array) -> Array:
         return softmax(logits)
 
+    def logits(self, probabilities: np.ndarray) -> np.ndarray:
+        return np.log(probabilities + 1e-300)
+
     def probabilities_of_nothing(self) -> np.ndarray:
         return np.full(len(self.outcomes), 1 / len(self.outcomes))
 

@@ -48,6 +48,10 @@ class SeveralLabels(LabelSpace):
     def probabilities(self, logits: Array) -> Array:
         return sigmoid(logits)
 
+    def logits(self, probabilities: np.ndarray) -> np.ndarray:
+        # A probability that was rounded to 1 had log odds of at least this.
+        return log_odds(probabilities).clip(max=37)
+
     def probabilities_of_nothing(self) -> np.ndarray:
         return np.zeros(len(self))
 

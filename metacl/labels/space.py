@@ -155,6 +155,10 @@ class LabelSpace(ABC):
         """[N, C] -> [N, C]"""
 
     @abstractmethod
+    def logits(self, probabilities: np.ndarray) -> np.ndarray:
+        """The inverse of `probabilities`."""
+
+    @abstractmethod
     def probabilities_of_nothing(self) -> np.ndarray:
         """[outcomes] for an empty text."""
 

@@ -6,19 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from metacl.errors import InputError, warn
+from metacl.errors import InputError
 from metacl.labels import TextRow
 from metacl.labels.values import as_rows, labelled_only
-from metacl.numerics import log_odds, sigmoid
 from metacl.prediction import Examples, Predictor
 from metacl.prediction.exported import OnnxEmbedder
 from metacl.prediction.promises import Promise, TrafficSample
-from metacl.text import comparable
+from metacl.traffic.corrections import corrected
 from metacl.traffic.risk_control import answers_needed, fewest_answers, lowest_threshold
-
-_MOST_FITTED_ROWS = 2000
-_TEMPERATURE_FACTORS = np.geomspace(1 / 4, 4, 29)
-_NONE_SHIFTS = np.linspace(-10, 10, 401)
+from metacl.traffic.training_rows import unseen_positions
 
 
 def calibrate(
@@ -51,7 +47,7 @@ def calibrate_rows(
             f"least {fewest - len(traffic):,} more"
         )
 
-    model = _corrected(replace(model, threshold=0.0), traffic)
+    model = corrected(replace(model, threshold=0.0), traffic)
     decisions, samples = [], []
     for prediction in model.stream(traffic.texts):
         decisions += prediction.decisions()
@@ -78,53 +74,5 @@ def calibrate_rows(
 def _unseen(model: Predictor, rows: Sequence[TextRow]) -> Examples:
     """The labelled rows that the model was not trained on. Only those show its precision."""
     labelled = model.label_space.own_rows(labelled_only(rows))
-    trained = set(map(comparable, model.examples.texts)) if model.examples else set()
-    unseen = [row for row in labelled if comparable(row.text) not in trained]
-    if len(unseen) < len(labelled):
-        warn(f"left out {len(labelled) - len(unseen):,} row(s) that the model was trained on")
-    return Examples.from_rows(unseen)
-
-
-def _corrected(model: Predictor, traffic: Examples) -> Predictor:
-    """The model with the likeliest temperature for these rows, and their share of "none"."""
-    space, known = model.label_space, set(model.label_space.classes)
-    rows = [
-        row
-        for row, labels in enumerate(traffic.labels)
-        if known.issuperset(labels) and (labels or space.accepts_none)
-    ]
-    if not rows:
-        raise InputError("no row has one of the model's classes; check the label column")
-    fitted = traffic.take(rows[:: 1 + len(rows) // _MOST_FITTED_ROWS])
-    embeddings = model.chunking.embed(fitted.texts, model.embedder).vectors
-    scores = model.head.scores(embeddings)
-
-    def with_factor(factor: float) -> Predictor:
-        before = model.calibration
-        return replace(model, calibration=replace(before, temperature=before.temperature * factor))
-
-    def loss(factor: float) -> float:
-        probabilities = with_factor(factor).probabilities(embeddings, scores)
-        # The last term keeps the temperature in place where the rows say little, as when all are
-        # right.
-        return np.log(factor) ** 2 - np.log(space.chances_of(probabilities, fitted.labels)).sum()
-
-    with np.errstate(divide="ignore"):
-        model = with_factor(min(_TEMPERATURE_FACTORS, key=loss))
-    if not space.allow_none:
-        return model
-    share = (fitted.labels.count(()) + 0.5) / (len(fitted) + 1)
-    odds = log_odds(model.probabilities(embeddings, scores)[:, -1])
-    shift = min(_NONE_SHIFTS, key=lambda shift: abs(sigmoid(odds + shift).mean() - share))
-    # The setting outlives the promise, so an edit keeps the share.
-    settings = {**model.settings, "none_share": share}
-    return replace(_with_none_shifted(model, shift), settings=settings)
-
-
-def _with_none_shifted(model: Predictor, shift: float) -> Predictor:
-    if model.none_head:
-        return replace(model, none_head=model.none_head.shifted(shift))
-    # A distilled model's head has a column for it.
-    biases = shift * (np.arange(len(model.classes)) == len(model.label_space))
-    before = 0 if model.calibration.biases is None else model.calibration.biases
-    return replace(model, calibration=replace(model.calibration, biases=before + biases))
+    kept = unseen_positions([row.text for row in labelled], model)
+    return Examples.from_rows([labelled[position] for position in kept])

@@ -8,10 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from metacl.errors import InputError
+from metacl.errors import InputError, warn
 from metacl.labels import NOT_LABELLED, Labels, TextRow
 from metacl.labels.values import as_rows
 from metacl.prediction import Evaluation, Predictor
+from metacl.text import comparable
+from metacl.traffic.training_rows import training_texts
 
 
 @dataclass(frozen=True)
@@ -63,14 +65,16 @@ def compare_rows(old: Predictor, new: Predictor, rows: Sequence[TextRow]) -> Com
     numbered = {number: row for number, row in enumerate(space.own_rows(rows)) if row.text.strip()}
     if not numbered:
         raise InputError("there are no texts to compare the models on")
+    truths = _fair_truths(old, new, numbered)
+    if old.threshold and not new.threshold:
+        warn("the old model has a threshold and the new one has none; run `metacl calibrate` on it")
     texts = [row.text for row in numbered.values()]
     before, after = (dict(zip(numbered, _decisions(m, texts), strict=True)) for m in (old, new))
-    truths = {n: row.labels for n, row in numbered.items() if row.labels is not NOT_LABELLED}
 
-    changed = []
+    changed: list[dict[str, Any]] = []
     for number, row in numbered.items():
         if before[number] != after[number]:
-            change = {"row": number, "text": row.text}
+            change: dict[str, Any] = {"row": number, "text": row.text}
             change |= {"old": space.answer(before[number]), "new": space.answer(after[number])}
             if number in truths:
                 change["label"] = space.answer(row.labels)
@@ -107,6 +111,18 @@ def paired_interval(fixed: int, broken: int, rows: int) -> tuple[float, float]:
     error = math.sqrt(fixed + broken + 1 - total * centre**2) / total
     margin = NormalDist().inv_cdf(0.975) * error
     return max(-1.0, centre - margin), min(1.0, centre + margin)
+
+
+def _fair_truths(old: Predictor, new: Predictor, rows: dict[int, TextRow]) -> dict[int, Labels]:
+    """The rows' labels, except where only one model was trained on a row, which would favour it."""
+    truths = {n: row.labels for n, row in rows.items() if row.labels is not NOT_LABELLED}
+    one_sided = training_texts(old) ^ training_texts(new)
+    fair = {n: labels for n, labels in truths.items() if comparable(rows[n].text) not in one_sided}
+    if truths and not fair:
+        raise InputError("one of the models was trained on these rows; compare them on others")
+    if left_out := len(truths) - len(fair):
+        warn(f"the accuracy leaves out {left_out:,} row(s) that only one model was trained on")
+    return fair
 
 
 def _decisions(model: Predictor, texts: Sequence[str]) -> list[Any]:

@@ -10,6 +10,7 @@ from metacl.errors import InputError
 from metacl.labels.values import as_texts
 from metacl.prediction import Predictor
 from metacl.prediction.promises import TrafficSample
+from metacl.traffic.training_rows import unseen_positions
 
 FALSE_ALARMS = 0.04
 _PERMUTATIONS = 999
@@ -40,8 +41,10 @@ def drift(model: Predictor, texts: Any) -> Drift:
     if before is None:
         raise InputError("this model has no traffic to compare with; run `metacl calibrate` first")
     texts = [text for text in as_texts(texts) if text.strip()]
+    # `calibrate` left these out too.
+    texts = [texts[position] for position in unseen_positions(texts, model)]
     if not texts:
-        raise InputError("there are no texts to look for drift in")
+        raise InputError("there are no new texts to look for drift in")
     now = TrafficSample.joined(list(map(TrafficSample.of, model.stream(texts))))
     p_value = _p_value(before, now)
     drifted = p_value <= FALSE_ALARMS
@@ -61,14 +64,14 @@ def _p_value(before: TrafficSample, now: TrafficSample) -> float:
     outcomes = np.concatenate([before.outcomes, now.outcomes])
     expected = np.bincount(outcomes) * count / len(outcomes)
     ranks = [
-        np.concatenate(pair).argsort().argsort()
+        _centred_ranks(np.concatenate(pair))
         for pair in ((before.confidences, now.confidences), (before.best_scores, now.best_scores))
     ]
 
     def differences(rows: np.ndarray) -> list[float]:
         counts = np.bincount(outcomes[rows], minlength=len(expected))
         chi_square = (np.square(counts - expected) / expected.clip(min=1e-9)).sum()
-        return [chi_square, *(abs(own[rows].mean() - own.mean()) for own in ranks)]
+        return [chi_square, *(abs(own[rows].mean()) for own in ranks)]
 
     splits = (rng.choice(len(outcomes), count, replace=False) for _ in range(_PERMUTATIONS))
     found = np.array([differences(np.arange(count)), *map(differences, splits)])
@@ -76,6 +79,12 @@ def _p_value(before: TrafficSample, now: TrafficSample) -> float:
     excess = ((found - found.mean(0)) / found.std(0).clip(min=1e-9)).clip(min=0)
     totals = np.square(excess).sum(1)
     return float((totals >= totals[0]).mean())
+
+
+def _centred_ranks(values: np.ndarray) -> np.ndarray:
+    """Equal values share a rank, or else copies of a text would tell the two samples apart."""
+    _, places, copies = np.unique(values, return_inverse=True, return_counts=True)
+    return (copies.cumsum() - copies / 2)[places] - len(values) / 2
 
 
 def _moved_classes(

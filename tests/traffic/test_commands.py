@@ -10,8 +10,8 @@ import pytest
 
 from metacl import FewShotClassifier, InputError, Predictor
 from metacl.errors import MetaclWarning
-from metacl.labels import OneLabel
-from metacl.prediction import Calibration
+from metacl.labels import OneLabel, SeveralLabels
+from metacl.prediction import Calibration, Examples
 from metacl.prediction.heads import LinearHead
 from metacl.traffic import calibrate, compare, drift
 from metacl.traffic.changes import paired_interval
@@ -89,6 +89,21 @@ def test_the_share_of_none_is_set_to_the_traffics():
     assert calibrated.threshold == 0
 
 
+@pytest.mark.parametrize("kind", [OneLabel, SeveralLabels])
+def test_the_temperature_that_made_the_labels_is_found(kind):
+    calibration = Calibration(0.4, np.array([-1.5, -0.5]))
+    model = replace(toys.table_predictor(), label_space=kind(("low", "high")))
+    texts = traffic(2000)[0]
+    chances = replace(model, calibration=calibration).predict_proba(texts)
+    holds = np.random.default_rng(1).random(chances.shape) < chances
+    labels = [np.array(["low", "high"])[row].tolist() for row in holds]
+    if kind is OneLabel:
+        labels = np.where(holds[:, 0], "low", "high")
+    too_sure = replace(model, calibration=replace(calibration, temperature=0.08))
+    found = calibrate(too_sure, texts, labels, 0).calibration
+    assert found.temperature == pytest.approx(0.4, rel=0.15)
+
+
 def test_training_rows_show_nothing_and_a_change_drops_the_promise(predictor):
     with pytest.warns(MetaclWarning, match="trained on"), pytest.raises(InputError, match="more"):
         calibrate(predictor, predictor.examples.texts * 3, ["class0"] * 60)
@@ -110,6 +125,19 @@ def test_compare_counts_the_rows_that_were_fixed_and_broken():
     assert (result.old_accuracy, result.new_accuracy, result.difference) == (0.6, 0.8, 0.2)
     assert result.interval == pytest.approx((-0.4068, 0.6925), abs=1e-3)
     assert [each["change"] for each in result.classes] == pytest.approx([0, 6 / 7 - 0.5])
+
+
+def test_compare_does_not_judge_by_rows_that_only_one_model_was_trained_on():
+    def trained_on(*texts):
+        return replace(toys.table_predictor(), examples=Examples.of(texts, [("low",)] * len(texts)))
+
+    old, new = trained_on("w1"), trained_on("w1", "w2")
+    with pytest.warns(MetaclWarning, match="leaves out 1 row"):
+        assert compare(old, new, ["w1", "W2", "w3"], ["low"] * 3).labelled_rows == 2
+    with pytest.raises(InputError, match="trained on"):
+        compare(old, new, ["w2"], ["low"])
+    with pytest.warns(MetaclWarning, match="the new one has none"):
+        compare(replace(old, threshold=0.9), old, ["w3"])
 
 
 def test_the_paired_interval_covers_the_true_difference():
@@ -148,3 +176,10 @@ def test_drift_names_the_classes_that_moved_and_seldom_raises_a_false_alarm(cli,
     assert result["drifted"]
     shares = {each["label"]: each["now"] - each["before"] for each in result["classes"]}
     assert shares["high"] == pytest.approx(0.16, abs=0.07)
+
+
+def test_copies_of_a_text_and_training_rows_are_no_drift():
+    model = replace(toys.table_predictor(), examples=Examples.of(["w60"], [("high",)]))
+    model = calibrate(model, ["w1"] * 300, ["low"] * 300, 0)
+    with pytest.warns(MetaclWarning, match="trained on"):
+        assert drift(model, ["w1", "w60"] * 300).p_value == 1

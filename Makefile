@@ -6,7 +6,7 @@ JOBS ?= 1
 # round-trip needs `metacl install translation`, so it runs only with STUDIES=round-trip.
 STUDIES := $(filter-out round-trip,$(basename $(notdir $(wildcard benchmarks/studies/cpu/*.yaml))))
 
-.PHONY: demo test lint docs studies
+.PHONY: demo test lint docs site studies
 
 demo: .venv/.base
 	$(BIN)/python examples/demo.py
@@ -22,8 +22,11 @@ lint: .venv/.dev
 	$(BIN)/lint-imports
 
 docs: .venv/.base
-	$(BIN)/python docs/make_reference.py > docs/reference.md
+	$(BIN)/python -m docs.tools.reference
 	$(BIN)/python -m benchmarks.tables
+
+site: .venv/.docs
+	$(BIN)/mkdocs build --strict
 
 studies: $(STUDIES:%=benchmarks/results/$(SIZE)/%.csv)
 
@@ -37,6 +40,10 @@ benchmarks/results/$(SIZE)/%.csv: | .venv/.base
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
+.venv/.docs: .venv/.base
+	$(BIN)/metacl install docs
+	touch $@
+
 .venv/.dev: .venv/.base
 	$(BIN)/metacl install dev
-	touch $@
+	touch .venv/.docs $@

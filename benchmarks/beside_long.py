@@ -3,8 +3,7 @@
 python -m benchmarks.beside_long
 
 The model is the default `fit` on BANKING77's 5-shot file, and its export. The models and each
-result are kept, so a run that was stopped goes on where it was. It ends by filling its table in
-docs/serving.md.
+result are kept, so a run that was stopped goes on where it was.
 """
 
 import json
@@ -21,13 +20,11 @@ import numpy as np
 
 from benchmarks.common import machine, score_once
 from benchmarks.serving import banking, server
-from benchmarks.tables import filled
 from metacl import FewShotClassifier, Predictor
 from metacl.export.onnx_export import export_onnx
 from metacl.serving import Limits
 
 MODELS = Path(tempfile.gettempdir(), "metacl-beside-long")
-PAGE = Path(__file__).parents[1] / "docs/serving.md"
 SECONDS_ALONE, SECONDS_BESIDE = 2, 12
 _SECONDS_BETWEEN_REQUESTS = 0.05
 
@@ -105,6 +102,5 @@ def study(kind: str) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    results = [score_once("beside-long", kind, study, kind) for kind in ("fitted", "exported")]
-    if all(results):
-        PAGE.write_text(filled(PAGE.read_text("utf-8")), "utf-8")
+    for kind in ("fitted", "exported"):
+        score_once("beside-long", kind, study, kind)

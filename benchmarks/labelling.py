@@ -22,7 +22,7 @@ import numpy as np
 
 from benchmarks.common import measure, timed
 from metacl.encoders.pretrained import MINILM
-from metacl.labelling.selection import SHARPNESS, sample_size, typical_rows
+from metacl.labelling.selection import sample_size, typical_rows
 from metacl.storage import cache_dir
 from metacl.store.migrations.format1 import prototypes_head
 from metacl.store.migrations.old_heads import PrototypeHead
@@ -31,14 +31,7 @@ from metacl.tables import write_table
 SEEDS = (0, 1, 2)
 ROUNDS = 8
 # The rows of each set's pool and of its test.
-TO_CHOOSE_ON = {
-    "stackoverflow": (2400, 800),
-    "clinc_banking_oos": (500, 500),
-    "trec": (1600, 500),
-    "subj": (1200, 500),
-    "tweet_offensive": (1200, 500),
-}
-TO_PUBLISH = {
+SETS = {
     "banking77": (6000, 2000),
     "clinc150": (7000, 2000),
     "ag_news": (1600, 800),
@@ -89,11 +82,9 @@ def by_margin(pool: np.ndarray, labelled: list[int], scores: Any, count: int) ->
     return left[np.argsort(first - second)[:count]].tolist()
 
 
-def suggested(
-    pool: np.ndarray, labelled: list[int], scores: Any, count: int, sharpness: int = SHARPNESS
-) -> list[int]:
+def suggested(pool: np.ndarray, labelled: list[int], scores: Any, count: int) -> list[int]:
     left = unlabelled(pool, labelled)
-    return left[typical_rows(pool[left], count, pool[labelled], sharpness=sharpness)].tolist()
+    return left[typical_rows(pool[left], count, pool[labelled])].tolist()
 
 
 def fitted(embeddings: np.ndarray, labels: np.ndarray) -> tuple[Any, np.ndarray]:
@@ -103,7 +94,7 @@ def fitted(embeddings: np.ndarray, labels: np.ndarray) -> tuple[Any, np.ndarray]
 
 def in_rounds(name: str, methods: dict[str, Method]) -> dict[str, Any]:
     """For each method, [seeds, rounds] of the test accuracy and of the classes found."""
-    pool_size, test_size = (TO_CHOOSE_ON | TO_PUBLISH)[name]
+    pool_size, test_size = SETS[name]
     (texts, all_labels), (test_texts, truths) = (
         sample(name, "train", pool_size),
         sample(name, "test", test_size),
@@ -187,11 +178,8 @@ def next_row(rows: int, answers: int) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    settings = {f"sharpness {n}": partial(suggested, sharpness=n) for n in (1, 2, 4)}
-    for name in TO_CHOOSE_ON:
-        measure("labelling", f"choose/{name}", in_rounds, name, {"random": at_random, **settings})
     contenders = {"random": at_random, "margin": by_margin, "suggest": suggested}
-    for name in TO_PUBLISH:
+    for name in SETS:
         measure("labelling", f"accuracy/{name}", in_rounds, name, contenders)
     measure("labelling", "speed/suggest", large_file, 100_000, 200)
     measure("labelling", "speed/page", next_row, 20_000, 200)

@@ -1,1 +1,1 @@
-"""Do learned inner rates beat fixed ones? See docs/inner-rates.md."""
+"""Do learned inner rates beat fixed ones? See docs/results.md."""

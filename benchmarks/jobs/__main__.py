@@ -20,7 +20,6 @@ if __name__ == "__main__":
         score_once("jobs-labels", f"peer {peer}", accuracy.several_labels_by_peer, peer)
     for name in accuracy.ZERO_SHOT:
         score_once("jobs-names", f"names {name}", accuracy.no_labels, name)
-        score_once("jobs-names", f"bart {name}", accuracy.no_labels_beside_bart, name)
     for code in accuracy.LANGUAGES:
         key = f"language {code}"
         score_once("jobs-texts", key, accuracy.at_eight_a_class, f"sib200_{code}", 5, 204, {})
@@ -34,4 +33,3 @@ if __name__ == "__main__":
     measure("jobs-times", "time multi-label", speed.several_labels)
     measure("jobs-times", "time more multi-label", speed.several_labels, 10)
     measure("jobs-times", "time german", speed.in_german)
-    measure("jobs-times", "time nli", speed.beside_bart)

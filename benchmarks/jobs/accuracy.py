@@ -95,7 +95,7 @@ def _cached_fit() -> CachedFit:
 
 
 def _names(classes: list[str]) -> list[str]:
-    """For the peers, which need words for every class, even for CLINC150's bare "yes" and "no"."""
+    """For the peer, which needs words for every class, even for CLINC150's bare "yes" and "no"."""
     words = names_in_words(classes)
     return [words.get(label, label) for label in classes]
 
@@ -121,38 +121,6 @@ def no_labels(name: str) -> dict[str, Any]:
         "0 unlabelled": [accuracy(Corpus([], []), unlabelled)],
         "5": [accuracy(train, []) for train in draws],
         "5 unlabelled": [accuracy(train, unlabelled) for train in draws],
-    }
-
-
-@cache
-def bart() -> Any:
-    from transformers import pipeline
-
-    from metacl.encoders.precision import has_fast_bf16
-
-    dtype = "bfloat16" if has_fast_bf16("cpu") else "float32"
-    return pipeline("zero-shot-classification", "facebook/bart-large-mnli", dtype=dtype)
-
-
-def by_bart(texts: list[str], classes: list[str]) -> list[str]:
-    labels = dict(zip(_names(classes), classes, strict=True))
-    return [labels[each["labels"][0]] for each in bart()(texts, list(labels), batch_size=32)]
-
-
-def no_labels_beside_bart(name: str) -> dict[str, Any]:
-    """It reads each text once for every class, so the intent sets get few rows."""
-    pool = suite(name, "train")
-    test, classes = (
-        sample(suite(name, "test"), 10 if name in INTENTS else 50),
-        sorted(pool.classes),
-    )
-    unlabelled = unlabelled_sample(pool.texts, len(classes))
-    ours = _cached_fit()(Corpus([], []), test.texts, classes, unlabelled)[0]
-    theirs = by_bart(test.texts, classes)
-    return {
-        "rows": len(test),
-        "metacl": score("", test.labels, ours),
-        "bart": score("", test.labels, theirs),
     }
 
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from benchmarks.common import timed
 from benchmarks.general.sets import sample, suite, suite_rows
-from benchmarks.jobs.accuracy import bart, by_bart
 from metacl import FewShotClassifier
 
 
@@ -37,16 +36,3 @@ def several_labels(labels: int = 1) -> dict[str, Any]:
 def in_german() -> dict[str, Any]:
     rows = [row for part in ("train", "test") for row in suite_rows("sib200_deu", part)]
     return _fit({}, [row["text"] for row in rows], [row["label"] for row in rows])
-
-
-def beside_bart() -> dict[str, Any]:
-    """Texts a second with no examples, at few classes and at many."""
-    bart()
-    result = {}
-    for name, rows in {"emotion": 24, "banking77": 4}.items():
-        test = suite(name, "test")
-        classifier, texts = FewShotClassifier(classes=test.classes).fit(), sample(test, 400).texts
-        ours = len(texts) / timed(lambda: classifier.predict(texts))[1]  # noqa: B023
-        theirs = rows / timed(lambda: by_bart(texts[:rows], test.classes))[1]  # noqa: B023
-        result[name] = {"metacl": ours, "bart": theirs}
-    return result

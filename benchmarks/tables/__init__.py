@@ -1,4 +1,4 @@
-"""Writes the docs' tables from benchmarks/results, between `<!-- NAME -->` and `<!-- end -->`.
+"""Fills docs/results.md from benchmarks/results, between `<!-- NAME -->` and `<!-- end -->`.
 
 NAME is a module of this package and a function in it that yields the header and then the rows.
 """
@@ -18,6 +18,6 @@ def markdown(rows: Iterable[list[Any]]) -> str:
 def filled(page: str) -> str:
     def table(match: re.Match[str]) -> str:
         rows = getattr(import_module(f"{__name__}.{match[1]}"), match[2])()
-        return f"<!-- {match[1]}.{match[2]} -->\n{markdown(rows)}<!-- end -->"
+        return f"<!-- {match[1]}.{match[2]} -->\n\n{markdown(rows)}\n<!-- end -->"
 
     return re.sub(r"<!-- (\w+)\.(\w+) -->\n.*?<!-- end -->", table, page, flags=re.DOTALL)

@@ -1,10 +1,7 @@
 from pathlib import Path
 
 from benchmarks.tables import filled
-from benchmarks.tables.plots import draw_all
 
-DOCS = Path(__file__).parents[2] / "docs"
+PAGE = Path(__file__).parents[2] / "docs/results.md"
 
-for path in DOCS.glob("*.md"):
-    path.write_text(filled(path.read_text("utf-8")), "utf-8")
-draw_all(DOCS)
+PAGE.write_text(filled(PAGE.read_text("utf-8")), "utf-8")

@@ -63,6 +63,8 @@ def of_metaclslr() -> Iterator[Claim]:
         ("Rising ways beat falling ones.", "curriculum", "reversed"),
         ("The LSTM beats one learned number for each layer.", "everything", "no LSTM"),
         ("Algorithm 1, with restarts, beats plain training.", "faithful", "plain"),
+        ("Keeping the learner beats restarts.", "exact gradients", "faithful"),
+        ("Exact gradients beat first-order ones.", "exact gradients", "everything"),
     ]:
         yield Claim(sentence, gains(cells("controls", better), cells("controls", worse)))
 
@@ -73,6 +75,8 @@ def of_metaclslr() -> Iterator[Claim]:
         ours = [g for s, c in own for g in gains(cells(s, "everything", c), cells(s, "plain", c))]
         claims = [fmean(PUBLISHED[c]["everything"]) - fmean(PUBLISHED[c]["plain"]) for _, c in own]
         yield Claim(f"MetaCLSLR helps {' on '.join(part.split(', ')[::-1])}.", ours, fmean(claims))
+    ours = gains(cells("mlman", "bounded policy"), cells("mlman", "everything"))
+    yield Claim("Our bounded policy beats the paper's on MLMAN.", ours)
 
 
 def of_triplets() -> Iterator[Claim]:

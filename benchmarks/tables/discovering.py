@@ -1,4 +1,4 @@
-"""The tables of docs/discovering.md."""
+"""The tables of `python -m benchmarks.discovering`."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""The tables of docs/benchmarks.md."""
+"""Our learners beside published figures, on FewRel and 20 Newsgroups."""
 
 from benchmarks.tables.cells import PUBLISHED, Rows, cells_in, read_cells
 from benchmarks.tables.metaclslr import FEWREL_TESTS

@@ -1,4 +1,4 @@
-"""The tables of docs/inner-rates.md, from the results of `python -m benchmarks.inner_rates`."""
+"""The tables of `python -m benchmarks.inner_rates`."""
 
 from statistics import fmean
 

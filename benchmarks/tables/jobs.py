@@ -1,4 +1,4 @@
-"""The tables of docs/jobs.md."""
+"""The tables of `python -m benchmarks.jobs`."""
 
 from statistics import fmean, stdev
 
@@ -64,22 +64,6 @@ def no_labels() -> Rows:
     }.items():
         mean = fmean(fmean(result[key]) for result in results)
         yield [name, *(_percent(result[key]) for result in results), _percent([mean])]
-
-
-def bart() -> Rows:
-    results = [stored("jobs-names")[f"bart {name}"] for name in ZERO_SHOT]
-    yield ["", *(NAMES[name] for name in ZERO_SHOT), "mean"]
-    yield ["test rows", *(result["rows"] for result in results), ""]
-    for key, name in {"metacl": "names and unlabelled rows", "bart": "bart-large-mnli"}.items():
-        scores = [result[key] for result in results]
-        yield [name, *(f"{100 * score:.0f}" for score in scores), _percent([fmean(scores)])]
-
-
-def bart_speed() -> Rows:
-    yield ["texts a second", "metacl", "bart-large-mnli", "times as fast"]
-    for key, name in {"emotion": "6 classes", "banking77": "77 classes"}.items():
-        ours, theirs = map(stored("jobs-times")["time nli"][key].get, ("metacl", "bart"))
-        yield [name, f"{ours:.0f}", f"{theirs:.2f}", f"{ours / theirs:,.0f}"]
 
 
 def languages() -> Rows:

@@ -1,4 +1,4 @@
-"""The tables of docs/labelling.md."""
+"""The tables of `python -m benchmarks.labelling`."""
 
 import numpy as np
 
@@ -30,18 +30,6 @@ def accuracy() -> Rows:
             found = np.mean(result["classes_found"][method], axis=0)[2]
             cells = [*_cells(result["accuracy"][method]), f"{found:.1f} of {result['classes']}"]
             yield [title if method == "suggest" else "", method, *cells]
-
-
-def choice() -> Rows:
-    results = {
-        key.removeprefix("choose/"): result["accuracy"]
-        for key, result in stored("labelling").items()
-        if key.startswith("choose/")
-    }
-    yield ["rows", *results, "mean"]
-    for method in next(iter(results.values())):
-        means = [100 * np.mean(each[method]) for each in results.values()]
-        yield [method, *(f"{mean:.1f}" for mean in [*means, np.mean(means)])]
 
 
 def speed() -> Rows:

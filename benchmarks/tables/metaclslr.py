@@ -7,9 +7,6 @@ from benchmarks.tables.cells import PUBLISHED, Cell, Rows, cells, gains, read_ce
 HATT = "paper/fewrel/hatt"
 FEWREL_TESTS = ["5-way 1-shot", "5-way 5-shot", "10-way 1-shot", "10-way 5-shot"]
 OPTIMISERS = ["SGD", "Adam", "RMSProp", "Adadelta"]
-CURRICULA = {"5-10-15": "5-10-15", "10-15-20": "everything"} | {
-    ways: ways for ways in ("15-20-25", "20-25-30")
-}
 # Table 2: the study and the config of each pair of data set and learner.
 PAIRS = {
     "FewRel, PN-HATT": ("ablation", HATT),
@@ -36,46 +33,6 @@ def tuned(optimiser: str) -> list[Cell]:
     """For each number of shots, the rate that is best on validation."""
     tried = [c for c in read_cells("cpu/optimisers") if c.setting.split()[0] == optimiser]
     return [max((c for c in tried if c.shots == k), key=lambda c: c.validation) for k in (1, 5)]
-
-
-def ablation() -> Rows:
-    yield ["PN-HATT", *FEWREL_TESTS, "gain over plain"]
-    for setting, published in PUBLISHED[HATT].items():
-        ours = cells("ablation", setting)
-        gain = "" if setting == "plain" else signed(gains(ours, cells("ablation", "plain")))
-        yield [setting, *beside(ours, published), gain]
-
-
-def optimisers() -> Rows:
-    yield ["PN-HATT, 5-way", "1-shot", "5-shot", "tuned: 1-shot", "5-shot", "at the rates"]
-    for name in OPTIMISERS:
-        default, best = cells("optimisers", f"{name} default"), tuned(name)
-        rates = ", ".join(cell.setting.split()[1] for cell in best)
-        yield [name, *beside(default, PUBLISHED["optimisers"][name]), *best, rates]
-    learned = beside(five_way("both rates"), PUBLISHED[HATT]["both rates"][:2])
-    yield ["learned", *learned, "", "", ""]
-
-
-def curricula() -> Rows:
-    yield ["PN-HATT, learned rates", *FEWREL_TESTS[:2]]
-    for ways, setting in CURRICULA.items():
-        yield [ways, *beside(five_way(setting), PUBLISHED["curricula"][ways])]
-
-
-def controls() -> Rows:
-    yield ["PN", *FEWREL_TESTS[:2], "validation", "gain over plain", "seconds"]
-    for setting in dict.fromkeys(cell.setting for cell in read_cells("cpu/controls")):
-        ours = cells("controls", setting)
-        gain = "" if setting == "plain" else signed(gains(ours, cells("controls", "plain")))
-        yield [setting, *ours, f"{100 * ours[0].validation:.1f}", gain, round(ours[0].seconds)]
-
-
-def mlman() -> Rows:
-    yield ["MLMAN", *FEWREL_TESTS[:2], 'gain over "everything"']
-    full = cells("mlman", "everything")
-    for setting in ("bounded policy", "no layer rates", "slow layer rates"):
-        ours = cells("mlman", setting)
-        yield [setting, *ours[:2], signed(gains(ours, full))]
 
 
 def learners() -> Rows:

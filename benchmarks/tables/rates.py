@@ -1,4 +1,4 @@
-"""The tables of docs/rates.md, from the results of `python -m benchmarks.rates`."""
+"""The tables of `python -m benchmarks.rates`."""
 
 from statistics import fmean
 from typing import Any
@@ -29,34 +29,25 @@ def accuracies() -> Rows:
         yield [name, *cells, f"{100 * fmean(_mean(p[name], 'test') for p in problems):.1f}"]
 
 
-def targets() -> Rows:
-    return judged(stored("rates"), stored("rates-cost"))
+def leads() -> Rows:
+    return leads_in(stored("rates"), stored("rates-cost"))
 
 
-def judged(results: Results, costs: dict[str, dict[str, Any]]) -> Rows:
-    """What the bounded policy should reach, in points of test accuracy unless said."""
+def leads_in(results: Results, costs: dict[str, dict[str, Any]]) -> Rows:
+    """The bounded policy against each rival, in points of test accuracy, over the problems."""
     problems = [_best_rates(contenders) for contenders in results.values()]
 
-    def leads(ours: str, rivals: list[str]) -> list[float]:
-        """For each problem, over whichever of the rivals did best on validation."""
+    def over(rivals: list[str]) -> list[float]:
+        """For each problem, the lead over whichever of the rivals did best on validation."""
         chosen = [max((p[r] for r in rivals), key=_on_validation) for p in problems]
         pairs = zip(problems, chosen, strict=True)
-        return [100 * (_mean(p[ours], "test") - _mean(rival, "test")) for p, rival in pairs]
+        return [100 * (_mean(p["bounded"], "test") - _mean(rival, "test")) for p, rival in pairs]
 
-    def row(target: str, figure: float, is_met: bool) -> list[str]:
-        return [target, f"{figure:z.2f}", "yes" if is_met else "no"]
-
-    yield ["target", "measured", "met"]
-    tuned = leads("bounded", TUNED)
-    yield row("mean lead over the tuned rival, at least 0", fmean(tuned), fmean(tuned) >= 0)
-    yield row("worst lead over the tuned rival, at least -1", min(tuned), min(tuned) >= -1)
-    for rival in SELF_TUNING:
-        lead = fmean(leads("bounded", [rival]))
-        yield row(f"mean lead over {rival}, above 0", lead, lead > 0)
-    gap = max(map(abs, leads("bounded from 1e-6", ["bounded from 1e-4"])))
-    yield row("largest gap between the two starts, at most 1", gap, gap <= 1)
-    cost = max(each["bounded"] / each["Adam"] for each in costs.values())
-    yield row("largest cost of a step over Adam's, at most 1.25 times", cost, cost <= 1.25)
+    yield ["the bounded policy", "mean of the problems", "worst problem"]
+    for name, rivals in ({"tuned SGD or AdamW": TUNED} | {r: [r] for r in SELF_TUNING}).items():
+        yield [f"lead over {name}", *(f"{pick(over(rivals)):+z.1f}" for pick in (fmean, min))]
+    ratios = [each["bounded"] / each["Adam"] for each in costs.values()]
+    yield ["a step's time, over Adam's", *(f"{pick(ratios):.2f}×" for pick in (fmean, max))]
 
 
 def for_fit() -> Rows:

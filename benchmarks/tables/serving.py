@@ -1,4 +1,4 @@
-"""The tables of docs/serving.md."""
+"""The tables of prediction's speed: `benchmarks.serving`, `beside_long` and `quantisation`."""
 
 from typing import Any
 
@@ -8,35 +8,22 @@ from benchmarks.tables.cells import Rows, interval
 
 def ratios() -> Rows:
     results = stored("serving")
-    yield ["work", "peer", "target", "times as fast", "metacl", "the peer"]
-    for study, work, peer, target, describe in [
+    yield ["work", "peer", "times as fast", "metacl", "the peer"]
+    for study, work, peer, describe in [
         (
             "starting",
             "from the command to the first prediction",
             "importing sentence-transformers and encoding one text",
-            "5×, under 400 MB",
             _start,
         ),
-        ("latency", "one short text", "SetFit's `predict`", "3×", _latency),
-        ("serving", "`serve` with 32 clients", "SetFit behind FastAPI", "5×, none failed", _load),
-        (
-            "predicting",
-            "`predict` on the test rows",
-            "sentence-transformers' `encode`",
-            "2×",
-            _bulk,
-        ),
-        (
-            "distilling",
-            "a distilled model on the test rows",
-            "its teacher",
-            "30×, within 1 point",
-            _student,
-        ),
+        ("latency", "one short text", "SetFit's `predict`", _latency),
+        ("serving", "`serve` with 32 clients", "SetFit behind FastAPI", _load),
+        ("predicting", "`predict` on the test rows", "sentence-transformers' `encode`", _bulk),
+        ("distilling", "a distilled model on the test rows", "its teacher", _student),
     ]:
         result = results[study]
         cells = [f"{_ratio(result):.1f}", describe(result, "metacl"), describe(result, "peer")]
-        yield [work, peer, target, *cells]
+        yield [work, peer, *cells]
 
 
 def beside_long() -> Rows:
@@ -45,6 +32,15 @@ def beside_long() -> Rows:
         waits = (result[case] for case in ("alone", "largest", "several"))
         cells = ["median {median:,} ms, worst {worst:,}".format_map(each) for each in waits]
         yield [kind, *cells, "{processor}, {threads} thread(s)".format_map(result["machine"])]
+
+
+def quantisers() -> Rows:
+    cells = "{time_of_fp32:.2f}", "{agreement:.1%}", "{with_redoing:.2f}"
+    yield ["encoder", "quantiser", "time", "same label as fp32", "time with redoing"]
+    for encoder, results in stored("quantisation").items():
+        for key in ("metacl", "static", "dynamic", "blockwise"):
+            figures = (cell.format_map(results[key]) for cell in cells)
+            yield [encoder.partition("/")[2] if key == "metacl" else "", key, *figures]
 
 
 def _ratio(result: dict[str, Any]) -> float:

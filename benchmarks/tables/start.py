@@ -1,4 +1,4 @@
-"""The tables of docs/start.md."""
+"""The tables of `python -m benchmarks.general`."""
 
 from statistics import fmean
 

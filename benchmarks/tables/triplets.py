@@ -35,22 +35,6 @@ def main() -> Rows:
     yield ["seeds", "", *seeds]
 
 
-def schedules() -> Rows:
-    yield ["schedule", *(SETS[data] for data in SHORT_SETS)]
-    for setting, published in PUBLISHED["schedules"].items():
-        ours = (run("schedules", setting, data, "gradual") for data in SHORT_SETS)
-        yield [setting, *map(with_watched, ours, published)]
-    ours = (run("schedules", "equal updates", data, "gradual") for data in SHORT_SETS)
-    yield ["gradual with its rivals' updates, hard negatives", *map(with_watched, ours)]
-
-
-def techniques() -> Rows:
-    columns = [(data, schedule) for data in SHORT_SETS for schedule in ("standard", "two-stage")]
-    yield ["technique", *(f"{SETS[data]}, {schedule}" for data, schedule in columns)]
-    for technique in TECHNIQUES:
-        yield [technique, *(run("techniques", technique, *column) for column in columns)]
-
-
 def full_length() -> Rows:
     yield ["COV-C, hard negatives", "all the updates", "a tenth of them"]
     for cell in read_cells("triplet-covid"):

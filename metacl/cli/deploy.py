@@ -40,7 +40,7 @@ def export(
 
     export_onnx(predictor, folder, precision, origin, texts)  # type: ignore[arg-type]
     if (count := len(transformers_of(predictor, "exported"))) > 1:
-        tell(f"model.onnx takes token ids for each of {count} encoders; see docs/serving.md")
+        tell(f"model.onnx takes token ids for {count} encoders; see docs/reference/serving.md")
     print(folder)
 
 

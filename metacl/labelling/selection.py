@@ -13,7 +13,9 @@ import numpy as np
 from metacl.numerics import unit_length
 
 ROWS_AT_A_TIME = 6000
-SHARPNESS = 2
+# The similarity of two rows is their cosine to this power. It did better than 1 and 4 on five data
+# sets that the benchmark does not report.
+_SHARPNESS = 2
 _PICKS_AT_A_TIME = 1000
 _COVERED_AT_A_TIME = 2000
 _ROWS_NEAR_A_NAME = 5
@@ -29,7 +31,6 @@ def typical_rows(
     count: int,
     labelled: np.ndarray,
     names: np.ndarray | None = None,
-    sharpness: int = SHARPNESS,
 ) -> list[int]:
     """The positions of up to `count` rows, the most useful first.
 
@@ -37,7 +38,6 @@ def typical_rows(
         rows: [N, D] the unlabelled rows, in random order.
         labelled: [M, D] the rows that have a label.
         names: [K, D] the names of the classes that have no example. A row near each comes first.
-        sharpness: the similarity of two rows is their cosine raised to this power.
     """
     rows, count = rows[: sample_size(count)], min(count, len(rows))
     if not count:
@@ -55,7 +55,7 @@ def typical_rows(
     shares = map(len, np.array_split(np.arange(count - len(chosen)), parts))
     for part, share in zip(np.array_split(left, parts), shares, strict=True):
         so_far = np.concatenate([covered, rows[chosen]])
-        chosen += part[_cover(rows[part], so_far, share, sharpness)].tolist()
+        chosen += part[_cover(rows[part], so_far, share)].tolist()
     return chosen
 
 
@@ -70,13 +70,13 @@ def _near_names(rows: np.ndarray, covered: np.ndarray, names: np.ndarray) -> lis
     return list(chosen)
 
 
-def _cover(rows: np.ndarray, covered: np.ndarray, count: int, sharpness: int) -> list[int]:
+def _cover(rows: np.ndarray, covered: np.ndarray, count: int) -> list[int]:
     """Greedily pick rows to maximise each row's summed similarity to its nearest labelled row."""
 
     def likeness(first: np.ndarray, second: np.ndarray) -> np.ndarray:
         cosines = first @ second.T
         np.maximum(cosines, 0, out=cosines)
-        cosines **= sharpness
+        cosines **= _SHARPNESS
         return cosines
 
     coverage = np.zeros(len(rows), dtype=rows.dtype)

@@ -1,10 +1,10 @@
-"""The rates' benchmark chooses on validation, resumes, and judges its targets rightly."""
+"""The rates' benchmark chooses on validation, resumes, and compares its contenders rightly."""
 
 import json
 
 from benchmarks.rates import sweep
 from benchmarks.rates.problems import PROBLEMS, Problem
-from benchmarks.tables.rates import judged
+from benchmarks.tables.rates import leads_in
 
 
 def test_every_problem_is_a_valid_config():
@@ -39,8 +39,9 @@ def test_the_tuned_rival_is_chosen_on_validation_and_compared_on_test():
         "AdamW at 0.1": runs(0.5, 0.95),
         "AdamW at 0.01": runs(0.8, 0.705),
     }
-    rows = judged({"toy": problem}, {"toy": {"bounded": 13, "Adam": 10}})
-    _, mean, worst, *untuned, starts, cost = (row[1:] for row in rows)
-    assert (mean, worst) == (["-0.50", "no"], ["-0.50", "yes"])
-    assert untuned == [["20.00", "yes"]] * 3
-    assert (starts, cost) == (["0.00", "yes"], ["1.30", "no"])
+    problems = {"hard": problem, "easy": problem | {"bounded": runs(0.7, 0.8)}}
+    costs = {"hard": {"bounded": 13, "Adam": 10}, "easy": {"bounded": 11, "Adam": 10}}
+    _, tuned, *untuned, cost = (row[1:] for row in leads_in(problems, costs))
+    assert tuned == ["+4.5", "-0.5"]
+    assert untuned == [["+25.0", "+20.0"]] * 3
+    assert cost == ["1.20×", "1.30×"]

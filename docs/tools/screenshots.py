@@ -1,6 +1,6 @@
 """Draws labelling.png: the page after 120 answers on the demo data, whose labels stand in.
 
-Run it from the project's root with `python -m docs.make_screenshot`. It needs Chromium on PATH.
+Run it from the project's root with `python -m docs.tools.screenshots`. It needs Chromium on PATH.
 """
 
 import subprocess

@@ -37,7 +37,7 @@ def add(
     none_label: NoneLabel = None,
 ) -> None:
     """Add examples and classes to a model, or correct its labels, without training it again."""
-    from metacl.data.files import read_descriptions
+    from metacl.tables.class_lists import read_descriptions
 
     rows = reader.examples(file, model, none_label)
     described = read_descriptions(descriptions, reader.encoding)

@@ -74,7 +74,7 @@ def fit(
     device: Device = "auto",
 ) -> None:
     """Fit a classifier to a file with a few examples of each class, or to the classes' names."""
-    from metacl.data.files import read_classes, read_descriptions
+    from metacl.tables.class_lists import read_classes, read_descriptions
     from metacl.labels import NOT_LABELLED, label_space_for
     from metacl.outputs import ModelOutput
     from metacl.tables import read_rows, read_texts

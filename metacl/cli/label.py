@@ -31,7 +31,7 @@ def suggest(
 ) -> None:
     """Write the rows that are most worth labelling, with their columns and one for the label."""
     from metacl import labelling
-    from metacl.data.files import read_classes
+    from metacl.tables.class_lists import read_classes
     from metacl.labelling.text_pool import Pool
     from metacl.outputs import LabelsElsewhere, TableOutput
     from metacl.prediction import Predictor
@@ -84,7 +84,7 @@ def label(
     require("metacl.serving", "serve")
 
     from metacl import serving
-    from metacl.data.files import read_classes
+    from metacl.tables.class_lists import read_classes
     from metacl.labelling.page.label_store import open_store
     from metacl.labelling.text_pool import Pool
     from metacl.labels import label_space_for

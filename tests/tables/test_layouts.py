@@ -12,7 +12,7 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
-from metacl.data.files import read_classes
+from metacl.tables.class_lists import read_classes
 from metacl.errors import InputError, MetaclWarning
 from metacl.labelling.text_pool import Pool
 from metacl.labels import NOT_LABELLED, OneLabel, SeveralLabels

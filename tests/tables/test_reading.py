@@ -347,7 +347,7 @@ def test_lines_stream(saved, line):
 
 def test_tables_import_no_large_library_until_a_format_needs_it():
     large = {"pandas", "torch", "sklearn", "pyarrow", "openpyxl", "xlsxwriter"}
-    check = f"import sys, metacl.data.files; assert not {large} & sys.modules.keys()"
+    check = f"import sys, metacl.tables.class_lists; assert not {large} & sys.modules.keys()"
     subprocess.run([sys.executable, "-c", check], check=True)
 
 

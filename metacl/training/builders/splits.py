@@ -5,7 +5,7 @@ from pathlib import Path
 from metacl.data import Corpus, Splits, load_benchmark, read_corpus
 from metacl.data.corpus import draw_classes
 from metacl.data.datasets.triplet_sets import load_triplet_set
-from metacl.data.files import read_descriptions
+from metacl.tables.class_lists import read_descriptions
 from metacl.data.task_folder import find_task_folder, list_tasks
 from metacl.data.tasks import described_by_names
 from metacl.errors import InputError

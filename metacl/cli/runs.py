@@ -7,18 +7,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from metacl.cli.inputs import LabelsReader
-from metacl.cli.options import (
-    AsJson,
-    DataDir,
-    NoneLabel,
-    TrustCode,
-)
+from metacl.cli.options import AsJson, DataDir, NoneLabel, TrustCode
 from metacl.cli.terminal import tell, training_progress
 from metacl.text import inert
 
 if TYPE_CHECKING:
     from metacl.training.results.result import Conditions
-    from metacl.training.scoring import CollectionScore, Score
+    from metacl.training.scoring import Score
 
 
 def meta_train(
@@ -81,21 +76,13 @@ def meta_test(
     ] = None,
 ) -> None:
     """Give a run's accuracy on unseen classes with its 95% interval, and keep it for `report`."""
-    from metacl.data import Corpus
-    from metacl.data.files import corpus_in
-    from metacl.data.task_folder import holds_tasks, list_tasks
-    from metacl.data.tasks import TaskCollection
+    from metacl.data.task_folder import corpus_or_tasks_in
     from metacl.outputs import refuse_overlap
     from metacl.training.runs.run import Run
 
     if save_episodes:
         refuse_overlap(save_episodes, [data])
-    corpus: Corpus | TaskCollection | None = None
-    if data and holds_tasks(data):
-        entries = list_tasks(data, reader.options())
-        corpus = TaskCollection(entry.read() for entry in entries)
-    elif data:
-        corpus = corpus_in(data, reader.options())
+    corpus = corpus_or_tasks_in(data, reader.options()) if data else None
     opened = Run(run, trust_code, "last" if last else "best", device, data_dir=data_dir)
     score = opened.test(
         *(corpus, ways, shots, episodes, descriptions, none_rate),
@@ -110,12 +97,10 @@ def meta_test(
 
 
 def _figures(score: "Score", conditions: "Conditions") -> dict[str, Any]:
-    from metacl.training.scoring import CollectionScore
-
     figures: dict[str, Any] = {"accuracy": score.accuracy, "ci95": score.ci95}
     if score.accuracy_before is not None:
         figures["accuracy_before"] = score.accuracy_before
-    if isinstance(score, CollectionScore):
+    if score.tasks:
         names = "accuracy", "ci95", "loss", "count", "task", "source", "ways", "shots"
         tasks = [{name: getattr(task, name) for name in names} for task in score.tasks]
         return figures | {"episodes": score.count, "shots": score.record()["shots"], "tasks": tasks}
@@ -127,10 +112,8 @@ def _figures(score: "Score", conditions: "Conditions") -> dict[str, Any]:
 
 
 def _in_words(score: "Score", conditions: "Conditions") -> str:
-    from metacl.training.scoring import CollectionScore
-
     lines = []
-    if isinstance(score, CollectionScore):
+    if score.tasks:
         lines.append(_task_table(score))
         units = f"episodes, {len(score.by_task())} tasks"
     else:
@@ -142,7 +125,7 @@ def _in_words(score: "Score", conditions: "Conditions") -> str:
     return "\n".join(lines)
 
 
-def _task_table(score: "CollectionScore") -> str:
+def _task_table(score: "Score") -> str:
     """A row for each task, and a column for each number of shots."""
     means = {shots: mean.accuracy for shots, mean in score.by_shots().items()}
     rows = [*((inert(name), row) for name, row in score.by_task().items()), ("mean", means)]

@@ -10,7 +10,7 @@ from pathlib import Path
 from metacl.data.corpus import Corpus
 from metacl.data.datasets.download import data_folder
 from metacl.data.files import DESCRIPTIONS_FILE, corpus_in
-from metacl.data.tasks import Task, described_by_names
+from metacl.data.tasks import Labelled, Task, TaskCollection, described_by_names
 from metacl.errors import InputError
 from metacl.tables import ReadOptions, open_table
 from metacl.tables.source import COMPRESSIONS
@@ -71,9 +71,11 @@ def find_task_folder(name: str | Path, data_dir: Path | None = None) -> Path:
     raise InputError(f"there is no folder of tasks {str(name)!r}, here or in --data-dir")
 
 
-def holds_tasks(place: Path) -> bool:
-    """Whether it is a folder of tasks, and not a file or a folder with a folder for each class."""
-    return place.is_dir() and any(map(_is_task, place.iterdir()))
+def corpus_or_tasks_in(place: Path, options: ReadOptions) -> Labelled:
+    """The tasks in a folder of files, or the corpus in a file or in a folder for each class."""
+    if place.is_dir() and any(map(_is_task, place.iterdir())):
+        return TaskCollection(entry.read() for entry in list_tasks(place, options))
+    return corpus_in(place, options)
 
 
 def list_tasks(folder: Path, options: ReadOptions) -> list[TaskEntry]:

@@ -114,6 +114,13 @@ class FrozenEncoder(nn.Module):
         return self.encoder.to(self.table.device).token_states(texts)
 
 
+def embed_ahead(learner: nn.Module, batches: Iterable[Sequence[str]]) -> None:
+    """If the learner's encoder is frozen, let it embed these texts together."""
+    encoder = getattr(learner, "encoder", None)
+    if isinstance(encoder, FrozenEncoder):
+        encoder.expect(text for batch in batches for text in batch)
+
+
 def fingerprint(encoder: TransformerEncoder, usage: Usage, tokenizer: Any) -> str:
     """A hash of all that decides an embedding. Runs store it, so its form must not change."""
     relevant = ("pooling", "prompt", "max_length", "normalize", "relations")

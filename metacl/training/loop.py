@@ -3,14 +3,13 @@
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import chain
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from metacl.encoders import FrozenEncoder
 from metacl.encoders.devices import own_random_state, seed_torch
+from metacl.encoders.frozen import embed_ahead
 from metacl.episodes import Batch, Curriculum, Sampler
 from metacl.errors import InputError
 from metacl.learners import Outcome
@@ -106,8 +105,7 @@ class Trainer:
             steps = min(steps, self.validate_every - self.step % self.validate_every)
         stage, share = self.curriculum.stage, self.tasks_per_step
         tasks = [task.to(self.device) for task in self.sampler.draw(stage, steps * share)]
-        if isinstance(encoder := getattr(self.learner, "encoder", None), FrozenEncoder):
-            encoder.expect(chain.from_iterable(task.texts for task in tasks))
+        embed_ahead(self.learner, (task.texts for task in tasks))
         self._health.before_window(tasks)
         undone_before = self.rates.undone
         range_before = self.difficulty.state_dict() if self.difficulty else {}

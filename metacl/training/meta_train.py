@@ -59,20 +59,22 @@ def meta_train(
     learner: Any = None,
     progress: bool = False,
 ) -> Run:
-    """Train, and return the run.
+    """Train a learner on episodes, write its run into a folder, and return that `Run`.
 
     Args:
         config: a bundled config's name, a YAML file, a dictionary of keys, or a `Config`.
+        folder: a new or empty folder, unless the run in it is resumed.
+        data_dir: where public data sets lie; by default $METACL_DATA, or they are downloaded.
         resume: continue the run in `folder`, if there is one.
         observer: called with each window's record and the trainer.
-        data: takes the place of the config's data set: a `Corpus` or a (texts, labels) pair, or a
-            list or a dictionary of them, which is a collection of tasks.
+        data: takes the place of the config's data set: a (texts, labels) pair or any PyTorch data
+            set of (input, label) pairs. A list or a dictionary of them is a collection of tasks.
         learner: takes the place of the config's learner. A class is built as `learner.kind` would
             be. An object brings its own encoder, is trained in place, and ends with the run's
             best weights.
         progress: show a progress bar.
     """
-    earlier = _earlier_run(Path(folder), resume)
+    earlier = _earlier_run(Path(folder), resume, data_dir)
     folder, data = Path(folder).resolve(), None if data is None else as_data(data)
     config, own_learner, needs_learner = _full_config(config, data, learner, earlier)
     refuse_overlap(folder, named_files(config))
@@ -110,13 +112,13 @@ def meta_train(
     return Run(folder, trust_code=True, learner=own_learner, data_dir=data_dir)
 
 
-def _earlier_run(folder: Path, resume: bool) -> RunFolder | None:
+def _earlier_run(folder: Path, resume: bool, data_dir: Path | None) -> RunFolder | None:
     if not (folder / MANIFEST).exists():
         refuse_to_overwrite(folder)
         return None
     if not resume:
         raise InputError(f"{folder} already holds a run; pass --resume, or choose another folder")
-    return RunFolder(folder)
+    return RunFolder(folder, data_dir=data_dir)
 
 
 def _full_config(
@@ -172,7 +174,7 @@ def _starting_learner(
         encoder = storable_encoder(learner)
     else:
         if takes_an_encoder(config) and earlier:
-            encoder = untrained_encoder(earlier, data_dir)
+            encoder = untrained_encoder(earlier)
         elif takes_an_encoder(config):
             encoder = build_encoder(config, splits.train.has_spans, data_dir)
         learner = build_learner(config, encoder, splits.train.classes)

@@ -9,7 +9,6 @@ from metacl.encoders.devices import pick_device
 from metacl.episodes import Batch, CollectionSampler, Curriculum, Episode, TripletEpisode
 from metacl.errors import InputError, warn
 from metacl.learners import Learner
-from metacl.learners.gradient import takes_second_derivatives
 from metacl.learners.learner import check_shots
 from metacl.rates import FixedRates, LearnedRates, TaskDifficulty, WindowedOptimizer
 from metacl.training.builders.sampling import build_episode_test, build_sampler, build_stages
@@ -100,13 +99,18 @@ def training_device(config: Config) -> torch.device:
     Apple GPUs have none for max-pooling or for an LSTM.
     """
     device = pick_device(config.device)
-    exact_rates = config.rates.kind == "metaclslr" and config.rates.gradient == "exact"
-    if device.type == "mps" and (
-        exact_rates or takes_second_derivatives(config.learner.model_dump())
-    ):
+    if device.type == "mps" and _takes_second_derivatives(config):
         warn("this run takes second derivatives, which an Apple GPU cannot; it trains on the CPU")
         return torch.device("cpu")
     return device
+
+
+def _takes_second_derivatives(config: Config) -> bool:
+    if config.rates.are_learned and config.rates.gradient == "exact":
+        return True
+    keys = config.learner.model_dump()
+    only_once = keys.get("first_order") or keys.get("head_only") or keys.get("wraps") == "bert"
+    return keys["kind"] in ("maml", "proto-maml", "l2l") and not only_once
 
 
 def build_rates(config: Config, learner: nn.Module) -> WindowedOptimizer:

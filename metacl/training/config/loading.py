@@ -49,9 +49,11 @@ _Loader.add_implicit_resolver(
 
 
 def load_config(source: ConfigSource, overrides: Iterable[str] | Mapping[str, Any] = ()) -> Config:
-    """A bundled config's name, a YAML file, a dictionary of keys, or a `Config` to copy.
+    """Read and check a config, for `meta_train`. A wrong key or value raises `InputError`.
 
-    The overrides are `KEY=VALUE` strings or a {key: value} map. Keys may be nested or dotted.
+    Args:
+        source: a bundled config's name, a YAML file, a dictionary of keys, or a `Config` to copy.
+        overrides: `KEY=VALUE` strings or a {key: value} map. Keys may be nested or dotted.
     """
     if isinstance(source, Config):
         content = source.model_dump(warnings=False)
@@ -186,17 +188,23 @@ def _parse(text: str | bytes, where: str) -> Any:
         raise InputError(f"{where}{line}: {getattr(error, 'problem', error)}") from error
     except RecursionError as error:
         raise InputError(f"{where} is nested past the limit of {MAX_DEPTH} levels") from error
-    # Level by level, since aliases can make a small file unfold into billions of values.
-    level, count = [content], 0
+    _refuse_if_too_large(content, where)
+    return content
+
+
+def _refuse_if_too_large(content: Any, where: str) -> None:
+    """It counts one depth at a time, since aliases can unfold into billions of values."""
+    values, count = [content], 0
     for _ in range(MAX_DEPTH + 1):
-        nests = [part for part in level if isinstance(part, dict | list | tuple)]
+        nests = [value for value in values if isinstance(value, dict | list | tuple)]
         count += sum(map(len, nests))
         if count > MAX_VALUES:
             raise InputError(f"{where} is past the limit of {MAX_VALUES:,} values")
-        level = [v for nest in nests for v in (nest.values() if isinstance(nest, dict) else nest)]
-    if level:
+        values = []
+        for nest in nests:
+            values += nest.values() if isinstance(nest, dict) else nest
+    if values:
         raise InputError(f"{where} is nested past the limit of {MAX_DEPTH} levels")
-    return content
 
 
 def _parse_override(override: str) -> tuple[str, Any]:
@@ -211,18 +219,10 @@ def _nest(content: Mapping[str, Any]) -> dict[str, Any]:
     nested: dict[str, Any] = {}
     for dotted, value in content.items():
         first, *rest = str(dotted).split(".", MAX_DEPTH)
-        value = _with_plain_paths(value)
         for key in reversed(rest):
             value = {key: value}
         nested = _merge(nested, {first: value})
     return nested
-
-
-def _with_plain_paths(value: Any) -> Any:
-    """Convert any `Path` in the value to a string, as it would be in a YAML file."""
-    if isinstance(value, Mapping):
-        return {key: _with_plain_paths(inner) for key, inner in value.items()}
-    return str(value) if isinstance(value, Path) else value
 
 
 def _extend(
@@ -242,8 +242,11 @@ def _extend(
 
 
 def _merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Section by section. A `Path` becomes a string, as it would be in a YAML file."""
     merged = dict(base)
     for key, value in changes.items():
-        are_sections = isinstance(merged.get(key), dict) and isinstance(value, dict)
-        merged[key] = _merge(merged[key], value) if are_sections else value
+        if isinstance(value, Mapping):
+            section = merged.get(key)
+            value = _merge(section if isinstance(section, dict) else {}, value)
+        merged[key] = str(value) if isinstance(value, Path) else value
     return merged

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from metacl.tables import spreadsheet_safe
-from metacl.training.results.comparisons import Comparison, Entry, Pair
+from metacl.training.results.comparisons import Comparison, Pair
 
 _ACCURACIES_CAPTION = (
     "Accuracy in percent, with the number of seeds in brackets. The 95% interval is over the "
@@ -30,45 +30,29 @@ _LATEX = {
 }
 
 
-class Cell(NamedTuple):
-    text: str
-    is_bold: bool = False
+class _Bold(str):
+    """A cell that stands out."""
 
 
-class Table(NamedTuple):
-    caption: str
-    header: list[str]
-    rows: list[list[Cell]]
-
-
-def tables_of(comparison: Comparison) -> list[Table]:
-    """The accuracies and, if there is anything to compare, the differences."""
-    return [_accuracies(comparison), *([_differences(comparison)] if comparison.count else [])]
+# A caption, and rows of cells with the header first.
+Table = tuple[str, list[list[str]]]
 
 
 def as_markdown(comparison: Comparison) -> str:
-    def line(cells: list[Cell]) -> str:
-        texts = (f"**{_markdown(c.text)}**" if c.is_bold else _markdown(c.text) for c in cells)
-        return f"| {' | '.join(texts)} |"
-
     lines = []
-    for caption, header, rows in tables_of(comparison):
-        lines += [caption, "", line([*map(Cell, header)]), "|" + " --- |" * len(header)]
-        lines += [*map(line, rows), ""]
+    for caption, rows in _tables(comparison):
+        header, *body = (f"| {' | '.join(map(_markdown, row))} |" for row in rows)
+        lines += [caption, "", header, "|" + " --- |" * len(rows[0]), *body, ""]
     return "\n".join(lines)
 
 
 def as_latex(comparison: Comparison) -> str:
-    def line(cells: list[Cell]) -> str:
-        texts = (rf"\textbf{{{_latex(c.text)}}}" if c.is_bold else _latex(c.text) for c in cells)
-        return " & ".join(texts) + r" \\"
-
     lines = [_LATEX_NOTE]
-    for caption, header, rows in tables_of(comparison):
+    for caption, rows in _tables(comparison):
+        header, *body = (" & ".join(map(_latex, row)) + r" \\" for row in rows)
         lines += [r"\begin{table}", r"\centering", rf"\caption{{{_latex(caption)}}}"]
-        lines += [rf"\begin{{tabular}}{{{'l' * len(header)}}}", r"\toprule"]
-        lines += [line([*map(Cell, header)]), r"\midrule", *map(line, rows), r"\bottomrule"]
-        lines += [r"\end{tabular}", r"\end{table}", ""]
+        lines += [rf"\begin{{tabular}}{{{'l' * len(rows[0])}}}", r"\toprule", header, r"\midrule"]
+        lines += [*body, r"\bottomrule", r"\end{tabular}", r"\end{table}", ""]
     return "\n".join(lines)
 
 
@@ -78,22 +62,14 @@ def as_csv(comparison: Comparison) -> str:
     table = csv.writer(text, lineterminator="\n")
     figures = ["first_accuracy", "second_accuracy", "difference", "low", "high"]
     table.writerow([*_CSV_NAMES, *figures, "differ", "paired", "covers_seeds", "comparisons"])
-    for ranking in comparison.rankings:
-        for pair in ranking.pairs:
-            first, second, difference = pair.first, pair.second, pair.difference
-            numbers = first.accuracy, second.accuracy, difference.mean, *difference.interval
-            verdicts = difference.is_significant, pair.is_paired, pair.covers_seeds
-            table.writerow(
-                [
-                    *(
-                        spreadsheet_safe(_one_line(name))
-                        for name in (ranking.test, first.setting, second.setting)
-                    ),
-                    *(round(number, 6) for number in numbers),
-                    *(str(verdict).lower() for verdict in verdicts),
-                    comparison.count,
-                ]
-            )
+    for test, pair in _pairs(comparison):
+        first, second, difference = pair.first, pair.second, pair.difference
+        numbers = first.accuracy, second.accuracy, difference.mean, *difference.interval
+        verdicts = difference.is_significant, pair.is_paired, pair.covers_seeds
+        row = [spreadsheet_safe(_one_line(name)) for name in (test, first.setting, second.setting)]
+        row += [str(round(number, 6)) for number in numbers]
+        row += [str(verdict).lower() for verdict in verdicts]
+        table.writerow([*row, comparison.count])
     return text.getvalue()
 
 
@@ -116,58 +92,52 @@ def starts_with(start: str, path: Path) -> bool:
         return file.read(len(start)) == start.encode()
 
 
-def _accuracies(comparison: Comparison) -> Table:
-    def figure(entry: Entry, best: Entry) -> Cell:
-        text = f"{100 * entry.accuracy:.2f} ± {100 * entry.ci95:.2f} ({len(entry.trials)})"
-        return Cell(text, comparison.count > 0 and entry.accuracy == best.accuracy)
+def _tables(comparison: Comparison) -> list[Table]:
+    """The accuracies and, if there is anything to compare, the differences."""
+    if not comparison.count:
+        return [_accuracies(comparison)]
+    return [_accuracies(comparison), _differences(comparison)]
 
-    columns = [
-        {entry.setting: figure(entry, ranking.entries[0]) for entry in ranking.entries}
-        for ranking in comparison.rankings
-    ]
-    rows = [
-        [Cell(setting), *(column.get(setting, Cell("")) for column in columns)]
-        for setting in comparison.settings
-    ]
+
+def _pairs(comparison: Comparison) -> list[tuple[str, Pair]]:
+    return [(ranking.test, pair) for ranking in comparison.rankings for pair in ranking.pairs]
+
+
+def _accuracies(comparison: Comparison) -> Table:
     tests = [ranking.test for ranking in comparison.rankings]
-    return Table(_ACCURACIES_CAPTION, ["setting", *tests], rows)
+    rows = {setting: [setting] + [""] * len(tests) for setting in comparison.settings}
+    for column, ranking in enumerate(comparison.rankings, 1):
+        for entry in ranking.entries:
+            text = f"{100 * entry.accuracy:.2f} ± {100 * entry.ci95:.2f} ({len(entry.trials)})"
+            is_best = comparison.count and entry.accuracy == ranking.entries[0].accuracy
+            rows[entry.setting][column] = _Bold(text) if is_best else text
+    return _ACCURACIES_CAPTION, [["setting", *tests], *rows.values()]
 
 
 def _differences(comparison: Comparison) -> Table:
-    rows = [
-        [Cell(ranking.test), *_difference_cells(pair)]
-        for ranking in comparison.rankings
-        for pair in ranking.pairs
-    ]
-    caption = "Differences in points, in bold where the interval leaves out 0. "
-    if comparison.count == 1:
-        caption += "It is a 95% interval."
-    else:
-        caption += (
-            f"The 95% intervals are corrected for {comparison.count:,} comparisons (Bonferroni)."
-        )
-    return Table(caption, ["test", "first", "second", "difference", "interval", "taken over"], rows)
-
-
-def _difference_cells(pair: Pair) -> list[Cell]:
-    low, high = pair.difference.interval
-    return [
-        Cell(pair.first.setting),
-        Cell(pair.second.setting),
-        Cell(f"{100 * pair.difference.mean:+.2f}", pair.difference.is_significant),
-        Cell(f"{100 * low:+.2f} to {100 * high:+.2f}"),
-        Cell(pair.taken_over),
-    ]
+    rows = [["test", "first", "second", "difference", "interval", "taken over"]]
+    for test, pair in _pairs(comparison):
+        low, high = pair.difference.interval
+        mean, interval = f"{100 * pair.difference.mean:+.2f}", f"{100 * low:+.2f} to {100 * high:+.2f}"
+        if pair.difference.is_significant:
+            mean = _Bold(mean)
+        rows.append([test, pair.first.setting, pair.second.setting, mean, interval, pair.taken_over])
+    note = "It is a 95% interval."
+    if comparison.count > 1:
+        note = f"The 95% intervals are corrected for {comparison.count:,} comparisons (Bonferroni)."
+    return f"Differences in points, in bold where the interval leaves out 0. {note}", rows
 
 
 def _one_line(text: str) -> str:
     return "".join(sign if sign.isprintable() else " " for sign in text)
 
 
-def _markdown(text: str) -> str:
+def _markdown(cell: str) -> str:
     # The colon, @ and www are escaped because renderers make links of what looks like an address.
-    return re.sub(r"[\\`*_\[\]<>|&~$:@]|(?<=www)\.", r"\\\g<0>", _one_line(text))
+    text = re.sub(r"[\\`*_\[\]<>|&~$:@]|(?<=www)\.", r"\\\g<0>", _one_line(cell))
+    return f"**{text}**" if isinstance(cell, _Bold) else text
 
 
-def _latex(text: str) -> str:
-    return "".join(_LATEX.get(sign, sign) for sign in _one_line(text))
+def _latex(cell: str) -> str:
+    text = "".join(_LATEX.get(sign, sign) for sign in _one_line(cell))
+    return rf"\textbf{{{text}}}" if isinstance(cell, _Bold) else text

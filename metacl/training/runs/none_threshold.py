@@ -1,7 +1,5 @@
 """Choosing the logit under which a run answers "none". Test classes are never used."""
 
-from pathlib import Path
-
 from metacl.data import Corpus
 from metacl.errors import InputError, warn
 from metacl.training.builders.splits import build_splits
@@ -19,7 +17,7 @@ def none_rate_of(run: RunFolder, given: float | None) -> float:
 
 
 def threshold_episodes(
-    run: RunFolder, ways: int, shots: int, rate: float, described: bool, data_dir: Path | None
+    run: RunFolder, ways: int, shots: int, rate: float, described: bool
 ) -> EpisodeTest:
     """Episodes to choose the threshold on: of the validation classes, or else the training ones.
 
@@ -30,7 +28,7 @@ def threshold_episodes(
             'a threshold for "none" holds for one data set, and this run had many tasks'
         )
     part = "validation" if "validation" in run.manifest["data"] else "train"
-    corpus = run.corpus(part) or _read_again(run, part, data_dir)
+    corpus = run.corpus(part) or _read_again(run, part)
     assert isinstance(corpus, Corpus)
     if part == "train":
         warn(
@@ -47,11 +45,11 @@ def threshold_episodes(
     return EpisodeTest.draw(corpus, ways, shots, _EPISODES, none_rate=rate)
 
 
-def _read_again(run: RunFolder, part: str, data_dir: Path | None) -> object:
+def _read_again(run: RunFolder, part: str) -> object:
     """Read a part of the data that the run's folder lacks again from the config's source."""
     if run.config.data.given:
         raise InputError('the threshold for "none" needs validation classes, and the run has none')
-    corpus = build_splits(run.config.data, run.config.seed, data_dir).parts().get(part)
+    corpus = build_splits(run.config.data, run.config.seed, run.data_dir).parts().get(part)
     if not corpus or corpus.fingerprint() != run.fingerprints()[part]:
         raise InputError(
             f'the threshold for "none" needs the run\'s {part} data, which has changed'

@@ -1,37 +1,20 @@
 """Building a run's encoder and learner again from its folder."""
 
-from pathlib import Path
 from typing import Any
 
 from torch import nn
 
-from metacl.encoders import ENCODERS, Encoder, load_encoder
+from metacl.encoders import ENCODERS, load_encoder
 from metacl.errors import InputError
-from metacl.storage import reading
 from metacl.training.builders.instances import build_encoder, build_learner, takes_an_encoder
 from metacl.training.config.components import BUILT_IN
 from metacl.training.runs.run_folder import ENCODER, RunFolder
 
 
-def trained_encoder(run: RunFolder, **changes: Any) -> Encoder:
-    weights = run.weights()
-    own = {n.removeprefix("encoder."): w for n, w in weights.items() if n.startswith("encoder.")}
-    if not (own and (run.folder / ENCODER).is_dir()):
-        raise InputError(f"{run.folder} did not train one of metacl's encoders")
-    if run.config.encoder.kind == "glove-cnn":
-        for name in changes.keys() & {"prompt", "max_length"}:
-            raise InputError(f"{run.folder} has a GloVe encoder, whose {name} cannot be set")
-    encoder = load_encoder(run.folder / ENCODER, **changes)
-    with reading(run.folder):
-        assert isinstance(encoder, Encoder)
-        encoder.load_state_dict(own)
-    return encoder
-
-
-def untrained_encoder(run: RunFolder, data_dir: Path | None = None) -> nn.Module:
+def untrained_encoder(run: RunFolder) -> nn.Module:
     if run.config.encoder.kind in ENCODERS:
         return load_encoder(run.folder / ENCODER)
-    return build_encoder(run.config, run.manifest["relations"], data_dir)
+    return build_encoder(run.config, run.manifest["relations"], run.data_dir)
 
 
 def load_into(learner: nn.Module, weights: dict[str, Any], run: RunFolder) -> None:

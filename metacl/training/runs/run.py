@@ -12,7 +12,7 @@ from torch import nn
 
 from metacl.data import Corpus
 from metacl.data.tasks import Labelled, TaskCollection
-from metacl.encoders import Encoder
+from metacl.encoders import Encoder, load_encoder
 from metacl.encoders.devices import device_or_auto, own_random_state, pick_device
 from metacl.errors import InputError, warn
 from metacl.labels.values import as_texts
@@ -21,8 +21,8 @@ from metacl.training.given_data import as_corpus
 from metacl.training.results.result import Result
 from metacl.training.runs.none_threshold import none_rate_of, threshold_episodes
 from metacl.training.runs.predicting import as_support, predict
-from metacl.training.runs.restore import load_into, trained_encoder, untrained_learner
-from metacl.training.runs.run_folder import RESULTS, RunFolder, Which
+from metacl.training.runs.restore import load_into, untrained_learner
+from metacl.training.runs.run_folder import ENCODER, RESULTS, RunFolder, Which
 from metacl.training.runs.testing import (
     BY_ROWS,
     Request,
@@ -37,15 +37,19 @@ from metacl.training.scoring.frozen_tests import save_test
 
 
 class Run(RunFolder):
-    """A finished or unfinished run. It holds its own test data, and needs nothing else.
+    """A finished or unfinished run of `meta_train`. Its folder holds its own test data.
 
     Args:
+        folder: the run's folder.
         trust_code: allow importing the learner or encoder that the run names by import path.
         which: the `best` weights on validation, or the `last`. A run with no validation always uses
             the last.
         device: where the learner computes; by default where it was trained, if that is here.
         learner: an object like the one that was trained, to load the weights into.
         data_dir: where public data lies, if choosing the threshold for "none" needs it.
+
+    Attributes:
+        config: the `Config` that it was trained with.
     """
 
     def __init__(
@@ -57,8 +61,8 @@ class Run(RunFolder):
         learner: nn.Module | None = None,
         data_dir: Path | None = None,
     ) -> None:
-        super().__init__(folder, which)
-        self.trust_code, self.device, self.data_dir = trust_code, device, data_dir
+        super().__init__(folder, which, data_dir)
+        self.trust_code, self.device = trust_code, device
         self._thresholds: dict[tuple[int, int, float, bool], float] = {}
         if learner is not None:
             self.learner = self._load(learner)
@@ -75,13 +79,27 @@ class Run(RunFolder):
             with own_random_state(self.config.seed, place), reading(self.folder):
                 blank = untrained_learner(self, self.trust_code)
         # Noted now, since a run that is still training goes on to write other weights.
-        self._loaded_step = self.step()
+        self._loaded_step = self.step(self.which)
         load_into(blank, self.weights(), self)
         return blank.to(place).eval()
 
     def trained_encoder(self, **changes: Any) -> Encoder:
         """The encoder alone, with `changes` to its settings. This imports no learner."""
-        return trained_encoder(self, **changes)
+        weights = {
+            name.removeprefix("encoder."): weight
+            for name, weight in self.weights().items()
+            if name.startswith("encoder.")
+        }
+        if not (weights and (self.folder / ENCODER).is_dir()):
+            raise InputError(f"{self.folder} did not train one of metacl's encoders")
+        fixed = sorted(changes.keys() & {"prompt", "max_length"})
+        if fixed and self.config.encoder.kind == "glove-cnn":
+            raise InputError(f"{self.folder} has a GloVe encoder, whose {fixed[0]} cannot be set")
+        encoder = load_encoder(self.folder / ENCODER, **changes)
+        with reading(self.folder):
+            assert isinstance(encoder, Encoder)
+            encoder.load_state_dict(weights)
+        return encoder
 
     def test(
         self,
@@ -97,11 +115,15 @@ class Run(RunFolder):
         episodes_from: str | Path | None = None,
         keep: bool = False,
     ) -> Score:
-        """Score on episodes from `corpus` or (texts, labels), or from the run's test data.
+        """Score the learner on episodes: its `accuracy` and `ci95`, and each one's `accuracies`.
 
         A run whose data is split by rows is scored on each test row, unless `ways` is given.
 
         Args:
+            corpus: a labelled data set or a (texts, labels) pair; by default the run's test data.
+            ways: the classes in an episode. This and the next two are by default the config's.
+            shots: the examples of each class.
+            episodes: how many to average over.
             descriptions: whether the learner is told what the classes mean.
             none_rate: the share of queries that belong to none of their episode's classes.
             seed: decides the episodes. By default it is fixed, so all runs meet the same ones.
@@ -113,7 +135,7 @@ class Run(RunFolder):
             corpus = as_corpus(corpus)
         source = None if episodes_from is None else Path(episodes_from)
         request = Request(corpus, ways, shots, episodes, descriptions, none_rate, seed, source)
-        test = plan_test(self, request, self.data_dir)
+        test = plan_test(self, request)
         check_test(test, self.learner)
         if save_episodes is not None:
             if not isinstance(test, EpisodeTest):
@@ -144,6 +166,9 @@ class Run(RunFolder):
         """Each query's label among the support's classes, which may differ in size.
 
         Args:
+            support_texts: the examples.
+            support_labels: one label for each example.
+            queries: the texts to classify. An empty one gives None.
             descriptions: words for each label, for a learner that uses them; by default the
                 labels that are words. With an empty support, they name the classes.
             none_rate: the share of queries that you expect to fit no class; by default as in the
@@ -161,6 +186,5 @@ class Run(RunFolder):
         """The "none" threshold for a support of this shape. It is slow to find, so it is cached."""
         key = len(support.classes), int(np.median(support.sizes)), rate, bool(support.descriptions)
         if key not in self._thresholds:
-            episodes = threshold_episodes(self, *key, self.data_dir)
-            self._thresholds[key] = episodes.best_threshold(self.learner)
+            self._thresholds[key] = threshold_episodes(self, *key).best_threshold(self.learner)
         return self._thresholds[key]

@@ -23,8 +23,10 @@ Which = Literal["best", "last"]
 class RunFolder:
     """The files of a finished or unfinished run. Reading them runs no code that they name."""
 
-    def __init__(self, folder: str | Path, which: Which = "best") -> None:
-        self.folder, self.which = Path(folder), which
+    def __init__(
+        self, folder: str | Path, which: Which = "best", data_dir: Path | None = None
+    ) -> None:
+        self.folder, self.which, self.data_dir = Path(folder), which, data_dir
         self.manifest = run_manifest(self.folder)
         with reading(self.folder / CONFIG):
             self.config = validate(Config, stored_config(self.folder))
@@ -53,31 +55,35 @@ class RunFolder:
         return {name: facts["sha256"] for name, facts in self.manifest["data"].items()}
 
     def weights(self) -> dict[str, Any]:
-        return load_tensors(self.folder / self._in_use())[0]
+        """The learner's `state_dict`, on the CPU."""
+        return load_tensors(self.weights_file(self.which))[0]
 
-    def step(self) -> int:
-        """The training step of the weights in use."""
-        return self._step_of(self._in_use())
+    def weights_file(self, which: Which) -> Path:
+        """A run with no validation has only the last weights."""
+        # The best weights are written before the record of their validation.
+        is_best = which != "last" and any("validation" in record for record in self.metrics())
+        return self.folder / (BEST if is_best else LAST)
 
-    def passes_over_best(self) -> bool:
-        """Whether the last weights are in use although there are best ones."""
-        return self._in_use() != self._weights_file(last=False)
+    def step(self, which: Which) -> int:
+        """The training step of those weights."""
+        return read_state(self.weights_file(which))["step"]
 
     def results(self) -> list[Result]:
         """The tests that were kept, but for those of weights that training has since replaced."""
-        steps = {last: self._step_of(self._weights_file(last)) for last in (False, True)}
         kept = []
         for path in sorted((self.folder / RESULTS).glob("*.json")):
             with reading(path):
-                kept.append(Result.model_validate_json(path.read_bytes()))
-        return [result for result in kept if result.step == steps[result.conditions.last_weights]]
+                result = Result.model_validate_json(path.read_bytes())
+            if result.step == self.step("last" if result.conditions.last_weights else "best"):
+                kept.append(result)
+        return kept
 
     def warn_if_unfinished(self) -> None:
         # The last checkpoint may lag behind the metrics, but the best weights do not.
-        state = self.metrics()[-1] if self._in_use() == BEST else read_state(self.folder / LAST)
-        if state["step"] < self.config.steps:
-            progress = f"step {state['step']} of {self.config.steps}"
-            warn(f"the run is unfinished, at {progress}; see --resume")
+        is_best = self.weights_file(self.which).name == BEST
+        step = self.metrics()[-1]["step"] if is_best else self.step("last")
+        if step < self.config.steps:
+            warn(f"the run is unfinished, at step {step} of {self.config.steps}; see --resume")
 
     def warn_of_seen(self, classes: Iterable[Any], sources: Iterable[str] | None) -> None:
         """Warn of test classes that the run trained on or, for a collection, of such sources."""
@@ -87,13 +93,3 @@ class RunFolder:
                 warn(f"{self.folder} trained on {len(seen)} test source(s), such as {seen[0]!r}")
         elif seen := sorted(set(classes) & set(self.manifest["classes"]), key=str):
             warn(f"{self.folder} trained on {len(seen)} of the test classes, such as {seen[0]!r}")
-
-    def _step_of(self, name: str) -> int:
-        return read_state(self.folder / name)["step"]
-
-    def _in_use(self) -> str:
-        return self._weights_file(self.which == "last")
-
-    def _weights_file(self, last: bool) -> str:
-        # The best weights are written before the record of their validation.
-        return LAST if last or not any("validation" in r for r in self.metrics()) else BEST

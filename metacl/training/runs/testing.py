@@ -52,7 +52,7 @@ class Request:
             )
 
 
-def plan_test(run: RunFolder, request: Request, data_dir: Path | None = None) -> Test:
+def plan_test(run: RunFolder, request: Request) -> Test:
     test: Test
     if request.episodes_from:
         test = _frozen_test(request.episodes_from, request.descriptions)
@@ -68,7 +68,7 @@ def plan_test(run: RunFolder, request: Request, data_dir: Path | None = None) ->
     if not test.none_rate:
         return test
     size = test.episodes[0].ways, test.episodes[0].shots
-    others = threshold_episodes(run, *size, test.none_rate, test.is_described, data_dir)
+    others = threshold_episodes(run, *size, test.none_rate, test.is_described)
     return replace(test, threshold_from=others)
 
 
@@ -116,7 +116,8 @@ def result_of(run: RunFolder, request: Request, test: Test, score: Score, step: 
         data, name = request.corpus.fingerprint(), "other data"
     else:
         data, name = run.fingerprints()["test"], run.config.data.test_name
-    asked = {"descriptions": request.descriptions, "last_weights": run.passes_over_best()}
+    passes_over_best = run.weights_file(run.which) != run.weights_file("best")
+    asked = {"descriptions": request.descriptions, "last_weights": passes_over_best}
     return Result(
         conditions=test.conditions.model_copy(update=asked),
         data=data,

@@ -2,6 +2,6 @@
 
 from metacl.training.scoring.on_episodes import TEST_SEED, EpisodeTest
 from metacl.training.scoring.on_rows import RowTest
-from metacl.training.scoring.scores import CollectionScore, Score
+from metacl.training.scoring.scores import Score
 
-__all__ = ["TEST_SEED", "CollectionScore", "EpisodeTest", "RowTest", "Score"]
+__all__ = ["TEST_SEED", "EpisodeTest", "RowTest", "Score"]

@@ -7,7 +7,6 @@ import zlib
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
 from typing import Self
 
 import numpy as np
@@ -18,15 +17,15 @@ from torch import Tensor, nn
 from metacl.data import Corpus
 from metacl.data.corpus import content_key
 from metacl.data.tasks import Task
-from metacl.encoders import FrozenEncoder
 from metacl.encoders.base import evaluating
+from metacl.encoders.frozen import embed_ahead
 from metacl.episodes import CollectionSampler, Episode, EpisodeSampler, Stage
 from metacl.episodes.collection import possible_shots, usable_tasks
 from metacl.episodes.episode import distinct_texts
 from metacl.episodes.none_of_the_above import most_accurate_threshold, query_weights, with_threshold
 from metacl.learners.scoring import episode_logits
 from metacl.training.results.result import Conditions
-from metacl.training.scoring.scores import CollectionScore, Score, TaskScore
+from metacl.training.scoring.scores import Score, TaskScore
 
 TEST_SEED = 2021
 _FEWEST_EPISODES = 2  # an interval needs two
@@ -130,7 +129,7 @@ class EpisodeTest:
         """The threshold for "none" that is most accurate on these episodes."""
         return _best_threshold(_answers(learner, self.episodes), self.none_rate)
 
-    def _score_tasks(self, learner: nn.Module, sources: Mapping[str, str]) -> CollectionScore:
+    def _score_tasks(self, learner: nn.Module, sources: Mapping[str, str]) -> Score:
         by_task: dict[str, list[Episode]] = defaultdict(list)
         for episode in self.episodes:
             by_task[str(episode.task)].append(episode)
@@ -142,12 +141,11 @@ class EpisodeTest:
                 own = np.flatnonzero(shots == k)
                 setting = {"task": task, "source": sources[task], "ways": episodes[own[0]].ways}
                 scores.append(TaskScore.of(accuracies[own], losses[own], shots=k, **setting))
-        return CollectionScore.of_tasks(scores)
+        return Score.of_tasks(scores)
 
 
 def _answers(learner: nn.Module, episodes: Sequence[Episode]) -> Answers:
-    if isinstance(encoder := getattr(learner, "encoder", None), FrozenEncoder):
-        encoder.expect(chain.from_iterable(episode.texts for episode in episodes))
+    embed_ahead(learner, (episode.texts for episode in episodes))
     answers, done = [], 0
     with evaluating(learner):
         for logits in episode_logits(learner, episodes):

@@ -13,11 +13,15 @@ from metacl.training.results.result import Result
 
 @dataclass(frozen=True)
 class Score:
-    """Accuracy as a fraction, half the width of its 95% interval, and the mean cross-entropy.
+    """A learner's figures in one test.
 
     Attributes:
-        count: the number of episodes or of rows that the interval is taken over.
+        accuracy: as a fraction.
+        ci95: half the width of its 95% interval, which covers the draw of the episodes or rows.
+        loss: the mean cross-entropy.
+        count: the number of episodes or of rows.
         accuracies: one for each of those.
+        tasks: for a collection, each task's score at each number of shots.
         accuracy_before: in a run's test of a learner that adapts, its accuracy before it does.
         result: in a run's test, these figures with what they were measured on.
     """
@@ -28,6 +32,7 @@ class Score:
     count: int
     _: KW_ONLY
     accuracies: tuple[float, ...] = field(default=(), repr=False)
+    tasks: tuple["TaskScore", ...] = field(default=(), repr=False)
     accuracy_before: float | None = None
     result: Result | None = field(default=None, repr=False, compare=False)
 
@@ -38,13 +43,49 @@ class Score:
         each = tuple(accuracies.tolist())
         return cls(mean, half_interval(each), loss, len(each), accuracies=each, **more)
 
+    @classmethod
+    def of_tasks(cls, scores: Sequence["TaskScore"]) -> Self:
+        """A nested mean: over each task's shots, then each source's tasks, then the sources."""
+        weights = _weights(scores)
+        return cls(
+            float(weights @ [score.accuracy for score in scores]),
+            float(np.linalg.norm(weights * [score.ci95 for score in scores])),
+            float(weights @ [score.loss for score in scores]),
+            sum(score.count for score in scores),
+            accuracies=tuple(each for score in scores for each in score.accuracies),
+            tasks=tuple(scores),
+        )
+
     def strata(self) -> list[tuple[int, float]]:
         """The groups of `accuracies` that `accuracy` is a weighted mean of: counts and weights."""
-        return [(self.count, 1.0)]
+        if not self.tasks:
+            return [(self.count, 1.0)]
+        counts = [score.count for score in self.tasks]
+        return list(zip(counts, _weights(self.tasks).tolist(), strict=True))
+
+    def by_shots(self) -> dict[int, "Score"]:
+        """A collection's mean at each number of shots, over the tasks that have that many."""
+        choices = sorted({score.shots for score in self.tasks})
+        return {k: Score.of_tasks([s for s in self.tasks if s.shots == k]) for k in choices}
+
+    def by_task(self) -> dict[str, dict[int, float]]:
+        """Each of a collection's tasks, with its accuracy at each number of shots."""
+        accuracies: dict[str, dict[int, float]] = defaultdict(dict)
+        for score in self.tasks:
+            accuracies[score.task][score.shots] = score.accuracy
+        return dict(accuracies)
 
     def record(self) -> dict[str, Any]:
         """What a run's metrics keep of a validation."""
-        return {"accuracy": self.accuracy, "ci95": self.ci95, "loss": self.loss}
+        record: dict[str, Any] = {"accuracy": self.accuracy, "ci95": self.ci95, "loss": self.loss}
+        if self.tasks:
+            # JSON's keys are strings, and a record should be the same before and after it is saved.
+            record["shots"] = {str(k): score.accuracy for k, score in self.by_shots().items()}
+            record["tasks"] = {
+                task: {str(k): accuracy for k, accuracy in row.items()}
+                for task, row in self.by_task().items()
+            }
+        return record
 
 
 @dataclass(frozen=True)
@@ -57,57 +98,8 @@ class TaskScore(Score):
     shots: int
 
 
-@dataclass(frozen=True)
-class CollectionScore(Score):
-    """A nested mean: over each task's shots, then each source's tasks, then the sources.
-
-    The interval covers the draw of the episodes from these tasks, not the choice of the tasks.
-    """
-
-    tasks: tuple[TaskScore, ...]
-
-    @classmethod
-    def of_tasks(cls, scores: Sequence[TaskScore]) -> Self:
-        return cls(**vars(_mean(scores)), tasks=tuple(scores))
-
-    def strata(self) -> list[tuple[int, float]]:
-        counts = [score.count for score in self.tasks]
-        return list(zip(counts, _weights(self.tasks).tolist(), strict=True))
-
-    def by_shots(self) -> dict[int, Score]:
-        """The same mean at each number of shots, over the tasks that can supply that many."""
-        choices = sorted({score.shots for score in self.tasks})
-        return {k: _mean([score for score in self.tasks if score.shots == k]) for k in choices}
-
-    def by_task(self) -> dict[str, dict[int, float]]:
-        """Each task's accuracy at each number of shots."""
-        accuracies: dict[str, dict[int, float]] = defaultdict(dict)
-        for score in self.tasks:
-            accuracies[score.task][score.shots] = score.accuracy
-        return dict(accuracies)
-
-    def record(self) -> dict[str, Any]:
-        # JSON's keys are strings, and a record should be the same before and after it is saved.
-        tasks = self.by_task()
-        return super().record() | {
-            "shots": {str(k): score.accuracy for k, score in self.by_shots().items()},
-            "tasks": {name: {str(k): a for k, a in tasks[name].items()} for name in tasks},
-        }
-
-
 def _weights(scores: Sequence[TaskScore]) -> np.ndarray:
     source_of = {score.task: score.source for score in scores}
     tasks_of, scores_of = Counter(source_of.values()), Counter(score.task for score in scores)
     weights = np.array([1 / (tasks_of[s.source] * scores_of[s.task]) for s in scores])
     return weights / weights.sum()
-
-
-def _mean(scores: Sequence[TaskScore]) -> Score:
-    weights = _weights(scores)
-    return Score(
-        float(weights @ [score.accuracy for score in scores]),
-        float(np.linalg.norm(weights * [score.ci95 for score in scores])),
-        float(weights @ [score.loss for score in scores]),
-        sum(score.count for score in scores),
-        accuracies=tuple(each for score in scores for each in score.accuracies),
-    )

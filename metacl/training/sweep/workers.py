@@ -45,30 +45,23 @@ def train_and_test(job: Job, data_dir: Path | None, threads: int | None) -> dict
 
 def _check_tests(job: Job, data_dir: Path | None, learner: nn.Module) -> None:
     """Refuse an impossible test after the first window, and not after the last."""
-    run = RunFolder(job.folder)
+    run = RunFolder(job.folder, data_dir=data_dir)
     with warnings.catch_warnings(action="ignore"):  # the tests themselves will give these warnings
         for test in job.tests:
-            check_test(plan_test(run, Request(**test.model_dump()), data_dir), learner)
+            check_test(plan_test(run, Request(**test.model_dump())), learner)
 
 
 def _start_worker(slot: int) -> None:
     """Set up a worker. `LOCAL_RANK` makes the device `auto` this slot's GPU, as under torchrun."""
     os.environ["LOCAL_RANK"] = str(slot)
-    _end_with_the_parent()
+    threading.Thread(target=_end_with_the_parent, daemon=True).start()
 
 
 def _end_with_the_parent() -> None:
-    """Exit when the parent does.
-
-    A worker that outlived a killed sweep would keep its run locked.
-    """
-
-    def wait() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
-
-    threading.Thread(target=wait, daemon=True).start()
+    """A worker that outlived a killed sweep would keep its run locked."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
 
 
 def in_processes(jobs: list[Job], data_dir: Path | None, at_a_time: int) -> Outcomes:

@@ -98,14 +98,6 @@ class Encoder(nn.Module):
         with autocast(self.precision, self.device):
             return self._at_least_fp32(self.encode_tokens(tokens)), tokens.mask
 
-    def adaptable(self, *groups: Sequence[str]) -> tuple[dict[str, Tensor], list[Any]]:
-        """The weights that an inner loop may change for these texts, and an input for each group.
-
-        Pass both to `torch.func.functional_call`.
-        """
-        weights = {name: w for name, w in self.named_parameters() if w.requires_grad}
-        return dict(weights), list(groups)
-
     def tokenise(self, texts: Sequence[str]) -> Tokens:
         return self._pad(self._rows(texts))
 

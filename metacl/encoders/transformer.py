@@ -96,10 +96,9 @@ class TransformerEncoder(Encoder):
         config = self.network.config
         self.packs = config.model_type in PACKABLE and not getattr(config, "is_decoder", False)
 
-        words = self.network.get_input_embeddings()
-        self.markers = self._new_markers(words) if relations else None
+        self.markers = self._new_markers() if relations else None
         self.dense = nn.Sequential() if pooling or relations else self.source.dense
-        self.state_size = self.network.config.hidden_size
+        self.state_size = config.hidden_size
         self.size = self.state_size * (2 if relations else len(self.poolings))
         if len(self.dense):
             self.size = usage.dense[-1]["out_features"]
@@ -108,8 +107,12 @@ class TransformerEncoder(Encoder):
             if inner_layer > (layers := len(self._blocks())):
                 raise InputError(f"inner_layer is {inner_layer}, and the encoder has {layers}")
             self.size += self.state_size
+        self._prepare_training(train_words, frozen_layers, adapter_rank, dropout)
 
-        words.requires_grad_(train_words)
+    def _prepare_training(
+        self, train_words: bool, frozen_layers: int, adapter_rank: int | None, dropout: float | None
+    ) -> None:
+        self.network.get_input_embeddings().requires_grad_(train_words)
         if adapter_rank:
             self.network.requires_grad_(False)
             add_adapter(self._blocks()[frozen_layers:], adapter_rank)
@@ -140,16 +143,17 @@ class TransformerEncoder(Encoder):
         skips_prompt = self.prompt and not self.source.usage.pool_prompt
         return len(reader.opening) + reader.room - reader.text_room if skips_prompt else 0
 
-    def _new_markers(self, words: nn.Embedding) -> nn.Embedding:
+    def _new_markers(self) -> nn.Embedding:
         """The markers' embedding table. Row 0 stands for "no marker", and is unused."""
         kinds = list(_MARKER_SEEDS[: 2 if self.settings["alike_markers"] else None])
         seeds = self.source.tokenizer.encode_batch(kinds, add_special_tokens=False)
         ids = torch.tensor([0, *(seed.ids[-1] for seed in seeds)])
-        return nn.Embedding.from_pretrained(words(ids).detach(), freeze=False)
+        vectors = self.network.get_input_embeddings()(ids)
+        return nn.Embedding.from_pretrained(vectors.detach(), freeze=False)
 
     def _blocks(self) -> nn.ModuleList:
-        stacks = [module for module in self.network.modules() if isinstance(module, nn.ModuleList)]
-        return max(stacks, key=len, default=nn.ModuleList())
+        lists = [module for module in self.network.modules() if isinstance(module, nn.ModuleList)]
+        return max(lists, key=len, default=nn.ModuleList())
 
     def layer_groups(self) -> dict[str, list[nn.Parameter]]:
         """Four groups: the lower, middle and upper third of the layers, and all other weights."""

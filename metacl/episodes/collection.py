@@ -4,11 +4,10 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 import numpy as np
-import torch
 
 from metacl.data.corpus import Corpus
 from metacl.data.tasks import Task
-from metacl.episodes.corpus_samplers import check_episode_size, episode_rows
+from metacl.episodes.corpus_samplers import EpisodeSampler
 from metacl.episodes.curriculum import Stage
 from metacl.episodes.episode import Episode
 from metacl.episodes.randomness import Randomness
@@ -56,17 +55,19 @@ class CollectionSampler(Sampler):
         episodes: int | None = None,
     ) -> None:
         super().__init__(seed, ways, episodes)
-        check_episode_size(shots, queries, max_queries, none_rate)
         if max_texts and max_texts < (needed := 2 * (max(shots) + 1)):
             raise InputError(
                 f"an episode of {max(shots)} shots needs {needed} texts, and the limit is "
                 f"{max_texts}; raise episodes.max_texts"
             )
-        self.queries, self.max_queries, self.max_texts = queries, max_queries, max_texts
-        self.none_rate, self.fill = none_rate, fill
+        self.max_texts, self.fill = max_texts, fill
         self.tasks = sorted(usable_tasks(tasks, shots), key=lambda task: task.name)
-        self.shots = [possible_shots(task, shots) for task in self.tasks]
-        self.pools = [make_pool(task.corpus) for task in self.tasks]
+        self._samplers: list[list[EpisodeSampler]] = []  # for each task, one for each of its shots
+        for task in self.tasks:
+            rate = none_rate if len(task.corpus.classes) > 2 else 0.0
+            settings = queries, max_queries, seed, make_pool(task.corpus), rate
+            own_shots = possible_shots(task, shots)
+            self._samplers.append([EpisodeSampler(task.corpus, k, *settings) for k in own_shots])
         siblings = Counter(task.source for task in self.tasks)
         weights = np.array([t.weight / siblings[t.source] ** source_balance for t in self.tasks])
         if not weights.any():
@@ -80,13 +81,13 @@ class CollectionSampler(Sampler):
     def _episode(self, stage: Stage, random: Randomness) -> Episode:
         point = random.uniform().item() * self._weights_so_far[-1]
         number = int(self._weights_so_far.searchsorted(point, side="right"))
-        task, choices = self.tasks[number], self.shots[number]
-        corpus, shots = task.corpus, int(choices[random.below(len(choices)).item()])
+        task, samplers = self.tasks[number], self._samplers[number]
+        sampler = samplers[random.below(len(samplers)).item()]
+        corpus, shots, queries = task.corpus, sampler.shots, sampler.queries
         candidates = usable_classes(corpus, shots)
-        none_rate = self.none_rate if len(corpus.classes) > 2 else 0.0
 
-        ways, queries = min(stage.ways or len(candidates), len(candidates)), self.queries
-        if none_rate:
+        ways = min(stage.ways or len(candidates), len(candidates))
+        if sampler.none_rate:
             ways = min(ways, len(corpus.classes) - 1)
         if self.max_texts:
             ways = max(2, min(ways, self.max_texts // (shots + queries)))
@@ -95,20 +96,9 @@ class CollectionSampler(Sampler):
         class_ids = candidates[random.permutation(len(candidates))[:, :ways]]
         queries = min(queries, int(corpus.sizes[class_ids].min()) - shots)
 
-        sizes = shots, queries, self.max_queries, none_rate
-        rows, labels = episode_rows(corpus, class_ids, *sizes, random)
-        (texts,) = self.pools[number].texts(rows, stage.temperature, random)
-        return Episode(
-            texts,
-            torch.from_numpy(labels[0]),
-            rows[0],
-            class_ids[0],
-            corpus,
-            shots,
-            task=task.name,
-            definition=task.definition,
-            none_queries=int((labels == ways).sum()),
-        )
+        (episode,) = sampler.of_classes(class_ids, queries, stage, random)
+        episode.task, episode.definition = task.name, task.definition
+        return episode
 
 
 def usable_classes(corpus: Corpus, shots: int) -> np.ndarray:

@@ -1,6 +1,5 @@
 """The samplers of one corpus. Each draws many tasks at once, with array operations only."""
 
-from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -36,11 +35,15 @@ class CorpusSampler(Sampler):
 class EpisodeSampler(CorpusSampler):
     """C-way K-shot episodes, whose queries come in random order.
 
+    Iterate over it, alone or in a `DataLoader`. `sampler[n]` is episode N, which depends only on
+    the seed, N and the data's content.
+
     Args:
         corpus: a `Corpus`, or any data set of (input, label) pairs.
-        shots: K.
+        shots: K, the examples of each class.
         queries: the queries of each class.
         max_queries: keep a random choice of this many of an episode's queries.
+        seed: decides the episodes.
         pool: gives augmented forms of the texts.
         none_rate: add queries from other classes, at the end, until they make about this share.
         ways: C in an iteration; by default all the classes.
@@ -60,7 +63,12 @@ class EpisodeSampler(CorpusSampler):
         ways: int | None = None,
         episodes: int | None = None,
     ) -> None:
-        check_episode_size([shots], queries, max_queries, none_rate)
+        require_count("shots", shots, 0)
+        require_count("queries", queries, 1)
+        if max_queries is not None:
+            require_count("max_queries", max_queries, 1)
+        if not 0 <= none_rate < 1:
+            raise InputError(f"none_rate must be at least 0 and below 1, not {none_rate!r}")
         super().__init__(corpus, seed, pool, ways=ways, episodes=episodes)
         self.shots, self.queries, self.max_queries = shots, queries, max_queries
         self.none_rate = none_rate
@@ -84,57 +92,37 @@ class EpisodeSampler(CorpusSampler):
     def tasks_at(self, stage: Stage, first: int, count: int) -> list[Episode]:
         self.check(stage, "an episode")
         random, classes = Randomness(self.seed, first, count), self.corpus.content_order.classes
-        ways = stage.ways or len(classes)
-        class_ids = classes[random.distinct(np.full(count, len(classes)), ways)]
-        sizes = self.shots, self.queries, self.max_queries, self.none_rate
-        rows, labels = episode_rows(self.corpus, class_ids, *sizes, random)
+        chosen = random.distinct(np.full(count, len(classes)), stage.ways or len(classes))
+        return self.of_classes(classes[chosen], self.queries, stage, random)
+
+    def of_classes(
+        self, class_ids: np.ndarray, queries: int, stage: Stage, random: Randomness
+    ) -> list[Episode]:
+        """An episode for each row of `class_ids` [episodes, C], with `queries` of each class."""
+        (count, ways), corpus, shots = class_ids.shape, self.corpus, self.shots
+        nth = random.distinct(corpus.sizes[class_ids], shots + queries)
+        by_class = corpus.content_order.rows_of(class_ids[..., None], nth)
+        support = by_class[..., :shots].reshape(count, ways * shots)
+        candidates = by_class[..., shots:].reshape(count, ways * queries)
+        asked = random.permutation(ways * queries)[:, : self.max_queries]
+        rows = np.hstack([support, np.take_along_axis(candidates, asked, 1)])
+        labels = np.hstack([np.tile(np.arange(ways).repeat(shots), (count, 1)), asked // queries])
+        if extra := none_count(asked.shape[1], self.none_rate):
+            rows = np.hstack([rows, self._rows_outside(class_ids, extra, random)])
+            labels = np.hstack([labels, np.full((count, extra), ways)])
         texts = self.pool.texts(rows, stage.temperature, random)
         parts = zip(texts, torch.from_numpy(labels), rows, class_ids, strict=True)
-        extra = int((labels[:1] == ways).sum())
-        return [Episode(*part, self.corpus, self.shots, none_queries=extra) for part in parts]
+        return [Episode(*part, corpus, shots, none_queries=extra) for part in parts]
 
-
-def episode_rows(
-    corpus: Corpus,
-    class_ids: np.ndarray,
-    shots: int,
-    queries: int,
-    max_queries: int | None,
-    none_rate: float,
-    random: Randomness,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Episodes' classes [episodes, C] -> their rows and labels, each [episodes, C * K + Q]."""
-    count, ways = class_ids.shape
-    order = corpus.content_order
-    nth = random.distinct(corpus.sizes[class_ids], shots + queries)
-    by_class = order.rows_of(class_ids[..., None], nth)
-    support = by_class[..., :shots].reshape(count, ways * shots)
-    candidates = by_class[..., shots:].reshape(count, ways * queries)
-    asked = random.permutation(ways * queries)[:, :max_queries]
-    rows = [support, candidates[np.arange(count)[:, None], asked]]
-    labels = [np.tile(np.arange(ways).repeat(shots), (count, 1)), asked // queries]
-
-    if extra := none_count(asked.shape[1], none_rate):
+    def _rows_outside(self, class_ids: np.ndarray, count: int, random: Randomness) -> np.ndarray:
+        """[episodes, count] rows of classes that each episode lacks."""
+        order = self.corpus.content_order
         # Draw a place among the other classes, and step over each of the episode's own.
-        places = random.below(len(corpus.classes) - ways, extra)
+        places = random.below(len(order.classes) - class_ids.shape[1], count)
         for taken in np.sort(order.classes.argsort()[class_ids]).T:
             places += places >= taken[:, None]
         others = order.classes[places]
-        rows.append(order.rows_of(others, random.below(corpus.sizes[others], extra)))
-        labels.append(np.full((count, extra), ways))
-    return np.concatenate(rows, 1), np.concatenate(labels, 1)
-
-
-def check_episode_size(
-    shots: Sequence[int], queries: int, max_queries: int | None, none_rate: float
-) -> None:
-    for choice in shots:
-        require_count("shots", choice, 0)
-    require_count("queries", queries, 1)
-    if max_queries is not None:
-        require_count("max_queries", max_queries, 1)
-    if not 0 <= none_rate < 1:
-        raise InputError(f"none_rate must be at least 0 and below 1, not {none_rate!r}")
+        return order.rows_of(others, random.below(self.corpus.sizes[others], count))
 
 
 class TripletSampler(CorpusSampler):

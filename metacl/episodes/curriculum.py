@@ -17,7 +17,13 @@ _STEPS_PER_RANDOM_STAGE = 50
 
 @dataclass(frozen=True)
 class Stage:
-    """`ways` classes a task (None: all), an augmentation `temperature`, and a relative `length`."""
+    """One stage of a `Curriculum`.
+
+    Attributes:
+        ways: the classes in each task; None for all of them.
+        temperature: how much the texts are augmented, from 0 to 1.
+        length: its share of the steps, relative to the other stages'.
+    """
 
     ways: int | None = None
     temperature: float = 0.0
@@ -75,8 +81,9 @@ def make_stages(
 class Curriculum:
     """Walks through the stages in `steps` updates.
 
-    Stages share the steps by their lengths. With `patience`, a stage instead lasts until that many
-    validations in a row have not lowered its best loss.
+    Iterating over it gives each step's stage, for a sampler's `draw`. Stages share the steps by
+    their lengths. With `patience`, a stage instead lasts until that many validations in a row have
+    not lowered its best loss; tell it each with `observe`.
     """
 
     def __init__(self, stages: Sequence[Stage], steps: int, patience: int | None = None) -> None:

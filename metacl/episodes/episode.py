@@ -127,6 +127,7 @@ class Episode(Batch):
 
     @property
     def support(self) -> list[str]:
+        """The C * K examples."""
         return self.texts[: self.ways * self.shots]
 
     @property

@@ -2,7 +2,6 @@
 
 from metacl.learners.blend.gated import GatedBlend
 from metacl.learners.blend.leave_one_out import LeaveOneOutRidge
-from metacl.learners.blend.prototype_bank import PrototypeBank
 from metacl.learners.contract import check_learner
 from metacl.learners.cross_entropy import SoftmaxNetwork
 from metacl.learners.gradient.anil import ANIL
@@ -62,7 +61,6 @@ __all__ = [
     "MetricLearner",
     "Outcome",
     "ProtoMAML",
-    "PrototypeBank",
     "Prototypical",
     "Reptile",
     "RidgeRegression",

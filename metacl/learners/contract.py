@@ -16,6 +16,7 @@ from metacl.learners.autograd import with_gradients_if_needed
 from metacl.learners.learner import MetricLearner, Outcome
 from metacl.learners.scoring import episode_logits
 from metacl.learners.support import condition
+from metacl.rates.functional import differentiable
 from metacl.rates.groups import layer_groups
 
 # Another order or batch changes the rounding. Logits may differ by this share of the largest one.
@@ -35,7 +36,9 @@ def check_learner(
     their order or their labels.
 
     Args:
+        build: makes a new, untrained learner each time that it is called.
         corpus: a `Corpus` or any labelled data set, with 3 classes of `shots + 2` texts.
+        shots: the examples of each class in the episodes.
         none_rate: also give queries that belong to none of the classes, which takes a fourth class.
     """
     learner = build()
@@ -68,11 +71,11 @@ def check_learner(
 
 def _check_training(learner: nn.Module, episode: Episode) -> None:
     learner.zero_grad()
-    problem = none_problem(learner, episode)
-    _expect(problem is None, str(problem))
+    if problem := none_problem(learner, episode):
+        raise AssertionError(f"a learner must {problem}")
     outcome = learner(episode)
-    problem = outcome_problem(outcome, episode)
-    _expect(problem is None, str(problem))
+    if problem := outcome_problem(outcome, episode):
+        raise AssertionError(f"a learner must {problem}")
     _expect(bool(outcome.loss.isfinite()), "give a finite loss")
     _expect(outcome.loss.requires_grad, "give a loss that has a gradient")
     outcome.loss.backward()
@@ -87,6 +90,8 @@ def _comparisons(
     logits, episode = _logits_of(learner), episodes[0]
     expected = logits(episode)
     yield "give the same logits twice in evaluation mode", lambda: logits(episode), expected
+    rule = "give the same logits without gradients, as in a test, as with them"
+    yield rule, lambda: differentiable()(logits)(episode), expected
     rule = "keep all that it has learned in its state_dict"
     yield rule, lambda: _logits_of(twin)(episode), expected
     yield from _without_answers(logits, episode, expected)

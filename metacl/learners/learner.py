@@ -51,7 +51,11 @@ def _keeping_arguments(init: Callable[..., None]) -> Callable[..., None]:
 class Learner(nn.Module):
     """An optional base class: any module whose `forward` returns an `Outcome` is a learner.
 
-    It may also define `layer_groups()`, which maps names to lists of parameters.
+    It may also define `layer_groups()`, which maps names to lists of parameters. One that adapts
+    may define `before_adaptation(episode)`, which gives the queries' logits [Q, C] without doing so.
+
+    Args:
+        encoder: a module from N texts to embeddings [N, D].
 
     Attributes:
         tasks: the kinds of task that it trains on.
@@ -84,7 +88,7 @@ class Learner(nn.Module):
 class MetricLearner(Learner):
     """A learner that embeds each text alone and then compares embeddings.
 
-    Meta-testing relies on that: it embeds each text once and scores many episodes at a time.
+    A subclass writes `score`. Tests call that and not `forward`, so that they embed each text once.
 
     Attributes:
         uses_descriptions: whether `score` is given the classes' embedded descriptions.
@@ -108,7 +112,7 @@ class MetricLearner(Learner):
         return self.encoder(texts)
 
     def score(self, support: Tensor, queries: Tensor, described: Tensor | None = None) -> Tensor:
-        """Support [C, K, D], queries [Q, D] and descriptions [C, D] -> logits [Q, C]."""
+        """Support [C, K, D], queries [Q, D] and descriptions [C, D] or None -> logits [Q, C]."""
         raise NotImplementedError
 
     def score_unequal(

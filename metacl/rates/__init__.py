@@ -5,7 +5,7 @@ proposes each window's rates, and a guard undoes a window that diverged.
 """
 
 from metacl.rates.difficulty import TaskDifficulty
-from metacl.rates.inner import InnerRates
+from metacl.rates.inner.inner_rates import InnerRates
 from metacl.rates.learned import LearnedRates
 from metacl.rates.windowed import FixedRates, WindowedOptimizer
 

@@ -19,8 +19,12 @@ class TaskDifficulty(nn.Module):
     later coefficient. The coefficient is 1 until two tasks differ, and for a task that has no pair
     to measure.
 
+    Call it with a task's embeddings and labels, and pass the result to `LearnedRates.step`.
+
     Args:
         test_ways: C', the class count at test time. None leaves the class count out.
+        gamma: how much each class beyond C' adds to a task's difficulty.
+        beta: the lowest coefficient.
 
     Attributes:
         extremes: [2, 32] the highest eases so far, and the lowest ones negated, both descending.

@@ -39,7 +39,7 @@ def layer_groups(model: nn.Module) -> Groups:
 
     The groups come from the model's own `layer_groups()`, if it has one. A wrapper has those of the
     module inside, and a Hugging Face model has one for each layer. Otherwise each child module is a
-    group, and a metacl encoder is split into its own groups.
+    group, but a metacl encoder or a wrapper is split into its own groups.
     """
     placed: set[nn.Parameter] = set()
     groups: Groups = {}
@@ -54,7 +54,7 @@ def layer_groups(model: nn.Module) -> Groups:
 def _named_parts(model: nn.Module) -> Iterator[tuple[str, Iterable[nn.Parameter]]]:
     if hasattr(type(model), "layer_groups"):
         yield from model.layer_groups().items()  # type: ignore[operator]
-    elif (wrapped := _wrapped(model)) is not None:
+    elif (wrapped := unwrapped(model)) is not model:
         # MetaSGD learns a tensor of rates for each weight, which joins that weight's layer.
         own_rates = dict(zip(wrapped.parameters(), getattr(model, "lrs", ()), strict=False))
         for name, weights in layer_groups(wrapped).items():
@@ -63,23 +63,27 @@ def _named_parts(model: nn.Module) -> Iterator[tuple[str, Iterable[nn.Parameter]
         yield from ((name, layer.parameters()) for name, layer in _layers(model))
     else:
         for name, child in model.named_children():
-            is_split = isinstance(child, Encoder)
-            yield from layer_groups(child).items() if is_split else [(name, child.parameters())]
+            if isinstance(child, Encoder):
+                yield from layer_groups(child).items()
+            elif unwrapped(child) is not child and len(layers := layer_groups(child)) > 1:
+                yield from ((f"{name}.{layer}", weights) for layer, weights in layers.items())
+            else:
+                yield name, child.parameters()
 
 
-def _wrapped(model: nn.Module) -> nn.Module | None:
-    """The module inside a wrapper of learn2learn's, of data parallelism or of `torch.compile`."""
+def unwrapped(model: nn.Module) -> nn.Module:
+    """The model without its wrapper, if it has learn2learn's, a parallel one or a compiled one."""
     packages = {kind.__module__.partition(".")[0] for kind in type(model).__mro__}
     is_parallel = isinstance(model, nn.DataParallel | nn.parallel.DistributedDataParallel)
-    children = dict(model.named_children())
-    return children.get("module" if is_parallel or "learn2learn" in packages else "_orig_mod")
+    name = "module" if is_parallel or "learn2learn" in packages else "_orig_mod"
+    return dict(model.named_children()).get(name, model)
 
 
 def _layers(module: nn.Module, prefix: str = "") -> Iterator[tuple[str, nn.Module]]:
-    """Each block of a stack, and each whole part outside the stacks, such as the embeddings."""
+    """Each block of a list of layers, and each whole part outside those, such as the embeddings."""
     for name, child in module.named_children():
-        has_stack = any(isinstance(part, nn.ModuleList) for part in child.modules())
-        if has_stack and not isinstance(module, nn.ModuleList):
+        has_blocks = any(isinstance(part, nn.ModuleList) for part in child.modules())
+        if has_blocks and not isinstance(module, nn.ModuleList):
             yield from _layers(child, f"{prefix}{name}.")
         else:
             yield prefix + name, child

@@ -51,26 +51,11 @@ def fetch(file: PublicFile, data_dir: Path | None, *local_names: str) -> Path:
     if file.url is None:
         raise InputError(f"{file.path} is missing and has no download address; {advice}")
 
-    import pooch
-
     target = cache_dir() / "downloads" / file.path
     target.parent.mkdir(parents=True, exist_ok=True)
     try:
         with FileLock(f"{target}.lock"):
-            # Without a published checksum, record that of the first download, to detect later
-            # damage.
-            first = Path(f"{target}.sha256")
-            if target.exists() and (
-                not _starts_right(target, file.url)
-                or (first.exists() and not file.checksum and first.read_text() != sha256_of(target))
-            ):
-                target.unlink()
-            is_new = not target.exists()
-            pooch.retrieve(
-                file.url, file.checksum, target.name, target.parent, downloader=_download
-            )
-            if is_new and not file.checksum:
-                write_text(first, sha256_of(target))
+            _download_unless_whole(file.url, file.checksum, target)
     except InputError as error:
         raise InputError(f"{error}; {advice}") from error
     except OSError as error:
@@ -97,6 +82,21 @@ def opened(place: Path, member: str) -> Iterator[Any]:
     else:
         with gzip.open(place) if place.suffix == ".gz" else place.open("rb") as file:
             yield file
+
+
+def _download_unless_whole(url: str, checksum: str | None, target: Path) -> None:
+    """Without a published checksum, that of the first download is kept, to detect later damage."""
+    import pooch
+
+    first = Path(f"{target}.sha256")
+    if target.exists():
+        is_damaged = not checksum and first.exists() and first.read_text() != sha256_of(target)
+        if is_damaged or not _starts_right(target, url):
+            target.unlink()
+    is_new = not target.exists()
+    pooch.retrieve(url, checksum, target.name, target.parent, downloader=_download)
+    if is_new and not checksum:
+        write_text(first, sha256_of(target))
 
 
 def _download(url: str, draft: str, _: Any) -> None:

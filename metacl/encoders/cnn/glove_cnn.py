@@ -169,17 +169,21 @@ class GloveCNN(Encoder):
             inputs = torch.cat([inputs, self.positions(features[..., 1:]).flatten(-2)], -1)
         return self.dropout(inputs)
 
-    def adaptable(self, *groups: Sequence[str]) -> tuple[dict[str, Tensor], list[Any]]:
-        """Like the base method, but with only the word vectors that these texts use."""
-        weights, _ = super().adaptable()
+    def with_used_words(
+        self, weights: dict[str, Tensor], groups: list[Sequence[str]]
+    ) -> tuple[dict[str, Tensor], list[Tokens]]:
+        """The weights with only the word vectors that these texts use, and the texts' tokens in it.
+
+        An inner loop copies every weight in every step, and the whole table is far too large.
+        """
         batches = [self.tokenise(group) for group in groups]
-        if "words.weight" in weights:
-            words = [batch.features[..., 0] for batch in batches]
-            used, local = torch.cat([ids.flatten() for ids in words]).unique(return_inverse=True)
-            for ids, part in zip(words, local.split([ids.numel() for ids in words]), strict=True):
-                ids.copy_(part.view_as(ids))
-            weights["words.weight"] = self.words(used)
-        return weights, batches
+        if "words.weight" not in weights:
+            return weights, batches
+        words = [batch.features[..., 0] for batch in batches]
+        used, local = torch.cat([ids.flatten() for ids in words]).unique(return_inverse=True)
+        for ids, part in zip(words, local.split([ids.numel() for ids in words]), strict=True):
+            ids.copy_(part.view_as(ids))
+        return weights | {"words.weight": self.words(used)}, batches
 
     def save_assets(self, folder: Path) -> None:
         if self.tokenizer:

@@ -9,9 +9,9 @@ from torch import Tensor, nn
 from metacl.episodes import Episode
 from metacl.learners.gradient.objectives import HEAD, Gradients, Objective, Weights
 from metacl.learners.learner import Learner, Outcome
+from metacl.rates import InnerRates
 from metacl.rates.functional import differentiable
 from metacl.rates.groups import layer_groups
-from metacl.rates.inner import InnerRates
 
 RatesName = Literal["fixed", "learned", "paper"]
 Rates = Sequence[float | Tensor]

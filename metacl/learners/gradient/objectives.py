@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from metacl.encoders import Encoder
+from metacl.encoders import GloveCNN
 from metacl.episodes import Episode
 from metacl.learners.gradient.checkpointing import refusing_checkpoints
 from metacl.learners.learner import Outcome
@@ -75,15 +75,11 @@ class LinearHeadObjective:
     ) -> None:
         self._encoder, self._episode, self._scale = encoder, episode, scale
         self._second_order, self._make_head = second_order, make_head
-        # `Encoder.adaptable` takes all the weights of any module, such as a user's own encoder.
-        adaptable: Any = Encoder.adaptable
-        if adapts == "used":
-            adaptable = getattr(type(encoder), "adaptable", adaptable)
-        texts = episode.support, episode.queries
-        named: dict[str, Tensor] = {}
-        if adapts != "none":
-            named, texts = adaptable(encoder, *texts)
-        self._support, self._queries = texts
+        named = {} if adapts == "none" else _trainable(encoder)
+        inputs: list[Any] = [episode.support, episode.queries]
+        if adapts == "used" and isinstance(encoder, GloveCNN):
+            named, inputs = encoder.with_used_words(named, inputs)
+        self._support, self._queries = inputs
         self.names = [*named, HEAD, HEAD]
         self.features = self._embed([*named.values()], self._support)
         self.start = [*named.values(), *make_head(self.features, episode.ways)]
@@ -119,7 +115,7 @@ class LearnerObjective:
 
     def __init__(self, learner: nn.Module, episode: Episode, second_order: bool) -> None:
         self._learner, self._episode, self._second_order = learner, episode, second_order
-        named = {name: w for name, w in learner.named_parameters() if w.requires_grad}
+        named = _trainable(learner)
         self.names = list(named)
         self.start: Weights = list(named.values())
         size = len(episode.support)
@@ -147,3 +143,7 @@ class LearnerObjective:
 
     def _run(self, weights: Weights, episode: Episode) -> Outcome:
         return call_with(self._learner, dict(zip(self.names, weights, strict=True)), episode)
+
+
+def _trainable(module: nn.Module) -> dict[str, Tensor]:
+    return {name: weight for name, weight in module.named_parameters() if weight.requires_grad}

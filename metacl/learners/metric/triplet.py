@@ -33,7 +33,6 @@ class TripletNetwork(MetricLearner):
 
     tasks = (Episode, TripletEpisode)
     scores_classes_apart = True
-    scores_stacked_episodes = True
 
     def __init__(
         self,
@@ -52,6 +51,7 @@ class TripletNetwork(MetricLearner):
         self.output = nn.Linear(hidden, size)
         self.margin = margin
         self.distance = DISTANCES[distance] if isinstance(distance, str) else distance
+        self.scores_stacked_episodes = isinstance(distance, str)  # a user's may take only matrices
         self.miner = MINERS[miner] if isinstance(miner, str) else miner
 
     def embed(self, texts: Sequence[str]) -> Tensor:

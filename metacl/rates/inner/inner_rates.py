@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from metacl.errors import InputError, unknown
 from metacl.rates.difficulty import TaskDifficulty
-from metacl.rates.groups import param_groups
+from metacl.rates.groups import param_groups, unwrapped
 from metacl.rates.inner.libraries import higher_step, learn2learn_step
 
 # Adam moves a parameter by about its rate in each update. This gain turns a usual rate, such as
@@ -197,8 +197,7 @@ def _layers(model: nn.Module | Sequence[str]) -> tuple[list[str], list[int]]:
         if isinstance(model, str) or not all(isinstance(name, str) for name in model):
             raise InputError("give InnerRates the module to adapt, or a list of its layers' names")
         return list(model), []
-    if hasattr(type(model), "adapt") and hasattr(model, "module"):
-        model = model.module  # type: ignore[assignment]
+    model = unwrapped(model)
     groups = param_groups(model)
     layer = {weight: number for number, group in enumerate(groups) for weight in group["params"]}
     # A frozen weight has no gradient, so it does not matter which layer's rate it is given.

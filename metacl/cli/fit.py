@@ -74,10 +74,10 @@ def fit(
     device: Device = "auto",
 ) -> None:
     """Fit a classifier to a file with a few examples of each class, or to the classes' names."""
-    from metacl.tables.class_lists import read_classes, read_descriptions
     from metacl.labels import NOT_LABELLED, label_space_for
     from metacl.outputs import ModelOutput
     from metacl.tables import read_rows, read_texts
+    from metacl.tables.class_lists import read_classes, read_descriptions
 
     if not (train or classes):
         raise InputError("give a file of examples, or --classes to fit from names alone")

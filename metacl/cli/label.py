@@ -31,10 +31,10 @@ def suggest(
 ) -> None:
     """Write the rows that are most worth labelling, with their columns and one for the label."""
     from metacl import labelling
-    from metacl.tables.class_lists import read_classes
     from metacl.labelling.text_pool import Pool
     from metacl.outputs import LabelsElsewhere, TableOutput
     from metacl.prediction import Predictor
+    from metacl.tables.class_lists import read_classes
 
     if model and encoder:
         raise InputError("give --model or --encoder, not both")
@@ -84,13 +84,13 @@ def label(
     require("metacl.serving", "serve")
 
     from metacl import serving
-    from metacl.tables.class_lists import read_classes
     from metacl.labelling.page.label_store import open_store
     from metacl.labelling.text_pool import Pool
     from metacl.labels import label_space_for
     from metacl.outputs import ModelOutput
     from metacl.store import is_model
     from metacl.store.places import is_zip
+    from metacl.tables.class_lists import read_classes
 
     if is_zip(output) or output.parts[:1] == ("hf:",):
         raise InputError("-o must be a folder; `metacl share` can copy the model elsewhere later")

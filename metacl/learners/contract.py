@@ -109,8 +109,8 @@ def _comparisons(
 
 def _without_answers(logits: Logits, episode: Episode, expected: Tensor) -> Iterator[Comparison]:
     """The episode, with each thing changed from which a query's class could be read."""
-    labels, queries = episode.labels.clone(), slice(len(episode.support), episode.known)
-    labels[queries] = (labels[queries] + 1) % episode.ways
+    labels = episode.labels.clone()
+    labels[len(episode.support) : episode.known] = 0
     rule = "not read the queries' labels for its logits"
     yield rule, lambda: logits(replace(episode, labels=labels)), expected
     rule = 'not read which queries are "none" for its logits'

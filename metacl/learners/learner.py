@@ -52,7 +52,7 @@ class Learner(nn.Module):
     """An optional base class: any module whose `forward` returns an `Outcome` is a learner.
 
     It may also define `layer_groups()`, which maps names to lists of parameters. One that adapts
-    may define `before_adaptation(episode)`, which gives the queries' logits [Q, C] without doing so.
+    may define `before_adaptation(episode)`, for the queries' logits [Q, C] before it does.
 
     Args:
         encoder: a module from N texts to embeddings [N, D].

@@ -74,24 +74,19 @@ class LearnedRates(WindowedOptimizer):
         total_steps: int | None = None,
         weight_decay: float = 0.0,
     ) -> None:
-        _check_choice("mode", mode, Mode)
-        _check_choice("gradient", gradient, Gradient)
-        restarts, exact = mode == "restart", gradient == "exact"
-        if policy is None:
-            policy = "bounded" if total_steps and not (restarts or exact) else "paper"
-        _check_choice("policy", policy, PolicyName)
+        policy = _checked_policy(policy, mode, gradient, total_steps)
         if policy == "bounded":
-            if restarts or exact:
-                raise InputError("restarts and exact hypergradients belong to the paper policy")
             if window < 2:
                 raise InputError("the bounded policy needs windows of at least two updates")
             update, initial = update or "adam", _LOW_RATE if initial is None else initial
-        update = update or "sgd"
+        exact = gradient == "exact"
         if exact and (weight_decay or not isinstance(model, nn.Module)):
             raise InputError("exact hypergradients need a module, and no weight decay")
         # An exact replay must repeat the real updates, and higher has no sparse Adam. So exact
         # hypergradients turn sparse updates off.
-        super().__init__(model, update, initial, window, total_steps, weight_decay, not exact)
+        super().__init__(
+            model, update or "sgd", initial, window, total_steps, weight_decay, not exact
+        )
         if any(group["maximize"] for group in self.param_groups):
             raise InputError("learned rates lower a loss; negate it instead of setting maximize")
         if not ((self.rates > 0) & (self.rates < 1)).all():
@@ -105,12 +100,23 @@ class LearnedRates(WindowedOptimizer):
             if exact and isinstance(model, nn.Module):
                 unroller = partial(Unroller, model, self.optimizer.dense)
             meta_learner = MetaLearner(self.rates, hidden, meta_rate)
-            self.policy = PaperPolicy(meta_learner, warmup, restarts, unroller)
+            self.policy = PaperPolicy(meta_learner, warmup, mode == "restart", unroller)
 
     @property
     def hypergradient(self) -> Tensor:
         """[T, groups] the derivative of the latest window's summed loss by each log rate."""
         return self.policy.hypergradient
+
+
+def _checked_policy(policy: str | None, mode: str, gradient: str, total_steps: int | None) -> str:
+    _check_choice("mode", mode, Mode)
+    _check_choice("gradient", gradient, Gradient)
+    needs_paper = mode == "restart" or gradient == "exact"
+    policy = policy or ("bounded" if total_steps and not needs_paper else "paper")
+    _check_choice("policy", policy, PolicyName)
+    if policy == "bounded" and needs_paper:
+        raise InputError("restarts and exact hypergradients belong to the paper policy")
+    return policy
 
 
 def _check_choice(what: str, value: str, choices: object) -> None:

@@ -28,20 +28,24 @@ _SETTINGS |= {"momentum", "dampening", "nesterov", "alpha", "centered", "rho"}
 
 
 def initial_rates(
-    kind: str, initial: float | Sequence[float] | None, groups: Sequence[str]
+    kind: str, initial: float | Sequence[float] | None, groups: ParamGroups
 ) -> list[float]:
-    """One rate for each group. SGD's default is the paper's: evenly from 7e-3 down to 4e-3."""
+    """One rate for each group. SGD's default is the paper's: evenly from 7e-3 down to 4e-3.
+
+    A group's own `lr` comes first, and is taken out of it. One of 0 stays, and freezes the group.
+    """
     if kind not in _KINDS:
         raise unknown("optimiser", kind, _KINDS)
     if initial is None:
         initial = _KINDS[kind][2] or np.linspace(7e-3, 4e-3, len(groups)).tolist()
     rates = list(initial) if isinstance(initial, Sequence) else [initial] * len(groups)
     if len(rates) != len(groups):
+        names = ", ".join(group["name"] for group in groups)
         raise InputError(
-            f"there are {len(rates)} initial rates for {len(groups)} layer groups: "
-            + ", ".join(groups)
+            f"there are {len(rates)} initial rates for {len(groups)} layer groups: {names}"
         )
-    return rates
+    pairs = zip(groups, rates, strict=True)
+    return [float(group.pop("lr") if group.get("lr") else rate) for group, rate in pairs]
 
 
 class GroupedOptimizer:

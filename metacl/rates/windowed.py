@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from metacl.errors import InputError, warn
 from metacl.rates.groups import Groups, Trainable, param_groups
 from metacl.rates.guard import Guard
-from metacl.rates.inner.adam import InnerRatesAdam
+from metacl.rates.inner.adam import split_off_inner_rates
 from metacl.rates.optimizers import GroupedOptimizer, OptimizerName, initial_rates
 from metacl.rates.policies.hypergradients import slopes
 from metacl.rates.policies.policy import FixedPolicy, Policy
@@ -52,20 +52,14 @@ class WindowedOptimizer(torch.optim.Optimizer):
             raise InputError(f"weight_decay cannot be negative, as {weight_decay} is")
         self.update, self.window, self.total_steps = update, window, total_steps
         module = model if isinstance(model, nn.Module) else None
-        self._inner = InnerRatesAdam(module)
-        groups = self._inner.others(param_groups(model))
+        groups, self._inner = split_off_inner_rates(param_groups(model), module)
         if weight_decay:
             groups = [{"weight_decay": weight_decay} | group for group in groups]
         self.groups: Groups = {group["name"]: group["params"] for group in groups}
         self.weights = [weight for weights in self.groups.values() for weight in weights]
         self.weights += self._inner.weights
-        rates = initial_rates(update, initial, list(self.groups))
-        for number, group in enumerate(groups):
-            # A group's own `lr` becomes its initial rate. An `lr` of 0 stays, which freezes the
-            # group.
-            if group.get("lr"):
-                rates[number] = float(group.pop("lr"))
-        self.rates = torch.tensor([float(rate) for rate in rates], device=self.weights[0].device)
+        rates = initial_rates(update, initial, groups)
+        self.rates = torch.tensor(rates, device=self.weights[0].device)
         self.optimizer = GroupedOptimizer(update, groups, module if allow_sparse else None)
         super().__init__(groups, {"lr": 1.0} | self.optimizer.defaults)
         self.optimizer.keep_moments_in(self.state)
@@ -119,10 +113,9 @@ class WindowedOptimizer(torch.optim.Optimizer):
             with torch.enable_grad():
                 loss = closure()
         self.rates = self._plan[len(window)] * self._decay()
-        rates = self.rates * coefficient
+        rates = (self.rates * coefficient).detach()
         if set(multipliers) != {1}:
             rates = rates * rates.new_tensor(multipliers)
-        rates = rates.detach()
 
         # Clipping would change what SGD's rates mean, and the paper's policy stays as published.
         if self.update != "sgd" and self.policy.name != "paper":
@@ -136,6 +129,10 @@ class WindowedOptimizer(torch.optim.Optimizer):
         self.optimizer.step(rates, self.param_groups)
         self._inner.step(self._decay() * coefficient * max(multipliers))
         self.steps += 1
+        self._close_if_due(window)
+        return loss
+
+    def _close_if_due(self, window: Window) -> None:
         if self.steps == self.total_steps:
             self.close_window()
         elif len(window) == self.window and self.closes_own_windows:
@@ -143,7 +140,6 @@ class WindowedOptimizer(torch.optim.Optimizer):
             # Restart now: the caller's `zero_grad` may come after the next forward pass.
             if self.policy.restarts():
                 self._open_window()
-        return loss
 
     def _has_no_gradient(self) -> bool:
         return not any(w.grad is not None and w.grad.to_dense().any() for w in self.weights)

@@ -11,7 +11,7 @@ from torch import nn
 from metacl import Outcome, meta_train
 from metacl.encoders.base import evaluating
 from metacl.episodes import EpisodeSampler
-from metacl.learners import Learner, MetricLearner, Prototypical, check_learner
+from metacl.learners import Learner, MetricLearner, Prototypical, TripletNetwork, check_learner
 from metacl.learners.scoring import episode_logits
 from metacl.learners.support import condition
 from tests import toys
@@ -45,6 +45,14 @@ def by_position(episode):
 def by_lookup(episode):
     found = episode.corpus.class_ids[episode.rows[len(episode.support) :]]
     return torch.from_numpy(found[:, None] == episode.class_ids)
+
+
+def by_shared_label(episode):
+    return (episode.targets[:, None] == episode.targets).sum(1, keepdim=True)
+
+
+def only_with_gradients(episode):
+    return float(torch.is_grad_enabled())
 
 
 def last_are_none(episode):
@@ -81,6 +89,8 @@ class OwnCondition(Prototypical):
         (partial(Spoiled, spoil=last_are_none), "a query alike at any position"),
         (partial(Spoiled, spoil=lambda e: torch.arange(e.ways)), "a class alike at any position"),
         (partial(Spoiled, spoil=by_lookup), "not look the queries up"),
+        (partial(Spoiled, spoil=by_shared_label), "not read the queries' labels"),
+        (partial(Spoiled, spoil=only_with_gradients), "the same logits without gradients"),
         (FalselyStacked, "the same logits in a test"),
         (OwnForward, "the same logits in a test"),
         (OwnCondition, "the same logits from `condition`"),
@@ -98,7 +108,19 @@ def test_answering_by_position_scores_chance():
     assert right.float().mean() == pytest.approx(0.2, abs=0.02)
 
 
-@pytest.mark.parametrize("build", [NearestMean, partial(Prototypical, descriptions=True)])
+def manhattan(these, those):
+    """Like `NearestMean`, it takes no axis of episodes."""
+    return (these[:, None] - those[None]).abs().sum(2)
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        NearestMean,
+        partial(Prototypical, descriptions=True),
+        partial(TripletNetwork, distance=manhattan),
+    ],
+)
 def test_a_metric_learner_is_tested_as_its_forward_scores_on_any_mix_of_episodes(build):
     check_learner(lambda: build(toys.glove()), CORPUS)
     corpus = CORPUS.described({"class1": "w23 w24", "class2": "w26"})

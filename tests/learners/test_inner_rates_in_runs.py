@@ -29,6 +29,17 @@ def test_a_low_start_rises_whatever_the_outer_rates(toy_config, tmp_path, outer)
     assert 0.004 < head < 10
 
 
+@pytest.mark.parametrize("outer", [{"policy": "bounded"}, {"gradient": "exact"}], ids=str)
+def test_the_rates_learn_where_nothing_else_does(toy_config, tmp_path, bert, outer):
+    keys = {
+        "encoder": {"kind": "transformer", "model": bert, "frozen": True},
+        "learner": {"kind": "anil", "inner_rate": 0.001, "inner_rates": "learned"},
+    }
+    config = load_config(toy_config, keys | {"rates": outer, "steps": 20, "validation.every": 0})
+    task = meta_train(config, tmp_path / "run").learner.inner_rates.for_task()
+    assert 0.002 < task.step(torch.ones(()), [torch.ones(1)], [0])[0] < 10
+
+
 def test_a_test_uses_the_saved_rates_and_leaves_them_alone(toy_config, tmp_path):
     run = Run(meta_train(load_config(toy_config, LEARNED), tmp_path / "run").folder)
     learner, score = run.learner, run.test()

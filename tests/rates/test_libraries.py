@@ -28,6 +28,11 @@ def test_learn2learns_wrappers_have_the_groups_of_their_module(l2l, algorithm):
         ]
 
 
+def test_a_wrapper_inside_a_learner_has_a_group_for_each_layer(l2l):
+    learner = nn.ModuleDict({"body": nn.Linear(6, 6), "maml": l2l.algorithms.MAML(network(), 0.1)})
+    assert list(LearnedRates(learner).groups) == ["body", "maml.0", "maml.2"]
+
+
 @pytest.mark.parametrize("wrap", [higher.monkeypatch, nn.DataParallel, torch.compile])
 def test_other_wrappers_have_the_groups_of_their_module(wrap):
     groups = LearnedRates(wrap(network())).groups

@@ -138,8 +138,9 @@ def test_a_resumed_restart_falls_back_to_its_own_earlier_weights():
     train(rates, [model] * 4)
     fresh.load_state_dict(model.state_dict())
     resumed.load_state_dict(rates.state_dict())
-    for each in (rates, resumed):
-        train(each, [lambda each=each: each.model() * torch.nan] * 2)
+    train(rates, [lambda: model() * torch.nan] * 2)
+    train(resumed, [lambda: fresh() * torch.nan] * 2)
+    assert rates.undone == resumed.undone == 1
     torch.testing.assert_close(fresh.state_dict(), model.state_dict(), rtol=0, atol=0)
 
 

@@ -12,13 +12,13 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
-from metacl.tables.class_lists import read_classes
 from metacl.errors import InputError, MetaclWarning
 from metacl.labelling.text_pool import Pool
 from metacl.labels import NOT_LABELLED, OneLabel, SeveralLabels
 from metacl.labels.plausibility import check_classes
 from metacl.labels.values import as_labels
 from metacl.tables import ReadOptions, open_texts, read_rows, read_texts
+from metacl.tables.class_lists import read_classes
 
 pytestmark = pytest.mark.filterwarnings("error::metacl.errors.MetaclWarning")
 

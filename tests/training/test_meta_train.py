@@ -149,11 +149,12 @@ class FromTheDataFolder(BagOfWords):
         assert (data_dir / "toy.csv").exists()
 
 
-def test_a_users_encoder_gets_the_data_folder_on_resuming_too(toy_config, tmp_path):
+def test_a_users_encoder_gets_the_data_folder_on_resuming_and_testing_too(toy_config, tmp_path):
     config = load_config(toy_config, {"encoder": {"kind": f"{__name__}:FromTheDataFolder"}})
     for _ in range(2):
         run = meta_train(config, tmp_path / "run", tmp_path, resume=True)
     assert run.metrics()[-1]["step"] == 40
+    assert run.test(episodes=2).count == 2
 
 
 def test_an_empty_corpus_is_not_taken_for_the_runs_own_test_data(toy_config, tmp_path):

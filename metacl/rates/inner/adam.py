@@ -19,17 +19,9 @@ class InnerRatesAdam:
     leave them where they start.
     """
 
-    def __init__(self, model: nn.Module | None) -> None:
-        modules = [] if model is None else model.modules()
-        found = [module for module in modules if isinstance(module, InnerRates)]
-        self.weights = [w for rates in found for w in rates.parameters() if w.requires_grad]
-        self._adam = torch.optim.Adam([{"params": self.weights}], _RATE)
-
-    def others(self, groups: ParamGroups) -> ParamGroups:
-        """The groups without the inner rates' parameters."""
-        own = set(self.weights)
-        rest = [g | {"params": [w for w in g["params"] if w not in own]} for g in groups]
-        return [group for group in rest if group["params"]]
+    def __init__(self, weights: list[nn.Parameter]) -> None:
+        self.weights = weights
+        self._adam = torch.optim.Adam([{"params": weights}], _RATE)
 
     def zero_grad(self) -> None:
         for weight in self.weights:
@@ -60,6 +52,21 @@ class InnerRatesAdam:
 
     def load_state_dict(self, state: list[Any]) -> None:
         load_moments(self._adam, state)
+
+
+def split_off_inner_rates(
+    groups: ParamGroups, model: nn.Module | None
+) -> tuple[ParamGroups, InnerRatesAdam]:
+    """The groups without the model's inner rates, and an Adam for those."""
+    modules = [] if model is None else model.modules()
+    found = [module for module in modules if isinstance(module, InnerRates)]
+    weights = [w for rates in found for w in rates.parameters() if w.requires_grad]
+    own = set(weights)
+    rest = [group | {"params": [w for w in group["params"] if w not in own]} for group in groups]
+    rest = [group for group in rest if group["params"]]
+    if not rest:  # as with a frozen encoder; PyTorch's optimisers need a parameter
+        rest = [{"name": "nothing", "params": [nn.Parameter(weights[0].new_zeros(0))]}]
+    return rest, InnerRatesAdam(weights)
 
 
 def _clip(weights: list[Any]) -> None:

@@ -5,11 +5,11 @@ from pathlib import Path
 from metacl.data import Corpus, Splits, load_benchmark, read_corpus
 from metacl.data.corpus import draw_classes
 from metacl.data.datasets.triplet_sets import load_triplet_set
-from metacl.tables.class_lists import read_descriptions
 from metacl.data.task_folder import find_task_folder, list_tasks
 from metacl.data.tasks import described_by_names
 from metacl.errors import InputError
 from metacl.tables import ReadOptions
+from metacl.tables.class_lists import read_descriptions
 from metacl.training.builders.task_splits import split_tasks
 from metacl.training.config.data_keys import Data
 from metacl.training.given_data import GivenData

@@ -118,10 +118,10 @@ def _differences(comparison: Comparison) -> Table:
     rows = [["test", "first", "second", "difference", "interval", "taken over"]]
     for test, pair in _pairs(comparison):
         low, high = pair.difference.interval
-        mean, interval = f"{100 * pair.difference.mean:+.2f}", f"{100 * low:+.2f} to {100 * high:+.2f}"
-        if pair.difference.is_significant:
-            mean = _Bold(mean)
-        rows.append([test, pair.first.setting, pair.second.setting, mean, interval, pair.taken_over])
+        mean = f"{100 * pair.difference.mean:+.2f}"
+        row = [test, pair.first.setting, pair.second.setting]
+        row.append(_Bold(mean) if pair.difference.is_significant else mean)
+        rows.append([*row, f"{100 * low:+.2f} to {100 * high:+.2f}", pair.taken_over])
     note = "It is a 95% interval."
     if comparison.count > 1:
         note = f"The 95% intervals are corrected for {comparison.count:,} comparisons (Bonferroni)."

@@ -13,7 +13,6 @@ from benchmarks.tables.cells import Cell, gains
 from metacl import InputError, Run, load_config, meta_train
 from metacl.learners import MetricLearner
 from metacl.report import write_report
-from metacl.training.config.loading import lineage
 from metacl.training.results.intervals import paired_difference
 from metacl.training.sweep import run_sweep
 from metacl.training.sweep.jobs import unfold
@@ -290,8 +289,6 @@ STUDIES = Path(__file__).parents[2] / "benchmarks/studies"
 
 @pytest.mark.parametrize("name", sorted(path.name for path in STUDIES.glob("paper/[a-z]*.yaml")))
 def test_a_study_has_the_same_variants_in_both_sizes(tmp_path, name):
-    large = STUDIES / "paper" / name
-    (small,) = [path for path in STUDIES.glob("cpu/*.yaml") if lineage(path)[1].samefile(large)]
-    paper, cpu = (list(unfold(path, tmp_path)) for path in (large, small))
+    paper, cpu = (list(unfold(STUDIES / size / name, tmp_path)) for size in ("paper", "cpu"))
     assert {job.cell[1] for job in cpu} == {job.cell[1] for job in paper}
     assert sum(job.config.steps for job in cpu) < sum(job.config.steps for job in paper)

@@ -1,4 +1,2 @@
-# Table 2's MAML rows, with one step of Proto-MAML, which is several times as fast.
-extends: ../paper/topics.yaml
-configs: [paper/20news/maml, paper/dbpedia/maml]
-set: {steps: 600, learner: {kind: proto-maml, scale: 0.1}, test.episodes: 300}
+extends: ../paper/proto-maml.yaml
+set: {steps: 600, test.episodes: 300}

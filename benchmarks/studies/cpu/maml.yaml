@@ -1,0 +1,2 @@
+extends: ../paper/maml.yaml
+set: {steps: 600, test.episodes: 300}

@@ -9,7 +9,7 @@ from metacl.errors import InputError
 from metacl.labels import OneLabel
 from metacl.tables import Row, Table
 from metacl.tables.label_cells import from_columns
-from metacl.text import Source, comparable
+from metacl.text import comparable
 
 
 def key_of(text: str) -> str:
@@ -24,34 +24,35 @@ class Pool:
 
     Attributes:
         table: with an empty label column at its end, if it had none.
-        label_at: the position of that column.
+        label_columns: the position of that column, and of its repeats in a file such as Jira's.
         texts: in a random order that depends on the texts alone, so that editing the file does not
             reshuffle it.
         given: the labels that the table's own label column holds.
     """
 
     table: Table
-    label_at: int
+    label_columns: list[int]
     texts: dict[str, str]
     given: dict[str, list[str]]
 
     @classmethod
     def of(cls, table: Table, label_column: str, classes: Collection[str] = ()) -> Self:
         """`classes` name the positions of labels that are lists of 0 and 1."""
-        if table.find(label_column) is None:
+        if not table.find_all(label_column):
             table = _with_empty_column(table, label_column)
-        text_of, label_at = table.text_reader(), table.index(label_column)
-        names_of = from_columns(table, [label_at], OneLabel(column_order=tuple(classes)))
+        text_of, label_columns = table.text_reader(), table.find_all(label_column)
+        names_of = from_columns(table, label_columns, OneLabel(column_order=tuple(classes)))
         texts: dict[str, str] = {}
         given = {}
         for _, cells in table:
             if text := text_of(cells):
-                texts.setdefault(key := key_of(text), text)
-                if isinstance(labels := names_of(cells), list) and labels:
+                key, labels = key_of(text), names_of(cells)
+                texts.setdefault(key, text)
+                if isinstance(labels, list) and labels:
                     given[key] = labels
         if not texts:
             raise InputError(f"{table.path}: no row has a text")
-        return cls(table, label_at, dict(sorted(texts.items())), given)
+        return cls(table, label_columns, dict(sorted(texts.items())), given)
 
     def first_rows(self, keys: Collection[str]) -> dict[str, Row]:
         """The first row with each of these texts, for those that are in the file."""
@@ -61,13 +62,6 @@ class Pool:
             if (key := key_of(text_of(row.cells))) in wanted:
                 found.setdefault(key, row)
         return found
-
-    def sources_of(self, keys: Collection[str]) -> dict[str, Source]:
-        name, id_at = self.table.path.name, self.table.find("id")
-        return {
-            key: Source(name, line, None if id_at is None else cells[id_at].strip() or None)
-            for key, (line, cells) in self.first_rows(keys).items()
-        }
 
 
 def _with_empty_column(table: Table, name: str) -> Table:

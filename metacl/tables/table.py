@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from metacl.errors import InputError
 from metacl.tables.cells import value_of
-from metacl.text import spans_of
+from metacl.text import Source, spans_of
 
 MAX_ROW_CHARACTERS = 10_000_000
 MAX_COLUMNS = 100_000
@@ -123,6 +124,14 @@ class Table:
             return "\n".join(text for at in positions if (text := cells[at].strip()))
 
         return text_of
+
+    def source_of(self, row: Row) -> Source:
+        own_id = None if self._id_at is None else row.cells[self._id_at].strip()
+        return Source(self.path.name, row.line, own_id or None)
+
+    @cached_property
+    def _id_at(self) -> int | None:
+        return next((at for at, name in enumerate(self.columns) if fold(name) == "id"), None)
 
 
 def row_too_long(place: str) -> InputError:

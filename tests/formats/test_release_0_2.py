@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from metacl import FewShotClassifier, Predictor, Run
-from metacl.labelling.page.actions import Actions
+from metacl.labelling.page.actions import Tab
 from metacl.labelling.page.label_store import open_store
 from metacl.labels import NOT_LABELLED
 from tests import toys
@@ -84,7 +84,7 @@ def test_a_label_store_keeps_its_answers_and_classes():
         }
         assert answers == EXPECTED["labelling"]["answers"]
         assert store.classes == EXPECTED["labelling"]["classes"]
-        tab, before = Actions(store, "a new tab"), (store.answers, store.classes)
+        tab, before = Tab(store, "a new tab", text_of=str), (store.answers, store.classes)
         while step := tab.to_undo():
             tab.undo(step.id)
         assert (store.answers, store.classes) == ({}, {"class0": "w20 w21"})  # from --classes

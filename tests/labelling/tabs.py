@@ -1,16 +1,19 @@
 """A tab's actions on a store, with no server. Each names the version that is current."""
 
-from metacl.labelling.page.actions import Actions, class_versions, row_version
+from metacl.labelling.page.actions import Tab, class_versions, row_version
 from metacl.labelling.text_pool import key_of
+
+
+TEXTS = {key_of(text): text for text in "abcdefg"}
 
 
 class StoreTab:
     def __init__(self, store, name="first"):
-        self.store, self.actions = store, Actions(store, name)
+        self.store, self.actions = store, Tab(store, name, TEXTS.__getitem__)
 
     def label(self, text, *labels):
         seen = row_version(self.store.answers.get(key_of(text)))
-        return self.actions.answer(key_of(text), text, labels, labels, seen)
+        return self.actions.answer(key_of(text), labels, labels, seen)
 
     def edit(self, old, name=None, description=""):
         return self.actions.edit_class(old, name or old, description, self.version(old))
@@ -25,10 +28,10 @@ class StoreTab:
         return class_versions(self.store)[name]
 
     def undo(self):
-        return self.actions.undo(self.actions.to_undo().id).summary
+        return self.actions.undo(self.actions.to_undo().id)
 
     def redo(self):
-        return self.actions.redo(self.actions.to_redo().id).summary
+        return self.actions.redo(self.actions.to_redo().id)
 
 
 def labels_in(store):

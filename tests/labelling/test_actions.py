@@ -29,8 +29,8 @@ def test_a_request_that_arrives_twice_acts_once(store, tab):
     requests = [
         lambda: tab.actions.undo(step),
         lambda: tab.actions.redo(step),
-        lambda: tab.actions.answer(key_of("c"), "c", ("y",), (), ""),
-        lambda: tab.actions.accept_group("Y", {key_of("d"): "d"}, {key_of("d"): ""}),
+        lambda: tab.actions.answer(key_of("c"), ["y"]),
+        lambda: tab.actions.accept_group("Y", {key_of("d"): ""}),
         lambda: tab.actions.remove("x", version),
     ]
     for request in requests:
@@ -93,7 +93,7 @@ def test_a_refused_undo_stays_in_the_history(store, tab, other, take_back):
     with pytest.raises(Stale, match="the row “b” has changed since"):
         tab.undo()
     take_back(other)
-    assert tab.undo() == "Merged y into x"
+    assert tab.undo() == "Undone: Merged y into x"
     assert labels_in(store) == {"a": "x", "b": "y", "c": "z"}
     tab.redo()
     assert labels_in(store) == {"a": "x", "b": "x", "c": "z"}

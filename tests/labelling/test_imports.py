@@ -56,7 +56,7 @@ def test_a_label_that_was_changed_in_the_file_is_taken_and_can_be_undone(store, 
     with pytest.warns(MetaclWarning, match="changes the labels of 1 row"):
         take_file(store, file(a="y", b="z"))
     assert labels_in(store) == {"a": "y", "b": "z"}
-    assert StoreTab(store, "next").undo() == "Took changes from the file"
+    assert StoreTab(store, "next").undo() == "Undone: Took changes from the file"
     take_file(store, file(a="y", b="z"))
     assert (labels_in(store), set(store.classes)) == ({"a": "x", "b": "z"}, {"x", "z"})
 

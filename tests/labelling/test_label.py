@@ -284,6 +284,22 @@ def test_the_files_own_labels_are_taken_in_and_never_undo_a_correction(file, ber
         assert Tab(url).counts() == {"x": 2, "y": 2, "zed": 0}
 
 
+def test_a_file_may_repeat_its_columns_of_labels_and_of_ids(file, bert):
+    rows = [["1", "7", A, "x", "y"], ["2", "8", B, "x", "y"]]
+    toys.write_table(file, rows, ["id", "id", "text", "label", "label"])
+    with sitting(file, bert) as (session, url):
+        tab = Tab(url)
+        tab.correct(B, "z")
+        assert [row[3:] for row in downloaded(tab, "labels.csv")[1:]] == [["x;y", ""], ["z", ""]]
+        tab.train(session)
+    assert [each.id for each in Predictor.load(file.parent / "model").examples.sources] == ["1", "2"]
+
+
+def test_an_action_with_the_wrong_arguments_is_told_so(tab):
+    assert "labels" in tab.refusal("answer", 422, key=key_of(A), labels="x")
+    assert "seen" in tab.refusal("undo", 422)
+
+
 def test_the_command_goes_on_after_a_kill(cli, file, bert):
     optional("uvicorn")
     arguments = ["label", file, "-o", file.parent / "model", "--encoder", bert]

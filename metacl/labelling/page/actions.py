@@ -6,7 +6,8 @@ action raises `Stale` and changes nothing.
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Literal, NamedTuple
 
 from metacl.errors import InputError
 from metacl.labelling.page.label_store import Answer, Change, LabelStore, Step, class_counts, merged
@@ -20,6 +21,11 @@ _LABELLED, _SKIPPED = "Labelled", "Skipped"
 
 class Stale(InputError):
     """What an action was meant for has changed since the person saw it."""
+
+
+class ShownRow(NamedTuple):
+    key: str
+    reason: Literal["typical", "random", "opened"]
 
 
 def row_version(answer: Answer | None) -> str:
@@ -36,7 +42,7 @@ def class_versions(store: LabelStore) -> dict[str, str]:
     return {name: _digest((words, sorted(turns[name]))) for name, words in store.classes.items()}
 
 
-def answered_row(step: Step) -> str | None:
+def _answered_row(step: Step) -> str | None:
     """The key of the row that this step labelled or skipped, if it is such a step."""
     is_answer = step.summary.startswith((_LABELLED, _SKIPPED))
     return next(iter(step.after.answers)) if is_answer else None
@@ -70,53 +76,68 @@ def named_alike(name: str, classes: Iterable[str]) -> str | None:
     return next((own for own in classes if folded_label(own) == wanted), None)
 
 
-class Actions:
-    """One tab's changes to the store, each of which it can undo. The methods return a summary."""
+class Tab:
+    """A browser tab, which can undo each of its changes. The actions return a summary.
 
-    def __init__(self, store: LabelStore, tab: str) -> None:
-        self._store, self._tab = store, tab
+    Args:
+        text_of: gives a row's text from its key.
+
+    Attributes:
+        row: it stays until the tab itself moves on, whatever other tabs do.
+    """
+
+    def __init__(self, store: LabelStore, name: str, text_of: Callable[[str], str]) -> None:
+        self._store, self._name, self._text_of = store, name, text_of
         self._opened_after = next(reversed(store.history), 0)
         self._undone: list[int] = []
+        self.row: ShownRow | None = None
+        self.only_random = False
+        self.last_seen = 0.0
+
+    def open(self, key: str | None) -> None:
+        """Show this row, or go back to the suggestions with None."""
+        self.row = None if key is None else ShownRow(key, "opened")
 
     def answer(
-        self, key: str, text: str, labels: Labels | NotLabelled, new: Sequence[str], seen: str
+        self, key: str, labels: Sequence[str] | None, new: Sequence[str] = (), seen: str = ""
     ) -> str:
-        """Label a text, or skip it. The labels in `new` become classes, if they are not yet."""
-        store = self._store
-        if seen != row_version(earlier := store.answers.get(key)):
+        """Label a row, or skip it with None. The labels in `new` become classes, if need be."""
+        store, text = self._store, self._text_of(key)
+        earlier = store.answers.get(key)
+        if seen != row_version(earlier):
             now = "has no label"
             if earlier and earlier.labels is not NOT_LABELLED:
                 now = f"is labelled “{', '.join(earlier.labels) or NONE_LABEL}”"
             raise Stale(
                 f"This row was changed elsewhere, and now {now}. Choose again to change it."
             )
+        if labels is None:
+            skipped = Answer(text, NOT_LABELLED, store.next_turn())
+            return self._apply(Change({key: skipped}, {}), _SKIPPED, answered=[key])
         names = {name: self._found_or_checked(name) for name in new}
-        summary, made = _SKIPPED, []
-        if labels is not NOT_LABELLED:
-            labels = sorted_labels(names.get(name) or self._existing(name) for name in labels)
-            if not _allows(store.label_space(), labels):
-                raise InputError("Turn on “Several labels a row” first.")
-            made = [name for name in labels if name not in store.classes]
-            said = (f"{name} (a new class)" if name in made else name for name in labels)
-            summary = f"{_LABELLED} {', '.join(said) or NONE_LABEL}"
-        answers = {key: Answer(text, labels, store.next_turn())}
-        return self._apply(Change(answers, dict.fromkeys(made, "")), summary)
+        chosen = sorted_labels(names.get(name) or self._existing(name) for name in labels)
+        if not _allows(store.label_space(), chosen):
+            raise InputError("Turn on “Several labels a row” first.")
+        made = {name: "" for name in chosen if name not in store.classes}
+        said = ", ".join(f"{name} (a new class)" if name in made else name for name in chosen)
+        change = Change({key: Answer(text, chosen, store.next_turn())}, made)
+        return self._apply(change, f"{_LABELLED} {said or NONE_LABEL}", answered=[key])
 
-    def accept_group(self, name: str, texts: Mapping[str, str], seen: Mapping[str, str]) -> str:
-        """Give texts one class, which is made if it is new. Both mappings go by the rows' keys."""
+    def accept_group(self, name: str, seen: Mapping[str, str]) -> str:
+        """Give rows one class, which is made if it is new. `seen` has their versions by key."""
         store = self._store
-        if not texts:
+        if not seen:
             raise InputError("Tick at least one of the group's rows.")
-        if any(seen[key] != row_version(store.answers.get(key)) for key in texts):
+        if any(seen[key] != row_version(store.answers.get(key)) for key in seen):
             raise Stale("A row of this group was changed elsewhere meanwhile, so nothing was done.")
         name = self._found_or_checked(name)
-        turns = enumerate(texts.items(), store.next_turn())
-        answers = {key: Answer(text, (name,), turn) for turn, (key, text) in turns}
+        turns = enumerate(seen, store.next_turn())
+        answers = {key: Answer(self._text_of(key), (name,), turn) for turn, key in turns}
         made = {} if name in store.classes else {name: ""}
         summary = f"Accepted a group as {name}{' (a new class)' if made else ''}"
-        return self._apply(Change(answers, made), summary)
+        return self._apply(Change(answers, made), summary, answered=seen)
 
-    def make_class(self, name: str, description: str) -> str:
+    def make_class(self, name: str, description: str = "") -> str:
         name = self._free_name(name, self._store.classes)
         return self._apply(Change({}, {name: description.strip()}), f"Made the class {name}")
 
@@ -161,7 +182,7 @@ class Actions:
                 continue
             if step.id <= self._opened_after:
                 return step if is_latest else None
-            if step.author == self._tab:
+            if step.author == self._name:
                 return step
             is_latest = False
         return None
@@ -169,15 +190,19 @@ class Actions:
     def to_redo(self) -> Step | None:
         return self._store.history[self._undone[-1]] if self._undone else None
 
-    def undo(self, seen: int) -> Step:
+    def undo(self, seen: int) -> str:
         step = self._reverse(self.to_undo(), seen)
         self._undone.append(step.id)
-        return step
+        if key := _answered_row(step):
+            self.open(key)
+        return f"Undone: {step.summary}"
 
-    def redo(self, seen: int) -> Step:
+    def redo(self, seen: int) -> str:
         step = self._reverse(self.to_redo(), seen)
         self._undone.pop()
-        return step
+        if self.row and self.row.key == _answered_row(step):
+            self.row = None
+        return f"Redone: {step.summary}"
 
     def _reverse(self, step: Step | None, seen: int) -> Step:
         """Undo a step, or redo an undone one. A refusal leaves it in the history, to try again."""
@@ -188,16 +213,14 @@ class Actions:
         refusal = f"“{step.summary}” cannot be {'redone' if step.undone else 'undone'}, because"
         for key, answer in store.current(expected).answers.items():
             if _labels_of(answer) != _labels_of(expected.answers[key]):
-                changed = answer or expected.answers[key]
-                raise Stale(
-                    f"{refusal} the row “{changed and changed.text[:60]}” has changed since."
-                )
+                text = next(each.text for each in (answer, expected.answers[key]) if each)
+                raise Stale(f"{refusal} the row “{text[:60]}” has changed since.")
         in_use = class_counts(merged(store.answers, wanted.answers)).keys()
         classes = dict(wanted.classes)
         for name, description in store.current(expected).classes.items():
             is_changed = description not in (expected.classes[name], classes[name])
             if is_changed or (classes[name] is None and name in in_use):
-                if not answered_row(step):
+                if not _answered_row(step):
                     raise Stale(f"{refusal} the class “{name}” has changed since.")
                 del classes[name]  # the label made this class, and others have built on it
         if missing := in_use - merged(store.classes, classes).keys():
@@ -205,9 +228,11 @@ class Actions:
         store.write(Change(wanted.answers, classes), step._replace(undone=not step.undone))
         return step
 
-    def _apply(self, change: Change, summary: str) -> str:
-        self._store.write(change, self._store.new_step(change, summary, self._tab))
+    def _apply(self, change: Change, summary: str, answered: Iterable[str] = ()) -> str:
+        self._store.write(change, self._store.new_step(change, summary, self._name))
         self._undone.clear()
+        if self.row and self.row.key in answered:
+            self.row = None
         return summary
 
     def _check_version(self, name: str, seen: str) -> None:

@@ -42,4 +42,6 @@ def _with_label(cells: list[str], pool: Pool, answer: Answer | None) -> list[str
     label = ""
     if answer and answer.labels is not NOT_LABELLED:
         label = SEPARATOR.join(answer.labels) or NONE_LABEL
-    return [*cells[: pool.label_at], label, *cells[pool.label_at + 1 :]]
+    first, *repeated = pool.label_columns
+    new = {first: label, **dict.fromkeys(repeated, "")}
+    return [new.get(at, cell) for at, cell in enumerate(cells)]

@@ -7,11 +7,13 @@ is a step in the history, which can be undone.
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 from metacl.errors import warn
 from metacl.labelling.page.actions import named_alike, renamed, renaming_in
-from metacl.labelling.page.label_store import Answer, Change, LabelStore, class_counts, merged
+from metacl.labelling.page.label_store import Answer, Change, LabelStore, class_counts, difference, merged
 from metacl.labelling.text_pool import key_of
 from metacl.labels import Labels, TextRow
 from metacl.labels.rows import sorted_labels
@@ -19,7 +21,8 @@ from metacl.labels.rows import sorted_labels
 _CLASSES, _FILE, _MODEL = "classes", "file", "model"
 
 
-class ModelContent(NamedTuple):
+@dataclass(frozen=True)
+class ModelContent:
     """What a saved model holds, with its classes as strings.
 
     Attributes:
@@ -33,12 +36,13 @@ class ModelContent(NamedTuple):
     next_id: int
     saved_at: int
 
+    @cached_property
     def answers(self) -> dict[str, Answer]:
         return {key_of(row.text): Answer(row.text, row.labels, 0) for row in self.rows}
 
     def as_note(self) -> dict[str, Any]:
         return {
-            "rows": {key: answer.labels for key, answer in self.answers().items()},
+            "rows": {key: answer.labels for key, answer in self.answers.items()},
             "classes": self.classes,
             "keys_by_id": [(row.id, key_of(row.text)) for row in self.rows],
             "next_id": self.next_id,
@@ -74,7 +78,7 @@ def take_file(store: LabelStore, rows: Mapping[str, Answer]) -> None:
 
 def take_model(store: LabelStore, model: ModelContent) -> None:
     """Take what other commands did to the model. Only an edit of it can remove anything."""
-    draft, rows, note = _Draft(store, _MODEL, model.classes), model.answers(), store.noted(_MODEL)
+    draft, rows, note = _Draft(store, _MODEL, model.classes), model.answers, store.noted(_MODEL)
     is_edited = note is not None and model.descends_from(note)
     if is_edited:
         draft.rename(_renamings(draft.earlier_rows, draft.earlier_classes, rows, model.classes))
@@ -134,12 +138,14 @@ class _Draft:
         for key, row in rows.items():
             if _says(self.earlier_rows, key, row.classes):
                 continue
-            if _says(self._answers, key, labels := self._own_labels(row)):
+            labels = self._own_labels(row)
+            if _says(self._answers, key, labels):
                 continue
             if key in outdated:
                 kept += 1
                 continue
-            self._answers[key] = Answer(row.text, labels, turn := turn + 1)
+            turn += 1
+            self._answers[key] = Answer(row.text, labels, turn)
             for name in labels:
                 self._classes.setdefault(name, "")
         if kept:
@@ -160,17 +166,14 @@ class _Draft:
                 del self._answers[key]
         in_use = class_counts(self._answers)
         for name, description in self.earlier_classes.items():
-            if (
-                name not in classes
-                and name not in in_use
-                and self._classes.get(name) == description
-            ):
+            is_untouched = name not in in_use and self._classes.get(name) == description
+            if name not in classes and is_untouched:
                 del self._classes[name]
 
     def commit(self, note: Mapping[str, Any]) -> None:
         store = self._store
-        answers = _difference(store.answers, self._answers)
-        classes = _difference(store.classes, self._classes)
+        answers = difference(store.answers, self._answers)
+        classes = difference(store.classes, self._classes)
         replaced = {key: answer for key, answer in answers.items() if key in store.answers}
         step = None
         if replaced or classes.keys() & store.classes.keys():
@@ -251,8 +254,3 @@ def _renamings(
 def _says(answers: Mapping[str, Answer | None], key: str, labels: Labels) -> bool:
     answer = answers.get(key)
     return answer is not None and answer.labels == labels
-
-
-def _difference(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
-    """One half of the `Change` that makes the old answers or classes into the new."""
-    return {key: new.get(key) for key in {**old, **new} if old.get(key) != new.get(key)}

@@ -11,14 +11,7 @@ from typing import Any, NamedTuple
 from filelock import FileLock, Timeout
 
 from metacl.errors import InputError
-from metacl.labels import (
-    NONE_OF_THESE,
-    NOT_LABELLED,
-    Labels,
-    LabelSpace,
-    NotLabelled,
-    label_space_for,
-)
+from metacl.labels import NOT_LABELLED, Labels, LabelSpace, NotLabelled, label_space_for
 
 # Script n makes format n + 1 from format n. A new file runs them all.
 _MIGRATIONS = [
@@ -46,7 +39,7 @@ class Answer(NamedTuple):
 
     @property
     def classes(self) -> Labels:
-        return NONE_OF_THESE if self.labels is NOT_LABELLED else self.labels
+        return () if self.labels is NOT_LABELLED else self.labels
 
 
 class Change(NamedTuple):
@@ -157,6 +150,11 @@ def class_counts(answers: Mapping[str, Answer]) -> Counter[str]:
 def merged(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
     """The answers or the classes after one half of a `Change`."""
     return {key: value for key, value in {**old, **new}.items() if value is not None}
+
+
+def difference(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
+    """The half of a `Change` that makes the old answers or classes into the new."""
+    return {key: new.get(key) for key in {**old, **new} if old.get(key) != new.get(key)}
 
 
 @contextmanager

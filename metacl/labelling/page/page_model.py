@@ -16,7 +16,7 @@ from metacl.data.tasks import names_in_words
 from metacl.errors import InputError
 from metacl.labelling.page.actions import adopt_rules
 from metacl.labelling.page.imports import ModelContent, note_model, take_model
-from metacl.labelling.page.label_store import Answer, LabelStore, class_counts, labelled
+from metacl.labelling.page.label_store import Answer, LabelStore, class_counts, difference, labelled
 from metacl.labelling.text_pool import Pool, key_of
 from metacl.labels import NONE_OF_THESE, NOT_LABELLED, Labels, LabelSpace, TextRow, label_space_for
 from metacl.labels.rows import sorted_labels
@@ -62,7 +62,6 @@ class PageModel:
         self.progress: float | None = None
         self.failure: str | None = None
         self._content = _NO_MODEL
-        self._held: dict[str, Answer] = {}
         self.version: object = None
         self._unreadable_version: object = object()
         self._folder_lock = threading.Lock()  # never taken while `lock` is held
@@ -92,10 +91,9 @@ class PageModel:
     def changes(self) -> tuple[int, int]:
         """In how many rows, and in how many classes, the saved model differs from the store."""
         rows = {key: answer.labels for key, answer in labelled(self._store.answers).items()}
-        held = {key: answer.labels for key, answer in self._held.items()}
-        return _differences(rows, held), _differences(
-            self.learnable_classes(), self._content.classes
-        )
+        held = {key: answer.labels for key, answer in self._content.answers.items()}
+        classes = difference(self._content.classes, self.learnable_classes())
+        return len(difference(held, rows)), len(classes)
 
     def has_other_label_space(self) -> bool:
         """Whether "Several labels a row" was switched since the model was trained."""
@@ -165,15 +163,17 @@ class PageModel:
         self, answers: Mapping[str, Answer], classes: Mapping[str, str], earlier: ModelContent
     ) -> list[TextRow]:
         """The model's rows under their present labels, and then the new rows."""
-        held, rows = earlier.answers(), []
+        held, rows = earlier.answers, []
         for row in earlier.rows:
-            if answer := answers.get(key := key_of(row.text)):
+            key = key_of(row.text)
+            if answer := answers.get(key):
                 # Copies of a text may have different labels. They keep them until it is corrected.
                 is_unchanged = answer.labels == held[key].labels
                 keeps_own = is_unchanged and classes.keys() >= set(_classes_of(row))
                 rows.append(row if keeps_own else row._replace(labels=answer.labels))
         new = [key for key in answers if key not in held]
-        sources = self._pool.sources_of(new)
+        in_file = self._pool.first_rows(new)
+        sources = {key: self._pool.table.source_of(row) for key, row in in_file.items()}
         rows += [TextRow(answers[key].text, answers[key].labels, sources.get(key)) for key in new]
         return rows
 
@@ -201,7 +201,6 @@ class PageModel:
 
     def _hold(self, classifier: FewShotClassifier, content: ModelContent, version: object) -> None:
         self.classifier, self._content, self.version = classifier, content, version
-        self._held = content.answers()
 
     def _content_of(self, predictor: Predictor) -> ModelContent:
         examples = predictor.require_examples(f"labelling into {self.folder}")
@@ -238,7 +237,3 @@ def _respelled(rows: Sequence[TextRow], spell: Callable[[Any], Any]) -> list[Tex
 def _classes_of(row: TextRow) -> Labels:
     assert row.labels is not NOT_LABELLED  # neither the model's examples nor the page's lack labels
     return row.labels
-
-
-def _differences(first: Mapping[str, Any], second: Mapping[str, Any]) -> int:
-    return sum(first.get(key) != second.get(key) for key in first.keys() | second.keys())

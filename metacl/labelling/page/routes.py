@@ -10,42 +10,34 @@ from fastapi import Body, Depends, FastAPI, Header, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, validate_call
 
 from metacl.errors import InputError
 from metacl.labelling.page import downloads, views
-from metacl.labelling.page.actions import Stale, set_rules
-from metacl.labelling.page.session import Session, Tab
+from metacl.labelling.page.actions import Stale, Tab, set_rules
+from metacl.labelling.page.session import Session
 from metacl.labelling.page.views import Json
-from metacl.labels import NONE_LABEL, NOT_LABELLED, label_space_for
+from metacl.labels import NONE_LABEL, label_space_for
 from metacl.prediction import Predictor
 from metacl.serving.access import page_guard
 from metacl.storage import temporary_folder
 from metacl.tables import write_table
 
 STATIC = Path(__file__).with_name("static")
-Text = Annotated[str, Field(max_length=100_000)]
-Words = Annotated[str, Body(embed=True, max_length=100_000)]
-RowVersions = Annotated[dict[Text, Text], Body(max_length=100)]
-StepId = Annotated[int, Body(embed=True)]
+_BOUNDS = ConfigDict(str_max_length=100_000)
+Words = Annotated[str, Body(embed=True, max_length=_BOUNDS["str_max_length"])]
 
-
-class GivenAnswer(BaseModel):
-    """A row's labels, or null to skip it. `seen` is the row's version."""
-
-    key: Text
-    labels: list[Text] | None
-    new: list[Text] = []
-    seen: Text = ""
+# Each is a method of `Tab`, whose arguments are the request's JSON object.
+_ACTIONS = "answer", "accept-group", "make-class", "edit-class", "merge", "remove", "undo", "redo"
 
 
 class RowQuery(BaseModel):
     """See `Session.search` and `views.found_rows`."""
 
-    words: Text = ""
+    words: str = ""
     which: Literal["all", "labelled", "unlabelled", "none", "skipped", "class"] = "all"
-    label: Text | None = None
-    listed: list[Text] = []
+    label: str | None = None
+    listed: list[str] = []
     count: Annotated[int, Field(ge=1)] = 50
 
 
@@ -53,7 +45,7 @@ def create_app(session: Session, token: str) -> FastAPI:
     """The app, for this machine only. Run it within `session.running()`."""
     app = FastAPI(openapi_url=None)
     app.middleware("http")(page_guard(token))
-    for kind in (InputError, RequestValidationError, sqlite3.Error, OSError):
+    for kind in (InputError, RequestValidationError, ValidationError, sqlite3.Error, OSError):
         app.add_exception_handler(kind, _refuse)
     # Windows takes the MIME type from its registry, where it is often wrong.
     mimetypes.add_type("text/javascript", ".js")
@@ -89,22 +81,15 @@ def _add_labelling(app: FastAPI, session: Session) -> None:
     def state(tab: Tab = from_header) -> Json:
         return after(tab, lambda: None)
 
-    @app.post("/api/answer")
-    def answer(given: GivenAnswer, tab: Tab = from_header) -> Json:
-        labels = NOT_LABELLED if given.labels is None else tuple(given.labels)
-        return after(tab, lambda: session.answer(tab, given.key, labels, given.new, given.seen))
+    def add_action(name: str) -> None:
+        action = validate_call(config=_BOUNDS)(getattr(Tab, name.replace("-", "_")))
 
-    @app.post("/api/accept-group")
-    def accept_group(name: Words, seen: RowVersions, tab: Tab = from_header) -> Json:
-        return after(tab, lambda: session.accept_group(tab, name, seen))
+        @app.post(f"/api/{name}")
+        def act(arguments: Json, tab: Tab = from_header) -> Json:
+            return after(tab, lambda: action(tab, **arguments))
 
-    @app.post("/api/undo")
-    def undo(seen: StepId, tab: Tab = from_header) -> Json:
-        return after(tab, lambda: session.undo(tab, seen))
-
-    @app.post("/api/redo")
-    def redo(seen: StepId, tab: Tab = from_header) -> Json:
-        return after(tab, lambda: session.redo(tab, seen))
+    for name in _ACTIONS:
+        add_action(name)
 
     @app.post("/api/open")
     def open_row(
@@ -112,25 +97,7 @@ def _add_labelling(app: FastAPI, session: Session) -> None:
     ) -> Json:
         if key is not None:
             session.adviser.embed([session.text_of(key)])
-        return after(tab, lambda: session.open(tab, key))
-
-    @app.post("/api/make-class")
-    def make_class(name: Words, description: Words = "", tab: Tab = from_header) -> Json:
-        return after(tab, lambda: tab.actions.make_class(name, description))
-
-    @app.post("/api/edit-class")
-    def edit_class(
-        old: Words, name: Words, seen: Words, description: Words = "", tab: Tab = from_header
-    ) -> Json:
-        return after(tab, lambda: tab.actions.edit_class(old, name, description, seen))
-
-    @app.post("/api/merge")
-    def merge(name: Words, into: Words, seen: Words, tab: Tab = from_header) -> Json:
-        return after(tab, lambda: tab.actions.merge(name, into, seen))
-
-    @app.post("/api/remove")
-    def remove(name: Words, seen: Words, tab: Tab = from_header) -> Json:
-        return after(tab, lambda: tab.actions.remove(name, seen))
+        return after(tab, lambda: tab.open(key))
 
     @app.post("/api/several-labels")
     def several_labels(wanted: Annotated[bool, Body(embed=True)], tab: Tab = from_header) -> Json:
@@ -182,7 +149,7 @@ def _add_model(app: FastAPI, session: Session) -> None:
 
 
 def _refuse(_: Request, error: Exception) -> Response:
-    if isinstance(error, RequestValidationError):
+    if isinstance(error, RequestValidationError | ValidationError):
         fault = error.errors()[0]
         return JSONResponse({"error": f"{fault['loc'][-1]}: {fault['msg']}"}, 422)
     if isinstance(error, InputError):

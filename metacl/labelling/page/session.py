@@ -2,45 +2,29 @@
 
 import threading
 import time
-from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 from metacl.errors import InputError
-from metacl.labelling.page.actions import Actions, adopt_rules, answered_row
+from metacl.labelling.page.actions import ShownRow, Tab, adopt_rules
 from metacl.labelling.page.adviser import Adviser
 from metacl.labelling.page.imports import take_classes, take_file
 from metacl.labelling.page.label_store import Answer, LabelStore, class_counts
 from metacl.labelling.page.page_model import PageModel
 from metacl.labelling.suggestions import stock_embedder
 from metacl.labelling.text_pool import Pool
-from metacl.labels import NONE_OF_THESE, NOT_LABELLED, Labels, LabelSpace, NotLabelled
-from metacl.labels.plausibility import check_classes
+from metacl.labels import NONE_OF_THESE, NOT_LABELLED, LabelSpace
+from metacl.labels.plausibility import check_classes, looks_joined
 from metacl.labels.rows import sorted_labels
 from metacl.text import comparable
 
 RANDOM_ONE_IN = 4
 # An open tab asks for the state every few seconds. A closed tab's row is free after this long.
 _SECONDS_RESERVED = 60
-
-
-class ShownRow(NamedTuple):
-    key: str
-    reason: Literal["typical", "random", "opened"]
-
-
-@dataclass
-class Tab:
-    """A browser tab. Its row stays until the tab itself moves on, whatever other tabs do."""
-
-    actions: Actions
-    row: ShownRow | None = None
-    only_random: bool = False
-    last_seen: float = 0
 
 
 class Session:
@@ -87,7 +71,7 @@ class Session:
     def tab(self, name: str) -> Tab:
         """The tab of this name, which has just been heard from."""
         if name not in self._tabs:
-            self._tabs[name] = Tab(Actions(self.store, name))
+            self._tabs[name] = Tab(self.store, name, self.text_of)
         self._tabs[name].last_seen = time.monotonic()
         return self._tabs[name]
 
@@ -106,37 +90,6 @@ class Session:
         if tab.row is None or not self.has_row(tab.row.key):
             tab.row = self._next_row(tab)
         return tab.row
-
-    def open(self, tab: Tab, key: str | None) -> None:
-        """Show this row, or go back to the suggestions with None."""
-        tab.row = None if key is None else ShownRow(key, "opened")
-
-    def answer(
-        self, tab: Tab, key: str, labels: Labels | NotLabelled, new: Sequence[str], seen: str
-    ) -> str:
-        """Call `Actions.answer`, and move on."""
-        summary = tab.actions.answer(key, self.text_of(key), labels, new, seen)
-        tab.row = None
-        return summary
-
-    def accept_group(self, tab: Tab, name: str, seen: Mapping[str, str]) -> str:
-        """Call `Actions.accept_group`, and move on if the tab's row was in the group."""
-        summary = tab.actions.accept_group(name, {key: self.text_of(key) for key in seen}, seen)
-        if tab.row and tab.row.key in seen:
-            tab.row = None
-        return summary
-
-    def undo(self, tab: Tab, seen: int) -> str:
-        step = tab.actions.undo(seen)
-        if key := answered_row(step):
-            self.open(tab, key)
-        return f"Undone: {step.summary}"
-
-    def redo(self, tab: Tab, seen: int) -> str:
-        step = tab.actions.redo(seen)
-        if tab.row and tab.row.key == answered_row(step):
-            tab.row = None
-        return f"Redone: {step.summary}"
 
     def search(self, words: str, which: str, label: str | None) -> list[str]:
         """The keys of the rows that hold all the words, the latest answers first.
@@ -183,19 +136,14 @@ class Session:
             names = (name for part in cell for name in space.names_in(part))
             labels = sorted_labels(name for name in names if name and not space.means_none(name))
             given[key] = Answer(self.pool.texts[key], labels, 0)
-        _refuse_joined_labels(set(class_counts(given)))
+        named, known = set(class_counts(given)), self.store.classes.keys()
+        for name in sorted(named - known):
+            if not space.other_separators and looks_joined(name, named):
+                raise InputError(
+                    f"the file's label {name!r:.60} looks like several; add --multi-label, or if "
+                    "it is one name, list it with --classes"
+                )
         rows = [(answer.text, answer.classes) for answer in given.values()]
-        column = self.pool.table.columns[self.pool.label_at]
-        check_classes(replace(space, classes=tuple(self.store.classes)), rows, column)
+        column = self.pool.table.columns[self.pool.label_columns[0]]
+        check_classes(replace(space, classes=tuple(known)), rows, column)
         return given
-
-
-def _refuse_joined_labels(labels: set[str]) -> None:
-    """A label such as `a;b` is several labels, if one of its parts is in another label too."""
-    uses = Counter(part.strip() for label in labels for part in set(label.split(";")))
-    for label in sorted(labels):
-        parts = [part.strip() for part in label.split(";") if part.strip()]
-        if len(parts) > 1 and any(uses[part] > 1 for part in parts):
-            raise InputError(
-                f"the file's label {label!r:.60} looks like several; add --multi-label"
-            )

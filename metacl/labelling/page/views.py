@@ -4,10 +4,10 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from metacl.labelling.page.actions import class_versions, row_version
+from metacl.labelling.page.actions import ShownRow, Tab, class_versions, row_version
 from metacl.labelling.page.estimate import FEWEST_ROWS
 from metacl.labelling.page.label_store import Step, class_counts, labelled
-from metacl.labelling.page.session import Session, ShownRow, Tab
+from metacl.labelling.page.session import Session
 from metacl.labels import NONE_OF_THESE, NOT_LABELLED
 
 _CHARACTERS_IN_A_LIST = 400
@@ -29,8 +29,8 @@ def state(session: Session, tab: Tab) -> Json:
         "none": sum(answer.labels == NONE_OF_THESE for answer in rows.values()),
         "skipped": len(store.answers) - len(rows),
         "label_space": store.label_space().kind,
-        "undo": _step(tab.actions.to_undo()),
-        "redo": _step(tab.actions.to_redo()),
+        "undo": _step(tab.to_undo()),
+        "redo": _step(tab.to_redo()),
         "classes": [
             {"name": name, "description": words, "count": counts[name], "version": versions[name]}
             for name, words in sorted(store.classes.items(), key=lambda pair: pair[0].casefold())

@@ -65,7 +65,7 @@ def export_onnx(
 
 def _refuse_unless_export(folder: Path) -> None:
     if not is_first_export(folder):
-        refuse_unless_replaceable(folder, OnnxEmbedder.kind)
+        refuse_unless_replaceable(folder, OnnxEmbedder.kind, "export")
 
 
 def _earlier_parts(folder: Path) -> set[str]:

@@ -18,7 +18,7 @@ from metacl.serving.limits import Limits, estimate_tokens
 from metacl.serving.live import LiveModel
 from metacl.serving.metrics import Metrics
 from metacl.serving.schema import Parameters, Query
-from metacl.serving.turns import EmbedderInTurns, longest_last, pop_rows
+from metacl.serving.turns import EmbedderInTurns, batches
 
 
 class Reply(NamedTuple):
@@ -54,9 +54,7 @@ class Answerer:
         tokens = [count for job in jobs for count in job.tokens]
         asked = [job.query.parameters for job in jobs for _ in job.tokens]
         answers: dict[int, str] = {}
-        left = longest_last(tokens)
-        while left:
-            rows = pop_rows(left, tokens, TOKENS_AT_A_TIME)
+        for rows in batches(tokens, lambda: TOKENS_AT_A_TIME):
             prediction = predictor.classify([texts[row] for row in rows])
             found = self._answers(prediction, [asked[row] for row in rows])
             answers.update(zip(rows, map(json.dumps, found), strict=True))

@@ -1,7 +1,7 @@
 """Cutting long work into turns, between which short work passes."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
 from threading import Lock
 from typing import Any
@@ -48,9 +48,7 @@ class EmbedderInTurns:
         vectors = np.empty((len(texts), self._embedder.size), dtype=np.float32)
         was_cut = np.empty(len(texts), dtype=bool)
         tokens = [min(estimate_tokens(text), self._embedder.max_length) for text in texts]
-        left = longest_last(tokens)
-        while left:
-            rows = pop_rows(left, tokens, self._tokens_a_turn[exact])
+        for rows in batches(tokens, lambda: self._tokens_a_turn[exact]):
             vectors[rows], was_cut[rows] = self._turns.submit(
                 self._turn, [texts[row] for row in rows], sum(tokens[row] for row in rows), exact
             ).result()
@@ -69,15 +67,12 @@ class EmbedderInTurns:
         return embedded
 
 
-def longest_last(tokens: Sequence[int]) -> list[int]:
-    """The rows in order of length, so that those taken together need little padding."""
-    return sorted(range(len(tokens)), key=tokens.__getitem__)
-
-
-def pop_rows(left: list[int], tokens: Sequence[int], enough: float) -> list[int]:
-    """Take rows off the end of `left`, until they hold enough tokens."""
-    rows: list[int] = []
-    while left and enough > 0:
-        rows.append(left.pop())
-        enough -= tokens[rows[-1]]
-    return rows
+def batches(tokens: Sequence[int], enough: Callable[[], float]) -> Iterator[list[int]]:
+    """Rows of like length, so that they need little padding, until they hold enough tokens."""
+    left = sorted(range(len(tokens)), key=tokens.__getitem__)
+    while left:
+        rows, room = [], enough()
+        while left and room > 0:
+            rows.append(left.pop())
+            room -= tokens[rows[-1]]
+        yield rows

@@ -44,7 +44,9 @@ def manifest_of_zip(path: Path) -> dict[str, Any] | None:
 def refuse_unless_replaceable_zip(path: Path, kind: str | None, replaces: Replaces) -> None:
     refuse_unless_writable(path)
     if manifest := manifest_of_zip(path):
-        check_replacement(path, manifest, kind, replaces)
+        with zipfile.ZipFile(path) as archive:
+            files = [Path(name).name for name in archive.namelist()]
+        check_replacement(path, manifest, files, kind, replaces)
     elif path.exists():
         raise PlaceTaken(f"{path} already exists and is not a model; choose another")
 
@@ -101,7 +103,8 @@ def _unpack(path: Path, folder: Path, own: bool) -> Path:
 def _find_model(archive: zipfile.ZipFile) -> tuple[str, dict[str, Any] | None]:
     """The model's folder in the file, and its manifest if there is one."""
     names = sorted(filter(_MANIFEST_PATH.fullmatch, archive.namelist()), key=len)
-    if not names or (member := archive.getinfo(names[0])).file_size > MAX_MANIFEST_BYTES:
+    member = archive.getinfo(names[0]) if names else None
+    if member is None or member.file_size > MAX_MANIFEST_BYTES:
         return "", None
     _refuse_past_the_limits(archive, [member])
     with archive.open(member) as file:

@@ -15,7 +15,6 @@ from typing import Any
 
 from metacl.errors import InputError, warn
 from metacl.storage import (
-    PlaceTaken,
     atomic,
     locked,
     read_json,
@@ -57,19 +56,17 @@ def exclusively(folder: Path) -> AbstractContextManager[object]:
     return locked(folder / _LOCK)
 
 
-def refuse_unless_replaceable(folder: Path, kind: str | None, replaces: Replaces = "model") -> None:
+def refuse_unless_replaceable(folder: Path, kind: str | None, replaces: Replaces) -> None:
     """Refuse a folder that is neither empty nor holds a model that this `kind` may replace."""
     if is_model(folder):
-        check_replacement(folder, read_json(folder / MANIFEST), kind, replaces)
+        manifest = read_manifest(folder / MANIFEST, "model", MODEL_FORMAT)
+        check_replacement(folder, manifest, [f.name for f in folder.iterdir()], kind, replaces)
     else:
         refuse_to_overwrite(folder)
 
 
 def write_folder(
-    model: SavedModel,
-    folder: Path,
-    origin: dict[str, Any] | None = None,
-    replaces: Replaces = "model",
+    model: SavedModel, folder: Path, origin: dict[str, Any] | None, replaces: Replaces
 ) -> None:
     """Save into a new or empty folder, or over an earlier model. Unrelated files are kept.
 
@@ -82,13 +79,8 @@ def write_folder(
             write_model(model, draft, origin)
         return
     with exclusively(folder):
-        earlier = read_manifest(folder / MANIFEST, "model", MODEL_FORMAT)
-        check_replacement(folder, earlier, model.embedder.kind, replaces)
-        if model.embedder.kind == "onnx" and (folder / "model.onnx").exists():
-            raise PlaceTaken(
-                f"{folder} is an export, whose model.onnx would still give the earlier model's "
-                "answers; export to it again, or choose another place"
-            )
+        refuse_unless_replaceable(folder, model.embedder.kind, replaces)
+        earlier = read_json(folder / MANIFEST)
         used = write_model(model, folder, origin, list(earlier.get("parts", {}).values()))
         for name in (parts_in(folder) | entries_of(earlier)) - {MANIFEST, *used.values()}:
             remove(folder / name)

@@ -35,9 +35,11 @@ class _Repository(NamedTuple):
 
 def address_of(place: str | Path) -> Address | None:
     """Parse `hf://OWNER/NAME[@REVISION]`. Returns None for a local path."""
-    if not (scheme := _SCHEME.match(str(place))):
+    scheme = _SCHEME.match(str(place))
+    if not scheme:
         return None
-    if not (name := _NAME.fullmatch(str(place)[scheme.end() :].replace("\\", "/"))):
+    name = _NAME.fullmatch(str(place)[scheme.end() :].replace("\\", "/"))
+    if not name:
         raise InputError(f"{place} is not of the form hf://OWNER/NAME")
     return Address(name[1], name[2])
 
@@ -88,7 +90,7 @@ def refuse_unless_replaceable_on_hub(
     if manifest:
         # Earlier commits keep the training texts, so a copy without them loses nothing.
         replaces = "model" if replaces == "copy" else replaces
-        check_replacement(f"hf://{name}", manifest, kind, replaces)
+        check_replacement(f"hf://{name}", manifest, files, kind, replaces)
     return _Repository(files, manifest, info.sha)
 
 

@@ -71,8 +71,9 @@ def save_model(
         origin: the fitted model that a distilled one was made from.
     """
     address, path = address_of(place), Path(place)
-    leaves_texts_behind = address and texts is None and model.rows
-    if not (texts or texts is None) or leaves_texts_behind:
+    is_surprising = bool(address and texts is None and model.rows)
+    keeps_texts = not address if texts is None else texts
+    if not keeps_texts:
         model = replace(model, rows={})
     if address:
         upload(model, address, replaces)
@@ -80,7 +81,7 @@ def save_model(
         write_zip(model, path, replaces)
     else:
         write_folder(model, path, origin.to_json(path) if origin else None, replaces)
-    if address and leaves_texts_behind:
+    if address and is_surprising:
         warn(f"hf://{address.repository} has no training texts, so its model can only predict")
 
 

@@ -1,7 +1,7 @@
 """Which earlier model a save may replace. It is the same for a folder, a zip file and the hub."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,7 +11,8 @@ from metacl.store.parts import PART_NAME
 from metacl.store.saved_model import MANIFEST
 
 # A "copy" is a model without training texts, so it cannot be anyone's only record of their labels.
-Replaces = Literal["nothing", "copy", "model"]
+# An "export" also has files for programs without metacl, which only a new export brings up to date.
+Replaces = Literal["nothing", "copy", "model", "export"]
 
 
 def is_manifest(content: Any) -> bool:
@@ -41,9 +42,13 @@ def holds_texts(manifest: Mapping[str, Any]) -> bool:
 
 
 def check_replacement(
-    place: str | Path, manifest: Mapping[str, Any], kind: str | None, replaces: Replaces
+    place: str | Path,
+    manifest: Mapping[str, Any],
+    files: Collection[str],
+    kind: str | None,
+    replaces: Replaces,
 ) -> None:
-    """Raise `PlaceTaken` unless the model with this manifest may go.
+    """Raise `PlaceTaken` unless the model with this manifest, and these `files` beside it, may go.
 
     Only a model with the same `kind` of embedder is replaced, which keeps an export or a distilled
     model from overwriting the fitted one.
@@ -56,3 +61,8 @@ def check_replacement(
         raise PlaceTaken(f"{place} holds a model with its training texts; choose another place")
     if kind and manifest.get("embedder", "torch") != kind:
         raise PlaceTaken(f"{place} holds a model of another kind; choose another place")
+    if kind == "onnx" and "model.onnx" in files and replaces != "export":
+        raise PlaceTaken(
+            f"{place} is an export, whose model.onnx would still give the earlier model's "
+            "answers; export to it again, or choose another place"
+        )

@@ -41,15 +41,13 @@ def read_cell(value: Any, spelling: str | None = None) -> str:
     """The cell for a value of a JSON or a Parquet file. NaN is an empty cell."""
     if value is None or value != value:
         return MISSING
+    if isinstance(value, str):
+        return value
     if isinstance(value, bytes):
         spelling = value.decode(errors="backslashreplace")
     elif isinstance(value, bool | list | dict):
         spelling = json.dumps(value, ensure_ascii=False, default=str)
-    return (
-        value
-        if isinstance(value, str)
-        else TypedCell(str(value) if spelling is None else spelling, value)
-    )
+    return TypedCell(str(value) if spelling is None else spelling, value)
 
 
 def parsed(cell: str) -> Any:

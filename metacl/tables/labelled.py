@@ -9,8 +9,7 @@ from metacl.labels.spelling import warn_of_similar_labels
 from metacl.tables.label_cells import Names, NamesOf, from_columns, from_tick_columns
 from metacl.tables.opening import open_table
 from metacl.tables.source import Place
-from metacl.tables.table import DEFAULT_OPTIONS, MissingColumns, ReadOptions, Table, fold
-from metacl.text import Source
+from metacl.tables.table import DEFAULT_OPTIONS, MissingColumns, ReadOptions, Table
 
 Blanks = Literal["leave out", "keep", "none"]
 
@@ -86,20 +85,18 @@ def _open(path: Place, options: ReadOptions, space: LabelSpace) -> tuple[Table, 
 def _parse(table: Table, names_of: NamesOf, space: LabelSpace) -> tuple[list[TextRow], list[Names]]:
     """Each row that is not empty, and the names that its cells gave."""
     text_of = table.text_reader()
-    id_at = next((at for at, name in enumerate(table.columns) if fold(name) == "id"), None)
     rows, given = [], []
-    for line, cells in table:
-        if not any(map(str.strip, filter(None, cells))):
+    for row in table:
+        if not any(map(str.strip, filter(None, row.cells))):
             continue
         try:
-            names = names_of(cells)
+            names = names_of(row.cells)
             labels = names if names is NOT_LABELLED else space.labels_of(names or ())
         except InputError as error:
-            raise InputError(f"{table.place(line)}: {error}") from None
+            raise InputError(f"{table.place(row.line)}: {error}") from None
         if names == []:
             labels = space.blank_means(has_none_marks=False)
-        own_id = None if id_at is None else cells[id_at].strip() or None
-        rows.append(TextRow(text_of(cells), labels, Source(table.path.name, line, own_id)))
+        rows.append(TextRow(text_of(row.cells), labels, table.source_of(row)))
         given.append(names)
     return rows, given
 

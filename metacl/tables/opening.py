@@ -27,9 +27,9 @@ from metacl.tables.table import (
     ReadOptions,
     Row,
     Table,
-    first_choice,
     missing_columns,
     row_too_long,
+    satisfies,
     too_large,
 )
 from metacl.tables.textfile import open_text
@@ -71,15 +71,13 @@ def open_table(
         raise too_large(table.path, MAX_COLUMNS, "columns")
     table = _limited(table, options.streamed)
     # Rows that are predicted are copied as they are, so their labels are left alone.
-    if not options.streamed or first_choice(choices, table.columns) == len(choices):
+    if not options.streamed or not satisfies(choices, table.columns):
         plain = label_studio.adapt(table) or argilla.adapt(table) or prodigy.adapt(table)
         table = _limited(plain, options.streamed) if plain else table
-    if first_choice(choices, table.columns) == len(choices):
+    if not satisfies(choices, table.columns):
         raise missing_columns(table.path, choices[0], table.columns)
-    for names in reversed(options.text_choices):
-        if first_choice([names], table.columns) == 0:
-            table = replace(table, text_columns=names)
-    return table
+    found = (names for names in options.text_choices if satisfies([names], table.columns))
+    return replace(table, text_columns=next(found, table.text_columns))
 
 
 def open_texts(path: Place, options: ReadOptions = DEFAULT_OPTIONS) -> Table:

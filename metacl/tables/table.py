@@ -159,6 +159,10 @@ def first_choice(choices: Choices, columns: Sequence[str]) -> int:
     return next(satisfied, len(choices))
 
 
+def satisfies(choices: Choices, columns: Sequence[str]) -> bool:
+    return first_choice(choices, columns) < len(choices)
+
+
 class MissingColumns(InputError):
     """A table lacks the columns `names`. Whoever knows an option that can help adds that advice."""
 

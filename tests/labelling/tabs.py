@@ -3,7 +3,6 @@
 from metacl.labelling.page.actions import Tab, class_versions, row_version
 from metacl.labelling.text_pool import key_of
 
-
 TEXTS = {key_of(text): text for text in "abcdefg"}
 
 

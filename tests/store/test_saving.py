@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -12,8 +13,10 @@ from pathlib import Path
 import pytest
 
 from metacl import FewShotClassifier, InputError, Predictor
+from metacl.outputs import ModelOutput
 from metacl.prediction.distilled import TableEmbedder
 from metacl.storage import atomic, scratch
+from metacl.store import values_in
 from tests import toys
 from tests.store.forking import FORK, exit_code, forked
 
@@ -207,3 +210,16 @@ def test_a_manifest_that_does_not_fit_is_named(tmp_path, change, message):
     manifest.write_text(json.dumps(stored | change | {"values": values}))
     with pytest.raises(InputError, match=message):
         Predictor.load(tmp_path / "model")
+
+
+@pytest.mark.parametrize("place", ["export", "export.zip"])
+def test_only_a_new_export_replaces_one_that_has_a_model_onnx(tmp_path, monkeypatch, place):
+    monkeypatch.setattr(TableEmbedder, "kind", "onnx")
+    toys.table_predictor().save(tmp_path / "export")
+    (tmp_path / "export/model.onnx").touch()
+    shutil.make_archive(tmp_path / "export", "zip", tmp_path, "export")
+    with pytest.raises(InputError, match=r"model\.onnx would still give"):
+        toys.table_predictor("ab").save(tmp_path / place)
+    with pytest.raises(InputError, match=r"model\.onnx would still give"):
+        ModelOutput(tmp_path / place, [], "copy", "onnx")
+    assert values_in(tmp_path / place)["label_space"]["classes"] == ["low", "high"]

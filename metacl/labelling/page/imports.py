@@ -13,7 +13,14 @@ from typing import Any
 
 from metacl.errors import warn
 from metacl.labelling.page.actions import named_alike, renamed, renaming_in
-from metacl.labelling.page.label_store import Answer, Change, LabelStore, class_counts, difference, merged
+from metacl.labelling.page.label_store import (
+    Answer,
+    Change,
+    LabelStore,
+    class_counts,
+    difference,
+    merged,
+)
 from metacl.labelling.text_pool import key_of
 from metacl.labels import Labels, TextRow
 from metacl.labels.rows import sorted_labels

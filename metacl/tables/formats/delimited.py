@@ -9,7 +9,7 @@ from itertools import islice
 from metacl.errors import InputError, warn
 from metacl.tables.formats.grid import HEADER_SEARCH_ROWS, find_header, grid_table
 from metacl.tables.source import format_suffix
-from metacl.tables.table import MAX_ROW_CHARACTERS, Choices, Row, Table, first_choice, row_too_long
+from metacl.tables.table import MAX_ROW_CHARACTERS, Choices, Row, Table, row_too_long, satisfies
 from metacl.tables.textfile import TextFile
 
 _SEPARATORS = ",;\t|"
@@ -119,7 +119,7 @@ def _is_table(head: Sequence[Row], choices: Choices, separator: str, first_line:
     """Whether the rows show a header or columns. A table must never be read as plain lines."""
     rows = [row.cells for row in head if any(map(str.strip, row.cells))]
     for number, cells in enumerate(rows):
-        if first_choice(choices, cells) < len(choices):
+        if satisfies(choices, cells):
             below = rows[number + 1 :]
             # The column's name may also be a word between commas, as in "call, text, or write".
             return len(cells) == 1 or 2 * sum(len(row) > 1 for row in below) >= len(below)

@@ -55,9 +55,8 @@ def grid_table(path: Path, read_grid: Callable[[], Iterator[Row]]) -> Table:
     """The table in rows that start with the header. A blank line is a row of no cells.
 
     Left out are columns with neither a name nor a value and, among several columns, blank
-    lines, a closing fence and repeats of the header.
-    A row of empty cells is kept, so that results line up with
-    their input. In a single column, a blank line is a row unless it is trailing.
+    lines, a closing fence and repeats of the header. A row of empty cells is kept, so that results
+    line up with their input. In a single column, a blank line is a row unless it is trailing.
     """
     header = next(read_grid()).cells
     is_used = [bool(name.strip()) for name in header]

@@ -86,8 +86,7 @@ def _class_names(schema: Any) -> dict[str, list[str]]:
     """For each `ClassLabel` column, the names that Hugging Face keeps in the file's metadata."""
     with suppress(KeyError, TypeError, ValueError, AttributeError):
         features = json.loads(schema.metadata[b"huggingface"])["info"]["features"]
-        names = {column: _names_of(feature) for column, feature in features.items()}
-        return {column: own for column, own in names.items() if own}
+        return {column: _names_of(feature) for column, feature in features.items()}
     return {}
 
 
@@ -95,11 +94,11 @@ def _names_of(feature: Any) -> list[str]:
     """A list's feature is inside a `List` or a `Sequence`, or is a list of one feature."""
     if isinstance(feature, list):
         return _names_of(feature[0]) if feature else []
-    if isinstance(feature, dict) and feature.get("_type") == "ClassLabel":
+    if not isinstance(feature, dict):
+        return []
+    if feature.get("_type") == "ClassLabel":
         return list(map(str, feature["names"]))
-    return (
-        _names_of(feature["feature"]) if isinstance(feature, dict) and "feature" in feature else []
-    )
+    return _names_of(feature.get("feature"))
 
 
 def _cells(column: Any, class_names: list[str] | None) -> list[str]:

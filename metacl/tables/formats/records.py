@@ -13,7 +13,7 @@ from metacl.tables.cells import MISSING, read_cell
 from metacl.tables.layouts import rasa
 from metacl.tables.layouts.fewrel_json import fewrel_rows, is_fewrel
 from metacl.tables.source import Count
-from metacl.tables.table import MAX_COLUMNS, Choices, Row, Table, first_choice, too_large
+from metacl.tables.table import MAX_COLUMNS, Choices, Row, Table, satisfies, too_large
 from metacl.tables.textfile import SURROGATE, TextFile
 
 MAX_DOCUMENT_BYTES = 250_000_000
@@ -67,7 +67,7 @@ def _document_records(path: Path, document: Any, choices: Choices) -> Sequence[A
     values = list(document.values())
     lists = {key: value for key, value in document.items() if isinstance(value, list)}
     wrapped = [items for items in lists.values() if items and isinstance(items[0], dict)]
-    if len(wrapped) == 1 and first_choice(choices, list(document)) == len(choices):
+    if len(wrapped) == 1 and not satisfies(choices, list(document)):
         return wrapped[0]
     if len(lists) == len(values):
         if len(set(map(len, values))) > 1:
@@ -76,7 +76,7 @@ def _document_records(path: Path, document: Any, choices: Choices) -> Sequence[A
     if all(isinstance(value, dict) and value.keys() == values[0].keys() for value in values):
         # pandas saves a frame as columns that map the index to the cells.
         return [{name: cells[key] for name, cells in document.items()} for key in values[0]]
-    if first_choice(choices, list(lists)) < len(choices):
+    if satisfies(choices, list(lists)):
         raise InputError(f"{path}: some columns are lists and others are not")
     return [document]
 
@@ -92,7 +92,7 @@ def _table(
         keys |= dict.fromkeys(record)
         if len(keys) >= MAX_COLUMNS:
             raise too_large(f"{path}, {noun} {number}", MAX_COLUMNS, "columns")
-        if number == _RECORDS_SEARCHED and first_choice(choices, list(keys)) == len(choices):
+        if number == _RECORDS_SEARCHED and not satisfies(choices, list(keys)):
             break
     positions = {key: at for at, key in enumerate(keys)}
 

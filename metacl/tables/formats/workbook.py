@@ -85,9 +85,9 @@ def _choose_sheet(
         for name, head in heads.items()
     }
     visible = [sheet.name for sheet in sheets if sheet.is_visible]
-    candidates = (
-        visible if wanted is None else [_sheet_named(path, str(wanted), list(by_name), visible)]
-    )
+    candidates = visible
+    if wanted is not None:
+        candidates = [_sheet_named(path, str(wanted), list(by_name), visible)]
     best = min((ranks[name] for name in candidates), default=len(choices))
     fitting = [name for name in candidates if ranks[name] == best < len(choices)]
     hidden = [name for name in by_name if ranks[name] < len(choices)]

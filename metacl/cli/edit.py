@@ -77,7 +77,6 @@ def edit(
     device: Device = "auto",
 ) -> None:
     """Rename, merge and remove classes, and then relabel and remove examples, in seconds."""
-
     if not any([rename, merge, remove, relabel, remove_examples, relabel_row, remove_row]):
         raise InputError("say what to change, such as --rename OLD=NEW; see --help")
     labels: dict[str | int, Any] = {}
@@ -92,6 +91,7 @@ def edit(
 
     with _changing(model, output, device, relabel, remove_examples) as classifier:
         space = classifier.predictor_.label_space
+        answers: dict[str | int, Any]
         answers = {row.text: space.answer(row.labels) for row in space.own_rows(rows)}
         answers |= {row_id: space.own_class(label) for row_id, label in labels.items()}
         names = set(map(str, space.classes))

@@ -87,14 +87,14 @@ def label(
     from metacl.labelling.page.label_store import open_store
     from metacl.labelling.text_pool import Pool
     from metacl.labels import label_space_for
-    from metacl.outputs import ModelOutput
-    from metacl.store import is_model
-    from metacl.store.places import is_zip
+    from metacl.outputs import refuse_overlap
+    from metacl.store.folder import is_model, refuse_unless_replaceable
     from metacl.tables.class_lists import read_classes
 
-    if is_zip(output) or output.parts[:1] == ("hf:",):
+    if output.suffix.lower() == ".zip" or output.parts[:1] == ("hf:",):
         raise InputError("-o must be a folder; `metacl share` can copy the model elsewhere later")
-    ModelOutput(output, [file, classes, encoder], "model")  # the page checks again at each save
+    refuse_overlap(output, [file, classes, encoder])
+    refuse_unless_replaceable(output, "torch", "model")  # the page checks again at each save
     known = read_classes(classes, reader.encoding)
     table = reader.table(file, output if is_model(output) else None)
     rows = list(table)  # the file may change while the page is open

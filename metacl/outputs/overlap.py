@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 
 from metacl.errors import InputError
@@ -27,15 +26,18 @@ def refuse_overlap(output: Path, reads: Reads, usual: Path | None = None) -> Non
     for source in map(Path, filter(None, reads)):
         if _is_same(target, source):
             raise PlaceTaken(f"cannot write to {output}: it is the input {source}")
-        if any(_is_same(folder, source) for folder in folders):
+        if source.is_dir() and any(_is_same(folder, source) for folder in folders):
             raise PlaceTaken(f"cannot write to {output}: it is inside the input {source}")
     for folder in folders:
-        with suppress(InputError):  # a model.json that cannot be read heads no working model
-            if is_model(folder):
-                break
-    else:
-        return
-    raise PlaceTaken(f"cannot write to {output}: it is inside the model {folder}")
+        if _holds_a_model(folder):
+            raise PlaceTaken(f"cannot write to {output}: it is inside the model {folder}")
+
+
+def _holds_a_model(folder: Path) -> bool:
+    try:
+        return is_model(folder)
+    except InputError:  # a model.json that cannot be read heads no working model
+        return False
 
 
 def _is_same(path: Path, source: Path) -> bool:

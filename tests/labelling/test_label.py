@@ -292,10 +292,8 @@ def test_a_file_may_repeat_its_columns_of_labels_and_of_ids(file, bert):
         tab.correct(B, "z")
         assert [row[3:] for row in downloaded(tab, "labels.csv")[1:]] == [["x;y", ""], ["z", ""]]
         tab.train(session)
-    assert [each.id for each in Predictor.load(file.parent / "model").examples.sources] == [
-        "1",
-        "2",
-    ]
+    sources = Predictor.load(file.parent / "model").examples.sources
+    assert [each.id for each in sources] == ["1", "2"]
 
 
 def test_an_action_with_the_wrong_arguments_is_told_so(tab):

@@ -4,6 +4,7 @@ site_description: Few-shot text classification and meta-learning
 use_directory_urls: false
 exclude_docs: /tools/
 hooks: [docs/tools/hooks.py]
+extra_css: [site.css]
 watch: [README.md, CHANGELOG.md]
 
 theme:

@@ -12,7 +12,7 @@ from metacl import InnerRates, LearnedRates, TaskDifficulty
 from metacl.data import load_benchmark
 from metacl.episodes import Curriculum, EpisodeSampler, Stage
 
-STEPS, WAYS, SHOTS, INNER_STEPS, BUCKETS = 150, 4, 5, 3, 1024
+STEPS, WAYS, SHOTS, INNER_STEPS, BUCKETS = 300, 4, 5, 3, 1024
 
 
 class Classifier(nn.Module):
@@ -51,7 +51,7 @@ def test():
 
 torch.manual_seed(0)
 data, net = load_benchmark("demo"), Classifier()
-inner_opt = torch.optim.SGD(net.parameters(), lr=0.1)
+inner_opt = torch.optim.SGD(net.parameters(), lr=0.5)
 
 # metacl: a curriculum of more and more classes
 curriculum = Curriculum([Stage(2), Stage(3), Stage(4)], STEPS)
@@ -61,7 +61,7 @@ test_episodes = EpisodeSampler(data.test, SHOTS, queries=3, ways=WAYS, episodes=
 meta_opt = LearnedRates(net, total_steps=STEPS)
 difficulty = TaskDifficulty(test_ways=WAYS)
 # metacl: the inner rates, which the queries' loss trains
-inner_rates = InnerRates(net, initial=0.1)
+inner_rates = InnerRates(net, initial=0.5)
 rates_opt = torch.optim.Adam(inner_rates.parameters(), lr=0.003)
 
 before = test()
@@ -72,6 +72,8 @@ for stage in curriculum:
     meta_opt.zero_grad()
     rates_opt.zero_grad()
     loss.backward()
+    for module in (net, inner_rates):  # metacl: now and then a task diverges at learned rates
+        nn.utils.clip_grad_norm_(module.parameters(), 1.0)
     meta_opt.step(loss, difficulty(features, episode.targets))
     rates_opt.step()
 after = test()

@@ -48,7 +48,7 @@ def test():
 
 torch.manual_seed(0)
 model = nn.Sequential(nn.Linear(64, 64), nn.ReLU(), nn.Linear(64, WAYS))
-maml = l2l.algorithms.MAML(model, lr=0.01)
+maml = l2l.algorithms.MAML(model, lr=0.1)
 
 # metacl: a curriculum of more and more classes, which it takes from the Taskset's four
 curriculum = Curriculum([Stage(2), Stage(3), Stage(4)], STEPS)
@@ -58,7 +58,7 @@ test_episodes = list(TasksetSampler(taskset(range(6, 10)), SHOTS, episodes=50))
 optimizer = LearnedRates(maml, total_steps=STEPS)
 difficulty = TaskDifficulty(test_ways=WAYS)
 # metacl: the inner rates, which the queries' loss trains
-inner_rates = InnerRates(maml, initial=0.01)
+inner_rates = InnerRates(maml, initial=0.1)
 inner_optimizer = torch.optim.Adam(inner_rates.parameters(), lr=0.003)
 
 before = test()
@@ -69,6 +69,8 @@ for stage in curriculum:
     optimizer.zero_grad()
     inner_optimizer.zero_grad()
     loss.backward()
+    for module in (maml, inner_rates):  # metacl: now and then a task diverges at learned rates
+        nn.utils.clip_grad_norm_(module.parameters(), 1.0)
     optimizer.step(loss, difficulty(features, episode.targets))
     inner_optimizer.step()
 after = test()

@@ -103,16 +103,23 @@ class MetricLearner(Learner):
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
+        score = vars(cls).get("score")
+        if score is None:
+            return
         for promise in ("scores_classes_apart", "scores_stacked_episodes"):
-            if "score" in vars(cls) and promise not in vars(cls):
-                setattr(cls, promise, False)
+            setattr(cls, promise, vars(cls).get(promise, False))
+        if len(inspect.signature(score).parameters) == 3:  # it leaves `described` out
+            cls.score = lambda self, support, queries, described=None: score(self, support, queries)  # type: ignore[method-assign]
 
     def embed(self, texts: Sequence[str]) -> Tensor:
         """[N, D]"""
         return self.encoder(texts)
 
     def score(self, support: Tensor, queries: Tensor, described: Tensor | None = None) -> Tensor:
-        """Support [C, K, D], queries [Q, D] and descriptions [C, D] or None -> logits [Q, C]."""
+        """Support [C, K, D], queries [Q, D] and descriptions [C, D] -> logits [Q, C].
+
+        A learner that uses no descriptions may leave the last argument out.
+        """
         raise NotImplementedError
 
     def score_unequal(

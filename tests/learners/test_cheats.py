@@ -22,7 +22,7 @@ CORPUS = toys.corpus()
 class NearestMean(MetricLearner):
     """Its `score` takes one episode only: given several, it would average the classes."""
 
-    def score(self, support, queries, described=None):
+    def score(self, support, queries):
         return -torch.cdist(queries, support.mean(1))
 
 

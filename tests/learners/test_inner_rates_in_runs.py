@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from metacl import Run, load_config, meta_train
+from metacl import InputError, Run, load_config, meta_train
 from metacl.learners import LEARNERS, MAML, check_learner
 from metacl.rates import FixedRates
 from tests import toys
@@ -77,6 +77,11 @@ def test_an_adaptive_optimiser_clips_the_rates_and_the_layers_apart(update, is_c
     for part in (learner.encoder, learner.inner_rates):
         norm = torch.nn.utils.get_total_norm(toys.gradients(part).values())
         assert norm == pytest.approx(1) if is_clipped else norm > 10
+
+
+def test_a_misspelt_kind_of_rates_is_refused():
+    with pytest.raises(InputError, match="did you mean 'fixed'"):
+        MAML(toys.glove(), inner_rates="fix")
 
 
 @pytest.mark.parametrize("kind", ["maml", "anil", "bert"])

@@ -1,12 +1,13 @@
 """What the learners that adapt share: the steps on the support, at fixed or learned rates."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import torch
 from torch import Tensor, nn
 
 from metacl.episodes import Episode
+from metacl.errors import unknown
 from metacl.learners.gradient.objectives import HEAD, Gradients, Objective, Weights
 from metacl.learners.learner import Learner, Outcome
 from metacl.rates import InnerRates
@@ -38,6 +39,8 @@ class AdaptingLearner(Learner):
 
     def use_rates(self, name: RatesName, adapted: nn.Module | None, has_head: bool = True) -> None:
         """Unless the rates are `fixed`, learn one for each layer of `adapted`, and for the head."""
+        if name not in get_args(RatesName):
+            raise unknown("inner_rates", name, get_args(RatesName))
         if name == "fixed":
             return
         layers: list[str] = []

@@ -43,7 +43,7 @@ class L2LGradient(AdaptingLearner):
     steps. `bert` is first-order, and its steps are along Adam's directions.
 
     Args:
-        algorithm: `MAML`, `MetaSGD` or `GBML`.
+        algorithm: `MAML`, `MetaSGD`, or `GBML` with a learned scale on each gradient.
         inner_rate: the rate of the inner steps; MetaSGD and learned rates start from it. By
             default that of the wrapped learner, and 0.01 for `proto` and `mlman`.
         inner_steps: how many inner steps. By default as many as the wrapped learner takes, and 1
@@ -52,7 +52,6 @@ class L2LGradient(AdaptingLearner):
         scale: multiplies the logits, except MLMAN's.
         wraps: `maml`, `proto-maml`, `bert`, `proto` or `mlman`.
         inner_rates: `fixed`, `learned` or `paper`, as for `maml`.
-        transform: GBML's map from a parameter to a module; by default a learned scale.
     """
 
     def __init__(
@@ -65,8 +64,6 @@ class L2LGradient(AdaptingLearner):
         scale: PositiveFloat = 1.0,
         wraps: Wrapped = "maml",
         inner_rates: RatesName = "fixed",
-        *,
-        transform: Any = None,
     ) -> None:
         rate, steps = _USUAL[wraps]
         first_order = first_order or wraps == "bert"
@@ -86,7 +83,7 @@ class L2LGradient(AdaptingLearner):
 
         options: dict[str, Any] = {"lr": self.inner_rate}
         if algorithm == "GBML":
-            options["transform"] = transform or (lambda weight: l2l.nn.Scale(weight.shape))
+            options["transform"] = lambda weight: l2l.nn.Scale(weight.shape)
         # The wrapper gets only the trainable weights, since MetaSGD cannot take frozen ones.
         trainable = nn.ParameterList(w for w in adapted.parameters() if w.requires_grad)
         self.inner_loop = getattr(l2l.algorithms, algorithm)(trainable, **options)

@@ -12,12 +12,18 @@ from metacl.labels.space import LabelSpace
 # One example a class is a real job, so single rows alone prove nothing until there are very many.
 MAX_SINGLE_ROW_CLASSES = 2000
 MAX_SINGLE_ROW_NUMBERED_CLASSES = 500
+# The id of a thread or of a customer has a few rows each.
+MAX_SMALL_CLASSES, _ROWS_IN_A_SMALL_CLASS = 10_000, 4
 _FEWEST_SUSPECT_CLASSES = 8
+_LIKE_IDS = "so they look like ids or texts, not classes; if each is a class, list them as classes"
 _NEARLY_ALL = 0.9
 _NAMES_CLASSES = re.compile(r"label|class|categor|intent|topic|target|tag|^y$", re.IGNORECASE)
 _JSON_PIECE = re.compile(r"""^[\[{]\s*["'\[{]|["'\]}]\s*[\]}]$|^["'][^"']*["']\s*:""")
+# As Java, PostgreSQL and R print a list.
+_OTHER_LIST = re.compile(r'^[\[{][^\W\d][^,\]}]*+,[^\]}]*+[\]}]$|^c\(".*"\)$')
 # Names may hold these for reasons of their own, as in "N/A", so they are never split unasked.
-_DOUBTFUL_SEPARATORS = "/+& "
+_DOUBTFUL_SEPARATOR = re.compile(r"[^\w\s.'-]+| and | - ")
+_MOST_SEPARATORS_TRIED = 10
 
 
 class JoinedNames(NamedTuple):
@@ -40,17 +46,23 @@ def check_classes(
     rows, known = list(rows), {*space.classes, *map(str, space.classes)}
     counts = Counter(label for _, labels in rows for label in labels if label not in known)
     for label in counts:
-        if isinstance(label, str) and _JSON_PIECE.search(label):
+        if isinstance(label, str) and _is_notation(label):
             raise InputError(
                 f"the label {label!r:.60} looks like a piece of JSON, and not a class; give each "
                 "row a name or a list of names"
             )
     _refuse_single_rows(counts, len({text for text, _ in rows}), column)
+    if len(counts) > max(MAX_SMALL_CLASSES, counts.total() / _ROWS_IN_A_SMALL_CLASS):
+        raise InputError(f"{len(counts):,} labels have only {len(rows):,} rows, {_LIKE_IDS}")
     if joined := joined_names(space, [labels for _, labels in rows]):
         raise InputError(
             f"labels such as {next(iter(joined.parts))!r:.60} look like several names joined by "
             f"{joined.separator!r}; join them with ';', or if that is one name, list the classes"
         )
+
+
+def _is_notation(label: str) -> bool:
+    return bool(_JSON_PIECE.search(label) or _OTHER_LIST.search(label))
 
 
 def _refuse_single_rows(counts: Counter[Any], distinct_texts: int, column: str) -> None:
@@ -62,10 +74,7 @@ def _refuse_single_rows(counts: Counter[Any], distinct_texts: int, column: str) 
     if all(any(map(str.isdigit, label)) for label in singles):
         limit = MAX_SINGLE_ROW_NUMBERED_CLASSES if _NAMES_CLASSES.search(column) else 0
     if len(singles) > limit:
-        raise InputError(
-            f"{start}, so they look like ids or texts, not classes; if each really is a class, "
-            "list them as the classes"
-        )
+        raise InputError(f"{start}, {_LIKE_IDS}")
     if 2 * distinct_texts <= len(singles) and all(" " in label for label in singles[:3]):
         raise InputError(f"{start}, while the texts repeat; are texts and labels swapped?")
 
@@ -76,15 +85,18 @@ def joined_names(space: LabelSpace, rows: Sequence[Labels]) -> JoinedNames | Non
         return None
     known = set(map(str, space.classes))
     names = dict.fromkeys(name for labels in rows for name in labels if isinstance(name, str))
-    if any(map(_JSON_PIECE.search, names)):
+    if any(map(_is_notation, names)):
         return None
     has_own_separator = any(len(labels) > 1 for labels in rows)
-    for separator in space.other_separators + ("" if has_own_separator else _DOUBTFUL_SEPARATORS):
+    marks = Counter(mark for name in names for mark in _DOUBTFUL_SEPARATOR.findall(name))
+    doubtful = [*dict(marks.most_common(_MOST_SEPARATORS_TRIED)), " "]
+    usual = list(space.other_separators)
+    for separator in usual if has_own_separator else usual + doubtful:
         split = {name: [part.strip() for part in name.split(separator)] for name in names}
         parts = {name: own for name, own in split.items() if len(own) > 1 and all(own)}
         parts = {name: own for name, own in parts.items() if name not in known}
         alone = (names.keys() | known) - parts.keys()
-        if has_own_separator or separator in _DOUBTFUL_SEPARATORS:
+        if has_own_separator or separator not in usual:
             if sure := {name: own for name, own in parts.items() if alone.issuperset(own)}:
                 return JoinedNames(separator, sure, is_certain=False)
             continue

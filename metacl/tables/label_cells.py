@@ -22,7 +22,9 @@ NamesOf = Callable[[Sequence[str]], Names]
 
 _TICK_WORDS = dict.fromkeys(["true", "yes", "y", "x", "✓", "✔"], True)
 _TICK_WORDS |= dict.fromkeys(["false", "no", "n"], False)
-_NUMBERS = re.compile(r"\d+")
+_BITS = {"0": False, "0.": False, "0.0": False, "false": False}
+_BITS |= {"1": True, "1.": True, "1.0": True, "true": True}
+_ITEM = re.compile(r"""[^\s,;\[\]()'"]+""")
 
 
 def _labels_in(cell: str, space: LabelSpace) -> list[str]:
@@ -64,10 +66,17 @@ def from_columns(table: Table, positions: Sequence[int], space: LabelSpace) -> N
             return NOT_LABELLED
         filled = [cells[at] for at in positions if cells[at].strip() or parsed(cells[at]) == []]
         if filled and indicated:
-            return list(compress(indicated, parsed(filled[0])))
+            return list(compress(indicated, _bits_in(filled[0], space) or ()))
         return [name for cell in filled for name in _labels_in(cell, space)] if filled else None
 
     return names_of
+
+
+def _bits_in(cell: str, space: LabelSpace) -> list[bool] | None:
+    """The 0s and 1s of a list, or of a text that joins three or more where labels may be joined."""
+    items = _ITEM.findall(cell.lower())
+    is_a_list = (space.other_separators and len(items) > 2) or isinstance(parsed(cell), list)
+    return [_BITS[item] for item in items] if is_a_list and _BITS.keys() >= set(items) else None
 
 
 def _indicated_classes(table: Table, at: int, space: LabelSpace) -> list[str]:
@@ -75,10 +84,10 @@ def _indicated_classes(table: Table, at: int, space: LabelSpace) -> list[str]:
     widths = set()
     for _, cells in table:
         if cells[at].strip():
-            value = parsed(cells[at])
-            if not (isinstance(value, list) and all(each in (0, 1) for each in value)):
+            bits = _bits_in(cells[at], space)
+            if bits is None:
                 return []
-            widths.add(len(value))
+            widths.add(len(bits))
     # Lists of class numbers may hold only 0 and 1 too, but are never longer than two.
     if max(widths, default=0) < 2 or (len(widths) > 1 and max(widths) == 2):
         return []
@@ -86,7 +95,7 @@ def _indicated_classes(table: Table, at: int, space: LabelSpace) -> list[str]:
         raise InputError(f"{table.path}: its lists of 0 and 1 differ in length: {sorted(widths)}")
     (width,) = widths
     names = list(map(str, space.column_order))
-    if not names and all(_NUMBERS.fullmatch(str(label)) for label in space.classes):
+    if not names and all(str(label).isdecimal() for label in space.classes):
         if not space.classes:
             warn(
                 f"{table.path}: the labels are lists of 0 and 1, so are called by their "

@@ -128,7 +128,7 @@ def _open_text(
         return open_json(file, choices)
     head = source.read(_HEAD_BYTES).decode(file.encoding, "ignore")
     head = head.removeprefix("\ufeff").replace("\r", "\n")
-    if table := fasttext.open_lines(file, head) or rasa.open_yaml(file, head):
+    if table := fasttext.open_lines(file, head) or rasa.open_nlu(file, head):
         return table
     return without_headings(open_delimited(file, choices, lines_column), options.label_column)
 

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import warnings
 
 import numpy as np
@@ -180,15 +181,33 @@ def test_a_separator_inside_a_name_is_kept_or_asked_about(read):
     assert names("a", "b", "a, b", space=SeveralLabels(("a, b",)))[2] == ("a, b",)
 
 
+@pytest.mark.parametrize("separator", ["::", "||", "、", "；", " and ", " - ", "+"])
+def test_any_other_separator_between_known_names_is_named(read, separator):
+    with pytest.raises(InputError, match=re.escape(f"joined by {separator!r}")):
+        read(cells(separator.join))
+
+
+def test_names_that_only_occur_joined_are_not_read_in_silence(read):
+    assert read("text,label\na,x y\nb,y z\n", warns="no row has several labels")[0][1] == ("x y",)
+
+
+def test_repeated_columns_that_pandas_has_numbered_are_all_read(read):
+    content = table(["text", "Labels", "Labels.1"], *([text, *own] for text, own in ROWS.items()))
+    assert read(content) == EXPECTED
+
+
 @pytest.mark.parametrize(
     "content",
     [
         records(lambda n: {"label": hot(n)}),
+        records(lambda n: {"label": list(map(str, hot(n)))}),
+        cells(lambda n: ";".join(map(str, hot(n)))),
+        cells(lambda n: " ".join(map(str, hot(n)))),
         cells(lambda n: str(hot(n))),
         cells(lambda n: str(np.array(hot(n), float))),
         parquet({"text": list(ROWS), "label": [hot(n) for n in ROWS.values()]}),
     ],
-    ids=["json", "csv", "numpy", "parquet"],
+    ids=["json", "strings", "joined", "spaced", "csv", "numpy", "parquet"],
 )
 def test_lists_of_0_and_1_are_named_by_the_classes(read, content):
     assert read(content, LISTED) == EXPECTED
@@ -254,6 +273,8 @@ def test_one_of_label_studios_questions_must_be_named(read):
 def test_rasas_examples_lose_their_entity_marks(read):
     expected = [("slow", ("late",)), ("costly", ("fee",)), ("gone", ("no",))]
     assert read(RASA, OneLabel()) == read(RASA.replace("\n", "\r")) == expected
+    markdown = "## intent:late\n- [slow](speed)\n\n## synonym:slow\n- sluggish\n"
+    assert read(markdown + "## intent:fee\r\n- costly\r\n## intent:no\n- gone") == expected
     examples = [{"text": text, "intent": name, "entities": []} for text, (name,) in expected]
     assert read(json.dumps({"rasa_nlu_data": {"common_examples": examples}})) == expected
     with pytest.raises(InputError, match=r"not Rasa's NLU data.*line"):
@@ -290,6 +311,24 @@ def test_a_surveys_further_headings_are_left_out(read, form):
     assert read(monkey, warns="left out 1", **options) == EXPECTED[3:]
 
 
+@pytest.mark.parametrize(
+    "headings",
+    [
+        [["ResponseID", "Why?", "Topic"]],
+        [["", "What went wrong?", "Which topic is it?"]],
+        [["", "Why?", "Topic"], ["", "{'ImportId': 'QID1'}", "{'ImportId': 'QID2'}"]],
+    ],
+)
+def test_other_surveys_headings_are_left_out(read, headings):
+    content = table(["id", "text", "label"], *headings, [1, "slow", "late"])
+    assert read(content, warns=f"left out {len(headings)} more") == EXPECTED[:1]
+
+
+def test_labels_that_are_questions_are_no_headings(read):
+    content = table(["text", "label"], ["a", "Where is it?"], ["b", "other"], ["c", "How much?"])
+    assert len(read(content, OneLabel())) == 3
+
+
 def test_a_column_of_unknown_ticks_is_named(read):
     content = table(
         ["text", "a", "b", "c", "note"],
@@ -324,6 +363,8 @@ def test_a_list_of_classes_loses_its_heading_and_markdown(saved, content, headin
     ("content", "options", "cause"),
     [
         (cells(lambda n: json.dumps(n)[:-1]), {}, "a piece of JSON"),
+        (cells(lambda n: "{" + ",".join(n) + "}"), {}, "a piece of JSON"),
+        (cells(lambda n: f"[{', '.join(n)}]"), {}, "a piece of JSON"),
         (records(lambda n: {"label": [[0, 4, n[0]]]}), {}, "line 1.* spans"),
         (records(lambda n: {"label": {"name": n[0]}}), {}, "line 1.* an object"),
         (
@@ -345,6 +386,13 @@ def test_one_example_of_each_class_is_a_set_of_classes():
     check_classes(OneLabel(), [("a", ("[draft]",)), ("b", ('5" nail',)), ("c", ("(0, 10]",))])
     with pytest.raises(InputError, match="like ids"):
         check_classes(OneLabel(), [(f"text {n}", (n,)) for n in range(501)])
+
+
+def test_ids_that_each_have_a_few_rows_are_no_set_of_classes():
+    check_classes(OneLabel(), [("text", (n // 2,)) for n in range(20_000)])
+    check_classes(OneLabel(), [("text", (n // 4,)) for n in range(44_000)])
+    with pytest.raises(InputError, match="11,000 labels have only 33,000 rows, so they look like"):
+        check_classes(OneLabel(), [("text", (n // 3,)) for n in range(33_000)])
 
 
 @pytest.mark.parametrize(

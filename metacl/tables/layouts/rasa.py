@@ -1,4 +1,4 @@
-"""Rasa's NLU data, in YAML or JSON. Synonyms, lookups and stories are no examples of intents."""
+"""Rasa's NLU data, in YAML, JSON or Markdown. Synonyms, lookups and stories are no examples."""
 
 import re
 from collections.abc import Iterator
@@ -14,6 +14,7 @@ MAX_BYTES = 10_000_000
 MAX_NODES = 200_000
 
 _NLU_KEY = re.compile(r"^nlu:(?:\s|#.*+)*+- \w+:", re.MULTILINE)
+_INTENT_SECTION = re.compile(r"^## intent:(.+)((?:\n(?!##).*+)*+)", re.MULTILINE)
 # [words](entity), [words]{"entity": ...} or [words][{"entity": ...}, ...]
 _ENTITY = re.compile(r"\[([^\[\]]+)\](\([^()]*\)|\{[^{}]*\}|\[\{[^\[\]]*\}\])")
 
@@ -26,15 +27,21 @@ def json_records(document: dict[str, Any]) -> list[Any] | None:
     return [{"text": each.get("text"), "label": each.get("intent")} for each in examples]
 
 
-def open_yaml(file: TextFile, head: str) -> Table | None:
-    if not _NLU_KEY.search(head):
+def open_nlu(file: TextFile, head: str) -> Table | None:
+    is_yaml = _NLU_KEY.search(head)
+    if not (is_yaml or _INTENT_SECTION.search(head)):
         return None
     import yaml
 
-    file.source.refuse_past("a YAML file", MAX_BYTES, Count("keys and lists", MAX_NODES, b":[{"))
+    file.source.refuse_past("Rasa's data", MAX_BYTES, Count("keys and lists", MAX_NODES, b":[{"))
+    text = "".join(file.pieces(by_line=False))
     try:
-        # The base loader keeps an intent that is called `no` or `007` as it is spelled.
-        items = yaml.load("".join(file.pieces(by_line=False)), yaml.BaseLoader)["nlu"]
+        if is_yaml:
+            # The base loader keeps an intent that is called `no` or `007` as it is spelled.
+            items = yaml.load(text, yaml.BaseLoader)["nlu"]
+        else:
+            sections = _INTENT_SECTION.findall(text)
+            items = [{"intent": name, "examples": lines} for name, lines in sections]
         examples = list(_examples(items))
     except (yaml.YAMLError, RecursionError, AttributeError, LookupError, TypeError) as error:
         cause = " ".join(str(error).split())

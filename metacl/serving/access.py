@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 
 from fastapi import HTTPException, Request, Response
 from fastapi.responses import HTMLResponse, JSONResponse
+from fastapi.security.utils import get_authorization_scheme_param
 
 Next = Callable[[Request], Awaitable[Response]]
 
@@ -52,7 +53,9 @@ def comes_from_another_site(request: Request) -> bool:
     return request.headers.get("origin") not in (None, f"http://{host}", f"https://{host}")
 
 
-def is_token(given: str, token: str) -> bool:
+def _has_token(request: Request, token: str, otherwise: str = "") -> bool:
+    scheme, given = get_authorization_scheme_param(request.headers.get("authorization"))
+    given = given.strip() if scheme.lower() == "bearer" else otherwise
     return secrets.compare_digest(given.encode(), token.encode())
 
 
@@ -63,8 +66,7 @@ def server_guard(token: str | None, allow_anyone: bool) -> Callable[[Request], N
     """
 
     def check_token(request: Request) -> None:
-        scheme, _, given = request.headers.get("authorization", "").partition(" ")
-        if not (token and scheme.lower() == "bearer" and is_token(given.strip(), token)):
+        if not (token and _has_token(request, token)):
             message = "send the server's token as 'Authorization: Bearer TOKEN'"
             raise HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
 
@@ -97,9 +99,8 @@ def page_guard(token: str) -> Callable[[Request, Next], Awaitable[Response]]:
             return "This page answers only at 127.0.0.1."
         if comes_from_another_site(request):
             return "Other sites cannot use this page."
-        bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
-        given = bearer or request.query_params.get("token", "")
-        if not (request.url.path.startswith("/static/") or is_token(given, token)):
+        is_public = request.url.path.startswith("/static/")
+        if not (is_public or _has_token(request, token, request.query_params.get("token", ""))):
             return (
                 "Open the address that “metacl label” printed last in its terminal. The address is "
                 "new at each start, and the labels that were saved are still there."

@@ -3,15 +3,7 @@
 from typing import Annotated, Any, Literal
 
 from fastapi import HTTPException
-from pydantic import (
-    BaseModel,
-    ConfigDict,
-    Field,
-    StrictInt,
-    ValidationError,
-    field_validator,
-    model_validator,
-)
+from pydantic import BaseModel, ConfigDict, Field, StrictInt, ValidationError, model_validator
 
 
 class Parameters(BaseModel):
@@ -43,26 +35,21 @@ class Query(BaseModel):
         description="A list of texts, or one text.",
         examples=[["Where is my parcel?"]],
         fail_fast=True,
+        json_schema_extra={"type": ["array", "string"]},
     )
     parameters: Parameters = Parameters()
 
-    @field_validator("inputs", mode="before", json_schema_input_type=list[str] | str)
-    @classmethod
-    def _one_text_as_a_list(cls, inputs: Any) -> Any:
-        return [inputs] if isinstance(inputs, str) else inputs
-
-    @field_validator("parameters", mode="before")
-    @classmethod
-    def _null_as_no_parameters(cls, parameters: Any) -> Any:
-        return {} if parameters is None else parameters
-
     @model_validator(mode="before")
     @classmethod
-    def _refuse_a_stray_threshold(cls, given: Any) -> Any:
+    def _in_full(cls, given: Any) -> Any:
         """Other keys are let through, since Hugging Face's clients add some of their own."""
-        if isinstance(given, dict) and "threshold" in given:
+        if not isinstance(given, dict):
+            return given
+        if "threshold" in given:
             raise ValueError("threshold belongs inside parameters")
-        return given
+        if isinstance(given.get("inputs"), str):
+            given["inputs"] = [given["inputs"]]
+        return {key: value for key, value in given.items() if value is not None}
 
 
 class ScoredLabel(BaseModel):

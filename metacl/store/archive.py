@@ -41,7 +41,7 @@ def manifest_of_zip(path: Path) -> dict[str, Any] | None:
         return _find_model(archive)[1]
 
 
-def refuse_unless_replaceable_zip(path: Path, kind: str | None, replaces: Replaces) -> None:
+def refuse_unless_replaceable(path: Path, kind: str | None, replaces: Replaces) -> None:
     refuse_unless_writable(path)
     if manifest := manifest_of_zip(path):
         with zipfile.ZipFile(path) as archive:
@@ -53,7 +53,7 @@ def refuse_unless_replaceable_zip(path: Path, kind: str | None, replaces: Replac
 
 def write_zip(model: SavedModel, path: Path, replaces: Replaces) -> None:
     """Write a new, uncompressed zip file, or replace an earlier model. Unrelated files are kept."""
-    check = partial(refuse_unless_replaceable_zip, path, model.embedder.kind, replaces)
+    check = partial(refuse_unless_replaceable, path, model.embedder.kind, replaces)
     check()
     with scratch(path) as folder, scratch(path.resolve()) as draft:
         write_model(model, _unpack(path, folder, own=False) if manifest_of_zip(path) else folder)

@@ -64,7 +64,7 @@ def download(address: Address) -> Path:
         )
 
 
-def refuse_unless_replaceable_on_hub(
+def refuse_unless_replaceable(
     address: Address, kind: str | None, replaces: Replaces
 ) -> _Repository:
     """Refuse a repository that holds anything but a model to replace. Returns what it holds."""
@@ -103,7 +103,7 @@ def upload(model: SavedModel, address: Address, replaces: Replaces) -> None:
         write_model(model, folder)
         with _explained(f"cannot upload to {name}"):
             hub.create_repo(name, private=True, exist_ok=True)
-        earlier = refuse_unless_replaceable_on_hub(address, model.embedder.kind, replaces)
+        earlier = refuse_unless_replaceable(address, model.embedder.kind, replaces)
         if "README.md" not in earlier.files:  # its owner may have edited the card
             write_text(folder / "README.md", model_card(model, name))
         files = filter(Path.is_file, folder.rglob("*"))

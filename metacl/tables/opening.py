@@ -7,6 +7,7 @@ from os import PathLike
 from pathlib import Path
 
 from metacl.errors import InputError
+from metacl.tables import limits
 from metacl.tables.formats.class_folders import open_folder
 from metacl.tables.formats.delimited import open_delimited
 from metacl.tables.formats.parquet import open_parquet
@@ -14,23 +15,16 @@ from metacl.tables.formats.records import is_json, open_json
 from metacl.tables.formats.workbook import open_workbook
 from metacl.tables.layouts import argilla, fasttext, label_studio, prodigy, rasa
 from metacl.tables.layouts.surveys import without_headings
-from metacl.tables.source import ZIP_SIGNATURE, ByteSource, Count, Place, format_suffix, open_source
+from metacl.tables.source import ZIP_SIGNATURE, ByteSource, Place, format_suffix, open_source
 from metacl.tables.table import (
     DEFAULT_OPTIONS,
-    MAX_COLUMNS,
-    MAX_HELD_BYTES,
-    MAX_HELD_CELLS,
-    MAX_HELD_LINES,
-    MAX_ROW_CHARACTERS,
     Choices,
     MissingColumns,
     ReadOptions,
     Row,
     Table,
     missing_columns,
-    row_too_long,
     satisfies,
-    too_large,
 )
 from metacl.tables.textfile import open_text
 
@@ -67,8 +61,7 @@ def open_table(
         table = _open(path, choices, options, lines_column)
     except OSError as error:
         raise InputError(f"{error.filename or path}: {error.strerror or error}") from None
-    if len(table.columns) >= MAX_COLUMNS:
-        raise too_large(table.path, MAX_COLUMNS, "columns")
+    limits.COLUMNS.check(len(table.columns), table.path)
     table = _limited(table, options.streamed)
     # Rows that are predicted are copied as they are, so their labels are left alone.
     if not options.streamed or not satisfies(choices, table.columns):
@@ -119,9 +112,8 @@ def _open_text(
     source: ByteSource, choices: Choices, options: ReadOptions, lines_column: str | None
 ) -> Table:
     if not options.streamed:
-        lines = [Count("lines", MAX_HELD_LINES, ending) for ending in (b"\n", b"\r")]
-        cells = Count("cells", MAX_HELD_CELLS, b",;\t|[{")
-        source.refuse_past("a file that is held in memory", MAX_HELD_BYTES, cells, *lines)
+        old_mac_lines = limits.LINES._replace(marks=b"\r")
+        source.refuse_past(limits.BYTES, limits.CELLS, limits.LINES, old_mac_lines)
     file = open_text(source, options.encoding)
     file.warn_if_unsure()
     if is_json(file):
@@ -137,14 +129,12 @@ def _limited(table: Table, streamed: bool) -> Table:
     def read_rows() -> Iterator[Row]:
         characters = 0
         for number, row in enumerate(table, 1):
-            size = sum(map(len, filter(None, row.cells)))
-            if size >= MAX_ROW_CHARACTERS:
-                raise row_too_long(table.place(row.line))
+            size, place = sum(map(len, filter(None, row.cells))), table.place(row.line)
             characters += size
-            if not streamed and characters >= MAX_HELD_BYTES:
-                raise too_large(table.place(row.line), MAX_HELD_BYTES, "characters")
-            if not streamed and number * len(row.cells) >= MAX_HELD_CELLS:
-                raise too_large(table.place(row.line), MAX_HELD_CELLS, "cells")
+            limits.ROW.check(size, place)
+            if not streamed:
+                limits.BYTES.check(characters, place)
+                limits.CELLS.check(number * len(row.cells), place)
             yield row
 
     return replace(table, read_rows=read_rows)

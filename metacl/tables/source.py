@@ -19,7 +19,8 @@ from typing import IO, Any, NamedTuple
 
 from metacl.errors import InputError
 from metacl.storage import temporary_folder
-from metacl.tables.table import MAX_HELD_BYTES, quoted, too_large
+from metacl.tables import limits
+from metacl.tables.table import quoted
 
 Place = str | PathLike[str]
 """A file, a folder, a pipe, or "-" for standard input."""
@@ -60,19 +61,6 @@ def format_suffix(path: Path) -> str:
     return path.suffix.lower()
 
 
-class Count(NamedTuple):
-    """A limit on how often any of the `marks` occur in a file."""
-
-    unit: str
-    limit: int
-    marks: bytes = b""
-
-    def found_in(self, block: bytes) -> int:
-        if not self.marks:
-            return len(block)
-        return sum(block.count(mark) for mark in self.marks if mark in block)  # `in` is far quicker
-
-
 @dataclass(frozen=True)
 class ByteSource:
     """Bytes that can be read any number of times."""
@@ -97,17 +85,14 @@ class ByteSource:
         with self.open() as stream:
             return stream.read(size)
 
-    def refuse_past(self, what: str, most_bytes: int = MAX_HELD_BYTES, *others: Count) -> None:
+    def refuse_past(self, *bounds: limits.Limit) -> None:
         """Refuse content that is too long, without parsing it or holding it."""
-        counts = dict.fromkeys([Count("bytes", most_bytes), *others], 0)
+        counts = dict.fromkeys(bounds, 0)
         with self.open() as stream:
             while block := stream.read(_BLOCK_BYTES):
-                for each in counts:
-                    counts[each] += each.found_in(block)
-                    if counts[each] >= each.limit:
-                        raise InputError(
-                            f"{self.path}: {what} must have under {each.limit:,} {each.unit}"
-                        )
+                for limit in counts:
+                    counts[limit] += limit.count_in(block)
+                    limit.check(counts[limit], self.path)
 
 
 def open_source(place: Place, streamed: bool = False) -> ByteSource:
@@ -138,8 +123,8 @@ def _copied(name: Path, pipe: IO[bytes], streamed: bool) -> ByteSource:
     with file.open("wb") as copy:
         while block := pipe.read(_BLOCK_BYTES):
             copy.write(block)
-            if copy.tell() >= MAX_HELD_BYTES and not streamed:
-                raise too_large(name, MAX_HELD_BYTES, "bytes")
+            if not streamed:
+                limits.BYTES.check(copy.tell(), name)
     return source
 
 

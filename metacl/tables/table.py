@@ -10,12 +10,6 @@ from metacl.errors import InputError
 from metacl.tables.cells import value_of
 from metacl.text import Source, spans_of
 
-MAX_ROW_CHARACTERS = 10_000_000
-MAX_COLUMNS = 100_000
-# For a table that is held in memory, which is any but the one to predict.
-MAX_HELD_BYTES = 500_000_000
-MAX_HELD_LINES = 5_000_000
-MAX_HELD_CELLS = 50_000_000
 _SHOWN_NAMES = 30
 _SHOWN_CHARACTERS = 60
 
@@ -132,14 +126,6 @@ class Table:
     @cached_property
     def _id_at(self) -> int | None:
         return next((at for at, name in enumerate(self.columns) if fold(name) == "id"), None)
-
-
-def row_too_long(place: str) -> InputError:
-    return InputError(f"{place}: the row reaches the limit of {MAX_ROW_CHARACTERS:,} characters")
-
-
-def too_large(place: object, limit: int, unit: str) -> InputError:
-    return InputError(f"{place}: the table reaches the limit of {limit:,} {unit}")
 
 
 def fold(name: str) -> str:

@@ -11,8 +11,8 @@ from pathlib import Path
 import chardet
 
 from metacl.errors import InputError, warn
+from metacl.tables import limits
 from metacl.tables.source import ByteSource
-from metacl.tables.table import MAX_ROW_CHARACTERS, row_too_long
 
 SURROGATE = re.compile("[\ud800-\udfff]")
 _SAMPLE_BYTES = 200_000
@@ -41,8 +41,7 @@ class TextFile:
     def lines(self) -> Iterator[tuple[int, str]]:
         """Numbered lines with their endings. A line past the length limit is an error."""
         for number, line in enumerate(self.pieces(), 1):
-            if len(line) >= MAX_ROW_CHARACTERS:
-                raise row_too_long(f"{self.path}, line {number}")
+            limits.ROW.check(len(line), f"{self.path}, line {number}")
             yield number, line
 
     def pieces(self, by_line: bool = True) -> Iterator[str]:
@@ -55,7 +54,7 @@ class TextFile:
                 io.TextIOWrapper(stream, self.encoding, "surrogateescape", newline="") as text,
             ):
                 read = text.readline if by_line else text.read
-                while piece := read(MAX_ROW_CHARACTERS):
+                while piece := read(limits.ROW.bound):
                     if not piece.isascii() and (bad := SURROGATE.search(piece)):
                         number += piece.count("\n", 0, bad.start())
                         raise UnicodeError

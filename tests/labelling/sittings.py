@@ -18,9 +18,8 @@ TOKEN = "a-token"
 class Tab:
     def __init__(self, url, name="first", token=TOKEN):
         headers = {"Authorization": f"Bearer {token}", "X-Tab": name}
-        self.http = httpx.Client(
-            base_url=f"{url}/api", headers=headers, timeout=60, trust_env=False
-        )
+        plain = {"trust_env": False, "verify": False}  # loading certificates is slow, and needless
+        self.http = httpx.Client(base_url=f"{url}/api", headers=headers, timeout=60, **plain)
 
     def get(self, path="state", **query):
         return self.http.get(path, params=query).raise_for_status().json()

@@ -2,8 +2,8 @@
 
 import csv
 import io
+import os
 import sqlite3
-import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -17,6 +17,7 @@ from metacl.labelling.text_pool import key_of
 from tests import toys
 from tests.conftest import optional
 from tests.labelling.sittings import Tab, sitting
+from tests.store.forking import forked
 
 pytestmark = pytest.mark.filterwarnings("ignore::metacl.errors.MetaclWarning")
 # Three words of its class and one other, so that even a random encoder can tell the classes apart.
@@ -304,15 +305,16 @@ def test_an_action_with_the_wrong_arguments_is_told_so(tab):
 def test_the_command_goes_on_after_a_kill(cli, file, bert):
     optional("uvicorn")
     arguments = ["label", file, "-o", file.parent / "model", "--encoder", bert]
-    command = [sys.executable, "-m", "metacl", *map(str, arguments)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            url, token = process.stdout.readline().strip().split("/?token=")
-            assert url.startswith("http://127.0.0.1:")
-            assert "another `metacl label`" in cli(*arguments).refusal()
-            Tab(url, token=token).label(A, "x")
-        finally:
-            process.kill()
+    printed, output = os.pipe()
+    with (
+        forked(lambda: setattr(sys, "stdout", os.fdopen(output, "w")), *arguments),
+        os.fdopen(printed) as lines,
+    ):
+        os.close(output)
+        url, token = lines.readline().strip().split("/?token=")
+        assert url.startswith("http://127.0.0.1:")
+        assert "another `metacl label`" in cli(*arguments).refusal()
+        Tab(url, token=token).label(A, "x")
     with sitting(file, bert) as (_, url):
         assert Tab(url).labels() == {A: ["x"]}
 

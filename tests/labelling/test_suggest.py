@@ -4,7 +4,7 @@ import io
 import numpy as np
 import pytest
 
-from metacl import FewShotClassifier, InputError
+from metacl import FewShotClassifier, InputError, encoders
 from metacl.errors import MetaclWarning
 from metacl.labelling import selection, suggest
 from metacl.labelling.selection import typical_rows
@@ -147,6 +147,9 @@ def test_a_model_without_examples_gets_a_row_for_each_class(bert):
     assert sorted(suggest(texts, 2, model)) == [0, 1]
 
 
-def test_texts_in_another_language_get_an_encoder_that_reads_them():
+def test_texts_in_another_language_get_an_encoder_that_reads_them(bert, monkeypatch):
+    asked, toy = [], encoders.TransformerEncoder(bert)
+    monkeypatch.setattr(encoders, "TransformerEncoder", lambda name: asked.append(name) or toy)
     with pytest.warns(MetaclWarning, match=r"not in English \(zh\)"):
         assert len(suggest(["我的包裹在哪里", "请给我退款"], 1)) == 1
+    assert "multilingual" in asked[0]

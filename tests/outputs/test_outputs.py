@@ -21,12 +21,18 @@ from tests.store.forking import FORK, exit_code, forked
 POOL = [(f"w{number} w{number + 40}", f"id{number}") for number in range(8)]
 
 
-@pytest.fixture(autouse=True)
-def work(tmp_path, monkeypatch):
-    (tmp_path / "work/texts").mkdir(parents=True)
-    monkeypatch.chdir(tmp_path / "work")
+@pytest.fixture(scope="module")
+def models(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("models")
     for place in ("model", "model.zip", "other", "other.zip"):
-        toys.table_predictor().save(place)
+        toys.table_predictor().save(folder / place)
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def work(models, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(models, tmp_path / "work"))
+    Path("texts").mkdir()
     toys.write_table(Path("pool.csv"), POOL, ("text", "id"))
     toys.write_table(Path("train.csv"), [("w1", "low"), ("w70", "high")])
     Path("texts/one.txt").write_text("w1")

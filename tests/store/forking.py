@@ -12,7 +12,7 @@ FORK = multiprocessing.get_context("fork")
 
 @contextmanager
 def forked(before, *arguments):
-    """A process that calls `before`, and then runs the command."""
+    """A process that calls `before`, and then runs the command. It is killed after the block."""
 
     def run():
         torch.set_num_threads(1)  # a fork has lost its parent's pool of threads

@@ -14,7 +14,7 @@ import pytest
 
 from metacl.errors import InputError
 from metacl.labels import OneLabel
-from metacl.tables import ReadOptions, open_texts, read_labelled, read_rows, write_table
+from metacl.tables import ReadOptions, limits, open_texts, read_labelled, read_rows, write_table
 
 STREAMED = ReadOptions(streamed=True)
 
@@ -87,7 +87,7 @@ TOO_LARGE = {
 def test_a_file_past_a_limit_is_refused_with_that_limit(tmp_path, monkeypatch, name):
     monkeypatch.setattr("metacl.tables.formats.isolation.MAX_MEMORY_BYTES", 200_000_000)
     if name == "json bytes":
-        monkeypatch.setattr("metacl.tables.formats.records.MAX_DOCUMENT_BYTES", 3_000_000)
+        monkeypatch.setattr(limits, "JSON_BYTES", limits.JSON_BYTES._replace(bound=3_000_000))
     make, limit = TOO_LARGE[name]
     (tmp_path / "table").write_bytes(make())
     with pytest.raises(InputError, match=limit):
@@ -105,8 +105,7 @@ def test_a_table_to_predict_may_be_of_any_length(tmp_path):
 
 
 def test_a_pipe_and_a_folder_are_held_to_the_limit(tmp_path, monkeypatch):
-    for module in ("source", "opening"):
-        monkeypatch.setattr(f"metacl.tables.{module}.MAX_HELD_BYTES", 100)
+    monkeypatch.setattr(limits, "BYTES", limits.BYTES._replace(bound=100))
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"a\n" * 50)))
     (tmp_path / "x").mkdir()
     for name in "ab":

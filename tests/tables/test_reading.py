@@ -26,7 +26,7 @@ from metacl.tables import (
     read_labelled,
     spreadsheet_safe,
 )
-from metacl.tables.table import MAX_ROW_CHARACTERS
+from metacl.tables.limits import ROW
 
 pytestmark = pytest.mark.filterwarnings("error::metacl.errors.MetaclWarning")
 
@@ -154,7 +154,7 @@ REFUSED = {
     "deep": ('{"text": "a", "label": ' + "[" * 101 + "]" * 101 + "}", "nested deeper"),
     "cut xlsx": (SAME_TABLE["xlsx"][:900], "damaged or cut short"),
     "no such sheet": (xlsx([["body", "tag"]]), "found 'body', 'tag'"),
-    "long line": ("text,label\n" + "a" * MAX_ROW_CHARACTERS, "line 2.*limit"),
+    "long line": ("text,label\n" + "a" * ROW.bound, "line 2.*limit"),
     "long cell": ('text,label\n"' + ("a" * 999_999 + "\n") * 11, "line 2.*limit"),
 }
 

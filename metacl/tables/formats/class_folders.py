@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from metacl.errors import InputError, warn
+from metacl.tables import limits
 from metacl.tables.source import format_suffix, open_source
-from metacl.tables.table import MAX_ROW_CHARACTERS, Row, Table, row_too_long
+from metacl.tables.table import Row, Table
 from metacl.tables.textfile import open_text
 
 _SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx"}
@@ -33,8 +34,7 @@ def open_folder(folder: Path, encoding: str | None) -> Table:
             text_file = open_text(open_source(folder / file), encoding)
             warned = warned or text_file.warn_if_unsure()
             text = next(text_file.pieces(by_line=False), "")
-            if len(text) >= MAX_ROW_CHARACTERS - 1:  # it may have lost a byte-order mark
-                raise row_too_long(str(folder / file))
+            limits.ROW.check(len(text) + 1, folder / file)  # it may have lost a byte-order mark
             name = file.as_posix().encode(errors="replace").decode()  # it may hold any bytes
             label = name.partition("/")[0] if "/" in name else ""
             yield Row(number, [name, text.strip(), label])

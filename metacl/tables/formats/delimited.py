@@ -7,9 +7,10 @@ from functools import partial
 from itertools import islice
 
 from metacl.errors import InputError, warn
+from metacl.tables import limits
 from metacl.tables.formats.grid import HEADER_SEARCH_ROWS, find_header, grid_table
 from metacl.tables.source import format_suffix
-from metacl.tables.table import MAX_ROW_CHARACTERS, Choices, Row, Table, row_too_long, satisfies
+from metacl.tables.table import Choices, Row, Table, satisfies
 from metacl.tables.textfile import TextFile
 
 _SEPARATORS = ",;\t|"
@@ -20,7 +21,7 @@ _HEAD_CHARACTERS = 4_000_000
 def open_delimited(file: TextFile, choices: Choices, lines_column: str | None) -> Table:
     """With `lines_column`, a file that has no header and no columns gives a row for each line."""
     # The csv module's own limit is below a long text's length, and can only be set globally.
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
+    csv.field_size_limit(max(csv.field_size_limit(), limits.ROW.bound))
     head = list(_first_lines(file))
     declared = re.match(r'"?sep=([^"\r\n])', head[0], re.IGNORECASE) if head else None
     if declared:
@@ -66,8 +67,8 @@ def _rows(
         size = 0
         for _, line in islice(file.lines(), header.line - 1, None):
             size = size + len(line) if row_lines else len(line)
-            if size >= MAX_ROW_CHARACTERS:
-                raise row_too_long(f"{file.path}, line {start}, where a quote may not be closed")
+            if row_lines:
+                limits.ROW.check(size, f"{file.path}, line {start}, where a quote may be open")
             row_lines.append(line)
             yield line
 

@@ -7,18 +7,9 @@ from pathlib import Path
 from typing import TypeVar
 
 from metacl.errors import InputError, warn
+from metacl.tables import limits
 from metacl.tables.cells import unprotected
-from metacl.tables.table import (
-    MAX_COLUMNS,
-    Choices,
-    Row,
-    Table,
-    absent,
-    first_choice,
-    fold,
-    missing_columns,
-    too_large,
-)
+from metacl.tables.table import Choices, Row, Table, absent, first_choice, fold, missing_columns
 
 HEADER_SEARCH_ROWS = 100
 _FENCE = "```"  # it ends a table that was pasted from Markdown
@@ -36,8 +27,7 @@ def find_header(
     rows = [(way, row) for way, head in readings.items() for row in head if _filled(row)]
     if not rows:
         raise InputError(f"{path}: the file is empty")
-    if len(rows[0][1].cells) >= MAX_COLUMNS:
-        raise too_large(path, MAX_COLUMNS, "columns")
+    limits.COLUMNS.check(len(rows[0][1].cells), path)
     reading, header = min(rows, key=lambda r: (first_choice(choices, r[1].cells), r[1].line))
     chosen = first_choice(choices, header.cells)
     if chosen == len(choices):

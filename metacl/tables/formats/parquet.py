@@ -11,21 +11,12 @@ from itertools import count, islice
 from typing import IO, Any
 
 from metacl.errors import InputError
+from metacl.tables import limits
 from metacl.tables.cells import read_cell, value_of
 from metacl.tables.formats.isolation import run_isolated
 from metacl.tables.source import ByteSource
-from metacl.tables.table import (
-    MAX_HELD_BYTES,
-    MAX_HELD_CELLS,
-    MAX_HELD_LINES,
-    MAX_ROW_CHARACTERS,
-    Row,
-    Table,
-    row_too_long,
-    too_large,
-)
+from metacl.tables.table import Row, Table
 
-MAX_BATCH_BYTES = 100_000_000
 _ROWS_READ_AT_A_TIME = 64
 _ROWS_IN_A_GROUP = 10_000
 
@@ -33,7 +24,7 @@ _ROWS_IN_A_GROUP = 10_000
 def open_parquet(source: ByteSource, streamed: bool) -> Table:
     """Open a Parquet file. A Hugging Face `ClassLabel` column is read as class names."""
     if source.compressed:
-        source.refuse_past("Parquet inside a compressed file")
+        source.refuse_past(limits.BYTES)
     with _parquet_file(source) as file:
         columns, names = file.schema_arrow.names, _class_names(file.schema_arrow)
         groups = list(map(file.metadata.row_group, range(file.num_row_groups)))
@@ -50,23 +41,20 @@ def open_parquet(source: ByteSource, streamed: bool) -> Table:
 
 def _check_limits(source: ByteSource, groups: list[Any], columns: int, streamed: bool) -> None:
     """First by what the file says of its row groups, and then by unpacking them."""
-    rows = sum(group.num_rows for group in groups)
     for group in groups:
         # A list of booleans is small in Arrow, but each value is at least two characters of a cell.
         values = sum(group.column(at).num_values for at in range(group.num_columns))
-        if 2 * values > MAX_ROW_CHARACTERS * group.num_rows:
-            raise row_too_long(str(source.path))
-    if not streamed and rows >= MAX_HELD_LINES:
-        raise too_large(source.path, MAX_HELD_LINES, "rows")
-    if not streamed and rows * columns >= MAX_HELD_CELLS:
-        raise too_large(source.path, MAX_HELD_CELLS, "cells")
-    most = math.inf if streamed else MAX_HELD_BYTES
-    limits = _ROWS_READ_AT_A_TIME, MAX_BATCH_BYTES, most
-    largest, total = run_isolated("parquet_size", source, "leave out its largest columns", *limits)
-    if largest >= MAX_BATCH_BYTES:
-        raise too_large(source.path, MAX_BATCH_BYTES, f"bytes in {_ROWS_READ_AT_A_TIME} rows")
-    if total >= most:
-        raise too_large(source.path, MAX_HELD_BYTES, "bytes")
+        limits.ROW.check(2 * values / max(1, group.num_rows), source.path)
+    if not streamed:
+        rows = sum(group.num_rows for group in groups)
+        limits.LINES._replace(unit="rows").check(rows, source.path)
+        limits.CELLS.check(rows * columns, source.path)
+    most = math.inf if streamed else limits.BYTES.bound
+    bounds = _ROWS_READ_AT_A_TIME, limits.PARQUET_BATCH.bound, most
+    largest, total = run_isolated("parquet_size", source, "leave out its largest columns", *bounds)
+    limits.PARQUET_BATCH.check(largest, source.path)
+    if not streamed:
+        limits.BYTES.check(total, source.path)
 
 
 @contextmanager

@@ -9,17 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from metacl.errors import InputError
+from metacl.tables import limits
 from metacl.tables.cells import MISSING, read_cell
 from metacl.tables.layouts import rasa
 from metacl.tables.layouts.fewrel_json import fewrel_rows, is_fewrel
-from metacl.tables.source import Count
-from metacl.tables.table import MAX_COLUMNS, Choices, Row, Table, satisfies, too_large
+from metacl.tables.table import Choices, Row, Table, satisfies
 from metacl.tables.textfile import SURROGATE, TextFile
 
-MAX_DOCUMENT_BYTES = 250_000_000
-MAX_DOCUMENT_MARKS = 6_000_000
 MAX_DEPTH = 100
-_MARKS = b",:[{"  # one comes before each key and each value, which take far more room when parsed
 _RECORDS_SEARCHED = 10_000
 
 # Stricter than a bracket, since a CSV file may start with a title such as "[Draft]".
@@ -36,14 +33,9 @@ def open_json(file: TextFile, choices: Choices) -> Table:
     first, *others = (line.strip() for line in _first_two_lines(file))
     if others and first[0] + first[-1] == "{}" and others[0][0] not in ",}]":
         return _table(file.path, lambda: _line_records(file), "line", choices)
-    file.source.refuse_past(
-        "JSON, unless it is JSON lines,",
-        MAX_DOCUMENT_BYTES,
-        Count("keys and values", MAX_DOCUMENT_MARKS, _MARKS),
-    )
-    records = _document_records(
-        file.path, _parse(file.path, "".join(file.pieces(by_line=False)), 1), choices
-    )
+    file.source.refuse_past(limits.JSON_BYTES, limits.JSON_VALUES)
+    document = _parse(file.path, "".join(file.pieces(by_line=False)), 1)
+    records = _document_records(file.path, document, choices)
     return _table(file.path, lambda: enumerate(records, 1), "record", choices)
 
 
@@ -90,8 +82,7 @@ def _table(
         if not isinstance(record, dict):
             raise InputError(f"{path}, {noun} {number}: not a JSON object with named columns")
         keys |= dict.fromkeys(record)
-        if len(keys) >= MAX_COLUMNS:
-            raise too_large(f"{path}, {noun} {number}", MAX_COLUMNS, "columns")
+        limits.COLUMNS.check(len(keys), path)
         if number == _RECORDS_SEARCHED and not satisfies(choices, list(keys)):
             break
     positions = {key: at for at, key in enumerate(keys)}

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from metacl.errors import InputError, warn
+from metacl.tables import limits
 from metacl.tables.cells import TypedCell
 from metacl.tables.formats.grid import HEADER_SEARCH_ROWS, find_header, grid_table
 from metacl.tables.formats.isolation import run_isolated
@@ -17,7 +18,6 @@ from metacl.tables.formats.xlsx import as_shown, read_number_formats
 from metacl.tables.source import ZIP_SIGNATURE, ByteSource
 from metacl.tables.table import Choices, Row, Table, first_choice, fold, quoted
 
-MAX_UNPACKED_BYTES = 1_000_000_000
 _LONGEST_GAP = 1000
 
 
@@ -46,14 +46,11 @@ class Sheet(NamedTuple):
 
 def open_workbook(source: ByteSource, choices: Choices, sheet_name: str | None) -> Table:
     """The named sheet, or else the first visible one that has the required columns."""
-    source.refuse_past("a spreadsheet")
+    source.refuse_past(limits.BYTES)
     if source.read(4) == ZIP_SIGNATURE:
         with source.open() as stream, zipfile.ZipFile(io.BytesIO(stream.read())) as archive:
-            if sum(member.file_size for member in archive.infolist()) >= MAX_UNPACKED_BYTES:
-                raise InputError(
-                    f"{source.path}: a spreadsheet must be under {MAX_UNPACKED_BYTES:,} bytes when "
-                    "unpacked; save it as CSV"
-                )
+            unpacked = sum(member.file_size for member in archive.infolist())
+        limits.SPREADSHEET_XML.check(unpacked, source.path)
     loaded = run_isolated("sheets", source, "delete stray cells, or save it as CSV")
     sheets = [Sheet(*fields) for fields in loaded]
     sheet, header = _choose_sheet(source.path, sheets, choices, sheet_name)

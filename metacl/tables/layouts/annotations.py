@@ -6,8 +6,9 @@ from dataclasses import replace
 from typing import Any
 
 from metacl.errors import InputError, warn
+from metacl.tables import limits
 from metacl.tables.cells import MISSING, UNJUDGED, as_cell, parsed
-from metacl.tables.table import MAX_COLUMNS, Row, Table, fold, too_large
+from metacl.tables.table import Row, Table, fold
 
 Answers = Mapping[str, Sequence[Any]]
 """For each question, the answer of each person who gave one: a name or a list of names."""
@@ -35,12 +36,11 @@ def with_answers(table: Table, read: Sequence[str], unpack: Unpack, tool: str) -
     fields: dict[str, None] = {}
     questions: dict[str, str] = {}
     disputed = 0
-    for row, shown, answers in records():
+    for _, shown, answers in records():
         fields |= dict.fromkeys(shown)
         questions |= {name: name for name in answers}
         disputed += any(given and _agreed(given) is UNJUDGED for given in answers.values())
-        if len(fields) + len(questions) >= MAX_COLUMNS:
-            raise too_large(table.place(row.line), MAX_COLUMNS, "columns")
+        limits.COLUMNS.check(len(fields) + len(questions), table.path)
     if len(questions) == 1 and "label" not in map(fold, questions):
         questions["label"] = next(iter(questions))
     if disputed:

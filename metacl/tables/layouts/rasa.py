@@ -3,15 +3,13 @@
 import re
 from collections.abc import Iterator
 from itertools import count
+from pathlib import Path
 from typing import Any
 
 from metacl.errors import InputError
-from metacl.tables.source import Count
+from metacl.tables import limits
 from metacl.tables.table import Row, Table
 from metacl.tables.textfile import TextFile
-
-MAX_BYTES = 10_000_000
-MAX_NODES = 200_000
 
 _NLU_KEY = re.compile(r"^nlu:(?:\s|#.*+)*+- \w+:", re.MULTILINE)
 _INTENT_SECTION = re.compile(r"^## intent:(.+)((?:\n(?!##).*+)*+)", re.MULTILINE)
@@ -33,7 +31,7 @@ def open_nlu(file: TextFile, head: str) -> Table | None:
         return None
     import yaml
 
-    file.source.refuse_past("Rasa's data", MAX_BYTES, Count("keys and lists", MAX_NODES, b":[{"))
+    file.source.refuse_past(limits.RASA_BYTES, limits.RASA_NODES)
     text = "".join(file.pieces(by_line=False))
     try:
         if is_yaml:
@@ -42,14 +40,14 @@ def open_nlu(file: TextFile, head: str) -> Table | None:
         else:
             sections = _INTENT_SECTION.findall(text)
             items = [{"intent": name, "examples": lines} for name, lines in sections]
-        examples = list(_examples(items))
+        examples = list(_examples(items, file.path))
     except (yaml.YAMLError, RecursionError, AttributeError, LookupError, TypeError) as error:
         cause = " ".join(str(error).split())
         raise InputError(f"{file.path}: not Rasa's NLU data: {cause!r:.300}") from None
     return Table(file.path, ["text", "label"], lambda: map(Row, count(1), examples), "example")
 
 
-def _examples(items: list[dict[str, Any]]) -> Iterator[list[str]]:
+def _examples(items: list[dict[str, Any]], path: Path) -> Iterator[list[str]]:
     """An intent's examples are a block of lines that start with a dash, or a list of objects."""
     size = 0
     for item in items:
@@ -60,6 +58,5 @@ def _examples(items: list[dict[str, Any]]) -> Iterator[list[str]]:
         for example in given:
             text = example if isinstance(example, str) else example["text"]
             size += len(text) + 3
-            if size >= MAX_BYTES:
-                raise TypeError(f"its aliases repeat examples past {MAX_BYTES:,} characters")
+            limits.RASA_BYTES.check(size, path)  # YAML's aliases can repeat examples without end
             yield [_ENTITY.sub(r"\1", text).strip(), item["intent"].strip()]

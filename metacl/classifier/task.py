@@ -11,7 +11,7 @@ import numpy as np
 from metacl.classifier.label_texts import label_texts
 from metacl.errors import InputError, warn
 from metacl.labels import NONE_LABEL, NOT_LABELLED, LabelSpace, TextRow
-from metacl.labels.plausibility import check_classes, looks_joined
+from metacl.labels.plausibility import check_classes, combinations_among
 from metacl.labels.spelling import warn_of_similar_labels
 from metacl.labels.values import labelled_only
 from metacl.prediction import Examples, Predictor
@@ -128,9 +128,7 @@ def _warn_of_doubtful_labels(space: LabelSpace, examples: Examples) -> None:
         warn(f"{NONE_LABEL!r} is taken as an ordinary class; --allow-none makes it mean no class")
     if space.none_label is not None and space.allow_none and all(examples.labels):
         warn(f"no row has the label {space.none_label!r}, so there is no example of none")
-    names = set(space.classes)
-    joined = [name for name in space.classes if looks_joined(name, names)]
-    if joined and not space.other_separators:
+    if joined := combinations_among(space, space.classes):
         warn(
             f"labels such as {joined[0][:60]!r} look like several in one, and each such "
             "combination is taken as a class; for several labels a row, use --multi-label"

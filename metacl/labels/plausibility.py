@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from metacl.errors import InputError
@@ -24,6 +24,7 @@ _OTHER_LIST = re.compile(r'^[\[{][^\W\d][^,\]}]*+,[^\]}]*+[\]}]$|^c\(".*"\)$')
 # Names may hold these for reasons of their own, as in "N/A", so they are never split unasked.
 _DOUBTFUL_SEPARATOR = re.compile(r"[^\w\s.'-]+| and | - ")
 _MOST_SEPARATORS_TRIED = 10
+_WORD = re.compile(r"[\w-]+")
 
 
 class JoinedNames(NamedTuple):
@@ -59,6 +60,13 @@ def check_classes(
             f"labels such as {next(iter(joined.parts))!r:.60} look like several names joined by "
             f"{joined.separator!r}; join them with ';', or if that is one name, list the classes"
         )
+
+
+def may_hide_joined_names(space: LabelSpace, rows: Sequence[Labels]) -> bool:
+    """Whether no row has several labels though it may, and some new label has several words."""
+    new = {str(name) for labels in rows for name in labels} - set(map(str, space.classes))
+    lacks_several = bool(space.other_separators) and all(len(labels) < 2 for labels in rows)
+    return lacks_several and not all(map(_WORD.fullmatch, new))
 
 
 def _is_notation(label: str) -> bool:
@@ -117,9 +125,13 @@ def _where_seen(parts: dict[str, list[str]], alone: set[str]) -> dict[str, set[s
     return seen_in
 
 
-def looks_joined(label: Any, classes: set[Any]) -> bool:
-    """Whether a class's name holds ";", or joins the names of other classes."""
-    if not isinstance(label, str):
-        return False
-    parts = {part.strip() for part in re.split("[,#|]", label)}
-    return ";" in label.strip(";") or (len(parts) > 1 and parts <= classes)
+def combinations_among(space: LabelSpace, classes: Collection[Any]) -> list[str]:
+    """Where a row has one label, the names that hold ";" or join the names of other classes."""
+    if space.other_separators:
+        return []
+    names, found = {name for name in classes if isinstance(name, str)}, []
+    for name in sorted(names):
+        parts = {part.strip() for part in re.split("[,#|]", name)}
+        if ";" in name.strip(";") or (len(parts) > 1 and parts <= names):
+            found.append(name)
+    return found

@@ -10,6 +10,7 @@ from typing import Any
 
 from metacl.errors import InputError, warn
 from metacl.labels import NOT_LABELLED, LabelSpace, NotLabelled
+from metacl.labels.several_labels import SEPARATOR
 from metacl.labels.spelling import as_seen
 from metacl.tables.cells import UNJUDGED, as_cell, parsed
 from metacl.tables.layouts.label_studio import chosen_in
@@ -75,7 +76,7 @@ def from_columns(table: Table, positions: Sequence[int], space: LabelSpace) -> N
 def _bits_in(cell: str, space: LabelSpace) -> list[bool] | None:
     """The 0s and 1s of a list, or of a text that joins three or more where labels may be joined."""
     items = _ITEM.findall(cell.lower())
-    is_a_list = (space.other_separators and len(items) > 2) or isinstance(parsed(cell), list)
+    is_a_list = len(space.names_in(SEPARATOR.join(items))) > 2 or isinstance(parsed(cell), list)
     return [_BITS[item] for item in items] if is_a_list and _BITS.keys() >= set(items) else None
 
 

@@ -1,11 +1,10 @@
 """From a table to rows of texts and labels."""
 
-import re
 from typing import Literal
 
 from metacl.errors import InputError, warn
 from metacl.labels import NONE_OF_THESE, NOT_LABELLED, LabelSpace, OneLabel, TextRow
-from metacl.labels.plausibility import check_classes, joined_names
+from metacl.labels.plausibility import check_classes, joined_names, may_hide_joined_names
 from metacl.labels.spelling import warn_of_similar_labels
 from metacl.tables.label_cells import Names, NamesOf, from_columns, from_tick_columns
 from metacl.tables.opening import open_table
@@ -15,7 +14,6 @@ from metacl.tables.table import DEFAULT_OPTIONS, MissingColumns, ReadOptions, Ta
 Blanks = Literal["leave out", "keep", "none"]
 
 _ONE_LABEL = OneLabel()
-_WORD = re.compile(r"[\w-]+")
 _USUAL_COLUMNS = ("label", "labels", "cats")  # the last is spaCy's
 
 
@@ -38,7 +36,13 @@ def read_rows(
     if not kept:
         hint = "; put each class's files in a folder of its own" if table.path.is_dir() else ""
         raise InputError(f"{table.path}: no row has both a text and a label{hint}")
-    _check_labels(table, kept, space, options.label_column)
+    pairs = [(row.text, row.labels) for row in kept if row.labels is not NOT_LABELLED]
+    try:
+        check_classes(space, pairs, options.label_column)
+    except InputError as error:
+        raise InputError(f"{table.path}: {error}") from None
+    if may_hide_joined_names(space, [labels for _, labels in pairs]):
+        warn(f"{table.path}: no row has several labels; if a cell joins some, join them with ';'")
     if lines := [row.source.line for row in rows if row.source and not _is_kept(row, blanks)]:
         count = "1 row" if len(lines) == 1 else f"{len(lines):,} rows"
         warn(
@@ -71,17 +75,10 @@ def _open(path: Place, options: ReadOptions, space: LabelSpace) -> tuple[Table, 
         table = open_table(path, choices if is_named else choices + options.text_choices, options)
         for column in columns:
             if positions := table.find_all(column):
-                positions += _renamed_repeats(table, column) if space.other_separators else []
                 return table, from_columns(table, positions, space)
         return table, from_tick_columns(table, space)
     except MissingColumns as error:
         raise error.with_advice(options) from None
-
-
-def _renamed_repeats(table: Table, column: str) -> list[int]:
-    """pandas calls the second column of one name NAME.1."""
-    repeat = re.compile(rf"{re.escape(column)}\.\d+", re.IGNORECASE)
-    return [at for at, name in enumerate(table.columns) if repeat.fullmatch(name)]
 
 
 def _parse(table: Table, names_of: NamesOf, space: LabelSpace) -> tuple[list[TextRow], list[Names]]:
@@ -119,19 +116,6 @@ def _split_joined(table: Table, rows: list[TextRow], space: LabelSpace) -> list[
         return row._replace(labels=space.labels_of(names))
 
     return list(map(split, rows))
-
-
-def _check_labels(table: Table, rows: list[TextRow], space: LabelSpace, column: str) -> None:
-    pairs = [(row.text, row.labels) for row in rows if row.labels is not NOT_LABELLED]
-    try:
-        check_classes(space, pairs, column)
-    except InputError as error:
-        raise InputError(f"{table.path}: {error}") from None
-    # Names that never occur alone cannot be told from one name of several words.
-    lacks_several = space.other_separators and all(len(own) < 2 for _, own in pairs)
-    new_names = {name for _, own in pairs for name in own} - set(space.classes)
-    if lacks_several and not all(map(_WORD.fullmatch, new_names)):
-        warn(f"{table.path}: no row has several labels; if a cell joins some, join them with ';'")
 
 
 def _settle_blanks(

@@ -1,5 +1,6 @@
 """A table, whatever its format: named columns over a stream of rows."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -91,10 +92,13 @@ class Table:
         return matches[0] if matches else None
 
     def find_all(self, name: str) -> list[int]:
-        """As `find`, but it gives each of several columns that have the very same name."""
+        """As `find`, but also the column's repeats: of the same name, or pandas' NAME.1."""
         alike = [at for at, column in enumerate(self.columns) if fold(column) == fold(name)]
-        is_repeated = len({self.columns[at] for at in alike}) <= 1
-        return alike if is_repeated else [self.index(name)]
+        if len({self.columns[at] for at in alike}) > 1:
+            alike = [self.index(name)]
+        numbered = re.compile(rf"{re.escape(name)}\.\d+", re.IGNORECASE)
+        repeats = [at for at, column in enumerate(self.columns) if numbered.fullmatch(column)]
+        return alike and alike + repeats
 
     def first_value(self, name: str) -> Any:
         """The first row's value in the column with exactly this name, or None."""

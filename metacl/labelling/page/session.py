@@ -18,7 +18,7 @@ from metacl.labelling.page.page_model import PageModel
 from metacl.labelling.suggestions import stock_embedder
 from metacl.labelling.text_pool import Pool
 from metacl.labels import NONE_OF_THESE, NOT_LABELLED, LabelSpace
-from metacl.labels.plausibility import check_classes, looks_joined
+from metacl.labels.plausibility import check_classes, combinations_among
 from metacl.labels.rows import sorted_labels
 from metacl.text import comparable
 
@@ -136,9 +136,9 @@ class Session:
             names = (name for part in cell for name in space.names_in(part))
             labels = sorted_labels(name for name in names if name and not space.means_none(name))
             given[key] = Answer(self.pool.texts[key], labels, 0)
-        named, known = set(class_counts(given)), self.store.classes.keys()
-        for name in sorted(named - known):
-            if not space.other_separators and looks_joined(name, named):
+        known = self.store.classes.keys()
+        for name in combinations_among(space, class_counts(given)):
+            if name not in known:
                 raise InputError(
                     f"the file's label {name!r:.60} looks like several; add --multi-label, or if "
                     "it is one name, list it with --classes"

@@ -26,6 +26,7 @@ class Corpus(Dataset[tuple[str, Any]]):
     """Texts with one label each. As a PyTorch data set it yields (text, label).
 
     Attributes:
+        texts: the texts or, for an encoder that takes them, any other inputs.
         classes: the distinct labels as given, in order of first appearance.
         class_ids: [rows] each row's position in `classes`.
         descriptions: words that say what a label means, for the labels that have some.

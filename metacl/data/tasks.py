@@ -22,7 +22,7 @@ NAME_TEMPLATES = ("{}", "This text is about {}.", "This is {}.")
 
 @dataclass(frozen=True)
 class Task:
-    """One classification problem.
+    """One classification problem in a collection, such as the `data` of `meta_train`.
 
     Attributes:
         source: the data set that it was made from. Tasks of one source may share texts, so they

@@ -109,6 +109,9 @@ class Episode(Batch):
     A sampler gives the queries in random order, but for any "none" queries, which come last.
 
     Attributes:
+        support: the C * K examples, whose classes from 0 are `support_labels`.
+        queries: the Q texts to classify, whose classes are `targets`.
+        ways: C. The original labels are `classes`.
         shots: K. At 0 there is no support, and the classes are known by their descriptions.
         task: the name of the task that it was drawn from, in a collection.
         definition: what that task asks, in words, if the collection says.
@@ -127,7 +130,6 @@ class Episode(Batch):
 
     @property
     def support(self) -> list[str]:
-        """The C * K examples."""
         return self.texts[: self.ways * self.shots]
 
     @property
@@ -150,7 +152,7 @@ class Episode(Batch):
         return Batch.loss(self, logits)
 
     def split(self, values: Tensor) -> tuple[Tensor, Tensor]:
-        """[C * K + Q, ...], one for each text -> support [C, K, ...] and queries [Q, ...]."""
+        """Split a value for each text into the support's [C, K, ...] and the queries' [Q, ...]."""
         support, queries = values.split([self.ways * self.shots, len(self.targets)])
         return support.unflatten(0, (self.ways, self.shots)), queries
 

@@ -42,7 +42,7 @@ class Sampler(IterableDataset[Any]):
         """Refuse a stage whose tasks cannot be drawn; `name` is what the error calls it."""
 
     def draw(self, stage: Stage, count: int) -> Sequence[Any]:
-        """The next `count` tasks."""
+        """The next `count` tasks, with the ways and the augmentation of a curriculum's `stage`."""
         tasks = self.tasks_at(stage, self.drawn, count)
         self.drawn += count
         return tasks

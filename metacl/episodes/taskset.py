@@ -16,7 +16,7 @@ from metacl.errors import InputError
 
 
 class TasksetSampler(Sampler):
-    """Turns each task's (inputs, labels) into an episode: a class's first `shots` are its support.
+    """Episodes from a learn2learn `Taskset`. A class's first `shots` examples are its support.
 
     A stage with fewer ways than the Taskset's keeps a random choice of a task's classes, and one
     with more is refused. So make the Taskset with the most ways, or pass {ways: taskset}.

@@ -41,8 +41,8 @@ class LearnedRates(WindowedOptimizer):
             SGD.
         initial: the rate to start at, or one for each layer group. The bounded policy only rises
             from there, so leave it out or keep it low.
-        window: the number of steps between two meta-updates of the LSTM. A rollback undoes one
-            whole window.
+        window: the number of steps between two meta-updates of the LSTM. A divergence undoes
+            one whole window.
         mode: `online` trains the model continuously. `restart`, as in the paper, starts each window
             from the same weights, which a window's last `step` puts back.
         gradient: `first-order`, or `exact`, which needs a module, and `replay` in each `step`.

@@ -38,10 +38,17 @@ def check_stages(
 class Trainer:
     """Draws tasks at the curriculum's stage and updates the learner on them, window by window.
 
+    A window is a few updates, after which the rates learn and a record is made.
+
     Args:
+        learner: a module from a task to an `Outcome`.
+        sampler: draws the tasks.
+        curriculum: the stages, and the number of updates.
+        rates: a `LearnedRates` or a `FixedRates` on the learner.
         difficulty: scales each step's rates by its tasks' coefficient.
         validate: scores the learner, every `validate_every` steps and at the end.
         decay: warm the rates up over the first tenth of the steps, then decay them linearly to 0.
+        seed: decides the dropout.
         tasks_per_step: the tasks whose mean loss makes one update; the processes share them.
     """
 
@@ -151,9 +158,7 @@ class Trainer:
         loss, accuracy, *ease = self.processes.gather(torch.stack(measured)).mean(0)
         coefficient = self.difficulty.coefficient(*ease) if self.difficulty else loss.new_ones(())
         replay = partial(self._mean_loss, tasks, self.step)
-        self.rates.step(
-            loss, coefficient * self._schedule_factor() if self.decay else coefficient, replay
-        )
+        self.rates.step(loss, coefficient * self._schedule_factor(), replay)
         self.step += 1
         return torch.stack([loss, accuracy, coefficient])
 
@@ -170,6 +175,8 @@ class Trainer:
         return torch.stack(losses).mean()
 
     def _schedule_factor(self) -> float:
+        if not self.decay:
+            return 1.0
         steps = self.curriculum.steps
         rising = max(1, steps // 10)
         return min((self.step + 1) / rising, (steps - self.step) / max(1, steps - rising))

@@ -4,7 +4,7 @@ import json
 import os
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +42,6 @@ from metacl.training.runs.resuming import (
 )
 from metacl.training.runs.run import Run
 from metacl.training.runs.run_folder import BEST, METRICS, RunFolder
-from metacl.training.scoring import RowTest
 
 CHECKPOINT_SECONDS = 20.0
 _REOPENING = "another program can open this run only with Run(folder, learner=...)"
@@ -88,25 +87,21 @@ def meta_train(
     if own_learner is None:
         _refuse_other_inputs_than_texts(config, splits)
 
-    with Processes.join(device) as processes, ExitStack() as stack:
+    with Processes.join(device) as processes:
         with own_random_state(config.seed, device):
             learner, encoder = _starting_learner(config, splits, earlier, data_dir, own_learner)
         trainer = plan.trainer(learner.to(device), processes)
         processes.wait()
-        is_writer = processes.rank == 0
-        if is_writer:
+        if processes.rank == 0:  # the only one that writes
             if not earlier:
                 create_run(folder, config, splits, trainer, encoder, needs_learner)
-            stack.enter_context(_sole_writer(folder))
-        best = load_checkpoint(earlier, trainer) if earlier else -1.0
-        if is_writer:
             warn_of_cut_texts(encoder, splits.train.texts)
-            observer = stack.enter_context(progress_bar(progress, observer))
-            if config.tensorboard:
-                events = tensorboard(folder / "tensorboard", trainer.step, observer)
-                observer = stack.enter_context(events)
-            _train(folder, trainer, best, plan.watched, observer)
+            with _sole_writer(folder), progress_bar(progress, observer) as watching:
+                best = load_checkpoint(earlier, trainer) if earlier else -1.0
+                _train(folder, plan, trainer, best, watching)
         else:
+            if earlier:
+                load_checkpoint(earlier, trainer)
             trainer.run()
         processes.wait()
     return Run(folder, trust_code=True, learner=own_learner, data_dir=data_dir)
@@ -169,14 +164,15 @@ def _starting_learner(
 ) -> tuple[nn.Module, Any]:
     """The learner, and the encoder that it was given, if it takes one."""
     source = RunFolder(config.init) if config.init and not earlier else None
-    encoder = None
     if learner is not None:
         encoder = storable_encoder(learner)
+    elif not takes_an_encoder(config):
+        encoder = None
+    elif earlier:
+        encoder = untrained_encoder(earlier)
     else:
-        if takes_an_encoder(config) and earlier:
-            encoder = untrained_encoder(earlier)
-        elif takes_an_encoder(config):
-            encoder = build_encoder(config, splits.train.has_spans, data_dir)
+        encoder = build_encoder(config, splits.train.has_spans, data_dir)
+    if learner is None:
         learner = build_learner(config, encoder, splits.train.classes)
     if source:
         start_from(source, config, splits, learner)
@@ -184,20 +180,18 @@ def _starting_learner(
 
 
 def _train(
-    folder: Path,
-    trainer: Trainer,
-    best: float,
-    watched: RowTest | None,
-    observer: Observer | None,
+    folder: Path, plan: TrainingPlan, trainer: Trainer, best: float, observer: Observer | None
 ) -> None:
+    """Train to the end, writing the metrics, the best weights and the checkpoints."""
     records = [r for r in RunFolder(folder).metrics() if r["step"] <= trainer.step]
     write_text(folder / METRICS, "".join(json.dumps(record) + "\n" for record in records))
     started = time.monotonic() - (records[-1]["seconds"] if records else 0)
     due = time.monotonic() + CHECKPOINT_SECONDS
-    with (folder / METRICS).open("a", buffering=1) as metrics:
+    events = tensorboard(folder / "tensorboard", trainer.step) if plan.config.tensorboard else None
+    with (folder / METRICS).open("a", buffering=1) as metrics, events or nullcontext() as log:
         for record in trainer.windows():
-            if watched:
-                record["watched"] = watched.score(trainer.learner).accuracy
+            if plan.watched:
+                record["watched"] = plan.watched.score(trainer.learner).accuracy
             record["seconds"] = round(time.monotonic() - started, 3)
             if "validation" in record and record["validation"]["accuracy"] > best:
                 best = record["validation"]["accuracy"]
@@ -208,6 +202,8 @@ def _train(
                 save_checkpoint(folder, trainer, best)
                 # A large model spends at most a twentieth of its time on checkpoints.
                 due = now + max(CHECKPOINT_SECONDS, 20 * (time.monotonic() - now))
+            if log:
+                log(record)
             if observer:
                 observer(record, trainer)
 

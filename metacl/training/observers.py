@@ -1,6 +1,6 @@
 """Watching a training run: a progress bar, TensorBoard, and plain numbers for any other logger."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -48,15 +48,13 @@ def progress_bar(shown: bool = True, also: Observer | None = None) -> Iterator[O
 
 
 @contextmanager
-def tensorboard(folder: Path, step: int, also: Observer | None = None) -> Iterator[Observer]:
-    """An observer that writes event files. An earlier attempt's events after `step` are hidden."""
+def tensorboard(folder: Path, step: int) -> Iterator[Callable[[dict[str, Any]], None]]:
+    """A function that logs a record. An earlier attempt's events after `step` are hidden."""
     library = require("torch.utils.tensorboard", "tensorboard")
     with library.SummaryWriter(folder, purge_step=step + 1, flush_secs=10) as writer:
 
-        def observe(record: dict[str, Any], trainer: Trainer) -> None:
+        def log(record: dict[str, Any]) -> None:
             for name, value in scalars(record).items():
                 writer.add_scalar(name, value, record["step"])
-            if also:
-                also(record, trainer)
 
-        yield observe
+        yield log

@@ -3,6 +3,7 @@ import zipfile
 
 import pytest
 
+from metacl import InputError
 from metacl.data import load_benchmark
 from metacl.training.builders.splits import build_splits
 from metacl.training.config.loading import load_config
@@ -69,3 +70,8 @@ def test_the_demo_corpus_has_48_classes_of_15_distinct_texts():
     parts = load_benchmark("demo").parts().values()
     assert [size for part in parts for size in part.sizes] == [15] * 48
     assert len({text for part in parts for text in part.texts}) == 48 * 15
+
+
+def test_an_unknown_data_set_is_named():
+    with pytest.raises(InputError, match="did you mean 'fewrel'"):
+        load_benchmark("fewrl")

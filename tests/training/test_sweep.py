@@ -1,5 +1,6 @@
 import csv
 import json
+import multiprocessing
 import os
 import signal
 import subprocess
@@ -28,8 +29,14 @@ def write_sweep(folder, **content):
 
 
 def test_a_sweep_tables_its_seeds_survives_a_failure_and_skips_what_is_done(
-    toy_config, tmp_path, cli
+    toy_config, tmp_path, cli, monkeypatch
 ):
+    # Its workers are copies of one process, so that PyTorch is imported once and not four times.
+    copying = multiprocessing.get_context("forkserver")
+    copying.set_forkserver_preload(["metacl.training.sweep.workers", "torch._dynamo"])
+    monkeypatch.setattr(
+        "metacl.training.sweep.workers.multiprocessing.get_context", lambda _: copying
+    )
     variants = {"impossible": {"episodes.shots": 99}, "fine": {}}
     sweep = write_sweep(tmp_path, variants=variants, grid={"rates.kind": ["sgd"]}, seeds=[0, 1])
     result = cli("sweep", sweep, "-o", tmp_path / "out", "--jobs", 2)

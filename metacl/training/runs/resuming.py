@@ -1,5 +1,7 @@
 """Going on from an earlier run: resuming it, or starting a new one from its weights."""
 
+from typing import Any
+
 import torch
 from torch import nn
 
@@ -55,13 +57,8 @@ def load_checkpoint(run: RunFolder, trainer: Trainer) -> float:
 
 
 def start_from(source: RunFolder, config: Config, splits: Splits, learner: nn.Module) -> None:
-    old, new = source.config.encoder.model_dump(), config.encoder.model_dump()
-    for key in ("kind", "model", "vectors"):
-        if old.get(key) != new.get(key):
-            raise InputError(f"init: that run's encoder.{key} is {old.get(key)!r}, so use that")
-    theirs, ours = ([m.get("model") for m in each.get("members", ())] for each in (old, new))
-    if theirs != ours:
-        raise InputError("init: that run's encoder.members have other models, so use those")
+    """Load those of the source's weights that fit the learner, as all of its encoder's must."""
+    _refuse_another_encoder(source.config.encoder.model_dump(), config.encoder.model_dump())
     own, weights = learner.state_dict(), source.weights()
     unfit = [name for name, w in weights.items() if name not in own or w.shape != own[name].shape]
     if unfit and (len(unfit) == len(weights) or any(n.startswith("encoder.") for n in unfit)):
@@ -71,3 +68,12 @@ def start_from(source: RunFolder, config: Config, splits: Splits, learner: nn.Mo
     learner.load_state_dict({n: w for n, w in weights.items() if n not in unfit}, strict=False)
     if splits.test and not splits.by_rows:
         source.warn_of_seen(splits.test.classes, getattr(splits.test, "sources", None))
+
+
+def _refuse_another_encoder(old: dict[str, Any], new: dict[str, Any]) -> None:
+    for key in ("kind", "model", "vectors"):
+        if old.get(key) != new.get(key):
+            raise InputError(f"init: that run's encoder.{key} is {old.get(key)!r}, so use that")
+    theirs = [member.get("model") for member in old.get("members", ())]
+    if theirs != [member.get("model") for member in new.get("members", ())]:
+        raise InputError("init: that run's encoder.members have other models, so use those")

@@ -32,7 +32,8 @@ class RunFolder:
             self.config = validate(Config, stored_config(self.folder))
 
     def metrics(self) -> list[dict[str, Any]]:
-        """One record for each window. A line that a kill cut short is left out."""
+        """A record for each window of updates, with its `step`, `loss`, `accuracy` and `rates`."""
+        # The last piece is empty, or a line that a kill cut short.
         with reading(self.folder / METRICS):
             return list(map(json.loads, (self.folder / METRICS).read_text().split("\n")[:-1]))
 

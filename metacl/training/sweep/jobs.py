@@ -7,7 +7,7 @@ import re
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cache, reduce
+from functools import cache
 from itertools import product
 from pathlib import Path
 from typing import Annotated, Any
@@ -47,6 +47,11 @@ class SweepTest(Section):
     episodes: PositiveInt | None = None
     descriptions: bool = True
     none_rate: NoneRate | None = None
+
+    @property
+    def needs_ways(self) -> bool:
+        """Whether it asks for episodes without saying of how many classes."""
+        return self.ways is None and bool(self.shots is not None or self.episodes or self.none_rate)
 
 
 class Sweep(Section):
@@ -108,13 +113,9 @@ def read_sweep(path: Path) -> tuple[Sweep, Path]:
 def unfold(path: Path, folder: Path) -> Iterator[Job]:
     """Yield the sweep's jobs. Every config's keys and values are checked here, before any run."""
     sweep, home = read_sweep(path)
-    fingerprint, folders = cache(_fingerprint), [*(file.parent for file in lineage(path)), Path()]
-    axes: list[Any] = [
-        sweep.configs,
-        sweep.variants,
-        dict.fromkeys(sweep.seeds),
-        *sweep.grid.values(),
-    ]
+    folders = [file.parent for file in lineage(path)] + [Path()]
+    fingerprint, seeds = cache(_fingerprint), dict.fromkeys(sweep.seeds)
+    axes: list[Any] = [sweep.configs, sweep.variants, seeds, *sweep.grid.values()]
     if not 0 < (count := math.prod(map(len, axes))) <= MAX_VALUES:
         raise InputError(f"{path} makes {count:,} runs; a sweep needs 1 to {MAX_VALUES:,}")
     for name, variant, seed, *values in product(*axes):
@@ -122,14 +123,11 @@ def unfold(path: Path, folder: Path) -> Iterator[Job]:
         overrides = overlay(sweep.set, sweep.variants[variant], point)
         if "seed" in overrides:
             raise InputError(f"{path}: list the seeds under `seeds`")
-        overrides = reduce(with_paths_beside, folders, overrides)
+        for beside in folders:
+            overrides = with_paths_beside(overrides, beside)
         config = load_config(locate(name, home), overrides | {"seed": seed})
         config.steps = round(config.steps * sweep.scale_steps)
-        if any(
-            (t.shots is not None or t.episodes or t.none_rate)
-            and not config.test_size(t.ways, t.shots)
-            for t in sweep.tests
-        ):
+        if config.data.by_rows and any(test.needs_ways for test in sweep.tests):
             raise InputError(f"{name} is tested row by row, so a test on episodes needs `ways`")
         setting = " ".join([variant, *(f"{key}={value}" for key, value in point.items())]).strip()
         words = re.sub(r"[^\w.=]+", "-", name).strip("-.")[-60:]

@@ -108,7 +108,9 @@ class LearnedRates(WindowedOptimizer):
         return self.policy.hypergradient
 
 
-def _checked_policy(policy: str | None, mode: str, gradient: str, total_steps: int | None) -> str:
+def _checked_policy(
+    policy: PolicyName | None, mode: Mode, gradient: Gradient, total_steps: int | None
+) -> PolicyName:
     _check_choice("mode", mode, Mode)
     _check_choice("gradient", gradient, Gradient)
     needs_paper = mode == "restart" or gradient == "exact"

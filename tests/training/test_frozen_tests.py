@@ -39,6 +39,16 @@ def test_a_collections_saved_test_keeps_its_weights(toy_config, tmp_path):
     assert [weight for _, weight in score.strata()] == pytest.approx([1 / 8] * 4 + [1 / 4] * 2)
 
 
+def test_a_second_run_takes_a_saved_test_with_or_without_its_descriptions(toy_config, tmp_path):
+    words = [(f"class{n}", f"w{20 + 3 * n} w{21 + 3 * n}") for n in range(16)]
+    table = toys.write_table(tmp_path / "words.csv", words, ("label", "description"))
+    keys = {"data.descriptions_path": str(table), "learner.kind": "described"}
+    first, second = (untrained(toy_config, tmp_path / str(n), **keys, seed=n) for n in (0, 1))
+    first.test(seed=3, save_episodes=(file := tmp_path / "file"))
+    told, untold = (second.test(episodes_from=file, descriptions=given) for given in (True, False))
+    assert told == second.test(seed=3) != untold == second.test(seed=3, descriptions=False)
+
+
 def test_a_file_of_ones_own_episodes_may_mix_sizes(toy_config, tmp_path):
     run = untrained(toy_config, tmp_path / "run")
     save_episodes([toys.episode(ways=ways) for ways in (2, 4, 3)], tmp_path / "file")

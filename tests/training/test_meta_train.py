@@ -6,6 +6,7 @@ import torch
 from filelock import FileLock
 
 from metacl import InputError, Run, load_config, meta_train
+from metacl.training.builders.instances import build_augmenter
 from metacl.training.config.loading import bundled_names
 from tests import toys
 
@@ -93,6 +94,11 @@ def test_both_papers_at_once_with_a_users_augmenter(toy_config, tmp_path, task):
     assert stages == [(3, 0)] * 4 + [(4, 0.5)] * 4
     assert drawn == [False] * 3 + [True] * 5
     assert len({rates["convolution"] for rates in column(run, "rates")}) > 1
+
+
+def test_switchout_takes_its_words_from_the_training_texts(toy_config):
+    augmenter = build_augmenter(load_config(toy_config, {"augment.kind": "switchout"}), ["a b"])
+    assert set(augmenter("w1 " * 30, 1.0, 0).split()) == {"a", "b"}
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import re
 import sys
 import typing
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -85,16 +86,20 @@ def _resolve(role: str, section: Component) -> Component:
 def _checked(role: str, section: Component, built_in: Any, given: dict[str, Any]) -> dict[str, Any]:
     """The arguments, converted to the types that the class's constructor declares."""
     known, checked = options(built_in), {}
-    hints = typing.get_type_hints(built_in.__init__, include_extras=True)
     for name, value in given.items():
         if name not in known:
             raise _unknown_key(role, section, name, known)
-        adapter = TypeAdapter(hints[name], config=ConfigDict(allow_inf_nan=False))
         try:
-            checked[name] = adapter.validate_python(value)
+            checked[name] = _adapter(built_in, name).validate_python(value)
         except ValidationError as error:
             raise InputError(describe_fault(f"{role}.{name}", error.errors()[0])) from error
     return checked
+
+
+@cache
+def _adapter(built_in: Any, argument: str) -> TypeAdapter[Any]:
+    hints = typing.get_type_hints(built_in.__init__, include_extras=True)
+    return TypeAdapter(hints[argument], config=ConfigDict(allow_inf_nan=False))
 
 
 def _check_own_class(role: str, section: Component, factory: Any) -> None:

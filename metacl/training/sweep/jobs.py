@@ -31,6 +31,7 @@ from metacl.training.config.loading import (
     load_config,
     locate,
     overlay,
+    read_config,
     read_yaml,
     validate,
     with_paths_beside,
@@ -118,6 +119,7 @@ def unfold(path: Path, folder: Path) -> Iterator[Job]:
     axes: list[Any] = [sweep.configs, sweep.variants, seeds, *sweep.grid.values()]
     if not 0 < (count := math.prod(map(len, axes))) <= MAX_VALUES:
         raise InputError(f"{path} makes {count:,} runs; a sweep needs 1 to {MAX_VALUES:,}")
+    bases = {name: read_config(locate(name, home)) for name in sweep.configs}
     for name, variant, seed, *values in product(*axes):
         point = dict(zip(sweep.grid, values, strict=True))
         overrides = overlay(sweep.set, sweep.variants[variant], point)
@@ -125,7 +127,7 @@ def unfold(path: Path, folder: Path) -> Iterator[Job]:
             raise InputError(f"{path}: list the seeds under `seeds`")
         for beside in folders:
             overrides = with_paths_beside(overrides, beside)
-        config = load_config(locate(name, home), overrides | {"seed": seed})
+        config = load_config(bases[name], overrides | {"seed": seed})
         config.steps = round(config.steps * sweep.scale_steps)
         if config.data.by_rows and any(test.needs_ways for test in sweep.tests):
             raise InputError(f"{name} is tested row by row, so a test on episodes needs `ways`")

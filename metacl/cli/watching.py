@@ -15,10 +15,13 @@ from metacl.cli.options import (
     NoneLabel,
     UnlabelledFile,
 )
+from metacl.errors import warn
 from metacl.text import inert
 
 if TYPE_CHECKING:
-    from metacl.traffic import Comparison
+    from metacl.labelling import Topic
+    from metacl.prediction import Predictor
+    from metacl.traffic import Comparison, Drift
 
 _MOST_SHOWN = 10
 
@@ -51,9 +54,17 @@ def calibrate(
             json.dumps({"threshold": calibrated.threshold, "none_share": share} | promise._asdict())
         )
         return
-    print(f"threshold {calibrated.threshold:.4f}, from {promise.rows:,} rows")
-    print(f"{promise.coverage:.1%} of them are given a class")
-    print(f"with {confidence:.0%} confidence, at least {precision:.1%} of such answers are right")
+    print(f"corrected the confidences on {promise.rows:,} rows")
+    if calibrated.label_space.allow_none:
+        print(f"{share:.1%} of them fit no class")
+    if not precision:
+        print("there is no threshold, and no precision is promised")
+        return
+    print(f"at the threshold {calibrated.threshold:.4f}, {promise.coverage:.1%} are given a class")
+    print(
+        f"with {100 * confidence:g}% confidence, at least {100 * precision:g}% of such answers "
+        "are right"
+    )
 
 
 def compare(
@@ -86,16 +97,41 @@ def drift(
     from metacl import traffic
     from metacl.prediction import Predictor
 
-    texts = reader.texts(file, model)
-    result = traffic.drift(Predictor.load(model, device), texts)
+    texts, predictor = reader.texts(file, model), Predictor.load(model, device)
+    result = traffic.drift(predictor, texts)
+    topics = _new_topics(predictor, texts) if result.drifted else []
     if as_json:
-        print(json.dumps(asdict(result)))
-        return
+        print(json.dumps(asdict(result) | {"topics": [topic._asdict() for topic in topics]}))
+    else:
+        print("\n".join(_drift_lines(result, topics)))
+
+
+def _new_topics(model: "Predictor", texts: list[str]) -> "list[Topic]":
+    try:
+        from metacl.labelling import new_topics
+
+        return new_topics(model, texts)
+    except ModuleNotFoundError as error:
+        # The install without PyTorch has only what prediction needs, and it still gets a verdict.
+        warn(f"naming the new topics needs {error.name}, which is not installed")
+        return []
+
+
+def _drift_lines(result: "Drift", topics: "list[Topic]") -> list[str]:
     verdict = "the traffic has drifted" if result.drifted else "no sign of drift"
-    print(f"{verdict} (p = {result.p_value:.3f}, {result.rows:,} rows)")
-    print("mean confidence {before:.1%} -> {now:.1%}".format_map(result.confidence))
+    lines = [
+        f"{verdict} (p = {result.p_value:.3f}, {result.rows:,} rows)",
+        "mean confidence {before:.1%} -> {now:.1%}".format_map(result.confidence),
+    ]
+    if result.classes:
+        lines += ["", "classes whose share of the answers has moved"]
     for each in result.classes[:_MOST_SHOWN]:
-        print(f"{each['before']:6.1%} -> {each['now']:6.1%}  {_named(each['label'])}")
+        lines.append(f"{each['before']:6.1%} -> {each['now']:6.1%}  {_named(each['label'])}")
+    if topics:
+        lines += ["", "topics that have grown, and that no class covers"]
+    for name, share, typical in topics[:_MOST_SHOWN]:
+        lines.append(inert(f"{share:6.1%}  {name}: {typical[0][:80]}"))
+    return lines
 
 
 def _comparison_lines(result: "Comparison") -> list[str]:

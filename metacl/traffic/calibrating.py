@@ -40,7 +40,7 @@ def calibrate_rows(
         raise InputError("this is an export; calibrate the fitted model, and export it again")
     traffic = _unseen(model, rows)
     fewest = fewest_answers(precision, confidence)
-    promised = f"{precision:.1%} precision with {confidence:.0%} confidence"
+    promised = f"{100 * precision:g}% precision with {100 * confidence:g}% confidence"
     if len(traffic) < fewest:
         raise InputError(
             f"{promised} needs {fewest:,} labelled rows even if all are answered rightly, so at "

@@ -36,10 +36,11 @@ class Drift:
 
 
 def drift(model: Predictor, texts: Any) -> Drift:
-    """Test whether these texts are like those that the model was calibrated on."""
-    before = model.traffic
-    if before is None:
-        raise InputError("this model has no traffic to compare with; run `metacl calibrate` first")
+    """Test whether these texts are like those that the model was calibrated on.
+
+    If they are not, `metacl.labelling.new_topics` names the topics that are new in them.
+    """
+    before = calibration_traffic(model)
     texts = [text for text in as_texts(texts) if text.strip()]
     # `calibrate` left these out too.
     texts = [texts[position] for position in unseen_positions(texts, model)]
@@ -56,6 +57,15 @@ def drift(model: Predictor, texts: Any) -> Drift:
         {"before": float(before.confidences.mean()), "now": float(now.confidences.mean())},
         _moved_classes(model, before, now) if drifted else [],
     )
+
+
+def calibration_traffic(model: Predictor) -> TrafficSample:
+    if model.traffic is None:
+        raise InputError(
+            "this model has no traffic to compare with; run `metacl calibrate` first, with "
+            "--precision 0 if you want no threshold"
+        )
+    return model.traffic
 
 
 def _p_value(before: TrafficSample, now: TrafficSample) -> float:

@@ -1,12 +1,14 @@
 import csv
+import json
+import sys
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from sklearn.metrics import adjusted_rand_score, silhouette_score
 
-from metacl import InputError
-from metacl.labelling import discover
+from metacl import InputError, Predictor
+from metacl.labelling import discover, new_topics
 from metacl.labelling.groups import discovery
 from metacl.labelling.groups.clustering import cluster_centres, silhouette
 from metacl.labelling.groups.naming import names_of
@@ -16,6 +18,7 @@ from metacl.numerics import unit_length
 from metacl.prediction import Examples
 from metacl.prediction.distilled import TableEmbedder
 from metacl.prediction.heads import LinearHead
+from metacl.traffic import calibrate
 from tests import toys
 
 KNOWN = 3
@@ -124,6 +127,30 @@ def test_a_file_of_known_classes_has_nothing_new(model):
 def test_a_new_topic_comes_before_the_parts_of_a_class_that_fills_the_file(model):
     texts, topics = topic_texts([200, 0, 0, 10])
     assert topics[discover(texts, model)[0].rows].tolist() == [3] * 10
+
+
+@pytest.mark.filterwarnings("ignore:left out")
+def test_drift_names_a_new_topic_and_not_one_that_was_always_there(
+    cli, model, tmp_path, monkeypatch
+):
+    texts, topics = topic_texts([60, 60, 60, 30], seed=4)
+    calibrate(model, texts, np.array([*"abcd"])[topics], precision=0).save(tmp_path / "model")
+    texts, topics = topic_texts([60, 60, 60, 30, 40], seed=5)
+    texts += [texts[-1]] * 50
+    calibrated = Predictor.load(tmp_path / "model")
+    assert {group.name for group in discover(texts, calibrated)} == {"w23", "w24"}
+    (topic,) = new_topics(calibrated, texts)
+    assert (topic.name, topic.share) == ("w24", 0.3)
+    assert all(text.startswith("w24") for text in topic.typical)
+
+    file = toys.write_table(tmp_path / "week.csv", [[text] for text in texts], ["text"])
+    command = "drift", tmp_path / "model", file
+    assert f" 30.0%  w24: {topic.typical[0]}\n" in cli(*command).out
+    assert json.loads(cli(*command, "--json").out)["topics"] == [topic._asdict()]
+    monkeypatch.setitem(sys.modules, "metacl.labelling.groups.clustering", None)
+    without_scipy = cli(*command)
+    assert "has drifted" in without_scipy.out
+    assert "not installed" in without_scipy.err
 
 
 def test_a_model_and_an_encoder_are_refused(model):

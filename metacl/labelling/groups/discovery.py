@@ -66,7 +66,7 @@ def discover(
         found = find_groups(distinct, lambda some: embedder.embed(some).vectors)
     else:
         chunking, embedder = predictor.chunking, predictor.embedder
-        known = _known_to(predictor, distinct[:SAMPLE_SIZE])
+        known = known_to(predictor, distinct[:SAMPLE_SIZE])
         found = find_groups(distinct, lambda some: chunking.embed(some, embedder).vectors, known)
     groups = [Group(name, [at for row in rows for at in copies[row]]) for name, rows in found]
     return groups if predictor else sorted(groups, key=lambda group: -group.size)
@@ -106,7 +106,8 @@ def find_groups(texts: Sequence[str], embed: Embed, known: Known | None = None) 
     return [groups[at] for at in np.argsort(-novelty) if novelty[at] > LEAST_NOVELTY]
 
 
-def _known_to(model: Predictor, texts: Sequence[str]) -> Known:
+def known_to(model: Predictor, texts: Sequence[str]) -> Known:
+    """What the model's classes cover. The texts are needed only if it keeps nothing of them."""
     parts = [rows for rows in (model.examples, model.label_texts) if rows]
     examples = [rows.embeddings[[bool(own) for own in rows.labels]] for rows in parts]
     means = class_means(model.label_space, *parts) if parts else model.class_means

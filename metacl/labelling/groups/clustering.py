@@ -14,7 +14,7 @@ from metacl.numerics import class_sums, unit_length
 FEWEST_ROWS = 3
 _NEIGHBOURS, _SMOOTHING_STEPS = 15, 4
 _CUTS_TO_TRY = 28
-_NEARLY_AS_GOOD = 0.03
+_NEARLY_AS_GOOD = 0.01
 
 
 def cluster_centres(rows: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ import numpy as np
 
 from metacl.labelling.groups.naming import names_of
 from metacl.labelling.groups.novelty import LEAST_NOVELTY, Known, novelties
+from metacl.labelling.groups.words import CommonWords
 from metacl.labelling.suggestions import as_predictor, stock_embedder
 from metacl.labelling.text_pool import key_of
 from metacl.labels.values import as_texts
@@ -19,6 +20,8 @@ from metacl.reading import TEXTS_AT_A_TIME
 
 SAMPLE_SIZE = 6000
 _STAND_INS = 10
+# An encoder blurs the word that tells two near topics apart, such as a product's name.
+_WORD_WEIGHT = 0.7
 Embed = Callable[[Sequence[str]], np.ndarray]
 
 
@@ -83,14 +86,21 @@ def find_groups(texts: Sequence[str], embed: Embed, known: Known | None = None) 
 
     sample = embed(texts[:SAMPLE_SIZE])
     centre = sample.mean(0)
-    centres = cluster_centres(unit_length(sample - centre))
+    words = CommonWords(texts[:SAMPLE_SIZE], unit_length(sample - centre))
+
+    def points(some: Sequence[str], vectors: np.ndarray) -> np.ndarray:
+        parts = unit_length(vectors - centre), _WORD_WEIGHT * words.vectors(some)
+        return unit_length(np.hstack(parts))
 
     def place(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        cosines = unit_length(rows - centre) @ centres.T
+        cosines = rows @ centres.T
         return cosines.argmax(1), cosines.max(1)
 
+    first = points(texts[:SAMPLE_SIZE], sample)
+    centres = cluster_centres(first)
     starts = range(SAMPLE_SIZE, len(texts), TEXTS_AT_A_TIME)
-    placed = [place(sample), *(place(embed(texts[at : at + TEXTS_AT_A_TIME])) for at in starts)]
+    later = (texts[at : at + TEXTS_AT_A_TIME] for at in starts)
+    placed = [place(first), *(place(points(some, embed(some))) for some in later)]
     clusters, closeness = map(np.concatenate, zip(*placed, strict=True))
     typical_first = np.lexsort((-closeness, clusters))
     members = np.split(typical_first, np.bincount(clusters).cumsum()[:-1])

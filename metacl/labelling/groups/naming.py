@@ -1,26 +1,25 @@
 """Naming groups of texts by the words that set them apart."""
 
 import math
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
+from metacl.labelling.groups.words import LONGEST_WORD, words_of
 from metacl.text import comparable
 
 _WORDS_IN_A_NAME = 3
-_CHARACTERS_READ, _LONGEST_WORD = 1000, 30
 # A word that says this much less than the group's best would only pad the name.
 _WEAKEST_WORD = 0.2
 
 
 def names_of(groups: Sequence[Sequence[str]]) -> list[str]:
     """A different name for each group. Its texts come with the most typical first."""
-    worded = [list(map(_words_of, texts)) for texts in groups]
+    worded = [list(map(words_of, texts)) for texts in groups]
     everywhere = Counter(word for rows in worded for words in rows for word in words)
     total, uses, names = sum(map(len, groups)), Counter[str](), []
     for texts, rows in zip(groups, worded, strict=True):
         # In a script without spaces no two texts share a "word", so the typical text is the name.
-        name = _name(rows, everywhere, total) or comparable(texts[0])[:_LONGEST_WORD].strip()
+        name = _name(rows, everywhere, total) or comparable(texts[0])[:LONGEST_WORD].strip()
         uses[name] += 1
         names.append(name if uses[name] == 1 else f"{name} ({uses[name]})")
     return names
@@ -45,11 +44,3 @@ def _name(rows: list[list[str]], everywhere: Counter[str], total: int) -> str:
         return sum(words.index(word) / len(words) for words in rows if word in words) / counts[word]
 
     return " ".join(sorted(chosen, key=usual_place))
-
-
-def _words_of(text: str) -> list[str]:
-    """A text's distinct words. A pattern with `\\w` would split at the vowel marks of Hindi."""
-    plain = comparable(text[:_CHARACTERS_READ]).replace("’", "'")
-    spaced = "".join(c if c == "'" or unicodedata.category(c)[0] in "LMN" else " " for c in plain)
-    words = dict.fromkeys(word.strip("'") for word in spaced.split())
-    return [word for word in words if 1 < len(word) <= _LONGEST_WORD and not word.isdigit()]

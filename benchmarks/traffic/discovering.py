@@ -20,8 +20,8 @@ from unittest.mock import patch
 import numpy as np
 from sklearn.metrics import adjusted_rand_score
 
-from benchmarks.common import measure, score_once
 from benchmarks.labelling import embedded, sample
+from benchmarks.traffic.models import Remembering
 from metacl import FewShotClassifier
 from metacl.cli import main
 from metacl.labelling import discover
@@ -35,21 +35,6 @@ HELD_OUT_SEEDS, NEW_CLASSES, ROWS_OF_A_NEW_CLASS = range(5), 5, 60
 
 # From texts, their embeddings and a seed, to each method's clusters. A row in none has -1.
 Methods = Callable[[list[str], np.ndarray, int], dict[str, Any]]
-
-
-class Remembering:
-    """An embedder that embeds each text once."""
-
-    def __init__(self, embedder: Any, known: dict[str, np.ndarray]) -> None:
-        self._embedder, self._known = embedder, known
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._embedder, name)
-
-    def embed(self, texts: Sequence[str], exact: bool = False) -> Embedded:
-        if new := [text for text in texts if text not in self._known]:
-            self._known.update(zip(new, self._embedder.embed(new).vectors, strict=True))
-        return Embedded(np.stack([self._known[t] for t in texts]), np.zeros(len(texts), bool))
 
 
 def by_discover(texts: list[str], vectors: np.ndarray, seed: int) -> dict[str, Any]:
@@ -149,14 +134,3 @@ def large_file(count: int) -> dict[str, Any]:
             main(["discover", str(file), "-o", str(Path(folder, "groups.csv"))])
         seconds = time.process_time() - start - embedder.seconds
     return {"seconds": round(seconds, 1), "printed": printed.getvalue().splitlines()[-1]}
-
-
-if __name__ == "__main__":
-    # First, because on Linux a new process inherits the peak memory of its parent.
-    for count in (100_000, 1_000_000):
-        measure("discovering", f"speed/{count}", large_file, count)
-    for name in SETS:
-        score_once("discovering", f"metacl/{name}", agreement, name, by_discover, "scipy")
-    score_once("discovering", "held-out", held_out)
-    for name in SETS:
-        score_once("discovering", f"bertopic/{name}", agreement, name, by_bertopic, "bertopic")

@@ -7,12 +7,12 @@ import numpy as np
 
 from benchmarks.general.sets import DRAWS, SIX, held_out_tasks, one_of_six, score
 from metacl import FewShotClassifier
-from metacl.classifier.embedding import embed_examples, embed_names
+from metacl.classifier.embedding import embed_frozen
 from metacl.classifier.fitting import fit_head
-from metacl.classifier.heads.embedded_task import EmbeddedTask
 from metacl.classifier.presets import spelled_out
 from metacl.classifier.start import Start
 from metacl.classifier.task import FitTask
+from metacl.classifier.unwrapping import requests_of
 from metacl.data import Corpus
 from metacl.encoders import FrozenEncoder
 from metacl.encoders.embedder import TorchEmbedder
@@ -46,20 +46,11 @@ class CachedFit:
     ) -> tuple[list, np.ndarray]:
         """The texts' labels, and the confidence in each."""
         embedder = _Cached(self)
-        chunking = Chunking.for_examples(train.texts, embedder, self.most_chunks)
+        chunking = Chunking.of(embedder, self.most_chunks)
         examples = Examples.of(train.texts, [(label,) for label in train.labels])
-        task = FitTask(OneLabel(tuple(classes)), examples)
-        others = Examples.of(unlabelled, [()] * len(unlabelled))
-        embedded = EmbeddedTask(
-            task.label_space,
-            embedder,
-            chunking,
-            embed_examples(examples, embedder, chunking),
-            embed_names(task, embedder),
-            embed_examples(others, embedder, chunking) if others else None,
-            self.gate,
-            self.settings,
-        )
+        task = FitTask(OneLabel(tuple(classes)), examples, unlabelled)
+        requests = requests_of(task, embedder, chunking)
+        embedded = embed_frozen(task, requests, embedder, chunking, self.gate, self.settings)
         prediction = fit_head(embedded).classify(texts)
         return prediction.labels(), prediction.confidences
 

@@ -22,7 +22,8 @@ from metacl.labels.rows import sorted_labels
 from metacl.labels.spelling import warn_of_similar_labels
 from metacl.labels.values import as_labels, plain
 from metacl.prediction import Examples, Predictor
-from metacl.reading.chunks import Chunking
+from metacl.prediction.finding import with_finder
+from metacl.reading.finder import usual_size_of
 from metacl.text import comparable
 
 _REMOVED = object()
@@ -47,10 +48,6 @@ def added(old: Predictor, rows: Sequence[TextRow], descriptions: Mapping[Any, st
             f"{known.texts[row][:60]!r} from {before!r} to {after!r}"
         )
     new = new.take([row for row, text in enumerate(new.texts) if comparable(text) not in rows_of])
-    if not known:  # how a long text is read depends on the examples' lengths
-        old = replace(
-            old, chunking=Chunking.for_examples(new.texts, old.embedder, old.chunking.most)
-        )
     examples = _relabelled(known, corrections).extended(
         embed_examples(new, old.embedder, old.chunking)
     )
@@ -120,12 +117,14 @@ def _rebuilt(old: Predictor, space: LabelSpace, examples: Examples) -> Predictor
     gate = Start.open("general").gate
     if (weights := getattr(old.head, "gate", None)) is not None:
         vector_to_parameters(torch.tensor(weights), gate.parameters())
+    names, finder = embed_names(task, old.embedder), old.chunking.finder
+    size = finder.usual_size if finder else usual_size_of(examples.texts)
     embedded = EmbeddedTask(
         task.label_space,
         old.embedder,
-        old.chunking,
+        with_finder(old.chunking, old.embedder, task.label_space, examples, names, size),
         examples,
-        embed_names(task, old.embedder),
+        names,
         old.unlabelled,
         gate,
         settings,

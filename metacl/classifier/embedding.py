@@ -13,13 +13,18 @@ from metacl.classifier.recipes import recipe_for
 from metacl.classifier.start import Start
 from metacl.classifier.task import FitTask
 from metacl.classifier.tuning import tune
+from metacl.classifier.unwrapping import requests_of
 from metacl.encoders import Encoder
 from metacl.encoders.embedder import TorchEmbedder
 from metacl.encoders.joined import members_of
 from metacl.labels import NOT_LABELLED
+from metacl.learners.blend.gate import Gate
 from metacl.prediction import Examples
+from metacl.prediction.finding import with_finder
 from metacl.reading import Embedder
 from metacl.reading.chunks import Chunking
+from metacl.reading.finder import usual_size_of
+from metacl.reading.remembering import remembering
 from metacl.reading.unreadable import UnreadableTexts
 from metacl.training.loop import Observer
 
@@ -37,30 +42,21 @@ def embed(
     start.adapt(members, expected=settings["start"] is not None)
     embedder = TorchEmbedder(encoder)
     warn_of_unknown_script(embedder, task.texts)
-    chunking = Chunking.for_examples(task.examples.texts, embedder, meant["max_chunks"])
+    chunking = Chunking.of(embedder, meant["max_chunks"])
+    requests = requests_of(task, embedder, chunking)
+    bare = replace(task, examples=replace(task.examples, texts=requests))
 
     untuned = None
-    rows, steps = task.tuning_rows, steps_for(meant, len(task.tuning_rows))
+    rows, steps = bare.tuning_rows, steps_for(meant, len(bare.tuning_rows))
     if rows and steps:
         stock = _embedding_each_once(chunking, TorchEmbedder(members[0]))
         names = embed_label_texts(task.label_texts, space.descriptions, stock)
-        untuned = stock(task.examples.texts), names.embeddings
+        untuned = stock(requests), names.embeddings
         new_learner = recipe_for(space, settings["head"]).tuning_learner
         learner = new_learner(members[0], replace(rows, embeddings=stock(rows.texts)), space)
         tune(learner, rows, steps, seed, observer)
 
-    unlabelled = Examples.of(task.unlabelled, [NOT_LABELLED] * len(task.unlabelled))
-    unlabelled = replace(unlabelled, embeddings=chunking.embed(unlabelled.texts, embedder).vectors)
-    embedded = EmbeddedTask(
-        space,
-        embedder,
-        chunking,
-        embed_examples(task.examples, embedder, chunking),
-        embed_names(task, embedder),
-        unlabelled or None,
-        start.gate,
-        settings,
-    )
+    embedded = embed_frozen(task, requests, embedder, chunking, start.gate, settings)
     if untuned is None:
         return embedded
     before = replace(
@@ -69,6 +65,26 @@ def embed(
         label_texts=_with_first_member(embedded.label_texts, untuned[1], len(members)),
     )
     return replace(embedded, untuned=before)
+
+
+def embed_frozen(
+    task: FitTask,
+    requests: tuple[str, ...],
+    embedder: TorchEmbedder,
+    chunking: Chunking,
+    gate: Gate,
+    settings: Mapping[str, Any],
+) -> EmbeddedTask:
+    """Embed the task with the encoder as it is. Each example is embedded as its request alone."""
+    space, names = task.label_space, embed_names(task, embedder)
+    bare = embed_examples(replace(task.examples, texts=requests), embedder, chunking)
+    examples = replace(task.examples, embeddings=bare.embeddings)
+    chunking = with_finder(chunking, embedder, space, examples, names, usual_size_of(requests))
+    embeddings = chunking.embed(task.unlabelled, embedder).vectors
+    unlabelled = Examples.of(task.unlabelled, [NOT_LABELLED] * len(embeddings), embeddings)
+    return EmbeddedTask(
+        space, embedder, chunking, examples, names, unlabelled or None, gate, settings
+    )
 
 
 def embed_examples(examples: Examples, embedder: Embedder, chunking: Chunking) -> Examples:
@@ -94,11 +110,5 @@ def _with_first_member(rows: Examples, embeddings: np.ndarray, members: int) -> 
 def _embedding_each_once(
     chunking: Chunking, embedder: Embedder
 ) -> Callable[[Sequence[str]], np.ndarray]:
-    known: dict[str, np.ndarray] = {}
-
-    def look_up(texts: Sequence[str]) -> np.ndarray:
-        new = [text for text in dict.fromkeys(texts) if text not in known]
-        known.update(zip(new, chunking.embed(new, embedder).vectors, strict=True))
-        return np.array([known[text] for text in texts], np.float32).reshape(-1, embedder.size)
-
-    return look_up
+    once = remembering(embedder)
+    return lambda texts: chunking.embed(texts, once).vectors

@@ -26,9 +26,11 @@ from metacl.learners import Outcome
 from metacl.prediction import Calibration, Examples, Predictor
 from metacl.prediction.distilled import TableEmbedder
 from metacl.prediction.examples import class_means
+from metacl.prediction.finding import with_finder
 from metacl.prediction.heads import TwoLayerHead
 from metacl.rates import FixedRates
 from metacl.reading import TextReader
+from metacl.reading.chunks import Chunking
 from metacl.training.loop import Observer, Trainer
 
 FEWEST_TEXTS, MOST_TEXTS = 50, 100_000
@@ -74,8 +76,9 @@ def distil(
     encoder = transformers_of(teacher, "distilled")[0]
     reader = replace(encoder.reader, prompt="")
     training, held_out = _split(teacher, as_texts(texts), np.random.default_rng(seed))
-    targets = torch.from_numpy(teacher.predict_proba(training)).float()
-    rows, _ = reader.token_ids(training)
+    requests = teacher.chunking.requests(training, teacher.embedder)
+    targets = torch.from_numpy(teacher.predict_proba(requests)).float()
+    rows, _ = reader.token_ids(requests)
     table = _starting_table(teacher, encoder, reader, np.concatenate(rows))
 
     with own_random_state(seed, torch.device("cpu")), torch.enable_grad():
@@ -90,11 +93,20 @@ def distil(
     table[learner.tokens] = learner.vectors.detach().numpy()
     embedder = TableEmbedder(reader, table)
     examples, label_texts = (
-        _embedded_again(rows, embedder) for rows in (teacher.examples, teacher.label_texts)
+        _embedded_again(rows, teacher, embedder) for rows in (teacher.examples, teacher.label_texts)
     )
+    chunking = Chunking(teacher.chunking.most)
+    if finder := teacher.chunking.finder:
+        # The student's finder learns from every text, as the teacher has labelled it.
+        space, size = teacher.label_space, finder.usual_size
+        taught = Examples.of(
+            training, space.decide(targets.numpy()), embedder.embed(requests).vectors
+        )
+        chunking = with_finder(chunking, embedder, space, taught, label_texts, size)
     student = replace(
         teacher,
         embedder=embedder,
+        chunking=chunking,
         head=learner.head(),
         calibration=Calibration(),
         none_head=None,  # the network has an output for it
@@ -197,9 +209,11 @@ class _Student(nn.Module):
         return TwoLayerHead(*(part.detach().contiguous().numpy() for part in parts))
 
 
-def _embedded_again(rows: Examples | None, embedder: TableEmbedder) -> Examples | None:
+def _embedded_again(
+    rows: Examples | None, teacher: Predictor, embedder: TableEmbedder
+) -> Examples | None:
     """The rows with the student's embeddings, and without the teacher's held-out predictions."""
     if rows is None:
         return None
-    embeddings = embedder.embed(rows.texts).vectors
+    embeddings = embedder.embed(teacher.chunking.requests(rows.texts, teacher.embedder)).vectors
     return replace(rows, embeddings=embeddings, held_out=(None,) * len(rows))

@@ -74,15 +74,6 @@ class OneLabel(LabelSpace):
         second, first = np.log(np.partition(probabilities, -2, axis=1)[:, -2:] + 1e-300).T
         return first - second
 
-    def pool_passages(
-        self, probabilities: np.ndarray, relevance: np.ndarray, starts: np.ndarray
-    ) -> np.ndarray:
-        """A mean in which the most relevant passages count the most."""
-        counts = np.diff(starts, append=len(relevance))
-        weights = np.exp(relevance - np.maximum.reduceat(relevance, starts).repeat(counts))
-        sums = np.add.reduceat(weights[:, None] * probabilities, starts)
-        return sums / sums.sum(1, keepdims=True)
-
     def ranking_columns(self, top_k: int) -> dict[int, tuple[str, str]]:
         """The runners-up only, since the answer is the first of the ranking."""
         return {

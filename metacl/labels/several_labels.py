@@ -76,12 +76,6 @@ class SeveralLabels(LabelSpace):
     def margins(self, probabilities: np.ndarray) -> np.ndarray:
         return np.abs(log_odds(probabilities)).min(1)
 
-    def pool_passages(
-        self, probabilities: np.ndarray, relevance: np.ndarray, starts: np.ndarray
-    ) -> np.ndarray:
-        """A text has a label if any of its passages has it."""
-        return np.maximum.reduceat(probabilities, starts)
-
     def ranking_columns(self, top_k: int) -> dict[int, tuple[str, str]]:
         names = [f"likeliest_{rank + 1}" for rank in range(top_k if top_k > 1 else 0)]
         return {rank: (name, f"{name}_probability") for rank, name in enumerate(names)}

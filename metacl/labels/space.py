@@ -185,17 +185,6 @@ class LabelSpace(ABC):
         """[N] the gap in log odds between each text's answer and the next likeliest answer."""
 
     @abstractmethod
-    def pool_passages(
-        self, probabilities: np.ndarray, relevance: np.ndarray, starts: np.ndarray
-    ) -> np.ndarray:
-        """[passages, outcomes] -> [texts, outcomes]
-
-        Args:
-            relevance: [passages] the logarithm of how well each passage fits any class.
-            starts: [texts] the position of each text's first passage.
-        """
-
-    @abstractmethod
     def ranking_columns(self, top_k: int) -> dict[int, tuple[str, str]]:
         """{rank from 0: names of its label and probability columns}, for after the answer's own."""
 

@@ -11,7 +11,7 @@ import numpy as np
 from metacl.errors import InputError, warn
 from metacl.labels import Labels, LabelSpace, NotLabelled, TextRow
 from metacl.labels.values import as_rows, as_texts, check_count, labelled_only
-from metacl.numerics import Array, library_of, log_odds
+from metacl.numerics import Array, library_of
 from metacl.prediction.answers import Prediction
 from metacl.prediction.calibration import Calibration
 from metacl.prediction.evaluation import Evaluation
@@ -25,10 +25,10 @@ from metacl.reading.language import ForeignTexts
 from metacl.reading.unreadable import UnreadableTexts
 from metacl.storage import reading
 from metacl.store import SavedModel, save_model
+from metacl.store.migrations.old_passages import pooled_over_passages
 from metacl.text import comparable, spans_of
 
 _SCORES_AT_A_TIME = 2**22
-_PASSAGE_SHARPNESS = 100
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,8 +45,8 @@ class Predictor:
         settings: what it was fitted with, as JSON values.
         text_columns: the columns of a table whose cells, joined, were its texts.
         none_head: gives the probability that no class fits, unless the head has a column for that.
-        chunking: how it reads a text that is past the embedder's length limit.
-        class_means: [C, D] at length 1, used to find the passage of a long text that fits a class.
+        chunking: how it reads a text that is longer than its examples or the embedder's limit.
+        class_means: [C, D] each class's direction, which is kept even without the examples.
         english_only: whether its encoders are known to read no other language.
         unlabelled: the texts that it adapted to, kept so that it can adapt again after an edit.
         threshold: the confidence below which it abstains. `calibrate` sets this and the next two.
@@ -221,27 +221,26 @@ class Predictor:
 
     def _answer(self, texts: Sequence[str], exact: bool) -> tuple[np.ndarray, ...]:
         """The probabilities, best scores, embeddings and cuts, as `Prediction` has them."""
+        if self.chunking.passage_tokens:
+            return self._answer_by_passages(texts, exact)
+        embeddings, was_cut = self.chunking.embed(texts, self.embedder, exact)
+        scores = self.head.scores(embeddings)
+        return self.probabilities(embeddings, scores), scores.max(1), embeddings, was_cut
+
+    def _answer_by_passages(self, texts: Sequence[str], exact: bool) -> tuple[np.ndarray, ...]:
+        """`_answer` in a model of release 0.2."""
         chunks = self.chunking.split(texts, self.embedder)
         embedded = self.embedder.embed(chunks.texts, exact)
-        embeddings, was_cut = chunks.pooled(embedded)
-        searches = self.chunking.passage_tokens and len(chunks.texts) > len(texts)
-        judged = embedded.vectors if searches else embeddings
-        scores = self.head.scores(judged)
-        probabilities, best_scores = self.probabilities(judged, scores), scores.max(1)
-        if searches:
-            relevance = self._relevance(probabilities, judged)
-            probabilities = self.label_space.pool_passages(probabilities, relevance, chunks.starts)
-            best_scores = np.maximum.reduceat(best_scores, chunks.starts)
-        return probabilities, best_scores, embeddings, was_cut
-
-    def _relevance(self, probabilities: np.ndarray, passages: np.ndarray) -> np.ndarray:
-        """[passages] the logarithm of how well each passage fits any class."""
-        if self.label_space.allow_none:
-            return -2 * log_odds(probabilities[:, -1].clip(1e-12, 1 - 1e-12))
-        if self.class_means is None:
-            return np.log(probabilities.max(1))
-        # Cosines, because the head's scores only compare classes, and can be high for any text.
-        return _PASSAGE_SHARPNESS * (passages @ self.class_means.T).max(1)
+        passages, starts = embedded.vectors, chunks.starts
+        scores = self.head.scores(passages)
+        probabilities = pooled_over_passages(
+            self.label_space,
+            self.probabilities(passages, scores),
+            passages,
+            self.class_means,
+            starts,
+        )
+        return probabilities, np.maximum.reduceat(scores.max(1), starts), *chunks.pooled(embedded)
 
     def require_examples(self, purpose: str) -> Examples:
         if self.examples is None:

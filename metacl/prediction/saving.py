@@ -1,7 +1,6 @@
 """A predictor's parts as a `SavedModel` of plain data, and back."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ from metacl.prediction.heads import HEADS, NoneHead
 from metacl.prediction.named_arrays import arrays_of
 from metacl.prediction.promises import Promise, TrafficSample
 from metacl.reading.chunks import Chunking
+from metacl.reading.finder import RequestFinder
 from metacl.storage import reading
 from metacl.store import SavedModel, SavedRows, load_model, values_in
 
@@ -29,10 +29,11 @@ ARRAY_PARTS = "head", *_PART_CLASSES
 
 def saved_from(parts: Mapping[str, Any]) -> SavedModel:
     """`parts` are a predictor's attributes by name."""
+    chunking = parts["chunking"]
     values = {
         "head": parts["head"].kind,
         "label_space": parts["label_space"].to_json(),
-        "chunking": asdict(parts["chunking"]),
+        "chunking": {"most": chunking.most, "passage_tokens": chunking.passage_tokens},
         "settings": dict(parts["settings"]),
         "text_columns": parts["text_columns"],
         "needs_spans": parts["needs_spans"],
@@ -41,6 +42,8 @@ def saved_from(parts: Mapping[str, Any]) -> SavedModel:
         "promise": parts["promise"] and parts["promise"]._asdict(),
     }
     arrays = {name: arrays_of(parts[name]) for name in ARRAY_PARTS if parts[name] is not None}
+    if chunking.finder:
+        arrays["finder"] = arrays_of(chunking.finder)
     if parts["class_means"] is not None:
         arrays["class_means"] = {"means": parts["class_means"]}
     rows = {
@@ -59,13 +62,14 @@ def parts_of(saved: SavedModel) -> dict[str, Any]:
             f"this model has an unknown head, {values['head']!r}; import the module that "
             "registers it, or upgrade metacl"
         )
+    finder = RequestFinder(**arrays["finder"]) if "finder" in arrays else None
     parts = {
         **values,
         "embedder": saved.embedder,
         "head": HEADS[values["head"]](**arrays["head"]),
         **{name: kind(**arrays[name]) for name, kind in _PART_CLASSES.items() if name in arrays},
         "label_space": _label_space(values["label_space"]),
-        "chunking": Chunking(**values["chunking"]),
+        "chunking": Chunking(**values["chunking"], finder=finder),
         "text_columns": tuple(values["text_columns"]),
     }
     if values.get("promise"):

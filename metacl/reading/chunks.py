@@ -1,8 +1,7 @@
-"""Reading a text that is past the encoder's length limit in several chunks."""
+"""Reading a long text: its request alone if it has one, and in chunks if it is past the limit."""
 
 import math
-import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, NamedTuple, Self
@@ -11,14 +10,18 @@ import numpy as np
 
 from metacl.errors import warn
 from metacl.numerics import unit_length
+from metacl.reading.finder import RequestFinder
 from metacl.reading.protocol import Embedded, Embedder
+from metacl.reading.remembering import remembering
+from metacl.reading.sentences import SENTENCE_END
 from metacl.text import spans_of
 
 MAX_CHUNKS = 16
-_SHORTEST_PASSAGE = 32
 _MOST_CHARACTERS_PER_TOKEN = 20
 _SPARE_TOKENS = 2  # a chunk that starts within a word may be tokenised into more pieces
-_SENTENCE_END = re.compile(r"[.!?…؟।][\"')”’]*\s|[\n。！？]")
+_CHARACTERS_SEARCHED_AT_A_TIME = 300_000  # every sentence's embedding is held meanwhile
+# How far rounding can move a sentence's score, for each unit of the embedder's rounding margin.
+_DOUBT_IN_MARGINS = 0.02
 
 
 class Chunks(NamedTuple):
@@ -50,23 +53,43 @@ class Chunking:
     Attributes:
         most: the most that is read of one text, in multiples of the encoder's length limit. With 1,
             a long text is simply truncated.
-        passage_tokens: the length of a passage, set if the model's examples are short. A long text
-            is then searched for the passage that fits a class, since a mean over the whole text
-            would dilute that passage.
+        finder: picks the request out of a longer message, if the model's examples are short.
+        passage_tokens: the length of a chunk in a model of release 0.2 that had short examples.
     """
 
     most: int = 1
+    finder: RequestFinder | None = None
     passage_tokens: int | None = None
 
     @classmethod
-    def for_examples(cls, texts: Sequence[str], embedder: Embedder, most: int) -> Self:
-        if most == 1 or not embedder.readers or not texts:
-            return cls(most if embedder.readers else 1)
-        tokenizer, room = embedder.readers[0].tokenizer, _room(embedder)
-        sample = [text[: _MOST_CHARACTERS_PER_TOKEN * room] for text in texts]
-        encodings = tokenizer.encode_batch_fast(sample[:: 1 + len(sample) // 500])
-        usual = int(2 * np.median([len(encoding) for encoding in encodings]))
-        return cls(most, min(room, max(_SHORTEST_PASSAGE, usual)) if usual < room else None)
+    def of(cls, embedder: Embedder, most: int) -> Self:
+        """Only a transformer's texts are chunked."""
+        return cls(most if embedder.readers else 1)
+
+    def embed(self, texts: Sequence[str], embedder: Embedder, exact: bool = False) -> Embedded:
+        """One embedding for each text."""
+        if not any(map(self._searches, texts)):
+            return self._embed_whole(texts, embedder, exact)
+        parts = []
+        for group in _groups(texts):
+            once = remembering(embedder)
+            requests, was_cut = self._search(group, once, exact)
+            embedded = self._embed_whole(requests, once, exact)
+            parts.append(Embedded(embedded.vectors, embedded.was_cut | was_cut))
+        return Embedded(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def requests(self, texts: Sequence[str], embedder: Embedder) -> list[str]:
+        """What `embed` reads of each text."""
+        requests = []
+        for group in _groups(texts):
+            once = remembering(embedder)
+            requests += self._search(group, once, exact=False)[0]
+        return requests
+
+    def tokens_read(self, text: str, tokens: int, embedder: Embedder) -> int:
+        """About the most tokens that are embedded for a text of this many."""
+        passes = 2 if self._searches(text) else 1
+        return passes * min(tokens, self.most * embedder.max_length)
 
     def split(self, texts: Sequence[str], embedder: Embedder) -> Chunks:
         chunks: list[str] = []
@@ -82,11 +105,6 @@ class Chunking:
                 chunks.append(text)
         return Chunks(chunks, starts, was_cut)
 
-    def embed(self, texts: Sequence[str], embedder: Embedder) -> Embedded:
-        """One embedding for each whole text."""
-        chunks = self.split(texts, embedder)
-        return chunks.pooled(embedder.embed(chunks.texts))
-
     def warn_of_cut_texts(self, count: int, embedder: Embedder) -> None:
         if count:
             chunks = f"{self.most} chunks of " if self.most > 1 else ""
@@ -94,6 +112,30 @@ class Chunking:
                 f"{count:,} text(s) were cut at the length limit of {chunks}{embedder.max_length} "
                 f"tokens{'; their starts and ends were read' if chunks else ''}"
             )
+
+    def _searches(self, text: str) -> bool:
+        return self.finder is not None and self.finder.searches(text)
+
+    def _embed_whole(self, texts: Sequence[str], embedder: Embedder, exact: bool) -> Embedded:
+        chunks = self.split(texts, embedder)
+        return chunks.pooled(embedder.embed(chunks.texts, exact))
+
+    def _search(
+        self, texts: Sequence[str], embedder: Embedder, exact: bool
+    ) -> tuple[list[str], np.ndarray]:
+        """Each text's request, and [N] whether the text was too long to search all of it."""
+        requests, was_cut = list(texts), np.zeros(len(texts), dtype=bool)
+        rows = [row for row, text in enumerate(texts) if self._searches(text)]
+        if not (self.finder and rows):
+            return requests, was_cut
+        for row in rows:
+            chunks = self.split([texts[row]], embedder)
+            if chunks.was_cut[0]:
+                requests[row], was_cut[row] = "\n".join(chunks.texts), True
+        found = _find(self.finder, [requests[row] for row in rows], embedder, exact)
+        for row, request in zip(rows, found, strict=True):
+            requests[row] = request
+        return requests, was_cut
 
     def _chunks_of(self, text: str, tokenizer: Any, room: int) -> tuple[list[str], bool]:
         """A text's chunks, and whether it was cut. An overlong text keeps its start and end."""
@@ -104,7 +146,7 @@ class Chunking:
         if len(offsets) <= room:
             return [text], False
         starts = np.array([start for start, _ in offsets])
-        ends = [match.end() for match in _SENTENCE_END.finditer(text)]
+        ends = [match.end() for match in SENTENCE_END.finditer(text)]
         # Some tokenizers count the space before a word as part of it.
         sentences = np.unique(starts.searchsorted(np.array(ends) - 1))
         total, was_cut = len(starts), is_cut or len(starts) > self.most * room
@@ -122,6 +164,30 @@ class Chunking:
             for span in spans
             for first, end in pairwise(_cuts(*span, sentences, shortest, longest))
         ], was_cut
+
+
+def _find(finder: RequestFinder, texts: list[str], embedder: Embedder, exact: bool) -> list[str]:
+    """A text whose request could depend on rounding, and so on its batch, is searched in fp32."""
+
+    def embed(some: Sequence[str]) -> np.ndarray:
+        return embedder.embed(some, exact).vectors
+
+    if exact or not embedder.rounding_margin:
+        return finder.requests(texts, embed)
+    doubt = _DOUBT_IN_MARGINS * embedder.rounding_margin
+    strict, lenient = (finder.requests(texts, embed, leniency) for leniency in (-doubt, doubt))
+    doubtful = [text for text, a, b in zip(texts, strict, lenient, strict=True) if a != b]
+    settled = dict(zip(doubtful, _find(finder, doubtful, embedder, exact=True), strict=True))
+    return list(map(settled.get, texts, strict))
+
+
+def _groups(texts: Sequence[str]) -> Iterator[Sequence[str]]:
+    start = characters = 0
+    for end, text in enumerate(texts, 1):
+        characters += len(text)
+        if characters > _CHARACTERS_SEARCHED_AT_A_TIME or end == len(texts):
+            yield texts[start:end]
+            start, characters = end, 0
 
 
 def _cuts(first: int, end: int, sentences: np.ndarray, shortest: int, longest: int) -> list[int]:

@@ -95,8 +95,10 @@ def job_for(query: Query, predictor: Predictor, limits: Limits) -> Job:
     own = predictor.label_space.activation
     if query.parameters.function_to_apply not in (None, own):
         raise HTTPException(422, f"parameters.function_to_apply: this model's is {own}")
-    most_read = predictor.chunking.most * predictor.embedder.max_length
-    tokens = [min(estimate_tokens(text), most_read) for text in query.inputs]
+    tokens = [
+        predictor.chunking.tokens_read(text, estimate_tokens(text), predictor.embedder)
+        for text in query.inputs
+    ]
     if sum(tokens) > limits.tokens:
         message = f"about {sum(tokens):,} tokens are past the limit of {limits.tokens:,}"
         raise HTTPException(413, f"{message}; send fewer texts at a time")

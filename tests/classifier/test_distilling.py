@@ -39,7 +39,7 @@ def test_the_student_agrees_as_often_as_printed_and_runs_without_torch(cli, pair
     assert student.explain([text], 1) == [[(text, label, pytest.approx(1, abs=1e-5))]]
     assert "already" in cli("distil", tmp_path / "small", file, "-o", tmp_path / "again").refusal()
     assert (
-        "another kind"
+        "is the input"
         in cli("distil", tmp_path / "model", file, "-o", tmp_path / "model").refusal()
     )
     cli("add", tmp_path / "model", toys.write_table(tmp_path / "more.csv", [("w70", "new")]))

@@ -175,8 +175,9 @@ def test_a_refit_can_allow_none(new):
 
 def test_the_first_examples_decide_how_long_texts_are_read(new):
     classifier = new(classes={"class0": "w20", "class1": "w23"}).fit().add(TEXTS, LABELS)
-    assert classifier.predictor_.chunking == new().fit(TEXTS, LABELS).predictor_.chunking
-    assert classifier.predictor_.chunking.passage_tokens
+    fitted = new().fit(TEXTS, LABELS)
+    finders = [each.predictor_.chunking.finder for each in (classifier, fitted)]
+    assert finders[0].usual_size == finders[1].usual_size
 
 
 def test_a_class_that_was_listed_is_still_trusted_in_an_edit(new):

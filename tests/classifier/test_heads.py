@@ -63,7 +63,7 @@ def test_a_head_from_outside_is_fitted_saved_edited_exported_and_served(
     (found,) = graph.run(None, {"input_ids": ids, "attention_mask": np.ones_like(ids)})
     np.testing.assert_allclose(found, expected[:1], atol=1e-3)
     with client.TestClient(create_app(LiveModel(export)), base_url="http://localhost") as http:
-        (best, *_) = http.post("/predict", json={"inputs": CORPUS.texts[0]}).json()
+        ((best, *_),) = http.post("/predict", json={"inputs": CORPUS.texts[:1]}).json()
     assert best["label"] == f"class{expected[0].argmax()}"
     assert best["score"] == pytest.approx(expected[0].max(), abs=1e-3)
 

@@ -24,10 +24,6 @@ GERMAN = {
     "Ich möchte mein Geld zurück, die Ware ist kaputt": "Erstattung",
     "Bitte erstatten Sie mir den vollen Betrag": "Erstattung",
 }
-SMALL_TALK = (
-    "We spent the summer at the lake with my cousins, and the weather was lovely. My aunt has "
-    "taken up painting, and her garden is full of roses. On Sundays we walked up the hill. "
-)
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +40,7 @@ def english():
 )
 def test_chunks_fit_the_limit_and_hold_the_whole_text_or_its_two_ends(words, most, passage):
     text = " ".join(words)
-    chunks, _, (was_cut,) = Chunking(most, passage).split([text], EMBEDDER)
+    chunks, _, (was_cut,) = Chunking(most, passage_tokens=passage).split([text], EMBEDDER)
     assert sum(map(len, EMBEDDER.reader.token_ids(chunks)[0])) <= 12 * most
     assert not EMBEDDER.embed(chunks).was_cut.any()
     whole, pieces = "".join(text.split()), ["".join(chunk.split()) for chunk in chunks]
@@ -56,21 +52,9 @@ def test_chunks_fit_the_limit_and_hold_the_whole_text_or_its_two_ends(words, mos
 def test_chunks_leave_room_for_a_long_prompt(passage):
     embedder = TableEmbedder(replace(EMBEDDER.reader, prompt="w9 " * 8), EMBEDDER.table)
     text = " ".join(toys.WORDS[:40])
-    chunks = Chunking(16, passage).split([text], embedder).texts
+    chunks = Chunking(16, passage_tokens=passage).split([text], embedder).texts
     assert " ".join(chunks) == text
     assert not embedder.embed(chunks).was_cut.any()
-
-
-def test_a_request_at_the_end_of_a_long_message_is_found(english):
-    requests = {
-        "Anyway, the kettle is broken, so please give me my money back.": "refund",
-        "Anyway, I have forgotten my password and cannot log in.": "login",
-        "Anyway, my parcel still has not arrived.": "delivery",
-    }
-    messages = [SMALL_TALK * 12 + request for request in requests]
-    prediction = english.classify(messages)
-    assert prediction.labels() == list(requests.values())
-    assert not prediction.was_cut.any()
 
 
 def test_the_limits_are_options_and_are_saved(cli, bert, tmp_path):

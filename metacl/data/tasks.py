@@ -15,6 +15,7 @@ from metacl.data.corpus import Corpus, content_key
 # A word is two letters, or one character of a script in which that can be a word.
 _WORD = re.compile(r"[^\W\d]{2}|[\u0900-\u0dff\u3040-\u9fff\uac00-\ud7af]")
 _BARE_ANSWERS = {"yes", "no", "true", "false"}
+_MOST_ANSWERS = 10  # among more classes than this, `yes` is no answer but a kind of text
 _ROWS_SEED = 0
 # A sentence encoder understands a class's name better inside a sentence than by itself.
 NAME_TEMPLATES = ("{}", "This text is about {}.", "This is {}.")
@@ -92,11 +93,11 @@ class TaskCollection:
 Labelled = Corpus | TaskCollection
 
 
-def names_in_words(classes: Sequence[Any], bare_answers: bool = False) -> dict[Any, str]:
+def names_in_words(classes: Sequence[Any]) -> dict[Any, str]:
     """The class names that say something by themselves, spelled out: `card_lost` -> `card lost`.
 
     Left out are codes (`P17`, `3`), names that differ only in digits (`label_1`, `label_2`), and
-    bare answers (`Yes.`), which mean nothing without their question, unless `bare_answers`.
+    a few classes' bare answers (`Yes.`), which mean nothing without their question.
     """
     spelled = {
         label: re.sub(r"[_./\-\s]+|(?<=[a-z])(?=[A-Z])", " ", label).strip()
@@ -105,7 +106,7 @@ def names_in_words(classes: Sequence[Any], bare_answers: bool = False) -> dict[A
     }
     letters = {label: re.sub(r"[\d\s]", "", name) for label, name in spelled.items()}
     uses = Counter(letters.values())
-    unwanted = set() if bare_answers else _BARE_ANSWERS
+    unwanted = _BARE_ANSWERS if len(classes) <= _MOST_ANSWERS else set()
     return {
         label: name
         for label, name in spelled.items()

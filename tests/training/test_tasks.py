@@ -84,6 +84,11 @@ def test_only_names_that_say_something_are_words():
     assert names_in_words(classes) == {"card_lost": "card lost", "猫": "猫"}
 
 
+def test_yes_and_no_are_words_among_many_classes():
+    intents = ["yes", "no", *(f"order_{letter}" for letter in "abcdefghi")]
+    assert list(names_in_words(intents)) == intents
+
+
 def test_tasks_are_chosen_by_columns_and_names(folder):
     assert names(folder, where={"open": True}) == {"train": "a1 a2 b1 d1"}
     assert names(folder, where={"source": ["b", "c"], "open": None}) == {"train": "b1 c1"}

@@ -6,6 +6,7 @@ import torch
 
 from metacl.classifier import EmbeddedTask
 from metacl.classifier.heads.blending import fit_blend
+from metacl.classifier.heads.temperature import likeliest_temperature
 from metacl.classifier.start import Start
 from metacl.labels import OneLabel
 from metacl.learners.blend import blend
@@ -97,6 +98,32 @@ def test_a_tuned_encoder_is_judged_by_its_embeddings_from_before():
         assert answer == untuned.held_out[row].labels
         assert chances == pytest.approx(untuned.held_out[row][1:], abs=1e-3)
     assert tuned.head.tuning_shift[0, 0] > 1
+
+
+def test_after_tuning_the_regression_weighs_less_among_many_classes():
+    def kept(ways):
+        points, labels = clouds([4] * ways, 2)
+        tuned, untuned = blend_of(points, labels, untuned=points), blend_of(points, labels)
+        return tuned.head.score_weights[0] / untuned.head.score_weights[0]
+
+    assert [kept(5), kept(50)] == pytest.approx([0.35, 0.1], rel=1e-4)
+
+
+@pytest.mark.parametrize("true_temperature", [0.5, 2.5])
+def test_many_rows_give_the_true_temperature(true_temperature):
+    random = np.random.default_rng(0)
+    logits = 2 * random.normal(size=(8000, 4))
+    labels = (logits / true_temperature + random.gumbel(size=logits.shape)).argmax(1)
+    found = likeliest_temperature(logits, labels, np.ones(len(labels)))
+    assert found == pytest.approx(true_temperature, rel=0.05)
+
+
+def test_a_few_rows_that_are_all_right_do_not_make_a_head_certain():
+    def confidence(rows):
+        logits, labels = np.tile([1.0, 0.0], (rows, 1)), np.zeros(rows, dtype=int)
+        return softmax(logits[0] / likeliest_temperature(logits, labels, np.ones(rows)))[0]
+
+    assert 0.7 < confidence(16) < 0.8 < 0.99 < confidence(4000)
 
 
 def test_the_mislabelled_row_is_the_one_contradicted():

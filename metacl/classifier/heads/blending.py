@@ -12,7 +12,13 @@ from torch.nn.utils import parameters_to_vector
 
 from metacl.classifier.heads.embedded_task import EmbeddedTask, FittedHead
 from metacl.classifier.heads.self_training import adapted, estimated_shares
-from metacl.classifier.heads.temperature import temperature_for
+from metacl.classifier.heads.temperature import (
+    TEMPERATURES,
+    likeliest_temperature,
+    mean_confidence,
+    temperature_for,
+    tuned_temperature,
+)
 from metacl.learners.blend.blend import Blend, CentredSupport
 from metacl.learners.blend.gate import measure
 from metacl.numerics import softmax
@@ -21,13 +27,7 @@ from metacl.prediction.examples import held_out_predictions
 from metacl.prediction.heads import BlendHead
 from metacl.prediction.named_arrays import converted
 
-# Fine-tuning pulls texts towards their prototypes. After it, the ridge regression keeps only this
-# share of its weight, and the prototypes get the rest.
-_REGRESSION_SHARE_ONCE_TUNED = 0.35
-# The gate's confidence was learned across tasks. In calibration, it is a prior that is worth this
-# many held-out rows.
-_GATE_COUNTS_AS_ROWS = 200
-_TEMPERATURES = 0.2, 5.0
+_MOST_REGRESSION_ONCE_TUNED = 0.35
 _MOST_CALIBRATION_ROWS = 4000
 _SCORES_AT_A_TIME = 2**22
 
@@ -39,26 +39,22 @@ def fit_blend(task: EmbeddedTask) -> FittedHead:
     support = _support(task)
     measures = measure(support, task.parts)
     shift = _tuning_shift(task, measures)
-    if shift is not None:
+    if shift is None:
+        blend = task.gate(support, task.parts, measures)
+    else:
         measures = measures - shift
-    blend = task.gate(support, task.parts, measures)
-    if shift is not None:
-        moved = blend.score_weights[0] * (1 - _REGRESSION_SHARE_ONCE_TUNED)
-        # The prototypes' cosines spread about twice as widely as the regression's outputs.
-        shifted = blend.score_weights + moved * torch.tensor([-1, 0.5, 0])
-        blend = replace(blend, score_weights=shifted)
+        blend = _favouring_prototypes(task.gate(support, task.parts, measures))
     gate = parameters_to_vector(task.gate.parameters())
     head = converted(replace(blend.head, gate=gate, tuning_shift=shift), np.ascontiguousarray)
 
     can_be_held_out = task.can_be_held_out
     class_ids = support.labels[: support.count].numpy()
     has_others = np.bincount(class_ids)[class_ids] > 1
-    rows = np.flatnonzero(has_others & can_be_held_out[task.examples.distinct_rows])
-    judge = task.gate(_support(task.untuned), task.parts, measures) if task.untuned else blend
-    temperature = _calibrated_temperature([judge], torch.from_numpy(rows))
-    held_out = _held_out(task, judge, torch.from_numpy(rows), temperature)
-    if task.untuned:
-        temperature = _calibrated_temperature([judge, blend], torch.from_numpy(rows))
+    is_judged = has_others & can_be_held_out[task.examples.distinct_rows]
+    rows = torch.from_numpy(np.flatnonzero(is_judged))
+    untuned = task.gate(_support(task.untuned), task.parts, measures) if task.untuned else blend
+    untuned_temperature, temperature = _temperatures(untuned, blend, rows)
+    held_out = _held_out(task, untuned, rows, untuned_temperature)
     if task.earlier and not can_be_held_out.all():
         temperatures = _earlier_temperature(task.earlier, head), temperature
         counts = int((~can_be_held_out).sum()), int(can_be_held_out.sum())
@@ -93,31 +89,42 @@ def _tuning_shift(task: EmbeddedTask, measures: Tensor) -> Tensor | None:
     return torch.tensor(earlier_shift) * float(tuned_share)
 
 
+def _favouring_prototypes(blend: Blend) -> Blend:
+    """Move weight from the regression to the prototypes, which fine-tuning pulls texts towards.
+
+    The regression keeps least where there are many classes and few examples of each.
+    """
+    kept = min(_MOST_REGRESSION_ONCE_TUNED, (blend.support.shots + 1) / blend.support.ways)
+    moved = blend.score_weights[0] * (1 - kept)
+    # The prototypes' cosines spread about twice as widely as the regression's outputs.
+    return replace(blend, score_weights=blend.score_weights + moved * torch.tensor([-1, 0.5, 0]))
+
+
 def _groups(blend: Blend, rows: Tensor) -> Sequence[Tensor]:
     """The rows in groups whose held-out scores take little memory."""
     size = max(1, _SCORES_AT_A_TIME // max(blend.support.ways, 4000))
     return rows.split(size) if len(rows) else ()
 
 
-def _calibrated_temperature(blends: Sequence[Blend], rows: Tensor) -> float:
-    """The softmax temperature at which the mean held-out confidence equals the accuracy.
+def _held_out_logits(blend: Blend, rows: Tensor) -> np.ndarray:
+    return torch.cat([blend.held_out_logits(group) for group in _groups(blend, rows)]).numpy()
 
-    After fine-tuning, `blends` are those before and after it. Only the first has an honest
-    accuracy. The temperature that matches it is too low before and too high after, where the
-    classes have been pulled apart, so the result lies between the two.
-    """
-    support = blends[0].support
+
+def _temperatures(untuned: Blend, tuned: Blend, rows: Tensor) -> tuple[float, float]:
+    """The softmax temperatures of the blends before and after fine-tuning, which may be one."""
+    support = untuned.support
     if not len(rows) or support.ways == 1:
-        return 1.0
+        return 1.0, 1.0
     # Each class counts the same, so that one large class cannot set the confidence of the rest.
-    count = float(support.example_weights[rows].clamp(max=1).sum())
+    count = support.example_weights[rows].clamp(max=1).sum()
     rows = rows[:: math.ceil(len(rows) / _MOST_CALIBRATION_ROWS)]
-    weights = support.example_weights[rows].numpy()
-    logits = [torch.cat([b.held_out_logits(g) for g in _groups(b, rows)]).numpy() for b in blends]
-    accuracy = np.average(logits[0].argmax(1) == support.labels[rows].numpy(), weights=weights)
-    accuracy = (accuracy * count + 1) / (count + 2)
-    found = gmean([temperature_for(own, accuracy, _TEMPERATURES, weights) for own in logits])
-    return float(gmean((found, 1.0), weights=(count, _GATE_COUNTS_AS_ROWS)))
+    weights = (count * support.example_weights[rows] / support.example_weights[rows].sum()).numpy()
+    logits = _held_out_logits(untuned, rows)
+    temperature = likeliest_temperature(logits, support.labels[rows].numpy(), weights)
+    if tuned is untuned:
+        return temperature, temperature
+    tuned_logits = _held_out_logits(tuned, rows)
+    return temperature, tuned_temperature(temperature, logits, tuned_logits, weights)
 
 
 def _earlier_temperature(earlier: Predictor, head: BlendHead) -> float:
@@ -126,8 +133,8 @@ def _earlier_temperature(earlier: Predictor, head: BlendHead) -> float:
         return float(earlier.calibration.unadapted or earlier.calibration.temperature)
     # Another kind of head has its scores on another scale.
     embeddings = earlier.require_examples("editing").embeddings[:_MOST_CALIBRATION_ROWS]
-    confidences = softmax(earlier.calibration.logits(earlier.head.scores(embeddings))).max(1)
-    return temperature_for(head.scores(embeddings), confidences.mean(), _TEMPERATURES)
+    confidence = mean_confidence(earlier.calibration.logits(earlier.head.scores(embeddings)))
+    return temperature_for(head.scores(embeddings), confidence, TEMPERATURES)
 
 
 def _held_out(

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from metacl.classifier.heads.temperature import temperature_for
+from metacl.classifier.heads.temperature import mean_confidence, temperature_for
 from metacl.numerics import ridge_influence, softmax
 from metacl.prediction import Calibration
 from metacl.prediction.heads import BlendHead
@@ -55,9 +55,9 @@ def adapted(
         current = before + features @ change
     # Self-training inflates the confidence. So the softmax temperature is set to raise it only by
     # the gain that is typical of adaptation.
-    confidence = np.average(softmax(before / calibration.temperature).max(1), weights=weights)
+    confidence = mean_confidence(before / calibration.temperature, weights)
     confidence += _USUAL_GAIN * trust * (1 - confidence) / (1 + shots)
-    temperature = temperature_for(current, float(confidence), (1e-2, 1e2), weights)
+    temperature = temperature_for(current, confidence, (1e-2, 1e2), weights)
     new = replace(
         head,
         coefficients=(head.coefficients + change / head.score_weights[0]).astype(np.float32),

@@ -17,12 +17,15 @@ from typing import Any
 from urllib.request import urlopen
 
 import numpy as np
+from fastapi import HTTPException
 
 from benchmarks.common import machine, score_once
 from benchmarks.serving import banking, server
 from metacl import FewShotClassifier, Predictor
 from metacl.export.onnx_export import export_onnx
 from metacl.serving import Limits
+from metacl.serving.answering import job_for
+from metacl.serving.schema import parse_query
 
 MODELS = Path(tempfile.gettempdir(), "metacl-beside-long")
 SECONDS_ALONE, SECONDS_BESIDE = 2, 12
@@ -46,6 +49,19 @@ def long_body(sentences: list[str], count: int, size: int) -> bytes:
         " ".join(next(upcoming) for _ in range(length // 20 + 1))[:length] for _ in range(count)
     ]
     return json.dumps({"inputs": texts}).encode()
+
+
+def largest_body(sentences: list[str], count: int, predictor: Predictor) -> bytes:
+    """The largest request of `count` texts that the default limits allow, to within 2%."""
+    limits = Limits()
+    size = limits.body_bytes
+    while True:
+        body = long_body(sentences, count, size)
+        try:
+            job_for(parse_query(body), predictor, limits)
+            return body
+        except HTTPException:
+            size = size * 49 // 50
 
 
 def short_requests(port: int, texts: list[str], seconds: float) -> dict[str, Any]:
@@ -87,13 +103,13 @@ def _start_of_reply(client: socket.socket) -> bytes:
 
 
 def study(kind: str) -> dict[str, Any]:
-    limits = Limits()
+    batch, predictor = Limits().batch, Predictor.load(model("exported"))
     texts = np.random.default_rng(0).permutation(banking("test").texts).tolist()
-    largest = long_body(texts, limits.batch, limits.body_bytes)
-    longest = long_body(texts, 1, limits.body_bytes)
-    middling = long_body(texts, limits.batch, limits.body_bytes // 8)
+    largest, longest = (largest_body(texts, count, predictor) for count in (batch, 1))
+    middling = long_body(texts, batch, len(largest) // 8)
     with server("metacl", "serve", model(kind), "--port", "0", "--device", "cpu") as port:
         return {
+            "bytes": len(largest),
             "alone": short_requests(port, texts, SECONDS_ALONE),
             "largest": beside(port, texts, [largest]),
             "several": beside(port, texts, [largest, middling, longest] * 3),

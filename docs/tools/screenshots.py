@@ -1,4 +1,4 @@
-"""Draws labelling.png: the page after 120 answers on the demo data, whose labels stand in.
+"""Draws docs/images: the labelling page and a run's report, both on the demo data.
 
 Run it from the project's root with `python -m docs.tools.screenshots`. It needs Chromium on PATH.
 """
@@ -12,17 +12,21 @@ from pathlib import Path
 
 from playwright.sync_api import Page, expect, sync_playwright
 
+from metacl import meta_train
+from metacl.report import write_report
 from metacl.tables import read_labelled, write_table
 from tests.labelling.browser import launch
 
-DOCS = Path(__file__).parent
+ROOT = Path(__file__).parents[2]
+IMAGES = ROOT / "docs/images"
 ANSWERS = 120
 CLASSES = 16
-TRUTH = dict(zip(*read_labelled(DOCS.parent / "metacl/data/demo.tsv"), strict=True))
+TRUTH = dict(zip(*read_labelled(ROOT / "metacl/data/demo.tsv"), strict=True))
 
 
 @contextmanager
 def labelled_page() -> Iterator[Page]:
+    """The page after many answers, for which the demo's labels stand in."""
     names = list(dict.fromkeys(TRUTH.values()))[:CLASSES]
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         rows = ([text] for text, label in TRUTH.items() if label in names)
@@ -44,6 +48,18 @@ def labelled_page() -> Iterator[Page]:
                 server.terminate()
 
 
+@contextmanager
+def report_page() -> Iterator[Page]:
+    with tempfile.TemporaryDirectory() as folder:
+        run = meta_train("demo", Path(folder, "proto"))
+        run.test(ways=5, shots=1, episodes=200, keep=True)
+        with sync_playwright() as playwright:
+            page = launch(playwright).new_page(viewport={"width": 1150, "height": 1000})
+            page.goto(write_report(run.folder).as_uri())
+            yield page
+
+
 if __name__ == "__main__":
-    with labelled_page() as page:
-        page.screenshot(path=DOCS / "labelling.png")
+    for name, opened in {"labelling": labelled_page, "report": report_page}.items():
+        with opened() as page:
+            page.screenshot(path=IMAGES / f"{name}.png")

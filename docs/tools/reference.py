@@ -44,6 +44,8 @@ PYTHON_NAMES = {
         "traffic.Comparison": "is_worse",
         "traffic.drift": "",
         "traffic.Drift": "",
+        "labelling.new_topics": "",
+        "labelling.Topic": "",
     },
     "Serving": {"serving.create_app": "", "serving.LiveModel": ""},
     "Meta-training": {

@@ -73,7 +73,8 @@ class AdaptingLearner(Learner):
 
     def adapt(self, episode: Episode) -> tuple[Objective, Weights]:
         """The episode's objective, and the weights after the inner steps."""
-        second_order = torch.is_grad_enabled() and not self.first_order
+        is_training = torch.is_grad_enabled()
+        second_order = is_training and not self.first_order
         with differentiable(twice=second_order):
             objective, update = self.objective(episode, second_order), self.update_rule()
             weights, task = objective.start, None
@@ -86,7 +87,8 @@ class AdaptingLearner(Learner):
             for _ in range(self.inner_steps):
                 loss, gradients = objective.gradients(weights)
                 if task is not None:
-                    rates = task.step(loss, gradients, layers)
+                    with torch.set_grad_enabled(is_training):
+                        rates = task.step(loss, gradients, layers)
                 weights = update(weights, gradients, rates)
         return objective, weights
 

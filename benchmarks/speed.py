@@ -8,7 +8,7 @@ they include drawing the episodes and the records.
 import statistics
 import tempfile
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -54,7 +54,8 @@ def encoder(precision: Any = "auto") -> GloveCNN:
 
 
 def windows(learner: nn.Module, ways: int, learned: bool = False, window: int = WINDOW) -> Work:
-    rates = (LearnedRates if learned else FixedRates)(learner, "sgd", 1e-4, window)
+    optimizer = partial(LearnedRates, policy="paper") if learned else FixedRates
+    rates = optimizer(learner, "sgd", 1e-4, window)
     sampler, curriculum = EpisodeSampler(fewrel().train, 5, 5), Curriculum([Stage(ways)], 10**9)
     trainer = Trainer(learner, sampler, curriculum, rates, TaskDifficulty(5) if learned else None)
     return trainer.windows().__next__

@@ -51,7 +51,7 @@ class LearnedRates(WindowedOptimizer):
         meta_rate: about how far a rate's logarithm can move in one window.
         policy: `bounded` estimates a base rate that is lowered only on divergence, and the LSTM
             sets a factor on it. Under `paper` the LSTM sets the rates outright. The default is
-            `bounded` if there are `total_steps` and neither restarts nor exact gradients.
+            `bounded`. Restarts and exact gradients exist only under `paper`, and imply it.
         total_steps: the rates decay linearly to 0 over this many steps.
         weight_decay: decoupled, as in AdamW, for the groups that do not set their own.
     """
@@ -74,7 +74,7 @@ class LearnedRates(WindowedOptimizer):
         total_steps: int | None = None,
         weight_decay: float = 0.0,
     ) -> None:
-        policy = _checked_policy(policy, mode, gradient, total_steps)
+        policy = _checked_policy(policy, mode, gradient)
         if policy == "bounded":
             if window < 2:
                 raise InputError("the bounded policy needs windows of at least two updates")
@@ -108,13 +108,11 @@ class LearnedRates(WindowedOptimizer):
         return self.policy.hypergradient
 
 
-def _checked_policy(
-    policy: PolicyName | None, mode: Mode, gradient: Gradient, total_steps: int | None
-) -> PolicyName:
+def _checked_policy(policy: PolicyName | None, mode: Mode, gradient: Gradient) -> PolicyName:
     _check_choice("mode", mode, Mode)
     _check_choice("gradient", gradient, Gradient)
     needs_paper = mode == "restart" or gradient == "exact"
-    policy = policy or ("bounded" if total_steps and not needs_paper else "paper")
+    policy = policy or ("paper" if needs_paper else "bounded")
     _check_choice("policy", policy, PolicyName)
     if policy == "bounded" and needs_paper:
         raise InputError("restarts and exact hypergradients belong to the paper policy")

@@ -18,7 +18,7 @@ both_policies = pytest.mark.parametrize(
     "make",
     [
         partial(LearnedRates, total_steps=60, window=4, hidden=4),
-        partial(LearnedRates, update="adam", initial=0.01, window=4, hidden=4),
+        partial(LearnedRates, policy="paper", update="adam", initial=0.01, window=4, hidden=4),
     ],
     ids=["bounded", "paper"],
 )
@@ -165,7 +165,7 @@ def through_a_file(state):
     "make",
     [
         partial(LearnedRates, total_steps=12, hidden=4),
-        partial(LearnedRates, update="adam", hidden=4),
+        partial(LearnedRates, policy="paper", update="adam", hidden=4),
         partial(LearnedRates, update="adam", hidden=4, mode="restart", warmup=3),
         partial(FixedRates, update="rmsprop"),
     ],
@@ -192,7 +192,7 @@ def test_an_exact_window_saved_half_way_learns_from_its_slopes():
     model = network()
     losses = [partial(loss_at, model, step) for step in range(4)]
     reference = network()
-    first_order = LearnedRates(reference, window=4)
+    first_order = LearnedRates(reference, window=4, policy="paper")
     train(first_order, [partial(loss_at, reference, step) for step in range(4)])
     before, after = (LearnedRates(model, window=4, gradient="exact") for _ in range(2))
     train(before, losses[:2])
@@ -244,7 +244,7 @@ def test_the_rates_fall_evenly_to_0_and_steps_past_the_total_are_warned_of():
         ({"update": "Adam"}, "unknown optimiser"),
         ({"policy": "bounded", "mode": "restart"}, "belong to the paper policy"),
         ({"policy": "bounded", "window": 1}, "at least two updates"),
-        ({"window": 0}, "at least one update"),
+        ({"policy": "paper", "window": 0}, "at least one update"),
         ({"total_steps": 0}, "total_steps must be at least 1"),
         ({"initial": 2}, "between 0 and 1"),
         ({"weight_decay": -1}, "cannot be negative"),
@@ -256,11 +256,17 @@ def test_a_wrong_setting_is_refused(settings, message):
         LearnedRates(network(), **settings)
 
 
+@pytest.mark.parametrize("settings", [{}, {"initial": 0.1}, {"update": "sgd"}, {"total_steps": 5}])
+def test_only_the_policy_chooses_the_policy(settings):
+    assert LearnedRates(network(), **settings).policy.name == "bounded"
+    assert LearnedRates(network(), policy="paper", **settings).policy.name == "paper"
+
+
 def test_what_does_not_fit_is_refused():
     model = network()
     optimizer = LearnedRates(model)
     others = {
-        "the bounded policy, not the paper": LearnedRates(model, total_steps=5),
+        "the paper policy, not the bounded": LearnedRates(model, policy="paper"),
         "another optimiser": torch.optim.Adam(model.parameters()),
     }
     for message, other in others.items():

@@ -45,7 +45,7 @@ def train_plainly(learner, update, episodes, rates):
 
 def hypergradient(learner, episodes, **settings):
     learner = copy.deepcopy(learner)
-    rates = LearnedRates(learner, window=len(episodes), **settings)
+    rates = LearnedRates(learner, policy="paper", window=len(episodes), **settings)
     train(rates, [partial(loss_on, learner, episode) for episode in episodes])
     return rates.hypergradient
 
@@ -111,14 +111,14 @@ def test_the_lstm_is_equations_10_and_11_and_starts_at_the_initial_rates():
 @pytest.mark.parametrize("settings", [{}, {"hidden": 0}, {"gradient": "exact"}])
 def test_rates_that_are_too_low_rise(settings):
     model = Bowls()
-    rates = LearnedRates(model, initial=1e-4, **settings)
+    rates = LearnedRates(model, policy="paper", initial=1e-4, **settings)
     train(rates, [model] * 300)
     assert rates.rates[0] > 1e-3
 
 
 def test_under_noise_a_rate_falls_while_another_rises():
     model = Bowls()
-    rates = LearnedRates(model, initial=0.01)
+    rates = LearnedRates(model, policy="paper", initial=0.01)
     train(rates, [lambda: model() + 50 + (model.steep.weight * torch.randn(20)).sum()] * 300)
     assert rates.rates[1] < 0.005 < 0.02 < rates.rates[0]
 
@@ -147,7 +147,7 @@ def test_a_resumed_restart_falls_back_to_its_own_earlier_weights():
 def test_a_window_that_explodes_is_undone_and_the_rates_are_cut():
     model = Bowls()
     start = copy.deepcopy(model.state_dict())
-    rates = LearnedRates(model, initial=0.2, window=5)
+    rates = LearnedRates(model, policy="paper", initial=0.2, window=5)
     train(rates, [model] * 5)
     torch.testing.assert_close(model.state_dict(), start, rtol=0, atol=0)
     train(rates, [model] * 5)
@@ -157,7 +157,7 @@ def test_a_window_that_explodes_is_undone_and_the_rates_are_cut():
 
 def test_a_task_that_is_merely_hard_is_no_divergence():
     model = Bowls()
-    rates = LearnedRates(model, initial=1e-3, window=5)
+    rates = LearnedRates(model, policy="paper", initial=1e-3, window=5)
     train(rates, [model] * 7 + [lambda: model() + 1000] + [model] * 7)
     assert rates.undone == 0
 
@@ -165,7 +165,7 @@ def test_a_task_that_is_merely_hard_is_no_divergence():
 def test_damage_by_a_windows_last_update_is_undone_by_the_next():
     model = Bowls()
     start = model().item()
-    rates = LearnedRates(model, initial=1e-3, window=3)
+    rates = LearnedRates(model, policy="paper", initial=1e-3, window=3)
     train(rates, [model] * 2)
     train(rates, [model], coefficient=1e4)
     train(rates, [model] * 3, coefficient=1e3)

@@ -107,7 +107,7 @@ def serve(
     max_body: Annotated[int, Option(min=1, help="The most bytes in a request.")] = 2_000_000,
     max_batch: Annotated[int, Option(min=1, help="The most texts in a request.")] = 256,
     max_queue: Annotated[int, Option(min=1, help="The most texts that may wait.")] = 2048,
-    max_tokens: Annotated[int, Option(min=1, help="The most tokens in a request.")] = 500_000,
+    max_tokens: Annotated[int, Option(min=1, help="The most tokens in a request.")] = 1_000_000,
     device: Device = "auto",
 ) -> None:
     """Serve a model over HTTP, with POST /predict in Hugging Face's text classification format."""

@@ -29,7 +29,7 @@ class Limits:
     body_bytes: int = 2_000_000
     batch: int = 256
     queue: int = 2048
-    tokens: int = 500_000
+    tokens: int = 1_000_000
 
     def __post_init__(self) -> None:
         if self.batch > self.queue:

@@ -17,11 +17,14 @@ class Calibration:
         biases: [C] the log class priors, added to the logits; None if the priors are equal.
         unadapted: the temperature before the head was adapted to unlabelled texts, if it was. An
             edit starts from that one, and adapts the head anew.
+        prior_strength: the power of the training shares that the priors are, if they are. Only an
+            edit needs it.
     """
 
     temperature: float = 1.0
     biases: Array | None = None
     unadapted: float | None = None
+    prior_strength: float | None = None
 
     def __post_init__(self) -> None:
         # Dividing by NumPy's own number makes the logits fp64.

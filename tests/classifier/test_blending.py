@@ -1,3 +1,4 @@
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -133,3 +134,15 @@ def test_the_mislabelled_row_is_the_one_contradicted():
     assert only_of_its_class is None
     answers = [each.labels[0] for each in predictions]
     assert [row for row, answer in enumerate(answers) if answer not in (labels[row], 3)] == [4]
+
+
+@pytest.mark.parametrize("sizes", [[176, 24], [100, 60, 25, 15]], ids=str)
+def test_with_training_shares_the_rarest_class_is_predicted_as_often_as_it_occurs(sizes):
+    queries, truths = clouds([10 * size for size in sizes], 4, seed=50)
+    counts = []
+    for seed in range(8):
+        task = replace(task_of(*clouds(sizes, 4, seed)), settings={"class_shares": "training"})
+        fitted = fit_blend(task)
+        predicted = fitted.calibration.logits(fitted.head.scores(queries)).argmax(1)
+        counts.append(np.sum(predicted == truths[-1]))
+    assert np.mean(counts) == pytest.approx(10 * sizes[-1], rel=0.15)

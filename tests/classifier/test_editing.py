@@ -191,3 +191,10 @@ def test_numpys_numbers_name_classes_in_an_edit(new, tmp_path):
     classifier = new().fit(TEXTS, np.repeat([1, 2, 3, 4], 5))
     classifier.edit(merge=[classifier.classes_[:2]]).save(tmp_path / "model")
     assert Predictor.load(tmp_path / "model").classes == [1, 3, 4]
+
+
+def test_an_edit_of_a_fine_tuned_model_keeps_the_strength_of_its_priors(new, tmp_path):
+    new(class_shares="training", steps=2).fit(TEXTS[:17], LABELS[:17]).save(tmp_path / "model")
+    classifier = FewShotClassifier.load(tmp_path / "model")
+    before = classifier.predictor_.calibration.biases
+    np.testing.assert_allclose(classifier.edit().predictor_.calibration.biases, before, atol=1e-6)

@@ -63,7 +63,9 @@ def test_shares_from_the_training_rows_multiply_the_probabilities(classifier):
     texts, labels = CORPUS.texts[:14], CORPUS.labels[:14]
     equal = classifier.fit(texts, labels).predict_proba(TEST.texts)
     found = classifier.set_params(class_shares="training").fit(texts, labels)
-    expected = equal * [5, 5, 5, 3]  # each class's rows, and one more
+    strength = found.predictor_.calibration.prior_strength
+    expected = equal * np.power([5, 5, 5, 3], strength)  # each class's rows, and one more
+    assert 0 < abs(strength) <= 1
     np.testing.assert_allclose(
         found.predict_proba(TEST.texts), expected / expected.sum(1, keepdims=True)
     )

@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn.utils import parameters_to_vector
 
 from metacl.classifier.heads.embedded_task import EmbeddedTask, FittedHead
+from metacl.classifier.heads.priors import STRENGTH_OF_TUNING, USUAL_STRENGTH, matching_strength
 from metacl.classifier.heads.self_training import adapted, estimated_shares
 from metacl.classifier.heads.temperature import (
     TEMPERATURES,
@@ -59,7 +60,10 @@ def fit_blend(task: EmbeddedTask) -> FittedHead:
         temperatures = _earlier_temperature(task.earlier, head), temperature
         counts = int((~can_be_held_out).sum()), int(can_be_held_out.sum())
         temperature = gmean(temperatures, weights=counts)
-    return FittedHead(*_with_priors(task, head, Calibration(temperature)), held_out)
+    strength = None
+    if task.settings["class_shares"] == "training":
+        strength = _prior_strength(task, untuned, rows, untuned_temperature)
+    return FittedHead(*_with_priors(task, head, Calibration(temperature), strength), held_out)
 
 
 def _support(task: EmbeddedTask) -> CentredSupport:
@@ -154,8 +158,29 @@ def _held_out(
     }
 
 
+def _training_shares(task: EmbeddedTask) -> np.ndarray:
+    """[C] each class's share of the distinct rows' weight, with one more row for each."""
+    examples = task.examples.take(task.examples.distinct_rows)
+    totals = 1 + np.bincount(task.class_ids(examples), examples.row_weights, len(task.label_space))
+    return totals / totals.sum()
+
+
+def _prior_strength(task: EmbeddedTask, untuned: Blend, rows: Tensor, temperature: float) -> float:
+    """The power of the training shares at which each class is predicted as often as it occurs."""
+    if task.earlier and task.is_tuned:
+        return float(task.earlier.calibration.prior_strength or 0)
+    strength = USUAL_STRENGTH
+    if len(rows):
+        rows = rows[:: math.ceil(len(rows) / _MOST_CALIBRATION_ROWS)]
+        logits = _held_out_logits(untuned, rows) / temperature
+        class_ids = untuned.support.labels[rows].numpy()
+        weights = task.examples.row_weights[task.examples.distinct_rows][rows.numpy()]
+        strength = matching_strength(logits, class_ids, weights, np.log(_training_shares(task)))
+    return strength - STRENGTH_OF_TUNING if task.is_tuned else strength
+
+
 def _with_priors(
-    task: EmbeddedTask, head: BlendHead, calibration: Calibration
+    task: EmbeddedTask, head: BlendHead, calibration: Calibration, strength: float | None
 ) -> tuple[BlendHead, Calibration]:
     """Adapt the head to the unlabelled texts, and set the class priors by `class_shares`."""
     examples, ways = task.examples.take(task.examples.distinct_rows), len(task.label_space)
@@ -163,8 +188,8 @@ def _with_priors(
     sizes = np.bincount(class_ids, minlength=ways)
     totals = np.bincount(class_ids, examples.row_weights, minlength=ways)
     shares = np.where(sizes > 0, totals / sizes.clip(min=1), 1)  # each class's mean weight
-    if task.settings["class_shares"] == "training":
-        shares = totals + 1
+    if strength is not None:
+        shares = _training_shares(task) ** strength
     if task.unlabelled and ways > 1:
         texts, weights = task.unlabelled.embeddings, task.unlabelled.row_weights.astype(np.float64)
         head, calibration = adapted(head, calibration, texts, weights, float(np.median(sizes)))
@@ -172,4 +197,4 @@ def _with_priors(
             shares = estimated_shares(softmax(calibration.logits(head.scores(texts))), weights)
     if np.ptp(shares) > 1e-6:
         calibration = replace(calibration, biases=np.log(shares / shares.sum()))
-    return head, calibration
+    return head, replace(calibration, prior_strength=strength)

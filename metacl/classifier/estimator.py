@@ -24,7 +24,7 @@ from metacl.classifier.given_classes import (
 )
 from metacl.classifier.presets import new_encoder, spelled_out
 from metacl.classifier.recipes import recipe_for
-from metacl.classifier.settings import checked_settings
+from metacl.classifier.settings import check_starting_points, checked_settings
 from metacl.classifier.start import Start
 from metacl.classifier.task import FitTask
 from metacl.encoders import Encoder
@@ -228,6 +228,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
             label_space: to take the place of the model's classes, descriptions and label rules.
         """
         old = self._fitted()
+        self._check_starting_points("fitting it again")
         held = FitTask.held_by(old, "fitting again", self.class_names)
         space, examples = label_space or held.label_space, held.examples
         if (self.allow_none or self.none_share) and not space.accepts_none:
@@ -338,6 +339,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         """Evaluate without a test file, by k-fold cross-validation on the model's own rows."""
         if isinstance(self._fitted().embedder, TableEmbedder):
             raise InputError("folds would judge a distilled model's teacher; give a test file")
+        self._check_starting_points("cross-validation")
         task = FitTask.held_by(self._fitted(), "cross-validation", self.class_names)
         return cross_validate(task, folds, self._trained)
 
@@ -375,6 +377,9 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
     def _fitted(self) -> Predictor:
         check_is_fitted(self)
         return self.predictor_
+
+    def _check_starting_points(self, purpose: str) -> None:
+        check_starting_points(self.get_params(), self.predictor_.settings, purpose)
 
     def _columns(self) -> np.ndarray:
         """[C] the predictor's column for each of `classes_`."""

@@ -1,5 +1,6 @@
 """Checking the estimator's parameters, and keeping them with a model."""
 
+import re
 from collections.abc import Mapping
 from numbers import Real
 from pathlib import Path
@@ -15,6 +16,8 @@ from metacl.labels.values import plain
 from metacl.prediction import Examples
 
 CLASS_SHARES = ("equal", "training", "unlabelled")
+_STARTING_POINTS = {"start": "start", "from_run": "run", "encoder": "encoder"}
+_HUB_NAME = re.compile(r"\w[\w.-]*(/[\w.-]+)?")
 
 
 def checked_settings(parameters: Mapping[str, Any]) -> dict[str, Any]:
@@ -51,6 +54,30 @@ def checked_settings(parameters: Mapping[str, Any]) -> dict[str, Any]:
     if not isinstance(settings["random_state"], int):
         settings["random_state"] = None
     return settings
+
+
+def check_starting_points(
+    parameters: Mapping[str, Any], fitted_with: Mapping[str, Any], purpose: str
+) -> None:
+    """Refuse to fit a model again if a file that its first fit began from is not here.
+
+    A model holds only its trained weights, so on another machine these are often missing.
+    """
+    for name, what in _STARTING_POINTS.items():
+        place = fitted_with.get(name)
+        is_kept = place is not None and str(parameters[name]) == place
+        if is_kept and _is_path(name, place) and not Path(place).exists():
+            raise InputError(
+                f"{purpose} needs the {what} that this model began from, and {place} is not here; "
+                "copy it to that path. `add`, `edit` and `evaluate MODEL FILE` work without it"
+            )
+
+
+def _is_path(name: str, place: str) -> bool:
+    """False for a bundled start, and for what may be the name of an encoder on the hub."""
+    if name == "encoder":
+        return not _HUB_NAME.fullmatch(place)
+    return name == "from_run" or place not in ("general", "plain")
 
 
 def with_label_space(

@@ -161,3 +161,18 @@ def test_the_card_credits_every_training_task_and_all_are_permissive(real_data):
         row = index[task.name]
         assert row["permissive"] == "true"
         assert any(all(row[key] in line for key in ("name", "url", "licence")) for line in card)
+
+
+@pytest.mark.parametrize("option", ["--start", "--from", "--encoder"])
+def test_fitting_again_elsewhere_says_what_it_needs(cli, bert, runs, own_start, tmp_path, option):
+    folders = {"--from": runs["adapter"].folder, "--encoder": bert}
+    place = shutil.copytree(folders[option], tmp_path / "first") if option in folders else own_start
+    options = [option, place] if option in folders else [option, place, "--encoder", bert]
+    train, model = toys.write_table(tmp_path / "train.csv", CORPUS), tmp_path / "model"
+    assert cli("fit", train, "-o", model, "--preset", "instant", *options).code == 0
+    moved = place.rename(tmp_path / "moved")
+    for command in ["refit", model], ["evaluate", model, "--folds", 2]:
+        assert f"began from, and {place} is not here" in cli(*command).refusal()
+    assert cli("edit", model, "--remove-row", 0).code == 0
+    moved.rename(place)
+    assert cli("refit", model).code == 0

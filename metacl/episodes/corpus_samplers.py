@@ -176,7 +176,7 @@ class TripletSampler(CorpusSampler):
 
 
 class BatchSampler(CorpusSampler):
-    """Batches of `size` texts to classify among all the classes, in shuffled passes over them."""
+    """Batches of `size` texts to classify among all the classes, in stratified, shuffled passes."""
 
     def __init__(
         self,
@@ -193,11 +193,12 @@ class BatchSampler(CorpusSampler):
 
     def tasks_at(self, stage: Stage, first: int, count: int) -> list[Batch]:
         order = self.corpus.content_order.rows
+        sizes = tuple(self.corpus.sizes[self.corpus.content_order.classes].tolist())
         places = np.arange(first * self.size, (first + count) * self.size)
         passes, nth = np.divmod(places, len(order))
         for number in np.unique(passes).tolist():
             own = passes == number
-            nth[own] = _shuffled_pass(self.seed, number, len(order))[nth[own]]
+            nth[own] = _shuffled_pass(self.seed, number, sizes)[nth[own]]
         rows = order[nth].reshape(count, self.size)
         texts = self.pool.texts(rows, stage.temperature, Randomness(self.seed, first, count))
         parts = zip(texts, torch.from_numpy(self.corpus.class_ids[rows]), rows, strict=True)
@@ -206,6 +207,12 @@ class BatchSampler(CorpusSampler):
 
 
 @lru_cache(maxsize=2)
-def _shuffled_pass(seed: int, number: int, rows: int) -> np.ndarray:
-    """[rows] the order of one pass, which is kept for the pass's later batches."""
-    return np.random.default_rng([seed, number]).permutation(rows)
+def _shuffled_pass(seed: int, number: int, sizes: tuple[int, ...]) -> np.ndarray:
+    """[rows] the order of one pass over classes of these sizes, kept for its later batches.
+
+    Each class is spread evenly along the pass. Else a short run, whose rate decays, would train
+    some classes much more than others.
+    """
+    random = np.random.default_rng([seed, number])
+    times = [(random.permutation(size) + random.random(size)) / size for size in sizes]
+    return np.concatenate(times).argsort()

@@ -112,6 +112,12 @@ def test_batches_show_every_row_before_any_twice():
     assert sorted(row for batch in batches for row in batch.rows) == list(range(12))
 
 
+def test_each_class_is_spread_evenly_along_a_pass():
+    corpus = numbered([4, 8, 12])
+    for batch in BatchSampler(corpus, 6).draw(Stage(), 12):
+        assert batch.labels.bincount().tolist() == (corpus.sizes // 4).tolist()
+
+
 def test_a_pool_has_four_fixed_variants_to_each_original_for_each_temperature():
     corpus = numbered([2, 2])
     pool = TextPool(corpus, lambda text, temperature, seed: f"{text} {temperature} {seed}")

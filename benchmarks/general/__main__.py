@@ -14,8 +14,6 @@ FOLDER = Path("runs/general")
 # The ablations train on less than the shipped start, so that two cores can afford eight runs.
 SHORTER = {"adapter": {"steps": 120}, "gate": {"steps": 1500, "data.rows_per_task": 200}}
 CONTENDERS: dict[str, dict[str, Any]] = {
-    "minilm prototypes": {"encoder": MINILM, "start": "plain", "prototypes": True},
-    "pair prototypes": {"start": "plain", "prototypes": True},
     "minilm blend": {"encoder": MINILM, "start": "plain"},
     "minilm gate": {"encoder": MINILM},
     "fast plain": {"start": "plain"},

@@ -11,9 +11,7 @@ from benchmarks.tables.results import SETS, spread
 
 NAMES = ["SST-5", "counterfactual", "CR", "Emotion", "Enron", "AG News"]
 LADDER = {
-    "minilm prototypes": "MiniLM, prototypes",
-    "pair prototypes": "the encoders alone: both, prototypes",
-    "minilm blend": "the head alone: MiniLM, blend",
+    "minilm blend": "MiniLM, blend",
     "minilm gate": "MiniLM, blend, gate",
     "fast plain": "**`--start plain`**: both, blend",
     "fast gate": "that with the gate alone",

@@ -13,7 +13,7 @@ from metacl import FewShotClassifier, InputError, Predictor
 from metacl.classifier.heads.familiarity import estimated_none_share
 from metacl.data import load_benchmark
 from metacl.errors import MetaclWarning
-from metacl.numerics import sigmoid
+from metacl.numerics import log_odds, sigmoid
 from metacl.prediction.heads.none_head import NoneHead
 from tests import toys
 
@@ -49,7 +49,9 @@ def test_unrelated_texts_get_none_with_no_example_of_it():
     classifier = FewShotClassifier(preset="instant", allow_none=True).fit(train.texts, train.labels)
     assert classifier.predict(UNRELATED).tolist() == [None] * 4
     chances = classifier.predict_proba([*test.texts[::3], *UNRELATED])[:, -1]
-    assert np.median(chances[:-4]) < 0.5 < chances[-4:].min()
+    # The head was learned where two fifths are none, which has six times the odds of a tenth.
+    as_learned = sigmoid(log_odds(chances) + np.log(6))
+    assert np.median(as_learned[:-4]) < 0.5 < as_learned[-4:].min()
     assert classifier.classes_[-1] is None
     assert classifier.predict_proba(UNRELATED).sum(1) == pytest.approx(1)
 
@@ -108,6 +110,12 @@ def test_the_share_of_none_is_estimated_from_calibrated_probabilities(share):
     values = rng.normal(np.where(rng.random(5000) < share, 1.5, -1.5))
     chances = sigmoid(3 * values + np.log(0.4 / 0.6))
     assert estimated_none_share(chances) == pytest.approx(share, abs=0.02)
+
+
+def test_texts_that_are_only_unlike_the_examples_are_not_taken_for_none():
+    # Ten clear texts count twice, and the usual share adds 2 of 20.
+    assert estimated_none_share(np.repeat([0.6, 0.95], [970, 10])) == pytest.approx(22 / 1000)
+    assert estimated_none_share(np.empty(0)) == pytest.approx(0.1)
 
 
 def test_one_class_against_everything_else(bert):

@@ -31,6 +31,9 @@ SHARE_IN_TRAINING, USUAL_SHARE = 0.4, 0.1
 # A text of no class that lies near one gets too low a probability. Further rounds would compound
 # that, and drive the share towards 0. This was chosen on the development sets.
 _SHARE_ROUNDS, _USUAL_COUNTS_AS_ROWS = 3, 20
+# Where real texts are unlike the examples, all get too high a probability, though few get one this
+# high. So there are taken to be at most twice as many texts of no class as such clear ones.
+_CLEAR_CHANCE, _MOST_PER_CLEAR_TEXT = 0.9, 2
 _MOST_ROWS, _MOST_MEASURED_ROWS, _MOST_SHOTS = 4000, 1000, 32
 
 
@@ -67,13 +70,15 @@ def estimated_none_share(chances: np.ndarray) -> float:
             the result stays near `USUAL_SHARE`.
     """
     log_ratios = log_odds(chances) - log_odds(SHARE_IN_TRAINING)
+
+    def share_of(count: float) -> float:
+        usual = _USUAL_COUNTS_AS_ROWS
+        return float(count + usual * USUAL_SHARE) / (len(chances) + usual)
+
     share = SHARE_IN_TRAINING
     for _ in range(_SHARE_ROUNDS):
-        expected = sigmoid(log_ratios + log_odds(share)).sum()
-        share = (expected + _USUAL_COUNTS_AS_ROWS * USUAL_SHARE) / (
-            len(chances) + _USUAL_COUNTS_AS_ROWS
-        )
-    return float(share)
+        share = share_of(sigmoid(log_ratios + log_odds(share)).sum())
+    return min(share, share_of(_MOST_PER_CLEAR_TEXT * (chances > _CLEAR_CHANCE).sum()))
 
 
 def describe(

@@ -1,4 +1,4 @@
-"""The tables of `python -m benchmarks.discovering`."""
+"""The tables of `python -m benchmarks.traffic`."""
 
 import numpy as np
 

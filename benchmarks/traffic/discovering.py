@@ -20,6 +20,7 @@ from unittest.mock import patch
 import numpy as np
 from sklearn.metrics import adjusted_rand_score
 
+from benchmarks.general.frozen import CachedFit
 from benchmarks.labelling import embedded, sample
 from benchmarks.traffic.models import Remembering
 from metacl import FewShotClassifier
@@ -84,7 +85,8 @@ def held_out() -> dict[str, Any]:
         sample("banking77", part, 20_000) for part in ("train_5", "test", "train")
     )
     texts, labels = test[0] + train[0], np.concatenate([test[1], train[1]])
-    vectors: dict[str, np.ndarray] = {}  # the encoders are frozen, so they serve every seed
+    # The encoders are frozen, so these serve every seed.
+    vectors = dict(zip(test[0], CachedFit().embed(test[0]), strict=True))
     draws = []
     for seed in HELD_OUT_SEEDS:
         rng = np.random.default_rng(seed)

@@ -13,10 +13,13 @@ from benchmarks.traffic.models import embedded_task, train_and_test
 from metacl.classifier.embedding import embed_examples
 from metacl.classifier.fitting import fit_head
 from metacl.classifier.heads.embedded_task import EmbeddedTask
+from metacl.classifier.heads.familiarity import USUAL_SHARE
 from metacl.labels import NOT_LABELLED
 from metacl.prediction import Examples
 
-SHARES, DRAWS = (0.02, 0.05, 0.2, 0.5), 10
+SHARES = 0.02, 0.05, 0.2, 0.5
+# CLINC150 has many test rows, so its draws differ little.
+DRAWS = {"hint3_curekart": 20, "hint3_sofmattress": 20, "clinc150": 4}
 _MOST_UNLABELLED = 1000
 
 
@@ -25,9 +28,9 @@ def accuracies(name: str) -> dict[str, Any]:
     task, (texts, labels) = embedded_task(name), train_and_test(name)[1]
     rows = np.array(list(zip(texts, labels, strict=True)), dtype=object)
     is_none = np.array([label is None for label in labels])
-    result = {}
+    result, seeds = {}, range(DRAWS[name])
     for share in SHARES:
-        draws = [_one_draw(task, rows[~is_none], rows[is_none], share, n) for n in range(DRAWS)]
+        draws = [_one_draw(task, rows[~is_none], rows[is_none], share, n) for n in seeds]
         result[str(share)] = {key: [draw[key] for draw in draws] for key in draws[0]}
     return result
 
@@ -48,6 +51,7 @@ def _one_draw(
     contenders = {
         "estimated": task,
         "known": replace(task, settings={**task.settings, "none_share": share}),
+        "usual": replace(task, settings={**task.settings, "none_share": USUAL_SHARE}),
         "without": replace(task, label_space=replace(task.label_space, allow_none=False)),
     }
     found = {}

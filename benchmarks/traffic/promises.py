@@ -20,7 +20,7 @@ from metacl.reading import Embedded
 from metacl.traffic import calibrate_rows
 
 SETS = ("banking77", "clinc150", "hint3_curekart", "ag_news", "cr", "nlupp_banking")
-SIZES, DRAWS, PRECISION = (100, 300, 1000), 300, 0.95
+SIZES, DRAWS, PRECISION = (100, 300, 1000), 200, 0.95
 
 
 @dataclass(frozen=True)

@@ -3,29 +3,17 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Self
 
 import torch
-from torch import Tensor
 
 from metacl.encoders import Encoder, TransformerEncoder
-from metacl.encoders.checkpoints import load_tensors, save_tensors
 from metacl.encoders.pretrained.adapter import adapter_weights, merge_adapter, stock_fingerprint
-from metacl.errors import InputError, unknown, warn
+from metacl.errors import InputError, warn
 from metacl.learners.blend.gate import Gate
+from metacl.learners.blend.start_file import Adapter, read_start, under, write_start
 from metacl.storage import reading
 from metacl.training.runs.run import Run
-
-FORMAT_VERSION = 1
-GENERAL = Path(__file__).parents[1] / "starts" / "general.safetensors"
-
-
-class Adapter(NamedTuple):
-    """A low-rank adapter for the one encoder whose pretrained weights hash to `stock_sha256`."""
-
-    model: str
-    stock_sha256: str
-    weights: dict[str, Tensor]
 
 
 @dataclass(frozen=True)
@@ -40,19 +28,10 @@ class Start:
         """Open the start named `general` or `plain`, or a file that `save` wrote."""
         if name == "plain":
             return cls(plain_gate())
-        path = GENERAL if name == "general" else Path(name)
-        if name != "general" and not path.is_file():
-            if path.suffix or path.exists():
-                raise InputError(f"{path} is not a start's file; `metacl make-start` writes one")
-            raise unknown("start", str(name), ["general", "plain"])
-        tensors, facts = load_tensors(path)
-        with reading(path):
-            if facts["format_version"] > FORMAT_VERSION:
-                raise InputError(f"{path} is in a newer format; upgrade metacl")
-            gate = plain_gate()
-            gate.load_state_dict(_under("gate.", tensors))
-            named = facts["adapter"]
-            return cls(gate, named and Adapter(**named, weights=_under("adapter.", tensors)))
+        gate, (weights, adapter) = plain_gate(), read_start(name)
+        with reading(Path(name)):
+            gate.load_state_dict(weights)
+        return cls(gate, adapter)
 
     @classmethod
     def from_runs(cls, runs: Iterable[Run], strength: float = 1.0) -> Self:
@@ -73,7 +52,7 @@ class Start:
                 )
             if has_gate:
                 gates.append(plain_gate())
-                gates[-1].load_state_dict(_under("gate.", run.weights()))
+                gates[-1].load_state_dict(under("gate.", run.weights()))
             if has_adapter:
                 if run.config.encoder.kind == "joined":
                     raise InputError(f"a start has one adapter, and {run.folder} joins encoders")
@@ -86,12 +65,7 @@ class Start:
         return cls(gates[0] if gates else plain_gate(), adapters[0] if adapters else None)
 
     def save(self, path: Path) -> None:
-        tensors = {f"gate.{name}": weight for name, weight in self.gate.state_dict().items()}
-        named = None
-        if self.adapter:
-            tensors |= {f"adapter.{name}": weight for name, weight in self.adapter.weights.items()}
-            named = {"model": self.adapter.model, "stock_sha256": self.adapter.stock_sha256}
-        save_tensors(path, tensors, {"format_version": FORMAT_VERSION, "adapter": named})
+        write_start(path, self.gate.state_dict(), self.adapter)
 
     def adapt(self, encoders: Sequence[Encoder], expected: bool) -> None:
         """Merge the adapter into the encoder whose weights it was trained on.
@@ -119,7 +93,3 @@ def plain_gate() -> Gate:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
         return Gate().requires_grad_(False)
-
-
-def _under(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
-    return {name.removeprefix(prefix): t for name, t in tensors.items() if name.startswith(prefix)}

@@ -1,15 +1,11 @@
 """Fine-tuning an encoder on a user's examples, with the same `Trainer` as meta-training."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
-
 import torch
 
 from metacl.augment import PervasiveDropout
 from metacl.classifier.presets import BATCH
 from metacl.data import Corpus
-from metacl.encoders import Encoder, TransformerEncoder
+from metacl.encoders.transformer import eager_attention
 from metacl.episodes import BatchSampler, Curriculum, TextPool, make_stages, schedule_temperatures
 from metacl.learners import Learner
 from metacl.prediction import Examples
@@ -26,24 +22,9 @@ def tune(
 ) -> None:
     """Train the learner's encoder in place, on the rows that the learner was made for."""
     encoder, trainer = learner.encoder, tuning_trainer(learner, rows, steps, seed)
-    with torch.enable_grad(), encoder.shortened(_TRAINING_LENGTH), _eager_attention(encoder):
+    with torch.enable_grad(), encoder.shortened(_TRAINING_LENGTH), eager_attention(encoder):
         trainer.run(observer)
     learner.eval().zero_grad()
-
-
-@contextmanager
-def _eager_attention(encoder: Encoder) -> Iterator[None]:
-    """On a CPU, fused attention's backward pass over short texts can take half of a step's time."""
-    is_on_cpu = isinstance(encoder, TransformerEncoder) and encoder.device.type == "cpu"
-    network: Any = encoder.network if is_on_cpu else None
-    if network is None or getattr(network.config, "_attn_implementation", None) != "sdpa":
-        yield
-        return
-    network.set_attn_implementation("eager")
-    try:
-        yield
-    finally:
-        network.set_attn_implementation("sdpa")
 
 
 def tuning_trainer(learner: Learner, rows: Examples, steps: int, seed: int) -> Trainer:

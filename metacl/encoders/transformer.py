@@ -1,5 +1,7 @@
 """Any Hugging Face encoder, with entity markers for relations."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -45,6 +47,7 @@ class TransformerEncoder(Encoder):
         inner_layer: also average this layer's states, counting from 1, as a second part of the
             embedding. Inner layers keep more of a text's style and syntax than the last.
         adapter_rank: train only a low-rank adapter of this rank, in the layers that are not frozen.
+        layers: keep only this many of the lowest layers, for a smaller and faster encoder.
         relations: enclose the head and the tail in marker tokens, and join the states at the two
             opening markers. A text without entities gives its pooled state twice.
     """
@@ -63,6 +66,7 @@ class TransformerEncoder(Encoder):
         alike_markers: bool = False,
         inner_layer: PositiveInt | None = None,
         adapter_rank: PositiveInt | None = None,
+        layers: PositiveInt | None = None,
         *,
         relations: bool = False,
     ) -> None:
@@ -81,11 +85,14 @@ class TransformerEncoder(Encoder):
             "alike_markers": alike_markers,
             "inner_layer": inner_layer,
             "adapter_rank": adapter_rank,
+            "layers": layers,
             "relations": relations,
         }
         self.source = model if isinstance(model, Pretrained) else _open_checked(str(model))
         self.name = self.source.name
         self.network, self.normalize = self.source.network, normalize
+        if layers:
+            self._keep_lowest(layers)
         usage = self.source.usage
         self.poolings = [pooling] if pooling else usage.pooling
         self.prompt = usage.before_text(usage.prompt if prompt is None else prompt)
@@ -104,10 +111,19 @@ class TransformerEncoder(Encoder):
             self.size = usage.dense[-1]["out_features"]
         self.inner_layer = inner_layer
         if inner_layer:
-            if inner_layer > (layers := len(self._blocks())):
-                raise InputError(f"inner_layer is {inner_layer}, and the encoder has {layers}")
+            if inner_layer > (depth := len(self._blocks())):
+                raise InputError(f"inner_layer is {inner_layer}, and the encoder has {depth}")
             self.size += self.state_size
         self._prepare_training(train_words, frozen_layers, adapter_rank, dropout)
+
+    def _keep_lowest(self, layers: int) -> None:
+        blocks, config = self._blocks(), self.network.config
+        if len(blocks) != getattr(config, "num_hidden_layers", None):
+            raise InputError(f"the layers of a {config.model_type} model cannot be taken apart")
+        if layers > len(blocks):
+            raise InputError(f"layers is {layers}, and the encoder has {len(blocks)}")
+        del blocks[layers:]
+        config.num_hidden_layers = layers
 
     def _prepare_training(
         self, train_words: bool, frozen_layers: int, adapter_rank: int | None, dropout: float | None
@@ -241,6 +257,21 @@ class TransformerEncoder(Encoder):
     @staticmethod
     def read_assets(folder: Path) -> Pretrained:
         return Pretrained.load(folder)
+
+
+@contextmanager
+def eager_attention(encoder: Encoder) -> Iterator[None]:
+    """On a CPU, fused attention's backward pass over short texts can take half of a step's time."""
+    is_on_cpu = isinstance(encoder, TransformerEncoder) and encoder.device.type == "cpu"
+    network: Any = encoder.network if is_on_cpu else None
+    if network is None or getattr(network.config, "_attn_implementation", None) != "sdpa":
+        yield
+        return
+    network.set_attn_implementation("eager")
+    try:
+        yield
+    finally:
+        network.set_attn_implementation("sdpa")
 
 
 def _open_checked(name: str) -> Pretrained:

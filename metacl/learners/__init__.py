@@ -2,6 +2,7 @@
 
 from metacl.learners.blend.gated import GatedBlend
 from metacl.learners.blend.leave_one_out import LeaveOneOutRidge
+from metacl.learners.blend.taught import TaughtRidge
 from metacl.learners.contract import check_learner
 from metacl.learners.cross_entropy import SoftmaxNetwork
 from metacl.learners.gradient.anil import ANIL
@@ -26,6 +27,7 @@ LEARNERS: dict[str, type[Learner]] = {
     "described": DescribedPrototypes,
     "ridge": RidgeRegression,
     "leave-one-out": LeaveOneOutRidge,
+    "taught": TaughtRidge,
     "gated": GatedBlend,
     "hatt": HybridAttention,
     "mlman": MLMAN,
@@ -66,6 +68,7 @@ __all__ = [
     "RidgeRegression",
     "SoftKMeans",
     "SoftmaxNetwork",
+    "TaughtRidge",
     "TripletNetwork",
     "check_learner",
 ]

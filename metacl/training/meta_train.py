@@ -21,7 +21,12 @@ from metacl.errors import InputError, require, warn
 from metacl.outputs import refuse_overlap
 from metacl.storage import refuse_to_overwrite, remove_abandoned, write_text
 from metacl.store.migrations.run_configs import MANIFEST, resuming_config
-from metacl.training.builders.instances import build_encoder, build_learner, takes_an_encoder
+from metacl.training.builders.instances import (
+    build_encoder,
+    build_learner,
+    build_teacher,
+    takes_an_encoder,
+)
 from metacl.training.builders.plan import TrainingPlan, training_device
 from metacl.training.builders.splits import build_splits
 from metacl.training.config.components import resolve_config
@@ -173,7 +178,7 @@ def _starting_learner(
     else:
         encoder = build_encoder(config, splits.train.has_spans, data_dir)
     if learner is None:
-        learner = build_learner(config, encoder, splits.train.classes)
+        learner = build_learner(config, encoder, splits.train.classes, build_teacher(config))
     if source:
         start_from(source, config, splits, learner)
     return learner, encoder

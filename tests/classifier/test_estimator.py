@@ -258,5 +258,5 @@ def test_fine_tuning_with_eager_attention_matches_the_fused_kind(classifier, mon
     texts, labels = [*TEXTS, "w1 w2 w3 w4 w5 w6 w7 w8"], list("aabbccc")
     eager = classifier.set_params(steps=3).fit(texts, labels).predict_proba(texts)
     assert classifier.predictor_.embedder.encoder.network.config._attn_implementation == "sdpa"
-    monkeypatch.setattr("metacl.classifier.tuning._eager_attention", nullcontext)
+    monkeypatch.setattr("metacl.classifier.tuning.eager_attention", nullcontext)
     np.testing.assert_allclose(classifier.fit(texts, labels).predict_proba(texts), eager, atol=1e-3)

@@ -11,11 +11,12 @@ from safetensors.torch import load_file, save_file
 from benchmarks.general.frozen import CachedFit
 from metacl import FewShotClassifier, InputError, load_config, meta_train
 from metacl.classifier.presets import E5_SMALL, PRESETS, Preset
-from metacl.classifier.start import GENERAL, Start
+from metacl.classifier.start import Start
 from metacl.data import Corpus
 from metacl.encoders import TransformerEncoder
 from metacl.encoders.pretrained.adapter import stock_fingerprint
 from metacl.errors import MetaclWarning
+from metacl.learners.blend.start_file import GENERAL
 from metacl.training.builders.splits import build_splits
 from tests import toys
 

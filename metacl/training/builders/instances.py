@@ -12,9 +12,11 @@ from torch import nn
 
 from metacl.augment import TECHNIQUES, Augmenter, SwitchOut
 from metacl.encoders import FrozenEncoder, GloveCNN, JoinedEncoder, TransformerEncoder
+from metacl.encoders.pretrained.adapter import merge_adapter, stock_fingerprint
 from metacl.errors import InputError
 from metacl.learners import LEARNERS
-from metacl.training.config.components import find, member_arguments
+from metacl.learners.blend.start_file import read_start
+from metacl.training.config.components import find, member_arguments, teacher_arguments
 from metacl.training.config.keys import Config
 from metacl.training.config.section import Component
 
@@ -39,20 +41,40 @@ def build_encoder(config: Config, relations: bool, data_dir: Path | None = None)
     return FrozenEncoder(encoder)
 
 
+def build_teacher(config: Config) -> JoinedEncoder | None:
+    """The encoder that the config's learner learns from, if it has one."""
+    if config.learner.kind != "taught":
+        return None
+    members = []
+    for arguments, start in teacher_arguments(config.learner):
+        member = TransformerEncoder(**arguments)
+        if start is not None:
+            _, adapter = read_start(start)
+            if adapter is None or adapter.stock_sha256 != stock_fingerprint(member.network):
+                raise InputError(f"the start {start} has no adapter for {member.name}")
+            merge_adapter(member.network, adapter.weights)
+        members.append(member)
+    return JoinedEncoder(members)
+
+
 def takes_an_encoder(config: Config) -> bool:
     """False for a user's learner that makes its own."""
     kind = config.learner.kind
     return kind in LEARNERS or "encoder" in inspect.signature(find("learner", kind)).parameters
 
 
-def build_learner(config: Config, encoder: nn.Module | None, classes: list[Any]) -> nn.Module:
-    """`classes` are the training labels."""
+def build_learner(
+    config: Config, encoder: nn.Module | None, classes: list[Any], teacher: nn.Module | None = None
+) -> nn.Module:
+    """`classes` are the training labels. Only training needs the `teacher`."""
     kind, shots = config.learner.kind, config.episodes.shots
     arguments = dict(config.learner.model_extra or {})
     if kind == "hatt":
         arguments["shots"] = shots
     elif kind == "cross-entropy":
         arguments["classes"] = classes
+    elif kind == "taught":
+        arguments["teacher"] = teacher
     try:
         if kind in LEARNERS:
             return LEARNERS[kind](encoder, **arguments)

@@ -71,6 +71,19 @@ def member_arguments(joined: Encoder) -> list[dict[str, Any]]:
     return [_checked("encoder", joined, TransformerEncoder, shared | each) for each in members]
 
 
+def teacher_arguments(learner: Component) -> list[tuple[dict[str, Any], str | None]]:
+    """For each of a teacher's transformers, its checked arguments and its `adapter`."""
+    members = (learner.model_extra or {}).get("teacher")
+    if not (members and isinstance(members, list) and all(type(m) is dict for m in members)):
+        raise InputError("learner.teacher must list transformers, such as [{model: A}, {model: B}]")
+    found = []
+    for member in map(dict, members):
+        adapter = member.pop("adapter", None)
+        arguments = _checked("learner.teacher", learner, TransformerEncoder, member)
+        found.append((arguments, None if adapter is None else str(adapter)))
+    return found
+
+
 def _resolve(role: str, section: Component) -> Component:
     factory, given = find(role, section.kind), section.model_extra or {}
     if section.kind not in BUILT_IN[role]:
@@ -79,6 +92,8 @@ def _resolve(role: str, section: Component) -> Component:
     if isinstance(section, Encoder) and section.kind == "joined":
         member_arguments(section)
         return section
+    if section.kind == "taught":
+        teacher_arguments(section)
     defaults = {name: parameter.default for name, parameter in options(factory).items()}
     return section.model_copy(update=_checked(role, section, factory, defaults | given))
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -68,23 +68,28 @@ class Chunking:
 
     def embed(self, texts: Sequence[str], embedder: Embedder, exact: bool = False) -> Embedded:
         """One embedding for each text."""
-        if not any(map(self._searches, texts)):
+        is_searched = np.fromiter(map(self._searches, texts), bool, len(texts))
+        if not is_searched.any():
             return self._embed_whole(texts, embedder, exact)
-        parts = []
-        for group in _groups(texts):
+        vectors = np.empty((len(texts), embedder.size), dtype=np.float32)
+        was_cut = np.empty(len(texts), dtype=bool)
+        others = list(compress(texts, ~is_searched))
+        vectors[~is_searched], was_cut[~is_searched] = self._embed_whole(others, embedder, exact)
+        for rows in _in_groups(np.flatnonzero(is_searched).tolist(), texts):
             once = remembering(embedder)
-            requests, was_cut = self._search(group, once, exact)
-            embedded = self._embed_whole(requests, once, exact)
-            parts.append(Embedded(embedded.vectors, embedded.was_cut | was_cut))
-        return Embedded(*map(np.concatenate, zip(*parts, strict=True)))
+            requests, lost_middle = self._search([texts[row] for row in rows], once, exact)
+            vectors[rows], was_cut[rows] = self._embed_whole(requests, once, exact)
+            was_cut[rows] |= lost_middle
+        return Embedded(vectors, was_cut)
 
     def requests(self, texts: Sequence[str], embedder: Embedder) -> list[str]:
         """What `embed` reads of each text."""
-        requests = []
-        for group in _groups(texts):
-            once = remembering(embedder)
-            requests += self._search(group, once, exact=False)[0]
-        return requests
+        found: dict[int, str] = {}
+        searched = [row for row, text in enumerate(texts) if self._searches(text)]
+        for rows in _in_groups(searched, texts):
+            requests, _ = self._search([texts[row] for row in rows], remembering(embedder), False)
+            found.update(zip(rows, requests, strict=True))
+        return [found.get(row, text) for row, text in enumerate(texts)]
 
     def tokens_read(self, text: str, tokens: int, embedder: Embedder) -> int:
         """About the most tokens that are embedded for a text of this many."""
@@ -124,18 +129,14 @@ class Chunking:
         self, texts: Sequence[str], embedder: Embedder, exact: bool
     ) -> tuple[list[str], np.ndarray]:
         """Each text's request, and [N] whether the text was too long to search all of it."""
-        requests, was_cut = list(texts), np.zeros(len(texts), dtype=bool)
-        rows = [row for row, text in enumerate(texts) if self._searches(text)]
-        if not (self.finder and rows):
-            return requests, was_cut
-        for row in rows:
-            chunks = self.split([texts[row]], embedder)
-            if chunks.was_cut[0]:
-                requests[row], was_cut[row] = "\n".join(chunks.texts), True
-        found = _find(self.finder, [requests[row] for row in rows], embedder, exact)
-        for row, request in zip(rows, found, strict=True):
-            requests[row] = request
-        return requests, was_cut
+        assert self.finder
+        chunks = self.split(texts, embedder)
+        bounds = pairwise([*chunks.starts, len(chunks.texts)])
+        readable = [
+            "\n".join(chunks.texts[first:end]) if was_cut else text
+            for text, was_cut, (first, end) in zip(texts, chunks.was_cut, bounds, strict=True)
+        ]
+        return _find(self.finder, readable, embedder, exact), chunks.was_cut
 
     def _chunks_of(self, text: str, tokenizer: Any, room: int) -> tuple[list[str], bool]:
         """A text's chunks, and whether it was cut. An overlong text keeps its start and end."""
@@ -181,13 +182,15 @@ def _find(finder: RequestFinder, texts: list[str], embedder: Embedder, exact: bo
     return list(map(settled.get, texts, strict))
 
 
-def _groups(texts: Sequence[str]) -> Iterator[Sequence[str]]:
-    start = characters = 0
-    for end, text in enumerate(texts, 1):
-        characters += len(text)
-        if characters > _CHARACTERS_SEARCHED_AT_A_TIME or end == len(texts):
-            yield texts[start:end]
-            start, characters = end, 0
+def _in_groups(rows: Sequence[int], texts: Sequence[str]) -> Iterator[list[int]]:
+    group: list[int] = []
+    characters = 0
+    for row in rows:
+        group.append(row)
+        characters += len(texts[row])
+        if characters > _CHARACTERS_SEARCHED_AT_A_TIME or row == rows[-1]:
+            yield group
+            group, characters = [], 0
 
 
 def _cuts(first: int, end: int, sentences: np.ndarray, shortest: int, longest: int) -> list[int]:

@@ -50,6 +50,10 @@ class RequestFinder:
     usual_size: float
     least_score: float = -math.inf
 
+    def __post_init__(self) -> None:
+        # It is loaded as an array, which is slow to compare with every text's size.
+        object.__setattr__(self, "usual_size", float(self.usual_size))
+
     @classmethod
     def fit(
         cls, requests: np.ndarray, classes: np.ndarray, pleasantries: np.ndarray, usual_size: float

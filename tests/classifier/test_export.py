@@ -282,3 +282,14 @@ def test_each_job_is_exported_and_distilled(bert, tmp_path, job):
     student.save(tmp_path / "student")
     assert Predictor.load(tmp_path / "student").classes == fitted.classes
     assert agreement > 0.75
+
+
+def test_an_export_finds_the_same_requests_as_its_model(predictor, tmp_path):
+    optional("onnxruntime")
+    pleasantries = "Dear Sir or Madam,\nI hope this email finds you well.\n{}\nSent from my iPhone"
+    requests = list(predictor.examples.texts[::5])
+    messages = list(map(pleasantries.format, requests))
+    export_onnx(predictor, tmp_path / "export", texts=False)
+    exported = Predictor.load(tmp_path / "export")
+    assert exported.chunking.requests(messages, exported.embedder) == requests
+    assert exported.predict(messages) == predictor.predict(requests)

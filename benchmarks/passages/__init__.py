@@ -1,0 +1,1 @@
+"""Requests between a greeting and a footer. `python -m benchmarks.passages` measures them."""

@@ -43,12 +43,15 @@ def _cell(name: str, case: str) -> str:
 def wrapped() -> Rows:
     yield ["", NAMES["banking77"], NAMES["clinc150"]]
     for case, words in CASES.items():
-        yield [words, _cell("banking77", case), _cell("clinc150", case)]
+        cells = _cell("banking77", case), _cell("clinc150", case)
+        if any(cells):
+            yield [words, *cells]
 
 
 def ordinary() -> Rows:
     yield ["data", "test rows", "searched", "read whole"]
     for name in ORDINARY_ROWS:
-        row = stored("passages")[f"ordinary {name}"]
+        if not (row := stored("passages").get(f"ordinary {name}")):
+            continue
         title = NAMES[name] + (", rows of several sentences" if name == "banking77" else "")
         yield [title, row["rows"], spread(row["searched"]), spread(row["whole"])]

@@ -13,7 +13,7 @@ from metacl.reading.pleasantries import pleasantries_for
 from metacl.reading.sentences import sentences_of, size_of
 
 # Examples of over half this many bytes are documents, of which every part may count.
-_LARGEST_USUAL_SIZE = 1000
+_LARGEST_USUAL_SIZE = 600
 # Otherwise the best of an off-topic message's many sentences would often pass for some class.
 _LEAST_SCORE_IF_NONE_IS_ALLOWED = 0.25
 _MOST_ROWS, _MOST_SENTENCES = 2000, 200

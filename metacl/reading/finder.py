@@ -92,7 +92,7 @@ class RequestFinder:
             leniency: moves every limit on a score by this much, so that more is kept.
         """
         split = {text: _bounded_sentences(text) for text in texts}
-        split = {text: sentences for text, sentences in split.items() if len(sentences) > 1}
+        split = {text: sentences for text, sentences in split.items() if self._has_parts(sentences)}
         # Most texts that are only somewhat long are all request, which one pass shows.
         modest_size = _MODEST_IN_USUAL_SIZES * self.usual_size
         modest = [text for text in split if size_of(text) <= modest_size]
@@ -104,6 +104,12 @@ class RequestFinder:
         for (text, sentences), own in zip(split.items(), np.split(scores, ends), strict=False):
             found[text] = self._request(sentences, own, leniency) or text
         return [found.get(text, text) for text in texts]
+
+    def _has_parts(self, sentences: list[Sentence]) -> bool:
+        """One long sentence, as in a review, is split only if it is far longer than usual."""
+        if any(sentence.is_marked for sentence in sentences[1:]):
+            return True
+        return len(sentences) > 1 and size_of(joined(sentences)) > 2 * self.usual_size
 
     def _request(
         self, sentences: list[Sentence], scores: np.ndarray, leniency: float

@@ -83,6 +83,13 @@ def test_a_text_stays_whole_if_it_is_mostly_request_or_has_no_request_or_no_plea
     assert choosy.requests(texts, Numbers()) == [texts[0], "30 a."]
 
 
+def test_a_sentence_that_is_only_somewhat_long_is_not_split():
+    sentence = f"90 a Then so {CHAT}"
+    patient = Chunking(16, replace(FINDER, usual_size=40))
+    assert patient.requests([sentence], Numbers()) == [sentence]
+    assert CHUNKING.requests([sentence], Numbers()) == ["90 a"]
+
+
 def test_no_text_or_sentence_is_embedded_needlessly():
     embedder = Numbers()
     short, single, plain = "-90 a. 90 b.", f"90 {CHAT}", "90 is the first part. 80 is the second."

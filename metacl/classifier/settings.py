@@ -65,8 +65,9 @@ def check_starting_points(
     """
     for name, what in _STARTING_POINTS.items():
         place = fitted_with.get(name)
-        is_kept = place is not None and str(parameters[name]) == place
-        if is_kept and _is_path(name, place) and not Path(place).exists():
+        if place is None or str(parameters[name]) != place:
+            continue
+        if _is_path(name, place) and not Path(place).exists():
             raise InputError(
                 f"{purpose} needs the {what} that this model began from, and {place} is not here; "
                 "copy it to that path. `add`, `edit` and `evaluate MODEL FILE` work without it"

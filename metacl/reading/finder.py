@@ -13,7 +13,7 @@ from typing import Self
 
 import numpy as np
 
-from metacl.numerics import ridge_influence, unit_length
+from metacl.numerics import Array, ridge_influence, unit_length
 from metacl.reading.sentences import Sentence, at_most, joined, sentences_of, size_of
 from metacl.text import spans_of
 
@@ -46,9 +46,9 @@ class RequestFinder:
     classes: np.ndarray
     pleasantries: np.ndarray
     weights: np.ndarray
-    bias: float
-    usual_size: float
-    least_score: float = -math.inf
+    bias: Array
+    usual_size: Array
+    least_score: Array = -math.inf
 
     def __post_init__(self) -> None:
         # It is loaded as an array, which is slow to compare with every text's size.

@@ -19,7 +19,7 @@ def pleasantries_for(examples: Sequence[tuple[str, Labels]]) -> list[str]:
     A sentence is one if it recurs in examples that have no class in common.
     """
     labels_of: dict[str, list[set[Any]]] = defaultdict(list)
-    spelling = {}
+    spelling: dict[str, str] = {}
     for text, labels in examples[:: 1 + len(examples) // _MOST_ROWS]:
         sentences = {comparable(each.text): each.text for each in sentences_of(text)}
         for key in sentences if labels and len(sentences) > 1 else ():

@@ -13,10 +13,10 @@ from metacl import FewShotClassifier
 from metacl.labelling import new_topics
 from metacl.traffic import calibrate, drift
 
-MODELS, QUIET_DRAWS, NEW_CLASSES = 10, 20, 5
+MODELS, QUIET_DRAWS, NEW_CLASSES = 5, 30, 5
 CALIBRATION_ROWS, TRAINING_SPLIT_ROWS = 1000, 3000
 # The rows of a week's traffic, and the share of them that are of the new classes.
-WEEKS = ((3000, 0.1), (3000, 0.05), (300, 0.1))
+WEEKS = ((3000, 0.1), (300, 0.1))
 
 
 def alarms() -> dict[str, Any]:

@@ -119,10 +119,11 @@ def _temperatures(untuned: Blend, tuned: Blend, rows: Tensor) -> tuple[float, fl
     support = untuned.support
     if not len(rows) or support.ways == 1:
         return 1.0, 1.0
-    # Each class counts the same, so that one large class cannot set the confidence of the rest.
-    count = support.example_weights[rows].clamp(max=1).sum()
-    rows = rows[:: math.ceil(len(rows) / _MOST_CALIBRATION_ROWS)]
-    weights = (count * support.example_weights[rows] / support.example_weights[rows].sum()).numpy()
+    # A large class's rows count for less, so that it cannot set the confidence of the rest. A small
+    # class's count for no more, since they are no better evidence.
+    step = math.ceil(len(rows) / _MOST_CALIBRATION_ROWS)
+    rows = rows[::step]
+    weights = step * support.example_weights[rows].clamp(max=1).numpy()
     logits = _held_out_logits(untuned, rows)
     temperature = likeliest_temperature(logits, support.labels[rows].numpy(), weights)
     if tuned is untuned:

@@ -14,14 +14,13 @@ from metacl.numerics import class_sums, unit_length
 FEWEST_ROWS = 3
 _NEIGHBOURS, _SMOOTHING_STEPS = 15, 4
 _CUTS_TO_TRY = 28
-_NEARLY_AS_GOOD = 0.01
 
 
-def cluster_centres(rows: np.ndarray) -> np.ndarray:
+def cluster_centres(rows: np.ndarray, tolerance: float = 0.01) -> np.ndarray:
     """[N, D] centred rows at length 1 -> [K, D] the directions of their clusters.
 
-    Ward's tree of the smoothed rows is cut into the fewest clusters whose silhouette is nearly the
-    best. Time and memory grow with the square of N, so give it a sample.
+    Ward's tree of the smoothed rows is cut into the fewest clusters whose silhouette is within
+    `tolerance` of the best. Time and memory grow with the square of N, so give it a sample.
     """
     if len(rows) < 4 * FEWEST_ROWS:
         return unit_length(rows.mean(0, keepdims=True))
@@ -32,7 +31,7 @@ def cluster_centres(rows: np.ndarray) -> np.ndarray:
     cuts = [fcluster(tree, count, "maxclust") - 1 for count in counts]
     # Smoothed rows alone favour small cliques, and plain rows alone a few vague halves.
     scores = np.array([silhouette(rows, cut) + silhouette(smooth, cut) for cut in cuts])
-    chosen = cuts[np.argmax(scores >= scores.max() - _NEARLY_AS_GOOD * abs(scores.max()))]
+    chosen = cuts[np.argmax(scores >= scores.max() - tolerance * abs(scores.max()))]
     sizes = np.bincount(chosen)
     return unit_length(class_sums(rows, chosen, len(sizes))[sizes >= FEWEST_ROWS])
 

@@ -21,7 +21,9 @@ from metacl.reading import TEXTS_AT_A_TIME
 SAMPLE_SIZE = 6000
 _STAND_INS = 10
 # An encoder blurs the word that tells two near topics apart, such as a product's name.
-_WORD_WEIGHT = 0.7
+_WORD_WEIGHT, _TOLERANCE = 0.7, 0.01
+# Beside known classes the groups are coarser, because a tight part of a class would look new.
+_BESIDE_CLASSES = 0.0, 0.03
 Embed = Callable[[Sequence[str]], np.ndarray]
 
 
@@ -86,10 +88,11 @@ def find_groups(texts: Sequence[str], embed: Embed, known: Known | None = None) 
 
     sample = embed(texts[:SAMPLE_SIZE])
     centre = sample.mean(0)
+    word_weight, tolerance = (_WORD_WEIGHT, _TOLERANCE) if known is None else _BESIDE_CLASSES
     words = CommonWords(texts[:SAMPLE_SIZE], unit_length(sample - centre))
 
     def points(some: Sequence[str], vectors: np.ndarray) -> np.ndarray:
-        parts = unit_length(vectors - centre), _WORD_WEIGHT * words.vectors(some)
+        parts = unit_length(vectors - centre), word_weight * words.vectors(some)
         return unit_length(np.hstack(parts))
 
     def place(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -97,7 +100,7 @@ def find_groups(texts: Sequence[str], embed: Embed, known: Known | None = None) 
         return cosines.argmax(1), cosines.max(1)
 
     first = points(texts[:SAMPLE_SIZE], sample)
-    centres = cluster_centres(first)
+    centres = cluster_centres(first, tolerance)
     starts = range(SAMPLE_SIZE, len(texts), TEXTS_AT_A_TIME)
     later = (texts[at : at + TEXTS_AT_A_TIME] for at in starts)
     placed = [place(first), *(place(points(some, embed(some))) for some in later)]

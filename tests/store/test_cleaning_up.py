@@ -42,6 +42,8 @@ def stopped_while_saving(stop, *arguments):
     has_begun = FORK.Event()
 
     def wait_in_the_save():
+        # A command leaves an ignored signal alone, and the tests may be running under nohup.
+        signal.signal(signal.SIGHUP, signal.SIG_DFL)
         parts.save_arrays = lambda *_: (has_begun.set(), time.sleep(120))
 
     with forked(wait_in_the_save, *arguments) as process:

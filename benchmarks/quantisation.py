@@ -22,7 +22,7 @@ from benchmarks.serving import banking
 from metacl import FewShotClassifier, Predictor
 from metacl.encoders.pretrained import MINILM
 from metacl.export.onnx_export import export_onnx
-from metacl.prediction.exported import FP32, INT8, Graph
+from metacl.prediction.embedders.exported import FP32, INT8, Graph
 
 ENCODERS = MINILM, "intfloat/e5-small-v2"
 EVERY, TURNS = 2, 4  # every second test row, in four turns

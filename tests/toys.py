@@ -105,7 +105,7 @@ def table_predictor(classes=("low", "high")):
 
     from metacl.labels import OneLabel
     from metacl.prediction import Calibration, Predictor
-    from metacl.prediction.distilled import TableEmbedder
+    from metacl.prediction.embedders.distilled import TableEmbedder
     from metacl.prediction.heads import LinearHead
     from metacl.reading import TextReader
 

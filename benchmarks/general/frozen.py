@@ -9,10 +9,10 @@ from benchmarks.general.sets import DRAWS, SIX, held_out_tasks, one_of_six, scor
 from metacl import FewShotClassifier
 from metacl.classifier.embedding import embed_frozen
 from metacl.classifier.fitting import fit_head
+from metacl.classifier.inputs.task import FitTask
+from metacl.classifier.inputs.unwrapping import requests_of
 from metacl.classifier.presets import spelled_out
 from metacl.classifier.start import Start
-from metacl.classifier.task import FitTask
-from metacl.classifier.unwrapping import requests_of
 from metacl.data import Corpus
 from metacl.encoders import FrozenEncoder
 from metacl.encoders.embedder import TorchEmbedder

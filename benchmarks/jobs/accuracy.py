@@ -13,7 +13,7 @@ from sklearn.preprocessing import MultiLabelBinarizer
 from benchmarks.general.frozen import CachedFit
 from benchmarks.general.sets import DRAWS, INTENTS, sample, score, suite, suite_rows
 from metacl import FewShotClassifier
-from metacl.classifier.task import unlabelled_sample
+from metacl.classifier.inputs.task import unlabelled_sample
 from metacl.data import Corpus
 from metacl.data.tasks import names_in_words
 from metacl.encoders.pretrained import MINILM

@@ -17,7 +17,7 @@ from sklearn.metrics import matthews_corrcoef
 from benchmarks.general.frozen import CachedFit
 from metacl import FewShotClassifier, load_config
 from metacl.classifier.heads.familiarity import COSINES, WEIGHTS, background_texts, describe
-from metacl.classifier.label_texts import embed_label_texts, label_texts
+from metacl.classifier.inputs.label_texts import embed_label_texts, label_texts
 from metacl.data import Corpus
 from metacl.data.tasks import balanced_sample
 from metacl.encoders.pretrained import MINILM

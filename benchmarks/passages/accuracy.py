@@ -11,9 +11,9 @@ from benchmarks.passages.wrapping import LAYOUTS, wrapped
 from metacl import FewShotClassifier, Predictor
 from metacl.classifier.embedding import embed_frozen
 from metacl.classifier.fitting import fit_head
+from metacl.classifier.inputs.task import FitTask
+from metacl.classifier.inputs.unwrapping import requests_of
 from metacl.classifier.start import Start
-from metacl.classifier.task import FitTask
-from metacl.classifier.unwrapping import requests_of
 from metacl.data import Corpus
 from metacl.labels import OneLabel
 from metacl.prediction import Examples

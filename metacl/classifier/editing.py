@@ -12,9 +12,9 @@ from metacl.classifier.embedding import embed_examples, embed_names
 from metacl.classifier.fitting import fit_head
 from metacl.classifier.heads.embedded_task import EmbeddedTask
 from metacl.classifier.heads.familiarity import SHARE_IN_TRAINING
+from metacl.classifier.inputs.task import FitTask
 from metacl.classifier.recipes import recipe_for
 from metacl.classifier.start import Start
-from metacl.classifier.task import FitTask
 from metacl.encoders.embedder import TorchEmbedder
 from metacl.errors import InputError, unknown, warn
 from metacl.labels import NOT_LABELLED, Labels, LabelSpace, TextRow

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from metacl.classifier.heads.embedded_task import EmbeddedTask
-from metacl.classifier.label_texts import embed_label_texts
+from metacl.classifier.inputs.label_texts import embed_label_texts
+from metacl.classifier.inputs.task import FitTask
+from metacl.classifier.inputs.unwrapping import requests_of
 from metacl.classifier.presets import spelled_out, steps_for, warn_of_unknown_script
 from metacl.classifier.recipes import recipe_for
 from metacl.classifier.start import Start
-from metacl.classifier.task import FitTask
 from metacl.classifier.tuning import tune
-from metacl.classifier.unwrapping import requests_of
 from metacl.encoders import Encoder
 from metacl.encoders.embedder import TorchEmbedder
 from metacl.encoders.joined import members_of

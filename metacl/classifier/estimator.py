@@ -15,18 +15,18 @@ from metacl.classifier import editing as changes
 from metacl.classifier.embedding import embed
 from metacl.classifier.fitting import fit_head
 from metacl.classifier.folds import cross_validate
-from metacl.classifier.given_classes import (
+from metacl.classifier.inputs.given_classes import (
     are_encoded,
     as_descriptions,
     given_label_space,
     numbered,
     stands_among_classes,
 )
+from metacl.classifier.inputs.task import FitTask
 from metacl.classifier.presets import new_encoder, spelled_out
 from metacl.classifier.recipes import recipe_for
 from metacl.classifier.settings import check_starting_points, checked_settings
 from metacl.classifier.start import Start
-from metacl.classifier.task import FitTask
 from metacl.encoders import Encoder
 from metacl.encoders.devices import own_random_state, pick_device
 from metacl.encoders.precision import Precision
@@ -42,7 +42,7 @@ from metacl.labels.values import (
 )
 from metacl.numerics import log_odds
 from metacl.prediction import Evaluation, Examples, Predictor
-from metacl.prediction.distilled import TableEmbedder
+from metacl.prediction.embedders.distilled import TableEmbedder
 from metacl.reading.language import foreign_language_of_file
 from metacl.storage import reading
 from metacl.store import editing

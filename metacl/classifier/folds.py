@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from metacl.classifier.task import FitTask
+from metacl.classifier.inputs.task import FitTask
 from metacl.errors import InputError, MetaclWarning, warn
 from metacl.labels import LabelSpace
 from metacl.prediction import Evaluation, Examples, Predictor

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from metacl.classifier.heads.blending import fit_blend
 from metacl.classifier.heads.embedded_task import EmbeddedTask, FittedHead
 from metacl.classifier.heads.stacking import fit_stacked
-from metacl.classifier.task import FitTask
+from metacl.classifier.inputs.task import FitTask
 from metacl.encoders import Encoder
 from metacl.errors import InputError, unknown
 from metacl.labels import LabelSpace, OneLabel, SeveralLabels

@@ -4,10 +4,10 @@ from typing import Annotated
 
 import typer
 
-from metacl.cli import configs, deploy, edit, evaluate, fit, label, predict, runs, watching
-from metacl.cli.discover import discover
+from metacl.cli.commands import configs, deploy, edit, evaluate, fit, label, predict, runs, watching
+from metacl.cli.commands.discover import discover
+from metacl.cli.commands.install import install
 from metacl.cli.inputs import with_reader_options
-from metacl.cli.install import install
 from metacl.cli.terminal import plain_failures
 from metacl.version import __version__
 

@@ -24,7 +24,7 @@ from metacl.export.onnx_export import transformers_of
 from metacl.labels.values import as_texts
 from metacl.learners import Outcome
 from metacl.prediction import Calibration, Examples, Predictor
-from metacl.prediction.distilled import TableEmbedder
+from metacl.prediction.embedders.distilled import TableEmbedder
 from metacl.prediction.examples import class_means
 from metacl.prediction.finding import with_finder
 from metacl.prediction.heads import TwoLayerHead

@@ -18,7 +18,7 @@ from torch import Tensor, nn
 from metacl.encoders import Tokens, TransformerEncoder
 from metacl.export.attention import attend_in_blocks
 from metacl.prediction import Predictor
-from metacl.prediction.exported import FP32, WEIGHTS
+from metacl.prediction.embedders.exported import FP32, WEIGHTS
 from metacl.prediction.named_arrays import converted
 from metacl.prediction.saving import ARRAY_PARTS
 

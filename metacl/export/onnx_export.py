@@ -16,7 +16,7 @@ from metacl.encoders.embedder import TorchEmbedder
 from metacl.encoders.joined import members_of
 from metacl.errors import InputError, require, unknown
 from metacl.prediction import Predictor
-from metacl.prediction.exported import DESCRIPTION, FP32, INT8, OnnxEmbedder
+from metacl.prediction.embedders.exported import DESCRIPTION, FP32, INT8, OnnxEmbedder
 from metacl.reading import TextReader
 from metacl.storage import scratch, swap_in, write_json, write_text
 from metacl.store import Origin, exclusively, is_model

@@ -2,8 +2,8 @@
 
 from metacl.serving.access import is_loopback
 from metacl.serving.app import create_app
-from metacl.serving.limits import Limits
 from metacl.serving.live import LiveModel
+from metacl.serving.request_limits import Limits
 from metacl.serving.server import listen, run, url_of
 
 __all__ = ["Limits", "LiveModel", "create_app", "is_loopback", "listen", "run", "url_of"]

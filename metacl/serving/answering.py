@@ -14,9 +14,9 @@ from metacl.labels import NOT_LABELLED
 from metacl.prediction import Prediction, Predictor
 from metacl.reading import Embedder
 from metacl.serving.batching import TOKENS_AT_A_TIME, Job
-from metacl.serving.limits import Limits, estimate_tokens
 from metacl.serving.live import LiveModel
 from metacl.serving.metrics import Metrics
+from metacl.serving.request_limits import Limits, estimate_tokens
 from metacl.serving.schema import Parameters, Query
 from metacl.serving.turns import EmbedderInTurns, batches
 

@@ -16,9 +16,9 @@ from metacl.serving.access import server_guard
 from metacl.serving.answering import Answerer, Reply, job_for
 from metacl.serving.batching import Job, Lane
 from metacl.serving.connections import most_connections
-from metacl.serving.limits import BodyReader, Limits, too_busy
 from metacl.serving.live import LiveModel
 from metacl.serving.metrics import Metrics
+from metacl.serving.request_limits import BodyReader, Limits, too_busy
 from metacl.serving.schema import Abstention, Refusal, ScoredLabel, parse_query, query_schema
 from metacl.version import __version__
 

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
 
-from metacl.serving.limits import Limits, too_busy
+from metacl.serving.request_limits import Limits, too_busy
 from metacl.serving.schema import Query
 
 TOKENS_AT_A_TIME = 8192

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from metacl.reading import Embedded, Embedder
-from metacl.serving.limits import estimate_tokens
+from metacl.serving.request_limits import estimate_tokens
 
 _SECONDS_A_TURN = 0.15
 _FEWEST_TOKENS_A_TURN = 64.0  # under this, the fixed cost of a call is most of its time

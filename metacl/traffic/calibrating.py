@@ -10,7 +10,7 @@ from metacl.errors import InputError
 from metacl.labels import TextRow
 from metacl.labels.values import as_rows, labelled_only
 from metacl.prediction import Examples, Predictor
-from metacl.prediction.exported import OnnxEmbedder
+from metacl.prediction.embedders.exported import OnnxEmbedder
 from metacl.prediction.promises import Promise, TrafficSample
 from metacl.traffic.corrections import corrected
 from metacl.traffic.risk_control import answers_needed, fewest_answers, lowest_threshold

@@ -8,7 +8,7 @@ import pytest
 
 from metacl import FewShotClassifier, InputError, Predictor
 from metacl.classifier.folds import cross_validate
-from metacl.classifier.task import FitTask
+from metacl.classifier.inputs.task import FitTask
 from metacl.errors import MetaclWarning
 from tests import toys
 

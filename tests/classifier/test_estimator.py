@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from metacl import FewShotClassifier, InputError, load_config, meta_train
-from metacl.classifier.label_texts import label_texts
+from metacl.classifier.inputs.label_texts import label_texts
 from metacl.data import load_benchmark
 from metacl.errors import MetaclWarning
 from tests import toys

@@ -200,7 +200,7 @@ def test_an_export_starts_no_more_threads_than_it_has_cores():
 os.environ.pop("OMP_NUM_THREADS", None)
 os.cpu_count = lambda: 64
 os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
-from metacl.prediction.exported import _thread_count
+from metacl.prediction.embedders.exported import _thread_count
 print(_thread_count())"""
     assert without_torch(code).strip() == "1"
 

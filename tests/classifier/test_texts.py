@@ -12,7 +12,7 @@ from metacl import FewShotClassifier, Predictor
 from metacl.data import load_benchmark
 from metacl.encoders.pretrained import MULTILINGUAL_MINILM
 from metacl.errors import MetaclWarning
-from metacl.prediction.distilled import TableEmbedder
+from metacl.prediction.embedders.distilled import TableEmbedder
 from metacl.reading.chunks import Chunking
 from metacl.reading.language import foreign_language, foreign_language_of_file
 from tests import toys

@@ -8,7 +8,7 @@ import pytest
 
 from metacl.errors import InputError
 
-module = import_module("metacl.cli.install")
+module = import_module("metacl.cli.commands.install")
 
 
 def commands_run(monkeypatch, has_pip, uv=None, failing=()):

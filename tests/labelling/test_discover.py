@@ -16,7 +16,7 @@ from metacl.labelling.page import proposals
 from metacl.labelling.page.label_store import Answer
 from metacl.numerics import unit_length
 from metacl.prediction import Examples
-from metacl.prediction.distilled import TableEmbedder
+from metacl.prediction.embedders.distilled import TableEmbedder
 from metacl.prediction.heads import LinearHead
 from metacl.traffic import calibrate
 from tests import toys

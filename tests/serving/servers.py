@@ -20,7 +20,7 @@ SERVER = """
 import sys, threading, time
 sys.modules["torch"] = sys.modules["sklearn"] = None
 from metacl import cli
-from metacl.prediction.distilled import TableEmbedder
+from metacl.prediction.embedders.distilled import TableEmbedder
 from metacl.serving import connections, server
 embed, lock = TableEmbedder.embed, threading.Lock()
 def slowly(embedder, texts, exact=False):

@@ -188,6 +188,6 @@ def test_sigterm_ends_the_server_in_time_with_an_error_in_json(tmp_path, text, d
 )
 def test_tokens_are_estimated_in_any_script(text, tokens):
     optional("fastapi")
-    from metacl.serving.limits import estimate_tokens
+    from metacl.serving.request_limits import estimate_tokens
 
     assert estimate_tokens(text) == tokens

@@ -14,7 +14,7 @@ import pytest
 
 from metacl import FewShotClassifier, InputError, Predictor
 from metacl.outputs import ModelOutput
-from metacl.prediction.distilled import TableEmbedder
+from metacl.prediction.embedders.distilled import TableEmbedder
 from metacl.storage import atomic, scratch
 from metacl.store import values_in
 from tests import toys

@@ -9,7 +9,7 @@ import numpy as np
 
 from metacl.labelling.groups.naming import names_of
 from metacl.labelling.groups.novelty import LEAST_NOVELTY, Known, novelties
-from metacl.labelling.groups.words import CommonWords
+from metacl.labelling.groups.vocabulary import CommonWords
 from metacl.labelling.suggestions import as_predictor, stock_embedder
 from metacl.labelling.text_pool import key_of
 from metacl.labels.values import as_texts

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
-from metacl.labelling.groups.words import LONGEST_WORD, words_of
+from metacl.labelling.groups.vocabulary import LONGEST_WORD, words_of
 from metacl.text import comparable
 
 _WORDS_IN_A_NAME = 3

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from metacl.classifier.label_texts import label_texts
+from metacl.classifier.inputs.label_texts import label_texts
 from metacl.errors import InputError, warn
 from metacl.labels import NONE_LABEL, NOT_LABELLED, LabelSpace, TextRow
 from metacl.labels.plausibility import check_classes, combinations_among

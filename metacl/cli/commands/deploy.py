@@ -56,7 +56,7 @@ def distil(
     """Distil a model into a much faster one, which needs only NumPy and a tokenizer."""
     from metacl.outputs import ModelOutput
     from metacl.prediction import Predictor
-    from metacl.prediction.distilled import TableEmbedder
+    from metacl.prediction.embedders.distilled import TableEmbedder
     from metacl.store import Origin
 
     destination = ModelOutput(output, [model, file], "model", TableEmbedder.kind)

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from metacl.errors import InputError
-from metacl.prediction.distilled import TableEmbedder
-from metacl.prediction.exported import OnnxEmbedder
+from metacl.prediction.embedders.distilled import TableEmbedder
+from metacl.prediction.embedders.exported import OnnxEmbedder
 from metacl.reading import Embedder
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from metacl.classifier.label_texts import label_texts
+from metacl.classifier.inputs.label_texts import label_texts
 from metacl.errors import InputError, warn
 from metacl.labels import LabelSpace, label_space_for
 from metacl.labels.values import as_texts, plain

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from metacl.classifier.task import FitTask
+from metacl.classifier.inputs.task import FitTask
 from metacl.numerics import unit_length
 from metacl.reading import Embedder
 from metacl.reading.chunks import Chunking

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from metacl.cli.fit import announce
+from metacl.cli.commands.fit import announce
 from metacl.cli.inputs import LabelsReader
 from metacl.cli.options import (
     Descriptions,

@@ -56,7 +56,7 @@ def calibrate(
         return
     print(f"corrected the confidences on {promise.rows:,} rows")
     if calibrated.label_space.allow_none:
-        print(f"{share:.1%} of them fit no class")
+        print(f"the share of texts that fit no class is now taken to be {share:.1%}")
     if not precision:
         print("there is no threshold, and no precision is promised")
         return

@@ -19,8 +19,18 @@ def sheets(file: IO[bytes]) -> list[tuple[Any, ...]]:
             left = sheet.start[1] if sheet.start else 0
             rows = _values(file, sheet, left) if sheet.start else {}
             is_visible = tab.visible == SheetVisibleEnum.Visible
-            found.append((tab.name, is_visible, left, sheet.width, rows, sheet.merged_cell_ranges))
+            found.append((tab.name, is_visible, left, sheet.width, rows, _merged_cells(sheet)))
     return found
+
+
+def _merged_cells(sheet: Any) -> list[Any]:
+    from python_calamine import CalamineError
+
+    # calamine cannot read them from ODS. Depending on its version, it raises or gives None.
+    try:
+        return sheet.merged_cell_ranges or []
+    except CalamineError:
+        return []
 
 
 def _values(file: IO[bytes], sheet: Any, left: int) -> dict[int, list[Any]]:

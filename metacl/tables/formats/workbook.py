@@ -34,7 +34,7 @@ class Sheet(NamedTuple):
     left: int
     width: int
     values: dict[int, list[Any]]
-    merged: list[tuple[tuple[int, int], tuple[int, int]]] | None
+    merged: list[tuple[tuple[int, int], tuple[int, int]]]
 
     def rows(self) -> Iterator[Row]:
         """Empty rows keep their places, unless there are so many that a stray cell made them."""
@@ -126,7 +126,7 @@ def _cell(value: object) -> str:
 def _merged_cells(sheet: Sheet, header: Row) -> dict[int, list[tuple[int, int]]]:
     """For each line where merged cells start below the header, their columns and last lines."""
     starts = defaultdict(list)
-    for (top, left), (bottom, _) in sheet.merged or []:
+    for (top, left), (bottom, _) in sheet.merged:
         if top >= header.line and 0 <= left - sheet.left < sheet.width:
             starts[top + 1].append((left - sheet.left, bottom + 1))
     return starts

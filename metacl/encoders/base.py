@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, cast
 
 import numpy as np
 import torch
@@ -82,13 +82,13 @@ class Encoder(nn.Module):
     def forward(self, texts: Sequence[str] | Tokens) -> Tensor:
         """[N, size]"""
         with autocast(self.precision, self.device):
-            if isinstance(texts, Tokens):
-                return self._at_least_fp32(self.encode(texts))
+            if hasattr(texts, "features"):  # already a batch
+                return self._at_least_fp32(self.encode(cast(Tokens, texts)))
             rows = self._rows(texts)
             passes = self._passes(np.array([len(row) for row in rows]))
             if len(passes) == 1:
-                return self._at_least_fp32(self.encode(self._pad(rows)))
-            parts = [self.encode(self._pad([rows[i] for i in part])) for part in passes]
+                return self._at_least_fp32(self.encode(self._batch(rows)))
+            parts = [self.encode(self._batch([rows[i] for i in part])) for part in passes]
         order = torch.from_numpy(np.concatenate(passes).argsort())
         return self._at_least_fp32(torch.cat(parts))[order.to(self.device, non_blocking=True)]
 
@@ -126,6 +126,10 @@ class Encoder(nn.Module):
 
     def _rows(self, texts: Sequence[str]) -> list[np.ndarray]:
         return [each.features for each in self._featurised(texts)]
+
+    def _batch(self, rows: list[np.ndarray]) -> Any:
+        """The texts' features in the form that `encode` is fastest on."""
+        return self._pad(rows)
 
     def _pad(self, rows: list[np.ndarray]) -> Tokens:
         lengths = np.array([len(row) for row in rows])

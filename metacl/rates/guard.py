@@ -1,7 +1,6 @@
 """The guard: it judges each window of updates, and undoes one that diverged."""
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -25,8 +24,8 @@ class Guard:
         undone: how many windows have been undone.
     """
 
-    def __init__(self, weights: Sequence[Tensor], snapshots: Snapshots) -> None:
-        self.weights, self.snapshots = weights, snapshots
+    def __init__(self, snapshots: Snapshots) -> None:
+        self.snapshots = snapshots
         self.undone = self._undone_in_a_row = 0
         self._first_loss = self._usual_loss = math.nan
 
@@ -58,7 +57,8 @@ class Guard:
     @torch.no_grad()
     def _weights_are_finite(self) -> bool:
         # The sum of healthy fp16 weights could overflow in their own type.
-        sums = [w.sum(dtype=torch.promote_types(w.dtype, torch.float32)) for w in self.weights]
+        changed = self.snapshots.changed_weights()
+        sums = [w.sum(dtype=torch.promote_types(w.dtype, torch.float32)) for w in changed]
         return bool(torch.stack(sums).sum().isfinite())
 
     def _is_spike(self, losses: Tensor) -> Tensor:

@@ -10,16 +10,17 @@ from torch import Tensor, nn
 
 from metacl.errors import InputError, unknown
 from metacl.rates.groups import ParamGroups
+from metacl.rates.row_updates import RowUpdate, has_row_gradient
 
 OptimizerName = Literal["sgd", "adam", "adamw", "rmsprop", "adadelta"]
 
-# Each kind's dense optimiser, its sparse optimiser if there is one, and its default rate.
-_KINDS: dict[str, tuple[Any, Any, float | None]] = {
-    "sgd": (torch.optim.SGD, torch.optim.SGD, None),
-    "adam": (torch.optim.Adam, torch.optim.SparseAdam, 1e-3),
-    "adamw": (torch.optim.AdamW, None, 1e-3),
-    "rmsprop": (torch.optim.RMSprop, None, 1e-3),
-    "adadelta": (torch.optim.Adadelta, None, 1.0),
+# Each kind's optimiser and its default rate.
+_KINDS: dict[str, tuple[Any, float | None]] = {
+    "sgd": (torch.optim.SGD, None),
+    "adam": (torch.optim.Adam, 1e-3),
+    "adamw": (torch.optim.AdamW, 1e-3),
+    "rmsprop": (torch.optim.RMSprop, 1e-3),
+    "adadelta": (torch.optim.Adadelta, 1.0),
 }
 _FUSED = ("sgd", "adam", "adamw")
 # What a parameter group may set for one of these rules or another.
@@ -37,7 +38,7 @@ def initial_rates(
     if kind not in _KINDS:
         raise unknown("optimiser", kind, _KINDS)
     if initial is None:
-        initial = _KINDS[kind][2] or np.linspace(7e-3, 4e-3, len(groups)).tolist()
+        initial = _KINDS[kind][1] or np.linspace(7e-3, 4e-3, len(groups)).tolist()
     rates = list(initial) if isinstance(initial, Sequence) else [initial] * len(groups)
     if len(rates) != len(groups):
         names = ", ".join(group["name"] for group in groups)
@@ -52,33 +53,22 @@ class GroupedOptimizer:
     """Updates each layer group at the rate that is passed for it.
 
     Args:
-        groups: the parameter groups. One with `weight_decay` or `amsgrad` gets dense gradients.
-        model: is searched for sparse embedding tables. All other sparse gradients are made dense.
+        model: is searched for sparse embedding tables, of which only the rows in use are updated.
+            All other sparse gradients are made dense.
 
     Attributes:
         defaults: the settings of the update rule that a parameter group may change.
+        tables: the sparse tables.
     """
 
     def __init__(self, kind: str, groups: ParamGroups, model: nn.Module | None) -> None:
-        dense_kind, sparse_kind, _ = _KINDS[kind]
-        lookups = sparse_tables(model) if model is not None and sparse_kind else []
-        tables: set[Tensor] = {lookup.weight for lookup in lookups if not lookup.weight.is_mps}
-        for group in groups:
-            if group.get("weight_decay") or group.get("amsgrad"):
-                tables -= set(group["params"])
-
-        def part(is_sparse: bool) -> ParamGroups:
-            return [
-                {"params": [w for w in group["params"] if (w in tables) == is_sparse]}
-                for group in groups
-            ]
-
-        self._is_fused = kind in _FUSED
-        options = {"fused": True} if self._is_fused else {}
+        lookups = [] if model is None else sparse_tables(model)
+        self.tables: set[Tensor] = {each.weight for each in lookups if not each.weight.is_mps}
+        self.kind = kind
+        options = {"fused": True} if kind in _FUSED else {}
         if kind == "adam":
             options["decoupled_weight_decay"] = True
-        self.dense = dense_kind(part(False), **options)
-        self.parts = [self.dense, *([sparse_kind(part(True))] if tables else [])]
+        self.dense = _KINDS[kind][0]([{"params": group["params"]} for group in groups], **options)
         self.defaults = {
             key: self.dense.defaults[key] for key in _SETTINGS & {*self.dense.defaults}
         }
@@ -89,23 +79,44 @@ class GroupedOptimizer:
         self._follow(groups)
 
     def _follow(self, groups: ParamGroups) -> None:
-        for optimizer in self.parts:
-            for own, group in zip(optimizer.param_groups, groups, strict=True):
-                own.update({key: group.get(key, usual) for key, usual in self.defaults.items()})
+        for own, group in zip(self.dense.param_groups, groups, strict=True):
+            own.update({key: group.get(key, usual) for key, usual in self.defaults.items()})
 
-    def step(self, rates: Tensor, groups: ParamGroups) -> None:
-        """Update at the `rates` [groups], with the settings that the groups have now."""
-        for group in self.dense.param_groups:
-            for weight in group["params"]:
-                if weight.grad is not None and weight.grad.is_sparse:
-                    weight.grad = weight.grad.to_dense()
+    @torch.no_grad()
+    def step(self, rates: Tensor, groups: ParamGroups) -> dict[Tensor, Tensor]:
+        """Update at the `rates` [groups], with the settings that the groups have now.
+
+        Returns the numbers of the rows that changed, for each table that did not change as a whole.
+        """
+        self._follow(groups)
+        state, changed, updates = self.dense.state, {}, []
         # Fused optimisers accept a rate as a tensor on the device, which avoids a sync.
         by_group = rates.tolist() if rates.is_cpu else rates.unbind()
-        self._follow(groups)
-        for optimizer in self.parts:
-            for own, rate in zip(optimizer.param_groups, by_group, strict=True):
-                own["lr"] = rate
-            optimizer.step()
+        for own, group, rate in zip(self.dense.param_groups, groups, by_group, strict=True):
+            own["lr"], own["params"] = rate, []
+            for weight in group["params"]:
+                if weight.grad is None:
+                    continue
+                if weight not in self.tables:
+                    weight.grad = weight.grad.to_dense()
+                    own["params"].append(weight)
+                elif self.kind == "sgd" and has_row_gradient(weight, own):
+                    # It has no moments, so a row's repeats need not be summed first.
+                    weight.add_(weight.grad, alpha=rate if own["maximize"] else -rate)
+                    changed[weight] = weight.grad._indices()[0]
+                else:
+                    updates.append(update := RowUpdate(weight, state[weight], own))
+                    state[update.weights] = update.moments
+                    own["params"].append(update.weights)
+                    if update.rows is not None:
+                        changed[weight] = update.rows
+        self.dense.step()
+        for update in updates:
+            del state[update.weights]
+            update.write_back()
+        for own, group in zip(self.dense.param_groups, groups, strict=True):
+            own["params"] = group["params"]
+        return changed
 
     def allocate_moments(self, groups: ParamGroups) -> None:
         """Take a step on gradients of zero that changes no weight and is not counted."""
@@ -114,19 +125,10 @@ class GroupedOptimizer:
             if "step" in saved:
                 saved["step"] *= 0
 
-    def numbers_by_part(self, weights: Sequence[Tensor]) -> list[list[int]]:
-        """For the dense and any sparse optimiser, the positions of its weights in `weights`."""
-        numbers = {weight: number for number, weight in enumerate(weights)}
-        return [
-            [numbers[weight] for group in part.param_groups for weight in group["params"]]
-            for part in self.parts
-        ]
-
     def keep_moments_in(self, state: dict[Tensor, Any]) -> None:
-        """Make the inner optimisers keep their moments in the outer optimiser's `state`."""
-        for optimizer in self.parts:
-            optimizer.state = state
-        if self._is_fused:
+        """Make the inner optimiser keep its moments in the outer optimiser's `state`."""
+        self.dense.state = state
+        if self.kind in _FUSED:
             for weight, saved in state.items():
                 if isinstance(saved.get("step"), Tensor):
                     saved["step"] = saved["step"].to(weight.device)

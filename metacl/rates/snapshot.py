@@ -1,7 +1,7 @@
 """Copies of a model's weights to go back to."""
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any
 
@@ -14,7 +14,7 @@ class Snapshots:
 
     Given a module, it keeps the buffers and any extra state too. Nothing is copied before the first
     window, because trainers such as Hugging Face's move or load the model after its optimiser is
-    made.
+    made. Of an embedding table, it copies only the rows that changed.
     """
 
     def __init__(self, model: nn.Module | Iterable[Tensor]) -> None:
@@ -39,6 +39,22 @@ class Snapshots:
             if type(module).get_extra_state is not nn.Module.get_extra_state:
                 places[module] = _ExtraState(module)
         return list(places.values())
+
+    @cached_property
+    def _weights(self) -> list["_Weight"]:
+        return [place for place in self._places if isinstance(place, _Weight)]
+
+    def follow(self, update: Callable[[], dict[Tensor, Tensor]]) -> None:
+        """Make an update, which returns the rows that it changed of any tables."""
+        for place in self._weights:
+            place.notice_other_changes()
+        changed = update()
+        for place in self._weights:
+            place.note(changed.get(place.weight))
+
+    def changed_weights(self) -> list[Tensor]:
+        """Each weight, or at least the rows of it that this window changed."""
+        return [place.changed() for place in self._weights]
 
     @property
     def start(self) -> dict[Tensor, Tensor]:
@@ -72,6 +88,9 @@ class Snapshots:
     def load_state_dict(self, state: list[Any]) -> None:
         half = len(state) // 2
         self._start, self._earlier = self._own(state[:half]), self._own(state[half:])
+        if state:
+            for place in self._weights:
+                place.forget_rows()
 
     def _own(self, saved: list[Any]) -> list[Any]:
         """Copies of loaded values, on the model's device."""
@@ -89,14 +108,57 @@ class Snapshots:
 
 
 class _Weight:
+    """A spare copy is two windows old, so it lacks the rows that changed in those two."""
+
     def __init__(self, weight: Tensor) -> None:
         self.weight = weight
+        self.forget_rows()
+
+    def forget_rows(self) -> None:
+        # The rows that changed in this window and in the one before. None stands for all.
+        self._rows: list[Tensor] | None = None
+        self._rows_before: list[Tensor] | None = None
+        self._version = self.weight._version
+
+    def notice_other_changes(self) -> None:
+        """PyTorch counts a tensor's changes, also those that no optimiser made."""
+        if self._version != self.weight._version:
+            self.forget_rows()
+
+    def note(self, rows: Tensor | None) -> None:
+        if rows is None:
+            self.forget_rows()
+        elif self._rows is not None:
+            self._rows.append(rows)
+        self._version = self.weight._version
+
+    def changed(self) -> Tensor:
+        self.notice_other_changes()
+        if not self._rows:
+            return self.weight
+        self._rows = [self._distinct(self._rows)]
+        return self.weight.index_select(0, self._rows[0])
+
+    def _distinct(self, rows: list[Tensor]) -> Tensor:
+        is_listed = self.weight.new_zeros(len(self.weight), dtype=torch.bool)
+        return is_listed.index_fill_(0, torch.cat(rows), True).nonzero().flatten()
 
     def save(self, spare: Tensor | None = None) -> Tensor:
-        return self.weight.detach().clone() if spare is None else spare.copy_(self.weight)
+        if spare is None:
+            self.forget_rows()
+            return self.weight.detach().clone()
+        self.notice_other_changes()
+        if self._rows and self._rows_before:
+            rows = self._distinct(self._rows + self._rows_before)
+            spare.index_copy_(0, rows, self.weight.index_select(0, rows))
+        else:
+            spare.copy_(self.weight)
+        self._rows_before, self._rows = self._rows, []
+        return spare
 
     def restore(self, saved: Tensor) -> None:
         self.weight.copy_(saved)
+        self.forget_rows()
 
 
 class _Buffer:

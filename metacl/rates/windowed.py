@@ -1,6 +1,7 @@
 """The optimiser: it updates the weights at a policy's rates, in windows that a guard judges."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -65,7 +66,7 @@ class WindowedOptimizer(torch.optim.Optimizer):
         self.optimizer.keep_moments_in(self.state)
         self.policy: Policy = FixedPolicy(self.rates)
         self.snapshots = Snapshots(self.weights if module is None else module)
-        self.guard = Guard(self.weights, self.snapshots)
+        self.guard = Guard(self.snapshots)
         self.steps = 0
         self._open: Window | None = None
 
@@ -126,7 +127,7 @@ class WindowedOptimizer(torch.optim.Optimizer):
         window.rates.append(rates)
         window.replays.append(replay)
         window.losses.append(None if loss is None else _scalar(loss, rates.device))
-        self.optimizer.step(rates, self.param_groups)
+        self.snapshots.follow(partial(self.optimizer.step, rates, self.param_groups))
         self._inner.step(self._decay() * coefficient * max(multipliers))
         self.steps += 1
         self._close_if_due(window)
@@ -197,8 +198,8 @@ class WindowedOptimizer(torch.optim.Optimizer):
         return state
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        numbers = self.optimizer.numbers_by_part(self.weights)
-        state = optimizer_state(state_dict, super().state_dict()["param_groups"], numbers)
+        tables = {n for n, weight in enumerate(self.weights) if weight in self.optimizer.tables}
+        state = optimizer_state(state_dict, super().state_dict()["param_groups"], tables)
         groups = [dict(group) for group in state["param_groups"]]
         (progress,) = groups[0].pop("progress", [{}])
         if (name := progress.get("policy", {}).get("name")) != self.policy.name:

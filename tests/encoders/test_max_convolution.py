@@ -1,4 +1,5 @@
 import higher
+import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
@@ -6,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from metacl.encoders.cnn.max_convolution import max_convolution
+from metacl.encoders.cnn.token_line import TokenLine
 from metacl.encoders.pooling import masked_max
 from tests import toys
 
@@ -13,6 +15,12 @@ from tests import toys
 def plain(inputs, lengths, filters):
     texts = inputs.split(lengths.tolist())
     return torch.stack([F.conv1d(text.T, filters.mT, padding="same").amax(1) for text in texts])
+
+
+def in_a_line(inputs, lengths, filters):
+    line = TokenLine.of([np.ones((length, 1)) for length in lengths.tolist()], filters.shape[1])
+    vectors = inputs.new_zeros(len(line.mask), inputs.shape[1]).masked_scatter(line.mask, inputs)
+    return max_convolution(vectors, line.windows, filters)
 
 
 def operands(lengths, width, seed=0):
@@ -35,18 +43,15 @@ def test_it_and_three_orders_of_derivatives_are_those_of_a_dense_convolution(len
             found.append(torch.autograd.grad(total, [inputs, filters], create_graph=True))
         return found
 
-    torch.testing.assert_close(orders(max_convolution), orders(plain))
+    torch.testing.assert_close(orders(in_a_line), orders(plain))
 
 
-@pytest.mark.parametrize("argument", [0, 2])
-def test_torch_func_differentiates_it_by_either_operand_alone(argument):
-    inputs, filters = (part.detach() for part in operands([2, 5], 3))
-
-    def gradient(function):
-        by_one = torch.func.grad(lambda *given: function(*given).square().sum(), argument)
-        return by_one(inputs, torch.tensor([2, 5]), filters)
-
-    torch.testing.assert_close(gradient(max_convolution), gradient(plain))
+@pytest.mark.parametrize("window", [1, 3, 5])
+def test_texts_padded_tokens_and_the_dense_convolution_give_one_embedding(window):
+    encoder, texts = toys.glove(relations=True, window=window), toys.corpus(spans=True).texts
+    expected = masked_max(*encoder.token_states(texts)).relu()
+    torch.testing.assert_close(encoder(texts), expected)
+    torch.testing.assert_close(encoder(encoder.tokenise(texts)), expected)
 
 
 @pytest.mark.parametrize(("precision", "least"), [("fp32", 1 - 1e-6), ("bf16", 0.99)])
@@ -62,7 +67,7 @@ def test_the_encoder_has_the_gradients_of_its_padded_path(precision, least):
         assert abs(gradient.norm() / expected[name].norm() - 1) < 0.02
 
 
-def test_the_encoder_serves_vmap_and_jvp():
+def test_the_encoder_serves_grad_vmap_and_jvp():
     encoder, texts = toys.glove(train_words=False), toys.corpus().texts[:5]
     weight, tokens = encoder.convolution.weight.detach(), encoder.tokenise(texts)
 
@@ -71,6 +76,9 @@ def test_the_encoder_serves_vmap_and_jvp():
 
     ensemble = torch.stack([weight, -weight])
     torch.testing.assert_close(torch.vmap(embed)(ensemble), torch.stack([*map(embed, ensemble)]))
+    by_weight = torch.func.grad(lambda filters: embed(filters).sum())(weight)
+    encoder(texts).sum().backward()
+    torch.testing.assert_close(by_weight, encoder.convolution.weight.grad)
     ways = torch.func.jvp, torch.autograd.functional.jvp
     torch.testing.assert_close(*(jvp(embed, (weight,), (weight.cos(),)) for jvp in ways))
 

@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from metacl.data.vectors import GLOVE, WordVectors, load_vectors
 from metacl.encoders.base import Dropout, Encoder, Featurised, Size, Tokens
 from metacl.encoders.cnn.max_convolution import max_convolution
+from metacl.encoders.cnn.token_line import TokenLine
 from metacl.encoders.dropout import FastDropout
 from metacl.encoders.pooling import masked_max
 from metacl.encoders.precision import Precision
@@ -28,13 +29,15 @@ _UNKNOWN = 0
 _WORD_PIECES = re.compile(r"\w+(?=n't)|n't|'(?:s|re|ve|ll|d|m)\b|\w+|[^\w\s]")
 
 
-class WordTable(nn.Embedding):
+class VectorTable(nn.Embedding):
     def forward(self, ids: Tensor) -> Tensor:
         # An inner loop differentiates through its substitute for the table, which needs dense
         # gradients. Apple GPUs lack some sparse operations.
         table = self.weight
-        is_sparse = self.sparse and isinstance(table, nn.Parameter) and not table.is_mps
-        return F.embedding(ids, table, sparse=is_sparse)
+        if self.sparse and isinstance(table, nn.Parameter) and not table.is_mps:
+            return F.embedding(ids, table, sparse=True)
+        # On a CPU, this has a faster backward pass than a dense embedding.
+        return table.index_select(0, ids.flatten()).view(*ids.shape, -1)
 
 
 class TextConvolution(nn.Conv2d):
@@ -43,11 +46,11 @@ class TextConvolution(nn.Conv2d):
     Both are in `forward`, where higher patches the weights.
     """
 
-    def forward(self, inputs: Tensor, lengths: Tensor | None = None) -> Tensor:
-        """[N, L, D] -> [N, L, C]; or tokens end to end [T, D] and lengths [N] -> maxima [N, C]."""
-        if lengths is not None:
+    def forward(self, inputs: Tensor, windows: Tensor | None = None) -> Tensor:
+        """[N, L, D] -> [N, L, C]; or a `TokenLine`'s [T, D] and its windows -> maxima [N, C]."""
+        if windows is not None:
             assert self.bias is not None
-            return max_convolution(inputs, lengths, self.weight[:, :, 0].mT) + self.bias
+            return max_convolution(inputs, windows, self.weight.squeeze(2).mT) + self.bias
         # As a channels-last image [N, D, 1, L], which needs no copy and has the fastest kernels.
         return super().forward(inputs[:, None].permute(0, 3, 1, 2)).permute(0, 2, 3, 1)[:, 0]
 
@@ -106,9 +109,9 @@ class GloveCNN(Encoder):
         self.vocabulary = list(vectors.itos)
         self._ids = {word: number for number, word in enumerate(self.vocabulary, 1)}
         table = F.pad(torch.as_tensor(vectors.vectors, dtype=torch.float32), (0, 0, 1, 0))
-        self.words = WordTable.from_pretrained(table, freeze=not train_words, sparse=True)
+        self.words = VectorTable.from_pretrained(table, freeze=not train_words, sparse=True)
         # The head's offsets, then the tail's.
-        self.positions = nn.Embedding(4 * max_length, position_size) if relations else None
+        self.positions = VectorTable(4 * max_length, position_size) if relations else None
         self.dropout = FastDropout(dropout)
         width = table.shape[1] + 2 * position_size * relations
         self.convolution = TextConvolution(width, hidden, (1, window), padding=(0, window // 2))
@@ -155,12 +158,24 @@ class GloveCNN(Encoder):
     def encode_tokens(self, tokens: Tokens) -> Tensor:
         return self.convolution(self._inputs(tokens.features) * tokens.mask[..., None])
 
-    def encode(self, tokens: Tokens) -> Tensor:
-        # The fast path has no rules for torch.func's vmap and jvp.
-        if _under_torch_func() or not has_readable_lengths(tokens.mask):
-            return masked_max(self.encode_tokens(tokens), tokens.mask).relu()
-        inputs, lengths = self._inputs(tokens.features[tokens.mask]), tokens.mask.sum(1)
-        return self.convolution(inputs, lengths).relu()
+    def encode(self, tokens: Tokens | TokenLine) -> Tensor:
+        if isinstance(tokens, Tokens):
+            if not _can_use_a_line(tokens.mask):
+                return masked_max(self.encode_tokens(tokens), tokens.mask).relu()
+            pairs = zip(tokens.features.numpy(), tokens.mask.numpy(), strict=True)
+            tokens = TokenLine.of([row[kept] for row, kept in pairs], self.settings["window"])
+        return self.convolution(self._inputs(tokens.features) * tokens.mask, tokens.windows).relu()
+
+    def _batch(self, rows: list[np.ndarray]) -> Tokens | TokenLine:
+        if _can_use_a_line(self.convolution.weight):
+            return TokenLine.of(rows, self.settings["window"])
+        return self._pad(rows)
+
+    def _passes(self, lengths: np.ndarray) -> list[np.ndarray]:
+        # Padding costs little here, so texts that fit into one pass are not sorted.
+        if len(lengths) * lengths.max() <= self.tokens_per_pass:
+            return [np.arange(len(lengths))]
+        return super()._passes(lengths)
 
     def _inputs(self, features: Tensor) -> Tensor:
         """[..., 3] -> [..., D] each token's word and position vectors."""
@@ -171,12 +186,12 @@ class GloveCNN(Encoder):
 
     def with_used_words(
         self, weights: dict[str, Tensor], groups: list[Sequence[str]]
-    ) -> tuple[dict[str, Tensor], list[Tokens]]:
+    ) -> tuple[dict[str, Tensor], list[Tokens | TokenLine]]:
         """The weights with only the word vectors that these texts use, and the texts' tokens in it.
 
         An inner loop copies every weight in every step, and the whole table is far too large.
         """
-        batches = [self.tokenise(group) for group in groups]
+        batches = [self._batch(self._rows(group)) for group in groups]
         if "words.weight" not in weights:
             return weights, batches
         words = [batch.features[..., 0] for batch in batches]
@@ -195,6 +210,11 @@ class GloveCNN(Encoder):
     def read_assets(folder: Path) -> WordVectors:
         content = read_json(folder / "vocabulary.json")
         return WordVectors(content["words"], torch.zeros(len(content["words"]), content["size"]))
+
+
+def _can_use_a_line(beside: Tensor) -> bool:
+    """The fast path reads values in NumPy, and has no rules for torch.func's vmap and jvp."""
+    return has_readable_lengths(beside) and not _under_torch_func()
 
 
 def _under_torch_func() -> bool:

@@ -1,81 +1,140 @@
-"""A convolution with max-pooling over each text, and a sparse backward pass.
+"""A convolution with max-pooling over each text, and a sparse backward pass, for a CPU.
 
 Each filter has its maximum at only one window of each text, so a dense backward pass would mostly
 multiply zeros.
 """
 
+import warnings
+from functools import cached_property
 from typing import Any
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-# A bf16 product is compiled for each new shape, so there should be few shapes.
-_ROW_MULTIPLE = 64
-_OUTPUTS, _WINDOWS, _FILTERS = _FACTORS = range(3)
+_OUTPUTS, _LINE, _FILTERS = _FACTORS = range(3)
 
 
-def max_convolution(inputs: Tensor, lengths: Tensor, filters: Tensor) -> Tensor:
-    """The texts' tokens end to end [T, D], their lengths [N] and filters [C, K, D] -> [N, C].
+def max_convolution(line: Tensor, windows: Tensor, filters: Tensor) -> Tensor:
+    """A `TokenLine`'s vectors [T, D], its windows [N, L] and filters [C, K, D] -> [N, C]."""
+    filters = filters.contiguous()
+    with torch.no_grad():
+        # Channels-last images need no copy and have the fastest kernels.
+        states = F.conv2d(_as_image(line[None]), _as_image(filters))[0, :, 0].T
+        by_text = _as_image(F.embedding(windows, states))
+        maxima, at = F.max_pool2d(by_text, (1, windows.shape[1]), return_indices=True)
+    winners = _Winners(windows.gather(1, at.flatten(1)), len(states), filters.shape[1])
+    return _Derivative.apply(winners, _OUTPUTS, maxima.flatten(1).to(line.dtype), line, filters)
 
-    K is odd, and each text is padded with zeros so that it has a window for each token.
+
+def _as_image(rows: Tensor) -> Tensor:
+    """[N, L, D] -> [N, D, 1, L]"""
+    return rows[:, None].permute(0, 3, 1, 2)
+
+
+class _Winners:
+    """The sum over n and c of `outputs[n, c] * dot(the window at starts[n, c], filters[c])`.
+
+    It is linear in each of its three factors, so its derivative by one depends on the other two.
+
+    Args:
+        starts: [N, C] the window at which filter c is largest in text n.
+        size: the number of windows in the line.
+        width: K, the tokens in a window.
     """
-    width, reach = filters.shape[1], filters.shape[1] // 2
-    size = -(-(len(inputs) + reach * len(lengths)) // _ROW_MULTIPLE) * _ROW_MULTIPLE
-    firsts = torch.arange(len(inputs)) + reach * torch.repeat_interleave(lengths)
-    line = inputs.new_zeros(size + width - 1, inputs.shape[1]).index_copy(0, firsts + reach, inputs)
-    windows = torch.cat([line[shift : shift + size] for shift in range(width)], 1)
-    filters = filters.flatten(1)
 
-    # [N, L] each text's windows; a shorter text repeats its last.
-    offsets = torch.arange(int(lengths.max())).minimum(lengths[:, None] - 1)
-    places = firsts[lengths.cumsum(0) - lengths, None] + offsets
-    states = F.embedding(places, F.linear(windows.detach(), filters.detach()))
-    image = states[:, None].permute(0, 3, 1, 2)
-    maxima, at = F.max_pool2d(image, (1, places.shape[1]), return_indices=True)
-    winners = places.gather(1, at.flatten(1))
-    known = maxima.flatten(1).to(filters.dtype)
-    return _Derivative.apply(winners, size, _OUTPUTS, known, windows, filters)
+    def __init__(self, starts: Tensor, size: int, width: int) -> None:
+        self.starts, self.size, self.width = starts, size, width
+        self._filter_bounds = torch.arange(0, starts.numel() + 1, len(starts))
+
+    def derivative(self, by: int, outputs: Tensor, line: Tensor, filters: Tensor) -> Tensor:
+        """`by` is the index of a factor, whose own value is not read."""
+        if by == _OUTPUTS:
+            return self._by_outputs(line, filters.flatten(1))
+        if by == _LINE:
+            return self._by_line(outputs, filters.flatten(1))
+        bags = self._by_filter, self._windows(line), self._filter_bounds
+        return _weighted_sums(*bags, outputs.T.flatten()).unflatten(1, (self.width, -1))
+
+    def _by_outputs(self, line: Tensor, filters: Tensor) -> Tensor:
+        with warnings.catch_warnings(action="ignore"):  # PyTorch calls this layout a beta
+            wanted = torch.sparse_csr_tensor(
+                self._filter_bounds,
+                self._by_filter,
+                line.new_zeros(self.starts.numel()),
+                (len(filters), self.size),
+                check_invariants=False,
+            )
+        products = torch.sparse.sampled_addmm(wanted, filters, self._windows(line).T, beta=0)
+        return products.values().view(len(filters), -1).T.contiguous()
+
+    def _by_line(self, outputs: Tensor, filters: Tensor) -> Tensor:
+        order, filter_numbers, bounds = self._by_window
+        weights = outputs.flatten().index_select(0, order)
+        by_window = _weighted_sums(filter_numbers, filters, bounds, weights)
+        first, *others = by_window.chunk(self.width, 1)
+        total = F.pad(first, (0, 0, 0, len(others)))
+        for shift, part in enumerate(others, 1):
+            total[shift : shift + self.size].add_(part)
+        return total
+
+    def _windows(self, line: Tensor) -> Tensor:
+        """[size, K * D]"""
+        depth = line.shape[1]
+        return line.flatten().unfold(0, self.width * depth, depth).contiguous()
+
+    @cached_property
+    def _by_filter(self) -> Tensor:
+        return self.starts.T.flatten()
+
+    @cached_property
+    def _by_window(self) -> tuple[Tensor, Tensor, Tensor]:
+        """The winners in the order of their windows, their filters, and each window's bounds."""
+        # NumPy sorts short integers by radix, four times as fast as PyTorch does.
+        starts = self.starts.numpy().ravel()
+        order = starts.astype(np.min_scalar_type(self.size)).argsort(kind="stable")
+        bounds = np.zeros(self.size + 1, np.int64)
+        np.bincount(starts, minlength=self.size).cumsum(out=bounds[1:])
+        count = self.starts.shape[1]
+        filters = order - order // count * count  # NumPy vectorises a division, but no remainder
+        return torch.from_numpy(order), torch.from_numpy(filters), torch.from_numpy(bounds)
+
+
+def _weighted_sums(numbers: Tensor, table: Tensor, bounds: Tensor, weights: Tensor) -> Tensor:
+    """For each stretch of `numbers` between two `bounds`, the weighted sum of those rows."""
+    return F.embedding_bag(
+        numbers,
+        table.detach(),
+        bounds,
+        mode="sum",
+        per_sample_weights=weights,
+        include_last_offset=True,
+    )
 
 
 class _Derivative(torch.autograd.Function):
-    """A derivative of `sum over n, c of outputs[n, c] * dot(windows[winners[n, c]], filters[c])`.
+    """A derivative of the winners' sum. Its own derivatives have the same form, to any order.
 
-    `winners[n, c]` is the window at which filter c is largest in text n, and `size` is the number
-    of windows. The sum is linear in each of its three factors, so its derivative by one of them has
-    derivatives of the same form, to any order. `by` is that factor's index. Pass None for that
-    factor or, if it is already known, the result.
+    In place of the factor `by`, pass None or, if it is already known, the result.
     """
 
     @staticmethod
-    def forward(winners: Tensor, size: int, by: int, *factors: Any) -> Tensor:
-        outputs, windows, filters = factors
-        if factors[by] is not None:
-            return factors[by].clone()
-        if by == _OUTPUTS:
-            return F.linear(windows, filters).gather(0, winners).to(filters.dtype)
-        if by == _FILTERS:
-            return F.embedding_bag(winners.T, windows, mode="sum", per_sample_weights=outputs.T)
-        order = winners.flatten().int().argsort(stable=True)
-        counts = winners.flatten().bincount(minlength=size)
-        bags = order % len(filters), filters, counts.cumsum(0) - counts
-        return F.embedding_bag(*bags, mode="sum", per_sample_weights=outputs.flatten()[order])
-
-    @staticmethod
-    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-        winners, ctx.size, ctx.by, *factors = inputs
-        ctx.save_for_backward(winners, *_without(factors, ctx.by))
+    def forward(ctx: Any, winners: _Winners, by: int, *factors: Any) -> Tensor:
+        ctx.winners, ctx.by = winners, by
+        ctx.save_for_backward(*_without(factors, by))
+        return winners.derivative(by, *factors) if factors[by] is None else factors[by].clone()
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        winners, *factors = ctx.saved_tensors
+        factors = list(ctx.saved_tensors)
         factors[ctx.by] = gradient
         derivatives = [
-            _Derivative.apply(winners, ctx.size, by, *_without(factors, by)) if due else None
-            for by, due in zip(_FACTORS, ctx.needs_input_grad[3:], strict=True)
+            _Derivative.apply(ctx.winners, by, *_without(factors, by)) if due else None
+            for by, due in zip(_FACTORS, ctx.needs_input_grad[2:], strict=True)
         ]
-        return None, None, None, *derivatives
+        return None, None, *derivatives
 
 
-def _without(factors: list[Any], place: int) -> list[Any]:
+def _without(factors: Any, place: int) -> list[Any]:
     return [*factors[:place], None, *factors[place + 1 :]]

@@ -6,15 +6,15 @@ from typing import Any
 State = dict[str, Any]
 
 
-def optimizer_state(state: State, groups: list[State], numbers: list[list[int]]) -> State:
+def optimizer_state(state: State, groups: list[State], tables: set[int]) -> State:
     """An optimiser's state of any release, in today's layout.
 
     Args:
         groups: the optimiser's present `param_groups`, as its `state_dict` gives them.
-        numbers: the weights of its dense part and of its sparse part, by their numbers there.
+        tables: its sparse embedding tables, by their numbers there.
     """
     if "optimizer" in state:
-        state = _from_release_0_1(state, groups, numbers)
+        state = _from_release_0_1(state, groups, tables)
     if "policy" not in state:
         return state
     progress = {key: state[key] for key in ("rates", "steps", "policy", "guard", "window")}
@@ -22,8 +22,15 @@ def optimizer_state(state: State, groups: list[State], numbers: list[list[int]])
     return {"state": state["state"], "param_groups": [first | {"progress": (progress,)}, *others]}
 
 
-def _from_release_0_1(old: State, groups: list[State], numbers: list[list[int]]) -> State:
-    """That release saved only between two windows, and each part numbered its weights from 0."""
+def _from_release_0_1(old: State, groups: list[State], tables: set[int]) -> State:
+    """That release saved only between two windows, and each part numbered its weights from 0.
+
+    The tables had a part of their own under SGD and Adam.
+    """
+    weights = [number for group in groups for number in group["params"]]
+    numbers = [weights]
+    if len(old["optimizer"]) > 1:
+        numbers = [[number for number in weights if number not in tables], sorted(tables)]
     moments: dict[int, Any] = {}
     for own, saved in zip(numbers, old["optimizer"], strict=True):
         moments |= {own[number]: values for number, values in saved}

@@ -1,0 +1,8 @@
+# Finds plain PN's best rate on the validation relations. The other studies start from it.
+extends: _fewrel.yaml
+set: {curriculum.enabled: false, rates.task: false, rates.layers: false}
+variants:
+  "0.0015": {rates.initial: 0.0015}
+  the paper's: {}
+  "0.015": {rates.initial: 0.015}
+seeds: [0]

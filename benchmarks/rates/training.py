@@ -32,13 +32,14 @@ class Rival:
         module, kind = SELF_TUNING[name]
         self.weights, self.optimizer = weights, getattr(import_module(module), kind)(weights)
 
-    def step(self, *_: Any) -> None:
+    def step(self, *_: Any) -> dict[Tensor, Tensor]:
         # These optimisers need a dense gradient for every weight.
         for weight in self.weights:
             weight.grad = (
                 torch.zeros_like(weight) if weight.grad is None else weight.grad.to_dense()
             )
         self.optimizer.step()
+        return {}
 
     @contextmanager
     def training(self) -> Iterator[None]:

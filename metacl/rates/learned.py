@@ -52,7 +52,8 @@ class LearnedRates(WindowedOptimizer):
         policy: `bounded` estimates a base rate that is lowered only on divergence, and the LSTM
             sets a factor on it. Under `paper` the LSTM sets the rates outright. The default is
             `bounded`. Restarts and exact gradients exist only under `paper`, and imply it.
-        total_steps: the rates decay linearly to 0 over this many steps.
+        total_steps: the rates decay linearly to 0 over this many steps. The bounded policy also
+            keeps Adam's rates lower in a longer run.
         weight_decay: decoupled, as in AdamW, for the groups that do not set their own.
     """
 
@@ -94,6 +95,7 @@ class LearnedRates(WindowedOptimizer):
 
         if policy == "bounded":
             base = BaseRate(self.groups, self.rates, is_adaptive=update != "sgd")
+            base.total_steps = total_steps
             self.policy = BoundedPolicy(base, hidden, meta_rate, warmup)
         else:
             unroller = None

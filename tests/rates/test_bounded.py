@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from metacl import InputError, LearnedRates, load_config, meta_train
-from metacl.rates.policies.base_rate import Distance, Sensitivity
+from metacl.rates.policies.base_rate import Distance, Sensitivity, highest_rate
 from metacl.training.config.loading import bundled_names
 from metacl.training.sweep.jobs import unfold
 from tests.rates.problems import Bowls, assert_same_weights, fit, loss_at, network, train
@@ -35,6 +35,33 @@ def test_the_sensitivity_estimate_of_a_straight_descent():
     effects = -0.05 * torch.arange(4.0)
     size = Sensitivity().estimate(torch.full([4], 2.0), effects, torch.full([4], 5.0**2))
     assert size == pytest.approx(2 * 0.045 / 0.01)
+
+
+def test_the_highest_rate_follows_the_smallest_matrix_and_the_runs_length():
+    weights = [torch.full((3, 2), 2.0), torch.full((900, 50), -0.1), torch.zeros(3)]
+    assert highest_rate(weights, 1000) == pytest.approx(50 * 0.1 / 1000)
+    assert highest_rate(weights, 10**6) == highest_rate([torch.zeros(2, 2)], 10) == 5e-4
+    assert highest_rate(weights[2:], 1000) == math.inf
+
+
+@pytest.mark.parametrize(("initial", "expected"), [(1e-5, 5e-4), (2e-3, 2e-3)])
+def test_a_long_run_rises_only_to_the_limit_and_keeps_a_higher_start(initial, expected):
+    def base_rate(total_steps):
+        model = network()
+        optimizer = LearnedRates(model, initial=initial, hidden=0, total_steps=total_steps)
+        fit(model, optimizer, range(50))
+        return initial * optimizer.policy.base.size
+
+    assert base_rate(10**6) == pytest.approx(expected)
+    assert base_rate(100) > 2 * expected
+
+
+def test_a_long_run_still_reaches_weights_a_hundred_times_as_large():
+    torch.manual_seed(0)
+    weight = nn.Parameter(0.1 * torch.randn(4, 4))
+    optimizer = LearnedRates([weight], hidden=0, total_steps=1000)
+    train(optimizer, [lambda: (weight - 10).square().sum()] * 1000)
+    torch.testing.assert_close(weight.detach(), torch.full((4, 4), 10.0), atol=0.05, rtol=0)
 
 
 def test_under_noise_the_papers_rates_sink_and_the_bounded_ones_do_not():
@@ -162,3 +189,4 @@ def test_a_run_lowers_its_rates_once(toy_config, tmp_path, decay):
     config = load_config(toy_config, {"rates.decay": decay, "steps": 5})
     meta_train(config, tmp_path / "run", observer=lambda _, trainer: trainers.append(trainer))
     assert (trainers[0].decay, trainers[0].rates.total_steps) == (decay, None if decay else 5)
+    assert trainers[0].rates.policy.base.total_steps == 5

@@ -1,16 +1,6 @@
-# The controls that MetaCLSLR lacks, on plain PN.
-extends: _metaclslr.yaml
-configs: [paper/fewrel/proto]
+# The controls that MetaCLSLR lacks. Each differs in one thing from a run of `ablation`.
+extends: _fewrel.yaml
 variants:
-  plain: {curriculum.enabled: false, rates.kind: sgd}
-  curriculum: {rates.kind: sgd}
-  fixed at 15 ways: {rates.kind: sgd, curriculum.ways: 15}
-  reversed: {rates.kind: sgd, curriculum.ways: 20-15-10}
-  curriculum and Adam: {rates.kind: adam}
-  everything: {}
-  no LSTM: {rates.hidden: 0}
-  no task rate: {rates.task: false}
-  task rate without the class count: {rates.gamma: 0}
-  exact gradients: {rates.gradient: exact}
-  faithful: {rates.mode: restart, rates.gradient: exact}
-tests: [{shots: 1}, {shots: 5}]
+  fixed at 15 ways: {curriculum.ways: 15, rates.task: false, rates.layers: false}
+  reversed: {curriculum.ways: 20-15-10, rates.task: false, rates.layers: false}
+  no LSTM: {curriculum.enabled: false, rates.hidden: 0}

@@ -1,4 +1,4 @@
-# Finds plain PN's best rate on the validation relations. The other studies start from it.
+# Plain PN at three rates. The paper's validate best, so the other studies start from them.
 extends: _fewrel.yaml
 set: {curriculum.enabled: false, rates.task: false, rates.layers: false}
 variants:

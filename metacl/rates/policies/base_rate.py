@@ -2,8 +2,8 @@
 
 It is the larger of two estimates. `Sensitivity` finds the right order of magnitude within a few
 steps, however noisy the gradients are. `Distance` raises it further for as long as later gradients
-agree with the direction in which the weights have moved. Neither reads the loss. A step's `size` is
-its rates as a multiple of the initial ones.
+agree with the direction in which the weights have moved. Neither reads the loss. In a long run,
+`highest_rate` limits them both. A step's `size` is its rates as a multiple of the initial ones.
 """
 
 import math
@@ -22,6 +22,27 @@ _CHANGE_PER_STEP = 0.045
 _SENSITIVITY_STEPS = 30
 # Steps so small that they are lost to rounding would otherwise give an unbounded estimate.
 _MOST_GROWTH_IN_A_WINDOW = 100.0
+# A run's base rates may add up to this many times the size of a weight. It was chosen on FewRel's
+# validation relations, and leaves runs of a few hundred steps almost alone.
+_MOST_TRAVEL = 50.0
+# Half of Adam's usual rate, since the LSTM's factors come on top.
+_ALWAYS_ALLOWED = 5e-4
+_SAMPLED_WEIGHTS = 4096
+
+
+@torch.no_grad()
+def highest_rate(weights: list[Any], total_steps: int) -> float:
+    """The limit on Adam's base rate, from the matrix whose entries are smallest.
+
+    Both estimates aim at fast progress on the training tasks. Kept up for thousands of steps, such
+    a rate overwrites what the weights began with, and the learner does worse on new classes.
+    """
+    matrices = (weight.flatten() for weight in weights if weight.ndim > 1 and weight.numel())
+    samples = [matrix[:: 1 + len(matrix) // _SAMPLED_WEIGHTS].float() for matrix in matrices]
+    if not samples:
+        return math.inf
+    smallest = float(torch.stack([sample.square().mean() for sample in samples]).min().sqrt())
+    return max(_ALWAYS_ALLOWED, _MOST_TRAVEL * smallest / total_steps)
 
 
 class Sensitivity:
@@ -100,11 +121,13 @@ class BaseRate:
 
     Attributes:
         size: the multiplier. Only `cut` lowers it.
+        total_steps: the run's length, if it is known.
     """
 
     def __init__(self, groups: Groups, initial: Tensor, is_adaptive: bool) -> None:
         self.groups, self.initial, self.is_adaptive = groups, initial.cpu(), is_adaptive
         self.size = 1.0
+        self.total_steps: int | None = None
         self._weights = [weight for weights in groups.values() for weight in weights]
         self._sensitivity, self._distance = Sensitivity(), Distance()
         self._origin: dict[Tensor, Tensor] = {}
@@ -134,7 +157,11 @@ class BaseRate:
         if doublings:
             window_slopes = torch.stack(window.slopes).cpu().double().sum(1)
             wanted = max(wanted, self._sensitivity.estimate(sizes, window_slopes, *doublings))
-        self.size = min(max(self.size, wanted / factor), _MOST_GROWTH_IN_A_WINDOW * self.size)
+        wanted = min(wanted / factor, _MOST_GROWTH_IN_A_WINDOW * self.size)
+        if wanted > self.size and self.is_adaptive and self.total_steps:
+            limit = highest_rate(self._weights, self.total_steps)
+            wanted = min(wanted, limit / float(self.initial.max()))
+        self.size = max(self.size, wanted)
 
     def cut(self, divisor: float) -> None:
         """Lower the rate, and keep both estimates from raising it again at once."""

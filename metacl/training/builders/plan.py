@@ -11,6 +11,7 @@ from metacl.errors import InputError, warn
 from metacl.learners import Learner
 from metacl.learners.learner import check_shots
 from metacl.rates import FixedRates, LearnedRates, TaskDifficulty, WindowedOptimizer
+from metacl.rates.policies.bounded import BoundedPolicy
 from metacl.training.builders.sampling import build_episode_test, build_sampler, build_stages
 from metacl.training.config.keys import Config
 from metacl.training.loop import Trainer, check_stages
@@ -123,7 +124,7 @@ def build_rates(config: Config, learner: nn.Module) -> WindowedOptimizer:
         warmup = 0.5 if rates.mode == "restart" and not config.init else 0.0
     # With rates.decay the trainer lowers the rates, and they must not be lowered twice.
     decays = rates.policy == "bounded" and not rates.decay and config.steps > 0
-    return LearnedRates(
+    optimizer = LearnedRates(
         learner,
         rates.update,
         rates.initial,
@@ -136,6 +137,9 @@ def build_rates(config: Config, learner: nn.Module) -> WindowedOptimizer:
         policy=rates.policy,
         total_steps=config.steps if decays else None,
     )
+    if isinstance(optimizer.policy, BoundedPolicy):
+        optimizer.policy.base.total_steps = config.steps  # whichever of the two does the decay
+    return optimizer
 
 
 def _validation(config: Config, splits: Splits) -> EpisodeTest | RowTest | None:

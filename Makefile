@@ -1,10 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-SIZE ?= cpu
 JOBS ?= 1
-# round-trip needs `metacl install translation`, so it runs only with STUDIES=round-trip.
-STUDIES := $(filter-out round-trip,$(basename $(notdir $(wildcard benchmarks/studies/cpu/*.yaml))))
+STUDIES ?=
 
 .PHONY: demo test lint docs site studies
 
@@ -28,11 +26,8 @@ docs: .venv/.base
 site: .venv/.docs
 	$(BIN)/mkdocs build --strict
 
-studies: $(STUDIES:%=benchmarks/results/$(SIZE)/%.csv)
-
-benchmarks/results/$(SIZE)/%.csv: | .venv/.base
-	$(BIN)/metacl sweep benchmarks/studies/$(SIZE)/$*.yaml -o runs/studies --jobs $(JOBS)
-	mkdir -p $(@D) && cp runs/studies/results.csv $@
+studies: .venv/.base
+	$(BIN)/python -m benchmarks.studies $(STUDIES) --jobs $(JOBS)
 
 .venv/.base: setup.cfg
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv

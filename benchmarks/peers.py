@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from itertools import cycle
+from typing import Any
 
 import higher
 import torch
@@ -23,9 +24,13 @@ class PlainCNN(nn.Module):
         self.positions = nn.Embedding(160, 5)
         self.convolution = nn.Conv1d(60, 230, 3, padding=1)
 
-    def forward(self, features: Tensor) -> Tensor:
+    def states(self, features: Tensor) -> Tensor:
+        """[N, 40, 3] -> [N, 230, 40]"""
         parts = [self.words(features[..., 0]), self.positions(features[..., 1:]).flatten(2)]
-        return self.convolution(torch.cat(parts, 2).mT).relu().max(2).values
+        return self.convolution(torch.cat(parts, 2).mT)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.states(features).relu().max(2).values
 
 
 def as_tensors(encoder: GloveCNN, episodes: list[Episode]) -> Iterator[Task]:
@@ -47,12 +52,14 @@ def prototypical_loss(model: Callable[[Tensor], Tensor], task: Task) -> Tensor:
     return F.cross_entropy(logits, targets)
 
 
-def prototypical_step(model: PlainCNN, tasks: Iterator[Task]) -> Callable[[], None]:
-    optimizer = torch.optim.SGD(model.parameters(), 0.01)
+def training_step(
+    model: nn.Module, tasks: Iterator[Task], loss: Callable[[Any, Task], Tensor] = prototypical_loss
+) -> Callable[[], None]:
+    optimizer = torch.optim.SGD(model.parameters(), 0.001)
 
     def step() -> None:
         optimizer.zero_grad()
-        prototypical_loss(model, next(tasks)).backward()
+        loss(model, next(tasks)).backward()
         optimizer.step()
 
     return step

@@ -14,13 +14,13 @@ from typing import Any
 
 from torch import nn
 
-from benchmarks import peers
+from benchmarks import peer_learners, peers
 from benchmarks.common import measure, peak_gigabytes, timed
 from metacl import LearnedRates, TaskDifficulty, load_config, meta_train
 from metacl.data import load_benchmark, load_vectors
 from metacl.encoders import GloveCNN
 from metacl.episodes import Curriculum, EpisodeSampler, Stage
-from metacl.learners import ProtoMAML, Prototypical
+from metacl.learners import MLMAN, HybridAttention, ProtoMAML, Prototypical
 from metacl.rates import FixedRates
 from metacl.training.builders.plan import TrainingPlan
 from metacl.training.builders.splits import build_splits
@@ -53,16 +53,19 @@ def encoder(precision: Any = "auto") -> GloveCNN:
     return made
 
 
-def windows(learner: nn.Module, ways: int, learned: bool = False, window: int = WINDOW) -> Work:
+def windows(
+    learner: nn.Module, ways: int, learned: bool = False, window: int = WINDOW, queries: int = 5
+) -> Work:
     optimizer = partial(LearnedRates, policy="paper") if learned else FixedRates
     rates = optimizer(learner, "sgd", 1e-4, window)
-    sampler, curriculum = EpisodeSampler(fewrel().train, 5, 5), Curriculum([Stage(ways)], 10**9)
+    sampler = EpisodeSampler(fewrel().train, 5, queries)
+    curriculum = Curriculum([Stage(ways)], 10**9)
     trainer = Trainer(learner, sampler, curriculum, rates, TaskDifficulty(5) if learned else None)
     return trainer.windows().__next__
 
 
-def plain(ways: int) -> tuple[peers.PlainCNN, Any]:
-    ours, episodes = encoder(), EpisodeSampler(fewrel().train, 5, 5).draw(Stage(ways), 100)
+def plain(ways: int, queries: int = 5) -> tuple[peers.PlainCNN, Any]:
+    ours, episodes = encoder(), EpisodeSampler(fewrel().train, 5, queries).draw(Stage(ways), 100)
     return peers.PlainCNN(ours), peers.as_tensors(ours, episodes)
 
 
@@ -83,7 +86,22 @@ def drawing() -> dict[str, Any]:
 
 def prototypical() -> dict[str, Any]:
     ours = {name: windows(Prototypical(encoder(p)), 15) for name, p in PRECISIONS.items()}
-    return race(ours | {"plain": repeated(peers.prototypical_step(*plain(15)))}, 15, WINDOW)
+    return race(ours | {"plain": repeated(peers.training_step(*plain(15)))}, 15, WINDOW)
+
+
+def hybrid_attention() -> dict[str, Any]:
+    ours = {n: windows(HybridAttention(encoder(p), shots=5), 15) for n, p in PRECISIONS.items()}
+    cnn, tasks = plain(15)
+    step = peers.training_step(peer_learners.PlainHATT(cnn), tasks, nn.Module.__call__)
+    return race(ours | {"plain": repeated(step)}, 7, WINDOW)
+
+
+def mlman() -> dict[str, Any]:
+    steps = 3
+    ours = {n: windows(MLMAN(encoder(p)), 5, False, steps, 1) for n, p in PRECISIONS.items()}
+    cnn, tasks = plain(5, 1)
+    step = peers.training_step(peer_learners.PlainMLMAN(cnn), tasks, nn.Module.__call__)
+    return race(ours | {"plain": repeated(step, steps)}, 7, steps)
 
 
 def maml() -> dict[str, Any]:
@@ -157,6 +175,8 @@ if __name__ == "__main__":
     for study in (
         drawing,
         prototypical,
+        hybrid_attention,
+        mlman,
         maml,
         learned_rates,
         hypergradient,

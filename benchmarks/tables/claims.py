@@ -1,30 +1,12 @@
-"""Each claim of the two papers as a difference in accuracy, and whether it held."""
+"""Each claim of the two papers as a difference in accuracy."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from statistics import fmean
 
-from benchmarks.tables import metaclslr
-from benchmarks.tables.cells import PUBLISHED, Cell, Rows, cells, gains, signed
-from benchmarks.tables.metaclslr import HATT, OPTIMISERS, PAIRS, five_way
+from benchmarks.tables.cells import PUBLISHED, Cell, Rows, gains
+from benchmarks.tables.metaclslr import HATT, TOPICS, by_seed, fewrel_runs, topic_runs
 from benchmarks.tables.triplets import SETS, SHORT_SETS, TECHNIQUES, main_run, run
-from metacl.training.results.intervals import half_interval
-
-
-@dataclass(frozen=True)
-class Claim:
-    """`differences` has one for each seed and data set; `published` is in points."""
-
-    sentence: str
-    differences: list[float]
-    published: float | None = None
-
-    @property
-    def verdict(self) -> str:
-        mean = fmean(self.differences)
-        if len(self.differences) < 2 or abs(mean) <= half_interval(self.differences):
-            return "within noise"
-        return "held" if mean > 0 else "failed"
+from benchmarks.tables.verdicts import Claim, shared_noise, verdicts
 
 
 def _pooled(pairs: Iterable[tuple[Cell, Cell]]) -> list[float]:
@@ -33,50 +15,28 @@ def _pooled(pairs: Iterable[tuple[Cell, Cell]]) -> list[float]:
 
 def of_metaclslr() -> Iterator[Claim]:
     paper = {setting: fmean(figures) for setting, figures in PUBLISHED[HATT].items()}
+    runs = fewrel_runs()
+    noise = shared_noise([by_seed(own) for name, own in runs.items() if name != "untrained"])
     for sentence, better, worse in [
         ("The curriculum helps.", "curriculum", "plain"),
         ("Rates for each task help.", "task rate", "plain"),
         ("Rates for each layer help.", "layer rates", "plain"),
         ("Layer rates help more than task rates.", "layer rates", "task rate"),
         ("The rates help more than the curriculum.", "both rates", "curriculum"),
-        ("All three together help PN-HATT.", "everything", "plain"),
-    ]:
-        ours = gains(cells("ablation", better), cells("ablation", worse))
-        yield Claim(sentence, ours, paper[better] - paper[worse])
-
-    learned, claimed = five_way("both rates"), fmean(PUBLISHED[HATT]["both rates"][:2])
-    for name in OPTIMISERS[1:]:
-        ours = gains(learned, cells("optimisers", f"{name} default"))
-        published = claimed - fmean(PUBLISHED["optimisers"][name])
-        yield Claim(f"Learned rates beat {name} at its default.", ours, published)
-    best = max(map(metaclslr.tuned, OPTIMISERS), key=lambda own: sum(c.validation for c in own))
-    yield Claim("Learned rates beat the best tuned optimiser.", gains(learned, best))
-
-    middle, paper = five_way("everything") + five_way("15-20-25"), PUBLISHED["curricula"]
-    for ways in ("5-10-15", "20-25-30"):
-        published = fmean(paper["10-15-20"] + paper["15-20-25"]) - fmean(paper[ways])
-        ours = gains(middle, five_way(ways) * 2)
-        yield Claim(f"The two middle curricula beat {ways}.", ours, published)
-
-    for sentence, better, worse in [
+        ("All three together help.", "everything", "plain"),
+        ("The rates add to the curriculum.", "everything", "curriculum"),
         ("Rising ways beat a fixed count at their mean.", "curriculum", "fixed at 15 ways"),
         ("Rising ways beat falling ones.", "curriculum", "reversed"),
-        ("The LSTM beats one learned number for each layer.", "everything", "no LSTM"),
-        ("Algorithm 1, with restarts, beats plain training.", "faithful", "plain"),
-        ("Keeping the learner beats restarts.", "exact gradients", "faithful"),
-        ("Exact gradients beat first-order ones.", "exact gradients", "everything"),
+        ("The LSTM beats one learned number for each layer.", "both rates", "no LSTM"),
     ]:
-        yield Claim(sentence, gains(cells("controls", better), cells("controls", worse)))
+        published = paper[better] - paper[worse] if {better, worse} <= paper.keys() else None
+        yield Claim(sentence, gains(runs[better], runs[worse]), published, noise)
 
-    # BERT has one seed a data set, so its three are taken together.
-    others = [name for name in PAIRS if not name.endswith(("BERT", "PN-HATT"))]
-    for part in [*others, "BERT"]:
-        own = [pair for name, pair in PAIRS.items() if name.endswith(part)]
-        ours = [g for s, c in own for g in gains(cells(s, "everything", c), cells(s, "plain", c))]
-        claims = [fmean(PUBLISHED[c]["everything"]) - fmean(PUBLISHED[c]["plain"]) for _, c in own]
-        yield Claim(f"MetaCLSLR helps {' on '.join(part.split(', ')[::-1])}.", ours, fmean(claims))
-    ours = gains(cells("mlman", "bounded policy"), cells("mlman", "everything"))
-    yield Claim("Our bounded policy beats the paper's on MLMAN.", ours)
+    for data, name in TOPICS.items():
+        runs, figures = topic_runs(data), PUBLISHED[f"paper/{data}/proto"]
+        published = fmean(figures["everything"]) - fmean(figures["plain"])
+        ours = gains(runs["everything"], runs["plain"])
+        yield Claim(f"All three help on {name}.", ours, published)
 
 
 def of_triplets() -> Iterator[Claim]:
@@ -118,17 +78,9 @@ def _two_stage_gains(study: str, settings: list[str]) -> list[float]:
     return [g for d in SHORT_SETS for g in gains(runs(d, "two-stage"), runs(d, "standard"))]
 
 
-def _table(claims: Iterable[Claim]) -> Rows:
-    yield ["claim", "verdict", "our gain", "pairs", "the paper's"]
-    for claim in claims:
-        published = "" if claim.published is None else f"{claim.published:+.1f}"
-        ours = signed(claim.differences), len(claim.differences)
-        yield [claim.sentence, f"**{claim.verdict}**", *ours, published]
-
-
 def first_paper() -> Rows:
-    return _table(of_metaclslr())
+    return verdicts(of_metaclslr())
 
 
 def second_paper() -> Rows:
-    return _table(of_triplets())
+    return verdicts(of_triplets())

@@ -1,55 +1,85 @@
-"""MetaCLSLR's tables from our studies, each figure with the paper's in brackets."""
+"""MetaCLSLR's tables from our studies, with the paper's figures in brackets."""
 
+from collections import defaultdict
 from statistics import fmean
 
-from benchmarks.tables.cells import PUBLISHED, Cell, Rows, cells, gains, read_cells, signed
+from benchmarks.common import stored
+from benchmarks.tables.cells import PUBLISHED, Cell, Rows, cells, read_cells
+from benchmarks.tables.results import spread
 
 HATT = "paper/fewrel/hatt"
 FEWREL_TESTS = ["5-way 1-shot", "5-way 5-shot", "10-way 1-shot", "10-way 5-shot"]
-OPTIMISERS = ["SGD", "Adam", "RMSProp", "Adadelta"]
-# Table 2: the study and the config of each pair of data set and learner.
-PAIRS = {
-    "FewRel, PN-HATT": ("ablation", HATT),
-    "FewRel, MLMAN": ("mlman", "paper/fewrel/mlman"),
-    "FewRel, BERT": ("bert-relations", "paper/fewrel/bert"),
-    "20 Newsgroups, PN": ("topics", "paper/20news/proto"),
-    "20 Newsgroups, Proto-MAML": ("proto-maml", "paper/20news/maml"),
-    "20 Newsgroups, BERT": ("bert-topics", "paper/20news/bert"),
-    "DBpedia, PN": ("topics", "paper/dbpedia/proto"),
-    "DBpedia, Proto-MAML": ("proto-maml", "paper/dbpedia/maml"),
-    "DBpedia, BERT": ("bert-topics", "paper/dbpedia/bert"),
-}
+TOPIC_TESTS = ["3-way 1-shot", "3-way 5-shot", "6-way 1-shot", "6-way 5-shot"]
+TOPICS = {"20news": "20 Newsgroups", "dbpedia": "DBpedia"}
+
+# Each setting's tests, in the order of its study.
+Runs = dict[str, list[Cell]]
+
+
+def runs_of(*studies: str) -> Runs:
+    runs = defaultdict(list)
+    for study in studies:
+        for cell in read_cells(f"paper/{study}"):
+            runs[cell.setting].append(cell)
+    return dict(runs)
+
+
+def fewrel_runs() -> Runs:
+    return runs_of("ablation", "controls")
+
+
+def topic_runs(data: str) -> Runs:
+    return runs_of(data)
+
+
+def by_seed(tests: list[Cell]) -> list[float]:
+    """Each seed's mean over the tests."""
+    return [fmean(own) for own in zip(*(cell.finished for cell in tests), strict=True)]
 
 
 def beside(ours: list[Cell], published: list[float]) -> list[str]:
     return [cell.beside(figure) for cell, figure in zip(ours, published, strict=True)]
 
 
-def five_way(setting: str) -> list[Cell]:
-    return cells("ablation", setting)[:2]
+def fewrel() -> Rows:
+    yield ["PN on FewRel", *FEWREL_TESTS, "mean"]
+    for setting, tests in fewrel_runs().items():
+        yield [setting, *tests, f"{100 * fmean(by_seed(tests)):.1f}"]
 
 
-def tuned(optimiser: str) -> list[Cell]:
-    """For each number of shots, the rate that is best on validation."""
-    tried = [c for c in read_cells("cpu/optimisers") if c.setting.split()[0] == optimiser]
-    return [max((c for c in tried if c.shots == k), key=lambda c: c.validation) for k in (1, 5)]
+def topics() -> Rows:
+    yield ["PN on", "method", *TOPIC_TESTS]
+    for data, name in TOPICS.items():
+        for number, (setting, tests) in enumerate(topic_runs(data).items()):
+            published = PUBLISHED[f"paper/{data}/proto"].get(setting)
+            yield [
+                "" if number else name,
+                setting,
+                *(beside(tests, published) if published else tests),
+            ]
 
 
-def learners() -> Rows:
-    tests = ["few ways: 1-shot", "5-shot", "many ways: 1-shot", "5-shot"]
-    yield ["data and learner", "method", "seeds", *tests, "gain"]
-    for name, (study, config) in PAIRS.items():
-        plain, full = (cells(study, setting, config) for setting in ("plain", "everything"))
-        published, seeds = PUBLISHED[config], len(plain[0].finished)
-        claimed = fmean(published["everything"]) - fmean(published["plain"])
-        gain = f"{signed(gains(full, plain))} ({claimed:+.1f})"
-        yield [name, "plain", seeds, *beside(plain, published["plain"]), ""]
-        yield ["", "MetaCLSLR", seeds, *beside(full, published["everything"]), gain]
+def baseline_rates() -> Rows:
+    """The rate that validates best is bold."""
+    yield ["plain PN on", "validation accuracy at each rate"]
+    tried = [*read_cells("paper/fewrel-rate"), *read_cells("paper/topics-rate")]
+    for data, name in ({"fewrel": "FewRel"} | TOPICS).items():
+        scores = {cell.setting: cell.validation for cell in tried if data in cell.config}
+        shown = {rate: f"{rate}: {100 * score:.1f}" for rate, score in scores.items()}
+        best = max(scores, key=scores.__getitem__)
+        yield [name, "; ".join((shown | {best: f"**{shown[best]}**"}).values())]
+
+
+def newsgroups() -> Rows:
+    yield ["plain PN", *TOPIC_TESTS]
+    for name, result in stored("newsgroups").items():
+        yield [name, *(spread(list(test)) for test in zip(*result["accuracies"], strict=True))]
+    yield ["the paper's", *(f"{each:.1f}" for each in PUBLISHED["paper/20news/proto"]["plain"])]
 
 
 def best_topics() -> Rows:
-    yield ["config", "3-way 1-shot", "3-way 5-shot", "6-way 1-shot", "6-way 5-shot"]
-    for data in ("20news", "dbpedia"):
+    yield ["config", *TOPIC_TESTS]
+    for data in TOPICS:
         published = PUBLISHED[f"paper/{data}/proto"]["everything"]
         yield [f"`{data}/best`", *beside(cells("best-topics", "", data), published)]
         yield ["without class names", *cells("best-topics", "without descriptions", data)]

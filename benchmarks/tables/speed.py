@@ -8,6 +8,8 @@ OURS = ("metacl", "fp32")
 RACES = {
     "drawing": ("drawing 20-way 5-shot episodes, 200 at a time", "learn2learn's `Taskset`"),
     "prototypical": ("a PN step, 15-way 5-shot", "a plain PyTorch loop"),
+    "hybrid_attention": ("a PN-HATT step, 15-way 5-shot", "a plain PyTorch loop"),
+    "mlman": ("an MLMAN step, 5-way 5-shot with 5 queries", "a plain PyTorch loop"),
     "maml": ("a second-order Proto-MAML step", "MAML in the faster of learn2learn and higher"),
     "hypergradient": ("10 steps and their hypergradient", "unrolling with higher"),
     "meta_testing": ("meta-testing PN on 10,000 episodes", "encoding each episode anew"),

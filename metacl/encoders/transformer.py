@@ -1,6 +1,6 @@
 """Any Hugging Face encoder, with entity markers for relations."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from metacl.encoders.base import Dropout, Encoder, Featurised, Tokens
 from metacl.encoders.pooling import POOLINGS, states_at
-from metacl.encoders.precision import Precision
+from metacl.encoders.precision import Precision, autocast
 from metacl.encoders.pretrained import MINILM, Pretrained
 from metacl.encoders.pretrained.adapter import add_adapter
 from metacl.encoders.pretrained.library import PROBES
@@ -232,8 +232,26 @@ class TransformerEncoder(Encoder):
         return token_states(self.network, inner_layer, **given, attention_mask=tokens.mask.long())
 
     def encode(self, tokens: Tokens) -> Tensor:
-        states = self._at_least_fp32(self.encode_tokens(tokens, self.inner_layer))
-        mask = tokens.mask
+        return self._pool(self.encode_tokens(tokens, self.inner_layer), tokens)
+
+    def check_room_for_pairs(self) -> None:
+        if 2 * self.max_length > (room := positions(self.network)):
+            raise InputError(f"two texts must fit in one pass; set encoder.max_length={room // 2}")
+
+    def in_pairs(self, pairs: Sequence[tuple[str, str]]) -> Tensor:
+        """[N, 2, size] two texts are read in one pass, and each is pooled over its own tokens."""
+        firsts, seconds = (self._rows(texts) for texts in zip(*pairs, strict=True))
+        tokens = self._pad([np.concatenate(rows) for rows in zip(firsts, seconds, strict=True)])
+        with autocast(self.precision, self.device):
+            states = self.encode_tokens(tokens, self.inner_layer)
+            first, second = self._pad(firsts), self._pad(seconds)
+            places = first.mask.sum(1, keepdim=True) + second.mask.cumsum(1) - 1
+            later = states.take_along_dim(places[..., None], 1)
+            parts = [self._pool(states[:, : first.mask.shape[1]], first), self._pool(later, second)]
+        return torch.stack(parts, 1)
+
+    def _pool(self, states: Tensor, tokens: Tokens) -> Tensor:
+        states, mask = self._at_least_fp32(states), tokens.mask
         if self.inner_layer:
             states, inner_states = states.chunk(2, -1)
         if self._unpooled:

@@ -17,6 +17,7 @@ from metacl.learners.metric.hatt import HybridAttention
 from metacl.learners.metric.induction import InductionNetwork
 from metacl.learners.metric.logistic import LogisticRegression
 from metacl.learners.metric.mlman import MLMAN
+from metacl.learners.metric.pair import PairMatcher
 from metacl.learners.metric.proto import Prototypical
 from metacl.learners.metric.ridge import RidgeRegression
 from metacl.learners.metric.soft_kmeans import SoftKMeans
@@ -31,6 +32,7 @@ LEARNERS: dict[str, type[Learner]] = {
     "gated": GatedBlend,
     "hatt": HybridAttention,
     "mlman": MLMAN,
+    "pair": PairMatcher,
     "induction": InductionNetwork,
     "soft-kmeans": SoftKMeans,
     "logistic": LogisticRegression,
@@ -62,6 +64,7 @@ __all__ = [
     "LogisticRegression",
     "MetricLearner",
     "Outcome",
+    "PairMatcher",
     "ProtoMAML",
     "Prototypical",
     "Reptile",

@@ -16,7 +16,7 @@ from tests import toys
 
 CORPUS = toys.corpus(spans=True)
 VARIANTS = [
-    *((kind, {}) for kind in LEARNERS if kind not in ("hatt", "cross-entropy")),
+    *((kind, {}) for kind in LEARNERS if kind not in ("hatt", "cross-entropy", "pair")),
     ("hatt", {"shots": 2}),
     ("cross-entropy", {"classes": CORPUS.classes}),
     ("maml", {"first_order": True}),
@@ -36,12 +36,20 @@ def test_every_learner_keeps_the_contract(request, bert, encoder, kind, settings
     check_learner(lambda: LEARNERS[kind](make(relations=True), **settings), CORPUS)
 
 
-@pytest.mark.parametrize("kind", [kind for kind in LEARNERS if kind != "cross-entropy"])
+@pytest.mark.parametrize(
+    "kind", [kind for kind in LEARNERS if kind not in ("cross-entropy", "pair")]
+)
 def test_every_few_shot_learner_takes_none_queries(request, kind):
     if kind.startswith("l2l"):
         request.getfixturevalue("l2l")
     settings = {"shots": 2} if kind == "hatt" else {}
     check_learner(lambda: LEARNERS[kind](toys.glove(), **settings), CORPUS, none_rate=0.5)
+
+
+@pytest.mark.parametrize("none_rate", [0, 0.5])
+def test_the_pair_learner_keeps_the_contract(bert, none_rate):
+    encoder = partial(TransformerEncoder, bert, max_length=16, relations=True)
+    check_learner(lambda: LEARNERS["pair"](encoder()), CORPUS, none_rate=none_rate)
 
 
 @pytest.mark.parametrize("kind", ["mlman", "triplet"])

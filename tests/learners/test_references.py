@@ -8,10 +8,12 @@ from torch import nn
 from metacl.data import Corpus, SpannedText
 from metacl.encoders import JoinedEncoder, TransformerEncoder
 from metacl.episodes import EpisodeSampler, Stage
+from metacl.errors import InputError
 from metacl.learners import (
     MLMAN,
     DescribedPrototypes,
     HybridAttention,
+    PairMatcher,
     Prototypical,
 )
 from tests import toys
@@ -87,9 +89,8 @@ def test_mlman(chunk_tokens):
     episode, local = toys.episode(), learner.local_matching
 
     def fuse(own, matched):
-        return local.fusion(
-            torch.cat([own, matched, (own - matched).abs(), own * matched], 1)
-        ).relu()
+        joined = torch.cat([own, matched, (own - matched).abs(), own * matched], 1)
+        return F.linear(joined, local.fusion.weight, local.fusion.bias).relu()
 
     def aggregate(tokens):
         backwards = local.backwards(tokens.flip(0))[0].flip(0)
@@ -114,6 +115,41 @@ def test_mlman(chunk_tokens):
     classes, queries = by_class(episode, lambda text: learner.encoder.token_states([text])[0][0])
     logits = table([[logit(q, s) for s in classes] for q in queries])
     assert_matches(learner, episode, logits, len(queries) * torch.stack(spreads).mean())
+
+
+@pytest.mark.parametrize("relations", [False, True])
+def test_pair_matcher(bert, relations):
+    settings = {"dropout": 0.0, "precision": "fp32", "max_length": 16, "pooling": "mean"}
+    encoder = TransformerEncoder(bert, relations=relations, **settings)
+    learner = PairMatcher(encoder).double()
+    nn.init.normal_(learner.correction.weight)
+    (episode,) = EpisodeSampler(toys.corpus(spans=relations), 2, 4).draw(Stage(3), 1)
+
+    def score(example, query):
+        rows = [encoder.tokenise([text]).features[0] for text in (example, query)]
+        ids, markers = torch.cat(rows).T
+        inputs = encoder.network.get_input_embeddings()(ids)
+        if relations:
+            inputs = torch.where(markers[:, None] > 0, encoder.markers(markers), inputs)
+        states = encoder.network(inputs_embeds=inputs[None]).last_hidden_state[0]
+        first, second = (
+            torch.cat([own[row[:, 1] == 1][0], own[row[:, 1] == 3][0]])
+            if relations
+            else own.mean(0)
+            for own, row in zip(states.split([len(row) for row in rows]), rows, strict=True)
+        )
+        return 20 * F.cosine_similarity(first, second, 0) + learner.correction(first * second)[0]
+
+    classes, queries = by_class(episode, lambda text: text)
+    logits = table([[sum(score(s, q) for s in own) / 2 for own in classes] for q in queries])
+    assert_matches(learner, episode, logits)
+
+
+def test_the_pair_matcher_refuses_an_encoder_that_cannot_read_two_texts(bert):
+    with pytest.raises(InputError, match="two texts must fit"):
+        PairMatcher(TransformerEncoder(bert))
+    with pytest.raises(InputError, match="kind=transformer"):
+        PairMatcher(toys.glove())
 
 
 @pytest.mark.parametrize("alike_markers", [False, True])

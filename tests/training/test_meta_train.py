@@ -223,15 +223,19 @@ def test_a_users_learner_is_imported_only_on_their_say_so(toy_config, tmp_path, 
     assert result["accuracy"] == run.test().accuracy
 
 
+def test_no_bundled_config_discards_its_updates():
+    assert {load_config(name).rates.mode for name in bundled_names()} == {"online"}
+
+
 @pytest.mark.parametrize("name", [name for name in bundled_names() if name.startswith("paper/")])
 def test_the_papers_configs_are_faithful_and_run(tmp_path, bert, name):
     """On toy data, with a toy standing in for BERT-base."""
     config = load_config(name)
-    assert (config.rates.mode, config.rates.gradient, config.steps) == ("restart", "exact", 30000)
+    assert (config.rates.mode, config.rates.gradient, config.steps) == ("online", "exact", 30000)
     if name.endswith("maml"):
         assert (config.learner.kind, config.learner.inner_rates) == ("maml", "paper")
     data = toys.write_fewrel(tmp_path / "data.json", toys.corpus(classes=20))
-    small = {"steps": 6, "rates.warmup": 0, "data.path": str(data)}
+    small = {"steps": 6, "data.path": str(data)}
     if name.endswith("bert"):
         assert config.encoder.model.endswith("bert-base-uncased")
         small["encoder.model"] = bert

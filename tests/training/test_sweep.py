@@ -289,13 +289,3 @@ def test_a_sweep_extends_one_in_another_folder_at_a_smaller_size(toy_config, tmp
     (job,) = unfold(tmp_path / "small/sweep.yaml", tmp_path / "out")
     config = job.config
     assert (config.steps, config.seed, config.rates.window, config.rates.beta) == (10, 5, 4, 0.7)
-
-
-STUDIES = Path(__file__).parents[2] / "benchmarks/studies"
-
-
-@pytest.mark.parametrize("name", sorted(path.name for path in STUDIES.glob("paper/[a-z]*.yaml")))
-def test_a_study_has_the_same_variants_in_both_sizes(tmp_path, name):
-    paper, cpu = (list(unfold(STUDIES / size / name, tmp_path)) for size in ("paper", "cpu"))
-    assert {job.cell[1] for job in cpu} == {job.cell[1] for job in paper}
-    assert sum(job.config.steps for job in cpu) < sum(job.config.steps for job in paper)

@@ -1,4 +1,4 @@
-# MetaCLSLR's Table 2: MLMAN on FewRel, with three other ways to set its rates.
+# MetaCLSLR's Table 2: MLMAN on FewRel, also under the bounded policy.
 extends: _metaclslr.yaml
 configs: [paper/fewrel/mlman]
 set: {episodes.max_queries: 5, test.queries: 1}
@@ -6,6 +6,4 @@ variants:
   plain: {curriculum.enabled: false, rates.task: false, rates.layers: false}
   everything: {}
   bounded policy: {rates.policy: bounded}
-  no layer rates: {rates.layers: false}
-  slow layer rates: {rates.meta_rate: 0.01}
 tests: [{ways: 5, shots: 1}, {ways: 5, shots: 5}, {ways: 10, shots: 1}, {ways: 10, shots: 5}]

@@ -1,9 +1,11 @@
 """MLMAN: the multi-level matching and aggregation network (Ye and Ling, 2019)."""
 
 from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor, nn
 from torch.func import functional_call
@@ -13,8 +15,12 @@ from metacl.encoders.base import Dropout, Size
 from metacl.encoders.dropout import FastDropout
 from metacl.encoders.pooling import masked_max
 from metacl.encoders.precision import autocast
+from metacl.encoders.pretrained.packing import has_readable_lengths
 from metacl.episodes import Episode
 from metacl.learners.learner import Learner, Outcome
+
+# More groups would save more padding, but the LSTM is slow on small batches.
+_LENGTH_GROUPS = 3
 
 
 class MLMAN(Learner):
@@ -84,7 +90,7 @@ class LocalMatching(nn.Module):
 
     def __init__(self, state_size: int, hidden: int, dropout: float) -> None:
         super().__init__()
-        self.fusion = nn.Linear(4 * state_size, hidden)
+        self.fusion = Fusion(4 * state_size, hidden)
         self.dropout = FastDropout(dropout)
         # Two one-way LSTMs on padded input are the BiLSTM, and far faster than packed sequences.
         self.forwards = nn.LSTM(hidden, hidden, batch_first=True)
@@ -94,25 +100,25 @@ class LocalMatching(nn.Module):
         self, support: Tensor, support_mask: Tensor, queries: Tensor, query_mask: Tensor
     ) -> Tensor:
         """Support [C, K, L, D] and queries [Q, L, D] -> [Q, C, K + 1, 4 * hidden], query last."""
-        chained, chained_mask = support.flatten(1, 2), support_mask.flatten(1)
-        affinity = torch.einsum("csd,qld->qcsl", chained, queries)
-        to_query = affinity.masked_fill(~query_mask[:, None, None], -torch.inf).softmax(3)
-        to_support = affinity.masked_fill(~chained_mask[..., None], -torch.inf).softmax(2)
-        fused_support = self._fuse(chained[None], torch.einsum("qcsl,qld->qcsd", to_query, queries))
-        fused_query = self._fuse(
-            queries[:, None], torch.einsum("qcsl,csd->qcld", to_support, chained)
-        )
+        examples, masks = support.flatten(0, 1), support_mask.flatten(0, 1)
+        groups = _alike_in_length(masks)
+        parts = [
+            self._match(examples[rows, :size], masks[rows, :size], queries, query_mask)
+            for rows, size in groups
+        ]
+        order = torch.cat([rows for rows, _ in groups]).argsort()
+        by_example = torch.cat(parts, 1)[:, order].unflatten(1, support.shape[:2])
+        # A query attends to all of a class's examples, chained into one text.
+        chained = support.flatten(1, 2), support_mask.flatten(1)
+        by_query = self._match(queries, query_mask, *chained).transpose(0, 1)
+        return torch.cat([by_example, by_query[:, :, None]], 2)
 
-        shape = len(queries), len(support), -1, queries.shape[1]
-        masks = [support_mask[None].expand(shape), query_mask[:, None, None].expand(shape)]
-        mask = torch.cat(masks, 2).flatten(0, 2)
-        sentences = torch.cat([fused_support, fused_query], 2).view(*mask.shape, -1)
-        return self._aggregate(self.dropout(sentences), mask).unflatten(0, shape[:3])
-
-    def _fuse(self, own: Tensor, matched: Tensor) -> Tensor:
-        own = own.to(matched.dtype)
-        parts = [own.expand_as(matched), matched, (own - matched).abs(), own * matched]
-        return self.fusion(torch.cat(parts, -1)).relu()
+    def _match(self, own: Tensor, mask: Tensor, others: Tensor, others_mask: Tensor) -> Tensor:
+        """Each text [N, L, D] beside each of the others [M, S, D] -> [M, N, 4 * hidden]."""
+        affinity = torch.einsum("nld,msd->mnls", own, others)
+        attention = affinity.masked_fill(~others_mask[:, None, None], -torch.inf).softmax(3)
+        sentences = self.dropout(self.fusion(own, others, attention)).flatten(0, 1)
+        return self._aggregate(sentences, mask.repeat(len(others), 1)).unflatten(0, (-1, len(own)))
 
     def _aggregate(self, sentences: Tensor, mask: Tensor) -> Tensor:
         """[N, L, hidden] -> [N, 4 * hidden]. Pooling ignores order, so one half stays reversed."""
@@ -129,3 +135,27 @@ class LocalMatching(nn.Module):
             states = torch.cat([self.forwards(sentences)[0], self.backwards(mirrored)[0]], -1)
         mean = (mask[:, None].to(states.dtype) @ states)[:, 0] / lengths
         return torch.cat([masked_max(states, mask), mean], -1)
+
+
+class Fusion(nn.Linear):
+    """A layer on each token's [own, matched, |own - matched|, own * matched]."""
+
+    def forward(self, own: Tensor, others: Tensor, attention: Tensor) -> Tensor:  # type: ignore[override]
+        """[N, L, D], [M, S, D] and the attention between them [M, N, L, S] -> [M, N, L, hidden]."""
+        attend = partial(torch.einsum, "mnls,msd->mnld", attention)
+        matched = attend(others)
+        own = own.to(matched.dtype)
+        for_own, for_matched, for_distance, for_product = self.weight.chunk(4, 1)
+        # These two terms are projected once for each text, and not for each pair of texts.
+        fused = F.linear(own, for_own, self.bias) + attend(F.linear(others, for_matched))
+        fused = fused + F.linear((own - matched).abs(), for_distance)
+        return (fused + F.linear(own * matched, for_product)).relu()
+
+
+def _alike_in_length(mask: Tensor) -> list[tuple[Tensor, int]]:
+    """Groups of texts, each as its rows of `mask` [N, L] and its greatest length."""
+    if not has_readable_lengths(mask):
+        return [(torch.arange(len(mask), device=mask.device), mask.shape[1])]
+    lengths = mask.sum(1)
+    groups = lengths.argsort(stable=True).chunk(_LENGTH_GROUPS)
+    return [(rows, int(lengths[rows[-1]])) for rows in groups]

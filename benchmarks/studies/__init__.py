@@ -1,0 +1,1 @@
+"""The papers' studies, as sweeps: `paper` at full length, and `cpu` shortened."""

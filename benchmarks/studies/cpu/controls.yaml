@@ -1,2 +1,0 @@
-extends: ../paper/controls.yaml
-set: {steps: 600, validation.every: 300, test.episodes: 1000}

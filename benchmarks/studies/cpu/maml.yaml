@@ -1,2 +1,0 @@
-extends: ../paper/maml.yaml
-set: {steps: 600, test.episodes: 300}

@@ -1,2 +1,0 @@
-extends: ../paper/mlman.yaml
-set: {steps: 1200, validation.every: 0, test.episodes: 300}

@@ -1,2 +1,0 @@
-extends: ../paper/topics.yaml
-set: {steps: 600, test.episodes: 1000}

@@ -100,7 +100,8 @@ def joined_names(space: LabelSpace, rows: Sequence[Labels]) -> JoinedNames | Non
     doubtful = [*dict(marks.most_common(_MOST_SEPARATORS_TRIED)), " "]
     usual = list(space.other_separators)
     for separator in usual if has_own_separator else usual + doubtful:
-        split = {name: [part.strip() for part in name.split(separator)] for name in names}
+        whole = [name for name in known if separator in name and separator in usual]
+        split = _split(names, separator, whole)
         parts = {name: own for name, own in split.items() if len(own) > 1 and all(own)}
         parts = {name: own for name, own in parts.items() if name not in known}
         alone = (names.keys() | known) - parts.keys()
@@ -114,6 +115,13 @@ def joined_names(space: LabelSpace, rows: Sequence[Labels]) -> JoinedNames | Non
             is_certain = len(set(map(frozenset, seen_in.values()))) == len(seen_in)
             return JoinedNames(separator, parts, is_certain)
     return None
+
+
+def _split(names: Iterable[str], separator: str, whole: list[str]) -> dict[str, list[str]]:
+    """Each name's parts. The `whole` names hold the separator, as a form's choice may, and stay."""
+    kept = "".join(f" *{re.escape(name)} *|" for name in sorted(whole, key=len, reverse=True))
+    part = re.compile(f"({kept}.*?){re.escape(separator)}", re.DOTALL)
+    return {name: [own.strip() for own in part.findall(name + separator)] for name in names}
 
 
 def _where_seen(parts: dict[str, list[str]], alone: set[str]) -> dict[str, set[str]]:

@@ -4,6 +4,7 @@ import ast
 import json
 import re
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, Self
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -12,6 +13,8 @@ _SIGNED_NUMBER = re.compile(r"[+-](\d+([.,]\d*)?|\.\d+)([eE][+-]?\d+)?", re.ASCI
 _ITEM = re.compile(r"""'[^']*'|"[^"]*"|[\d.]++|True|False""")
 _ARRAY = re.compile(rf"\[\s*+(?:(?:{_ITEM.pattern})\s*+)*+\]")
 _LONGEST_LITERAL = 100_000  # Python's parser takes a hundred times the room of its input
+_TICK_WORDS = dict.fromkeys(["true", "yes", "y", "x", "✓", "✔"], True)
+_TICK_WORDS |= dict.fromkeys(["false", "no", "n"], False)
 
 
 class TypedCell(str):
@@ -63,6 +66,14 @@ def parsed(cell: str) -> Any:
         value = ast.literal_eval(text) if len(text) < _LONGEST_LITERAL else cell
         return list(value) if isinstance(value, tuple | set) else value
     return cell
+
+
+@lru_cache(maxsize=100)
+def tick(cell: str) -> bool | None:
+    """Whether the cell says yes. None if it says neither yes nor no."""
+    with suppress(ValueError):
+        return {1.0: True, 0.0: False}.get(float(cell))
+    return _TICK_WORDS.get(cell.strip().casefold())
 
 
 def as_cell(value: object) -> str:

@@ -3,8 +3,6 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from functools import lru_cache
 from itertools import compress
 from typing import Any
 
@@ -12,7 +10,7 @@ from metacl.errors import InputError, warn
 from metacl.labels import NOT_LABELLED, LabelSpace, NotLabelled
 from metacl.labels.several_labels import SEPARATOR
 from metacl.labels.spelling import as_seen
-from metacl.tables.cells import UNJUDGED, as_cell, parsed
+from metacl.tables.cells import UNJUDGED, as_cell, parsed, tick
 from metacl.tables.layouts.label_studio import chosen_in
 from metacl.tables.table import MissingColumns, Table, fold, missing_columns, quoted
 
@@ -21,8 +19,6 @@ Names = list[str] | NotLabelled | None
 
 NamesOf = Callable[[Sequence[str]], Names]
 
-_TICK_WORDS = dict.fromkeys(["true", "yes", "y", "x", "✓", "✔"], True)
-_TICK_WORDS |= dict.fromkeys(["false", "no", "n"], False)
 _BITS = {"0": False, "0.": False, "0.0": False, "false": False}
 _BITS |= {"1": True, "1.": True, "1.0": True, "true": True}
 _ITEM = re.compile(r"""[^\s,;\[\]()'"]+""")
@@ -61,9 +57,11 @@ def from_columns(table: Table, positions: Sequence[int], space: LabelSpace) -> N
     if set(positions).intersection(map(table.index, table.text_columns)):
         raise InputError(f"{table.path}: --text-column and --label-column name the same column")
     indicated = _indicated_classes(table, positions[0], space)
+    # To spaCy, a label that `cats` leaves out is unknown, so an empty object says nothing.
+    is_spacys = table.columns[positions[0]] == "cats"
 
     def names_of(cells: Sequence[str]) -> Names:
-        if cells[positions[0]] is UNJUDGED:
+        if cells[positions[0]] is UNJUDGED or (is_spacys and cells[positions[0]] == "{}"):
             return NOT_LABELLED
         filled = [cells[at] for at in positions if cells[at].strip() or parsed(cells[at]) == []]
         if filled and indicated:
@@ -128,18 +126,10 @@ def from_tick_columns(table: Table, space: LabelSpace) -> NamesOf:
         warn(f"{table.path}: columns with no 0 or 1 are not read as labels: {quoted(unknown)}")
 
     def names_of(cells: Sequence[str]) -> Names:
-        ticked = [name for at, name in names.items() if _tick(cells[at])]
+        ticked = [name for at, name in names.items() if tick(cells[at])]
         return ticked if any(cells[at].strip() for at in names) else None
 
     return names_of
-
-
-@lru_cache(maxsize=100)
-def _tick(cell: str) -> bool | None:
-    """Whether the cell says yes. None if it says neither yes nor no."""
-    with suppress(ValueError):
-        return {1.0: True, 0.0: False}.get(float(cell))
-    return _TICK_WORDS.get(fold(cell))
 
 
 def _find_tick_columns(table: Table) -> tuple[dict[int, str], list[str], list[str]]:
@@ -156,7 +146,7 @@ def _find_tick_columns(table: Table) -> tuple[dict[int, str], list[str], list[st
     stray_lines: dict[int, dict[str, int]] = defaultdict(dict)  # the first three values of each
     for line, cells in table:
         for at in compress(positions, cells):
-            if _tick(cells[at]) is not None:
+            if tick(cells[at]) is not None:
                 ticks[at] += 1
             elif cells[at].strip():
                 strays[at] += 1

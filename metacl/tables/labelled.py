@@ -9,7 +9,16 @@ from metacl.labels.spelling import warn_of_similar_labels
 from metacl.tables.label_cells import Names, NamesOf, from_columns, from_tick_columns
 from metacl.tables.opening import open_table
 from metacl.tables.source import Place
-from metacl.tables.table import DEFAULT_OPTIONS, MissingColumns, ReadOptions, Table
+from metacl.tables.table import (
+    DEFAULT_OPTIONS,
+    MissingColumns,
+    ReadOptions,
+    Table,
+    absent,
+    missing_columns,
+    numbered_stems,
+    quoted,
+)
 
 Blanks = Literal["leave out", "keep", "none"]
 
@@ -70,15 +79,29 @@ def _open(path: Place, options: ReadOptions, space: LabelSpace) -> tuple[Table, 
     """Unless a column is named, the labels are in a usual one, or each has a column of its own."""
     is_named = options.label_column != "label"
     columns = [options.label_column] if is_named else _USUAL_COLUMNS
-    choices = [[*texts, column] for column in columns for texts in options.text_choices]
+    firsts = [f"{stem}1" for column in columns for stem in numbered_stems(column)]
+    choices = [[*texts, name] for name in [*columns, *firsts] for texts in options.text_choices]
     try:
         table = open_table(path, choices if is_named else choices + options.text_choices, options)
-        for column in columns:
+        for column in [name for name in columns if not absent([name], table.columns)] or columns:
             if positions := table.find_all(column):
+                if space.other_separators:
+                    _warn_of_numbered(table, column, positions)
                 return table, from_columns(table, positions, space)
+        if is_named:
+            raise missing_columns(table.path, columns, table.columns)
         return table, from_tick_columns(table, space)
     except MissingColumns as error:
         raise error.with_advice(options) from None
+
+
+def _warn_of_numbered(table: Table, column: str, read: list[int]) -> None:
+    """Beside `label`, a `label2` may hold further labels, or something else such as older ones."""
+    if unread := [table.columns[at] for at in table.find_numbered(column) if at not in read]:
+        warn(
+            f"{table.path}: the labels are read from {table.columns[read[0]]!r} and not from "
+            f"{quoted(unread)}; to read them all, give these columns the same name"
+        )
 
 
 def _parse(table: Table, names_of: NamesOf, space: LabelSpace) -> tuple[list[TextRow], list[Names]]:

@@ -36,6 +36,7 @@ _NOT_TABLES = {
     rb".{257}ustar[\0 ]|7z\xbc\xaf|Rar!\x1a": "an archive; unpack it first",
     rb"ARROW1\0|\xff{4}": "an Arrow file; save it as Parquet",
     rb"SQLite format 3\0": "a SQLite database; export a table as CSV",
+    rb"x\x9c": "zlib data, such as spaCy's DocBin; save each `Doc.to_json()` as a JSON line",
     rb"%PDF-": "a PDF, not a table",
     rb"\x80[\x02-\x05]": "a pickle, which could run code; save it as Parquet or CSV",
 }

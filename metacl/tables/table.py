@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from metacl.errors import InputError
-from metacl.tables.cells import value_of
+from metacl.tables.cells import tick, value_of
 from metacl.text import Source, spans_of
 
 _SHOWN_NAMES = 30
 _SHOWN_CHARACTERS = 60
+_BEFORE_A_NUMBER = ("", " ", "_", "-", ".")
 
 TextColumns = str | Sequence[str]
 """The column that holds the texts, or several whose cells are joined."""
@@ -81,7 +82,7 @@ class Table:
         return f"{self.path}, {self.line_noun} {line}"
 
     def find(self, name: str) -> int | None:
-        """A column's position, or None. Case and outer spaces matter only to break a tie."""
+        """A column's position, or None. Case and spacing matter only to break a tie."""
         alike = [i for i, column in enumerate(self.columns) if fold(column) == fold(name)]
         matches = [i for i in alike if self.columns[i] == name] or alike
         if len(matches) > 1:
@@ -92,13 +93,33 @@ class Table:
         return matches[0] if matches else None
 
     def find_all(self, name: str) -> list[int]:
-        """As `find`, but also the column's repeats: of the same name, or pandas' NAME.1."""
+        """As `find`, but also the column's repeats: of the same name, or pandas' NAME.1.
+
+        If no column has the name, those that add a number to it stand in for it.
+        """
         alike = [at for at, column in enumerate(self.columns) if fold(column) == fold(name)]
+        if not alike:
+            return self.find_numbered(name)
         if len({self.columns[at] for at in alike}) > 1:
             alike = [self.index(name)]
         numbered = re.compile(rf"{re.escape(name)}\.\d+", re.IGNORECASE)
         repeats = [at for at, column in enumerate(self.columns) if numbered.fullmatch(column)]
-        return alike and alike + repeats
+        return alike + repeats
+
+    def find_numbered(self, name: str) -> list[int]:
+        """Columns such as `label1` and `label2`, if most rows list different names in them.
+
+        Ticks for classes that are called `label1` and `label2` are no such list, and nor are two
+        people's answers that mostly agree.
+        """
+        numbered = re.compile(rf"(?:{'|'.join(map(re.escape, numbered_stems(name)))})\d+")
+        found = [at for at, column in enumerate(self.columns) if numbered.fullmatch(fold(column))]
+        lead = 0
+        for row in self if found else ():
+            if names := [cell for at in found if (cell := row.cells[at].strip())]:
+                differ = len(set(names)) == len(names)
+                lead += 1 if differ and None in map(tick, names) else -1
+        return found if lead > 0 else []
 
     def first_value(self, name: str) -> Any:
         """The first row's value in the column with exactly this name, or None."""
@@ -133,7 +154,13 @@ class Table:
 
 
 def fold(name: str) -> str:
-    return name.strip().casefold()
+    """A form's question heads its column, with line breaks and spaces that nobody would type."""
+    return " ".join(name.split()).casefold()
+
+
+def numbered_stems(name: str) -> list[str]:
+    """What a numbered column's name may start with. `Q10` is no column of `Q1`."""
+    return [fold(name) + gap for gap in _BEFORE_A_NUMBER if gap or not name[-1:].isdigit()]
 
 
 def absent(required: Sequence[str], columns: Sequence[str]) -> list[str]:

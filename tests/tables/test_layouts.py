@@ -5,6 +5,7 @@ import io
 import json
 import re
 import warnings
+import zlib
 
 import numpy as np
 import openpyxl
@@ -135,6 +136,7 @@ SAME_ROWS = {
     "Jira": table(
         ["Text", "Labels", "Key", "Labels"], *([t, n[0], "K", *n[1:]] for t, n in ROWS.items())
     ),
+    "numbered columns": table(["text", "label1", "label2"], *([t, *n] for t, n in ROWS.items())),
     "fastText": "".join(f"{' '.join(f'__label__{x}' for x in n)} {t}\n" for t, n in ROWS.items()),
     "ClassLabel List": class_labels(lambda feature: {"_type": "List", "feature": feature}),
     "ClassLabel in a list": class_labels(lambda feature: [feature]),
@@ -197,6 +199,36 @@ def test_repeated_columns_that_pandas_has_numbered_are_all_read(read):
 
 
 @pytest.mark.parametrize(
+    ("pattern", "column"),
+    [("Label {}", "label"), ("labels.{}", "label"), ("tag_{}", "tag"), ("Q1_{}", "Q1")],
+)
+def test_numbered_columns_are_all_read(read, pattern, column):
+    header = ["text", "Q10", *map(pattern.format, [1, 2, 3])]
+    content = table(["A title"], header, *([text, "other", *own] for text, own in ROWS.items()))
+    assert read(content, label_column=column) == EXPECTED
+
+
+def test_the_labelling_tools_read_numbered_columns_too(saved):
+    pool = Pool.of(open_texts(saved(SAME_ROWS["numbered columns"])), "label")
+    assert {pool.texts[key]: names for key, names in pool.given.items()} == ROWS
+
+
+def test_numbered_columns_that_list_no_names_are_not_joined(read):
+    ticks = "text,label_1,label_2\na,1,0\nb,1,1\n"
+    assert read(ticks) == [("a", ("label_1",)), ("b", ("label_1", "label_2"))]
+    with pytest.raises(InputError, match="no column 'tag'"):
+        read(ticks.replace("label", "tag"), label_column="tag")
+    with pytest.raises(InputError, match=r"no column 'label'.* --label-column"):
+        read("text,label1,label2\na,p,p\nb,q,q\nc,p,q\n")
+
+
+def test_a_plain_label_column_is_read_alone(read):
+    content = "text,label,label2\na,x,q\n"
+    assert read(content, OneLabel()) == read(content, warns="not from 'label2'") == [("a", ("x",))]
+    assert read("text,label1,label2,labels\na,p,q,x\n") == [("a", ("x",))]
+
+
+@pytest.mark.parametrize(
     "content",
     [
         records(lambda n: {"label": hot(n)}),
@@ -237,15 +269,86 @@ def test_a_column_of_arrays_is_an_indicator_matrix(column):
 @pytest.mark.parametrize("space", [OneLabel(), SEVERAL])
 def test_a_rejected_label_is_not_learned_and_does_not_mean_none(read, saved, space):
     answers = ["accept", "reject", "ignore", "accept?"]
-    content = lines(*({"text": each, "label": "x", "answer": each} for each in answers))
+    proposals = zip(answers, "xxyx", strict=True)
+    content = lines(*({"text": each, "label": name, "answer": each} for each, name in proposals))
     labels = [labels for _, labels in read(content, space, "3 row.* not accepted")]
     assert labels == [("x",), *[NOT_LABELLED] * 3]
     predicted = open_texts(saved(content), ReadOptions(streamed=True))
-    assert [row.cells[1] for row in predicted] == ["x"] * 4
+    assert [row.cells[1] for row in predicted] == list("xxyx")
     assert read("text,label,answer\na,x,reject\nb,y,Paris\n", space) == [
         ("a", ("x",)),
         ("b", ("y",)),
     ]
+
+
+def proposal(text, label, answer):
+    return {"text": text, "label": label, "_input_hash": len(text), "answer": answer}
+
+
+@pytest.mark.parametrize("space", [OneLabel(), SEVERAL])
+def test_prodigys_yes_or_no_for_one_label_gives_two_classes(saved, space):
+    answers = {"slow": "accept", "costly": "reject", "eh": "ignore"}
+    path = saved(lines(*(proposal(text, "late", answer) for text, answer in answers.items())))
+    with pytest.warns(MetaclWarning) as caught:
+        rows = read_rows(path, space=space, blanks="keep")
+    assert [row.labels for row in rows] == [("late",), ("not late",), NOT_LABELLED]
+    assert "1 rejected row(s) are labelled 'not late'" in str(caught[0].message)
+    assert "1 row(s) were not accepted" in str(caught[1].message)
+
+
+def test_prodigys_labels_that_were_accepted_one_by_one_are_joined(read):
+    content = lines(
+        *(proposal(t, name, "accept") for t in ("slow", "slow, costly") for name in ROWS[t])
+    )
+    assert read(content) == [EXPECTED[0], EXPECTED[3], EXPECTED[3]]
+
+
+def test_the_heading_of_prodigys_choices_is_no_label(read):
+    task = {"label": "Topic", "options": [{"id": "late", "text": "Late"}], "answer": "accept"}
+    content = lines({"text": "a", "accept": ["late"], **task}, {"text": "b", **task})
+    assert read(content) == [("a", ("late",)), ("b", ())]
+
+
+def test_prodigys_rows_keep_the_labels_that_they_were_saved_with(read, saved):
+    with pytest.warns(MetaclWarning, match="rejected"):
+        adapted = open_texts(
+            saved(lines(proposal("a", "x", "accept"), proposal("bb", "x", "reject")))
+        )
+    content = table(adapted.columns, *(row.cells for row in adapted))
+    assert read(content, OneLabel()) == [("a", ("x",)), ("bb", ("not x",))]
+
+
+def test_spacys_empty_cats_are_not_labelled(read):
+    content = lines(*({"text": "a", "cats": cats} for cats in [{"x": 1.0}, {"x": 0.0}, {}]))
+    assert [labels for _, labels in read(content)] == [("x",), (), NOT_LABELLED]
+
+
+def test_spacys_binary_file_is_named(read):
+    with pytest.raises(InputError, match=r"spaCy's DocBin; save .* JSON"):
+        read(zlib.compress(b"\x81\xa4cats\x90"))
+
+
+def test_jiras_other_repeated_columns_do_not_matter(read):
+    content = "\ufeff" + table(
+        ["Summary", "Issue key", "Component/s", "Component/s", "Description", "Comment", "Comment"],
+        ["slow", "K-1", "Web shop", "Fees, tax", "* a week", "05/Mar/24 9:15 AM;kim;Seen", ""],
+    )
+    rows = read(content, text_column=["Summary", "Description"], label_column="Component/s")
+    assert rows == [("slow\n* a week", ("Fees, tax", "Web shop"))]
+
+
+@pytest.mark.parametrize(
+    ("join", "warns"),
+    [(";".join, None), (lambda names: ";".join(names) + ";", None), (", ".join, "split at ','")],
+    ids=["Google Forms", "Microsoft Forms", "Google Sheets"],
+)
+def test_a_forms_choices_may_hold_commas(read, join, warns):
+    classes = ("Damage (dents, cracks)", "late", "lost")
+    chosen = [classes[:1], classes[:2], classes[1:]]
+    header = ["Timestamp", "What\xa0happened?  ", "Topics\n\n(tick all)"]
+    content = table(header, *(["1/2/24 9:00", "a", join(names)] for names in chosen))
+    options = {"text_column": "What happened?", "label_column": "Topics (tick all)"}
+    assert [row[1] for row in read(content, SeveralLabels(classes), warns, **options)] == chosen
 
 
 def test_label_studios_annotators_must_agree(read):
@@ -279,6 +382,13 @@ def test_rasas_examples_lose_their_entity_marks(read):
     assert read(json.dumps({"rasa_nlu_data": {"common_examples": examples}})) == expected
     with pytest.raises(InputError, match=r"not Rasa's NLU data.*line"):
         read(RASA + "- intent: [\n")
+
+
+def test_rasas_markdown_has_comments_and_any_bullet(read):
+    content = (
+        "## intent:late <!-- a -->\n* slow <!-- b -->\n<!--\n- old\n-->\n##intent:fee\n+ costly"
+    )
+    assert read(content, OneLabel()) == EXPECTED[:2]
 
 
 def workbook(*rows):

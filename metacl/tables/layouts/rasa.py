@@ -12,7 +12,9 @@ from metacl.tables.table import Row, Table
 from metacl.tables.textfile import TextFile
 
 _NLU_KEY = re.compile(r"^nlu:(?:\s|#.*+)*+- \w+:", re.MULTILINE)
-_INTENT_SECTION = re.compile(r"^## intent:(.+)((?:\n(?!##).*+)*+)", re.MULTILINE)
+_INTENT_SECTION = re.compile(r"^## ?intent:(.+)((?:\n(?!##).*+)*+)", re.MULTILINE)
+_COMMENT = re.compile(r"<!--(?:(?!<!--|-->).)*+-->", re.DOTALL)
+_OTHER_BULLET = re.compile(r"^[ \t]*+[*+]", re.MULTILINE)
 # [words](entity), [words]{"entity": ...} or [words][{"entity": ...}, ...]
 _ENTITY = re.compile(r"\[([^\[\]]+)\](\([^()]*\)|\{[^{}]*\}|\[\{[^\[\]]*\}\])")
 
@@ -38,7 +40,7 @@ def open_nlu(file: TextFile, head: str) -> Table | None:
             # The base loader keeps an intent that is called `no` or `007` as it is spelled.
             items = yaml.load(text, yaml.BaseLoader)["nlu"]
         else:
-            sections = _INTENT_SECTION.findall(text)
+            sections = _INTENT_SECTION.findall(_OTHER_BULLET.sub("-", _COMMENT.sub("", text)))
             items = [{"intent": name, "examples": lines} for name, lines in sections]
         examples = list(_examples(items, file.path))
     except (yaml.YAMLError, RecursionError, AttributeError, LookupError, TypeError) as error:

@@ -21,7 +21,7 @@ HOME, RUNS = Path(__file__).parent, Path("runs/studies")
 # What two cores can afford, in the order in which it is run.
 AFFORDABLE = [
     *("paper/fewrel-rate", "paper/ablation", "paper/controls"),
-    *("paper/topics-rate", "paper/20news", "paper/dbpedia"),
+    *("paper/20news-rate", "paper/20news", "paper/dbpedia-rate", "paper/dbpedia"),
     *("paper/maml", "paper/optimisers", "paper/curricula"),
     # round-trip needs `metacl install translation`, so it runs only when it is named.
     *(f"cpu/{path.stem}" for path in sorted(HOME.glob("cpu/*")) if path.stem != "round-trip"),

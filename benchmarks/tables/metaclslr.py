@@ -62,9 +62,8 @@ def topics() -> Rows:
 def baseline_rates() -> Rows:
     """The rate that validates best is bold."""
     yield ["plain PN on", "validation accuracy at each rate"]
-    tried = [*read_cells("paper/fewrel-rate"), *read_cells("paper/topics-rate")]
     for data, name in ({"fewrel": "FewRel"} | TOPICS).items():
-        scores = {cell.setting: cell.validation for cell in tried if data in cell.config}
+        scores = {cell.setting: cell.validation for cell in read_cells(f"paper/{data}-rate")}
         shown = {rate: f"{rate}: {100 * score:.1f}" for rate, score in scores.items()}
         best = max(scores, key=scores.__getitem__)
         yield [name, "; ".join((shown | {best: f"**{shown[best]}**"}).values())]

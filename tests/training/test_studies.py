@@ -38,16 +38,11 @@ def test_a_short_study_has_the_variants_of_the_full_one(tmp_path, name):
 
 
 @pytest.mark.parametrize(
-    ("study", "search", "data"),
-    [
-        ("ablation", "fewrel-rate", "fewrel"),
-        ("20news", "topics-rate", "20news"),
-        ("dbpedia", "topics-rate", "dbpedia"),
-    ],
+    ("study", "search"),
+    [("ablation", "fewrel-rate"), ("20news", "20news-rate"), ("dbpedia", "dbpedia-rate")],
 )
-def test_a_baseline_has_the_rate_that_validated_best(tmp_path, study, search, data):
-    tried = [cell for cell in read_cells(f"paper/{search}") if data in cell.config]
-    best = max(tried, key=lambda cell: cell.validation)
+def test_a_baseline_has_the_rate_that_validated_best(tmp_path, study, search):
+    best = max(read_cells(f"paper/{search}"), key=lambda cell: cell.validation)
     searched = {job.cell: job.config for job in jobs_of(f"paper/{search}", tmp_path)}
     plain = [job.config for job in jobs_of(f"paper/{study}", tmp_path) if job.cell[1] == "plain"]
     assert plain[0].rates == searched[best.config, best.setting].rates

@@ -1,7 +1,6 @@
 # Finds plain PN's best rate on training classes that are held out. The topics have no validation
 # classes, so their runs keep the last weights, and those are the ones that are validated here.
 extends: _metaclslr.yaml
-configs: [paper/20news/proto, paper/dbpedia/proto]
 set:
   data.validation_classes: 3
   episodes.max_queries: 15
@@ -9,8 +8,4 @@ set:
   rates: {task: false, layers: false}
   validation: {every: 30000, episodes: 2000}
   test.episodes: 100
-variants:
-  "0.00015": {rates.initial: 0.00015}
-  "0.001": {rates.initial: 0.001}
-  the paper's: {}
 seeds: [0]

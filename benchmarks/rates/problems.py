@@ -27,7 +27,8 @@ class Problem:
         return resolve_config(config)
 
 
-# The bounded policy was designed on the validation classes of these three.
+# The bounded policy was designed on the validation classes of these three. Its limit for long runs
+# was also checked on those of PN-HATT and DBpedia.
 DEVELOPMENT = {
     "PN, FewRel": Problem(
         "paper/fewrel/proto",

@@ -11,11 +11,7 @@ from metacl.storage import read_json, write_json
 from metacl.training.builders.splits import build_splits
 
 SEEDS = (1, 2, 3)
-LEARNED = {
-    "bounded": {"policy": "bounded"},
-    "bounded from 1e-6": {"policy": "bounded", "initial": 1e-6},
-    "bounded from 1e-4": {"policy": "bounded", "initial": 1e-4},
-}
+LEARNED = {"bounded": {"policy": "bounded"}}
 CONTENDERS = [*LEARNED, "SGD", "AdamW", *SELF_TUNING]
 
 

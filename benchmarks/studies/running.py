@@ -20,7 +20,7 @@ from metacl.training.sweep.jobs import Job, unfold
 HOME, RUNS = Path(__file__).parent, Path("runs/studies")
 # What two cores can afford, in the order in which it is run.
 AFFORDABLE = [
-    *("paper/fewrel-rate", "paper/ablation", "paper/controls"),
+    *("paper/fewrel-rate", "paper/ablation", "paper/controls", "paper/rate-controls"),
     *("paper/20news-rate", "paper/20news", "paper/dbpedia-rate", "paper/dbpedia"),
     *("paper/maml", "paper/optimisers", "paper/curricula"),
     # round-trip needs `metacl install translation`, so it runs only when it is named.

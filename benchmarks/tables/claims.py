@@ -28,6 +28,7 @@ def of_metaclslr() -> Iterator[Claim]:
         ("Rising ways beat a fixed count at their mean.", "curriculum", "fixed at 15 ways"),
         ("Rising ways beat falling ones.", "curriculum", "reversed"),
         ("The LSTM beats one learned number for each layer.", "both rates", "no LSTM"),
+        ("Our bounded policy beats tuned SGD.", "bounded policy", "plain"),
     ]:
         published = paper[better] - paper[worse] if {better, worse} <= paper.keys() else None
         yield Claim(sentence, gains(runs[better], runs[worse]), published, noise)

@@ -13,6 +13,11 @@ def fewrel() -> Rows:
         yield [f"{peer}, published", *PUBLISHED["fewrel"][peer], "", ""]
 
 
+def glove() -> Rows:
+    yield ["", *FEWREL_TESTS]
+    yield ["`fewrel/proto`", *cells_in("proto", "")]
+
+
 def none() -> Rows:
     yield ['share of "none"', "5-way 1-shot", "5-way 5-shot"]
     for share in (0, 15, 50):

@@ -25,7 +25,7 @@ def runs_of(*studies: str) -> Runs:
 
 
 def fewrel_runs() -> Runs:
-    return runs_of("ablation", "controls")
+    return runs_of("ablation", "controls", "rate-controls")
 
 
 def topic_runs(data: str) -> Runs:

@@ -6,5 +6,4 @@ encoder: {kind: glove-cnn, max_length: 128}
 learner: {kind: proto}
 episodes: {shots: 5, queries: 5}
 curriculum: {ways: [5, 7, 9]}
-rates: {policy: paper, initial: 0.002}
 test: {ways: 3}

@@ -6,5 +6,4 @@ encoder: {kind: glove-cnn, max_length: 64}
 learner: {kind: proto}
 episodes: {shots: 5, queries: 5}
 curriculum: {ways: [4, 5, 6]}
-rates: {policy: paper, initial: 0.002}
 test: {ways: 3}

@@ -21,6 +21,7 @@ Mode = Literal["online", "restart"]
 Gradient = Literal["first-order", "exact"]
 # The bounded policy's initial rate, which is low enough for a pretrained transformer.
 _LOW_RATE = 1e-5
+_PAPERS_HIDDEN = 100
 
 
 class LearnedRates(WindowedOptimizer):
@@ -41,16 +42,16 @@ class LearnedRates(WindowedOptimizer):
             SGD.
         initial: the rate to start at, or one for each layer group. The bounded policy only rises
             from there, so leave it out or keep it low.
-        window: the number of steps between two meta-updates of the LSTM. A divergence undoes
-            one whole window.
+        window: the number of steps between two meta-updates. A divergence undoes a whole window.
         mode: `online` trains the model continuously. `restart`, as in the paper, starts each window
             from the same weights, which a window's last `step` puts back.
         gradient: `first-order`, or `exact`, which needs a module, and `replay` in each `step`.
         warmup: steps at the initial rates before learning begins; `restart` starts from their end.
-        hidden: the LSTM's size; 0 learns the rates with no LSTM.
+        hidden: the LSTM's size; 0 learns the rates with no LSTM. By default 100 under the paper's
+            policy, and 0 under the bounded one. A loaded state brings its own size.
         meta_rate: about how far a rate's logarithm can move in one window.
-        policy: `bounded` estimates a base rate that is lowered only on divergence, and the LSTM
-            sets a factor on it. Under `paper` the LSTM sets the rates outright. The default is
+        policy: `bounded` estimates a base rate that is lowered only on divergence, and learns
+            each layer's factor on it. Under `paper` the LSTM sets the rates outright. The default is
             `bounded`. Restarts and exact gradients exist only under `paper`, and imply it.
         total_steps: the rates decay linearly to 0 over this many steps. The bounded policy also
             keeps Adam's rates lower in a longer run.
@@ -68,7 +69,7 @@ class LearnedRates(WindowedOptimizer):
         mode: Mode = "online",
         gradient: Gradient = "first-order",
         warmup: int = 0,
-        hidden: int = 100,
+        hidden: int | None = None,
         meta_rate: float = 0.1,
         *,
         policy: PolicyName | None = None,
@@ -80,6 +81,8 @@ class LearnedRates(WindowedOptimizer):
             if window < 2:
                 raise InputError("the bounded policy needs windows of at least two updates")
             update, initial = update or "adam", _LOW_RATE if initial is None else initial
+        if hidden is None:
+            hidden = 0 if policy == "bounded" else _PAPERS_HIDDEN
         exact = gradient == "exact"
         if exact and (weight_decay or not isinstance(model, nn.Module)):
             raise InputError("exact hypergradients need a module, and no weight decay")

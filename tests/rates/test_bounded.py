@@ -1,5 +1,6 @@
 """The bounded policy: its base rate, its factors, and when it is the default."""
 
+import copy
 import json
 import math
 
@@ -165,6 +166,26 @@ def test_only_the_policy_key_chooses_the_policy(toy_config, settings, policy, up
     assert load_config(config) == config
 
 
+@pytest.mark.parametrize(
+    ("settings", "task", "hidden"),
+    [({}, False, 0), ({"task": True, "hidden": 7}, True, 7), ({"policy": "paper"}, True, 100)],
+)
+def test_the_coefficient_and_the_lstm_come_with_the_papers_policy(settings, task, hidden):
+    rates = load_config({"rates": settings}).rates
+    assert (rates.task, rates.hidden) == (task, hidden)
+    optimizer = LearnedRates(network(), **{k: v for k, v in settings.items() if k != "task"})
+    assert len(optimizer.policy.meta_learner.memory.hidden) == hidden
+
+
+def test_a_state_with_an_lstm_goes_on_in_an_optimiser_made_without():
+    whole, resumed = network(), network()
+    optimizer = LearnedRates(whole, hidden=100, window=3)
+    resumed.load_state_dict(fit(whole, optimizer, range(10)).state_dict())
+    later = LearnedRates(resumed, window=3)
+    later.load_state_dict(copy.deepcopy(optimizer.state_dict()))
+    assert_same_weights(fit(whole, optimizer, range(10, 25)), fit(resumed, later, range(10, 25)))
+
+
 def test_the_bounded_policy_has_no_restarts(toy_config):
     with pytest.raises(InputError, match=r"need rates\.policy=paper"):
         load_config(toy_config, {"rates": {"mode": "restart"}})
@@ -190,3 +211,13 @@ def test_a_run_lowers_its_rates_once(toy_config, tmp_path, decay):
     meta_train(config, tmp_path / "run", observer=lambda _, trainer: trainers.append(trainer))
     assert (trainers[0].decay, trainers[0].rates.total_steps) == (decay, None if decay else 5)
     assert trainers[0].rates.policy.base.total_steps == 5
+
+
+def test_a_run_of_release_0_2_resumes_with_its_coefficient_and_lstm(toy_config, tmp_path):
+    old = load_config(toy_config, {"steps": 5, "rates.task": True, "rates.hidden": 100})
+    manifest = meta_train(old, tmp_path / "run").folder / "run.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format_version": 1}))
+    rates = meta_train(
+        load_config(toy_config, {"steps": 5}), manifest.parent, resume=True
+    ).config.rates
+    assert (rates.policy, rates.task, rates.hidden) == ("bounded", True, 100)

@@ -1,6 +1,6 @@
-# The controls that MetaCLSLR lacks. Each differs in one thing from a run of `ablation`.
+# Controls for the curriculum, which MetaCLSLR lacks. They belong beside `curriculum` in `ablation`.
 extends: _fewrel.yaml
+set: {rates.task: false, rates.layers: false}
 variants:
-  fixed at 15 ways: {curriculum.ways: 15, rates.task: false, rates.layers: false}
-  reversed: {curriculum.ways: 20-15-10, rates.task: false, rates.layers: false}
-  no LSTM: {curriculum.enabled: false, rates.hidden: 0}
+  fixed at 15 ways: {curriculum.ways: 15}
+  reversed: {curriculum.ways: 20-15-10}

@@ -25,7 +25,7 @@ _MOST_GROWTH_IN_A_WINDOW = 100.0
 # A run's base rates may add up to this many times the size of a weight. It was chosen on FewRel's
 # validation relations, and leaves runs of a few hundred steps almost alone.
 _MOST_TRAVEL = 50.0
-# Half of Adam's usual rate, since the LSTM's factors come on top.
+# Half of Adam's usual rate, since the layers' factors come on top.
 _ALWAYS_ALLOWED = 5e-4
 _SAMPLED_WEIGHTS = 4096
 

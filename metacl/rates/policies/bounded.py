@@ -1,4 +1,4 @@
-"""A policy whose rates cannot collapse: the LSTM only sets a bounded factor on a base rate."""
+"""A policy whose rates cannot collapse: the meta-learner only sets a bounded factor on a base rate."""
 
 from typing import Any
 
@@ -19,7 +19,7 @@ _LARGEST_LOGIT = 3.0
 
 
 class BoundedPolicy(LearnedPolicy):
-    """Each layer's rate is the base rate times the LSTM's factor, between 0.71 and 2.83.
+    """Each layer's rate is the base rate times a learned factor, between 0.71 and 2.83.
 
     The range reaches further up than down, to offset short-horizon bias. A window's few steps show
     all the noise that a rate adds but little of the progress, so a hypergradient that asks for a

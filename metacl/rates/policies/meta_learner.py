@@ -52,9 +52,14 @@ class MetaLearner:
     """
 
     def __init__(self, initial: Tensor, hidden: int, meta_rate: float) -> None:
+        self._initial, self._meta_rate = initial.cpu(), meta_rate
+        self._build(hidden)
+
+    def _build(self, hidden: int) -> None:
+        meta_rate = self._meta_rate
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(0)
-            self.network = RateLSTM(initial.cpu(), hidden)
+            self.network = RateLSTM(self._initial, hidden)
         self.memory = self.network.start
         # Adam moves every weight of a row by about its rate, and their effects add up. So these
         # weights get a lower rate than the bias.
@@ -105,6 +110,7 @@ class MetaLearner:
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._build(hidden=state["meta_learner"]["weight"].shape[1])
         self.network.load_state_dict(state["meta_learner"])
         load_moments(self._optimizer, state["meta_optimizer"])
         self.memory = Memory(*(part.cpu() for part in state["memory"]))

@@ -1,6 +1,7 @@
 """A run's manifest and config, in today's terms whichever release stored them.
 
-In format 1, `maml` named Proto-MAML, and a config without `rates.policy` had the paper's.
+In format 1, `maml` named Proto-MAML, and a config without `rates.policy` had the paper's. The
+bounded policy had the task's coefficient and the LSTM by default.
 """
 
 import re
@@ -49,6 +50,8 @@ def resuming_config(given: dict[str, Any], folder: Path) -> dict[str, Any]:
     rates, stored = given["rates"], stored_config(folder)["rates"]
     if rates["policy"] != stored["policy"] == "paper":
         rates = rates | {"policy": "paper", "update": stored["update"]}
+    if not given["rates"]["task"] and not given["rates"]["hidden"]:
+        rates = rates | {"task": stored["task"], "hidden": stored["hidden"]}
     return _with_todays_kinds(given) | {"rates": rates}
 
 

@@ -25,6 +25,9 @@ from metacl.training.config.section import (
     Ways,
 )
 
+# In runs of the paper's length, neither the task's coefficient nor the LSTM gains anything.
+_BOUNDED_DEFAULTS = {"update": "adam", "task": False, "hidden": 0}
+
 
 class Encoder(Component):
     kind: str = "transformer"
@@ -106,7 +109,7 @@ class Rates(Section):
     policy: Literal["bounded", "paper"] = "bounded"
     """How the layers' rates are learned. Restarts and exact gradients need `paper`."""
     task: bool = True
-    """Scale the rates by each task's coefficient."""
+    """Scale the rates by each task's coefficient. The bounded policy's default is false."""
     layers: bool = True
     """Learn each layer's rate."""
     mode: Literal["online", "restart"] = "online"
@@ -116,7 +119,7 @@ class Rates(Section):
     warmup: Share | None = None
     """Share of the steps before the LSTM learns. Default: 0.5 for `restart` without `init`."""
     hidden: Annotated[int, Field(ge=0, le=10_000)] = 100
-    """The LSTM's size; 0 learns the rates with no LSTM."""
+    """The LSTM's size; 0 learns the rates with no LSTM, and is the bounded policy's default."""
     meta_rate: PositiveFloat = 0.1
     """About how far a rate's logarithm can move in one window."""
     gamma: NonNegativeFloat = 0.1
@@ -134,8 +137,8 @@ class Rates(Section):
         if self.are_learned and self.policy == "bounded":
             if self.mode == "restart" or self.gradient == "exact":
                 raise ValueError("restarts and exact gradients need rates.policy=paper")
-            if "update" not in self.model_fields_set:
-                self.update = "adam"
+            for key in _BOUNDED_DEFAULTS.keys() - self.model_fields_set:
+                setattr(self, key, _BOUNDED_DEFAULTS[key])
         return self
 
 

@@ -18,8 +18,8 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     torch.set_num_threads(1)
     warnings.simplefilter("ignore", MetaclWarning)
-    for module, _ in SELF_TUNING.values():
-        require(module, "rivals")
+    for rival in SELF_TUNING.keys() & set(arguments.contender):
+        require(SELF_TUNING[rival][0], "rivals")
     for name in arguments.problem:
         runs = ProblemSweep(name, PROBLEMS[name], RESULTS / "rates.json", ["validation", "test"])
         for contender in arguments.contender:

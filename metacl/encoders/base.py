@@ -82,7 +82,7 @@ class Encoder(nn.Module):
     def forward(self, texts: Sequence[str] | Tokens) -> Tensor:
         """[N, size]"""
         with autocast(self.precision, self.device):
-            if hasattr(texts, "features"):  # already a batch
+            if isinstance(getattr(texts, "features", None), Tensor):  # already a batch
                 return self._at_least_fp32(self.encode(cast(Tokens, texts)))
             rows = self._rows(texts)
             passes = self._passes(np.array([len(row) for row in rows]))

@@ -103,7 +103,7 @@ class GroupedOptimizer:
                 elif self.kind == "sgd" and has_row_gradient(weight, own):
                     # It has no moments, so a row's repeats need not be summed first.
                     weight.add_(weight.grad, alpha=rate if own["maximize"] else -rate)
-                    changed[weight] = weight.grad._indices()[0]
+                    changed[weight] = weight.grad._indices()[0].clone()  # they are the caller's ids
                 else:
                     updates.append(update := RowUpdate(weight, state[weight], own))
                     state[update.weights] = update.moments

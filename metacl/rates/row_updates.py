@@ -60,13 +60,17 @@ class RowUpdate:
     def _gather(self, whole: Tensor) -> Tensor:
         return whole.to_dense() if self.rows is None else whole.index_select(0, self.rows)
 
+    def _for_each_row(self, step: float) -> Tensor:
+        return torch.full([len(self._table)], step, device=self._table.device)
+
     def write_back(self) -> None:
         table, saved, moments = self._table, self._saved, dict(self.moments)
         if "step" in moments:
             saved["step"] = moments.pop("step")
         if self.rows is None:
-            saved.pop(_LAST_STEPS, None)
             saved.update(moments)
+            if self._fade is not None:
+                saved[_LAST_STEPS] = self._for_each_row(self._step + 1)
             return
         table.index_copy_(0, self.rows, self.weights)
         for name, moment in moments.items():
@@ -75,5 +79,5 @@ class RowUpdate:
             saved[name].index_copy_(0, self.rows, moment)
         if self._fade is not None:
             if _LAST_STEPS not in saved:
-                saved[_LAST_STEPS] = torch.full([len(table)], self._step, device=table.device)
+                saved[_LAST_STEPS] = self._for_each_row(self._step)
             saved[_LAST_STEPS].index_fill_(0, self.rows, self._step + 1)

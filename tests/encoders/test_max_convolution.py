@@ -67,6 +67,23 @@ def test_the_encoder_has_the_gradients_of_its_padded_path(precision, least):
         assert abs(gradient.norm() / expected[name].norm() - 1) < 0.02
 
 
+def test_bf16_weights_have_second_derivatives():
+    def second(dtype):
+        inputs, filters = (part.detach().to(dtype).requires_grad_() for part in operands([4, 6], 3))
+        loss = in_a_line(inputs, torch.tensor([4, 6]), filters).square().sum()
+        (first,) = torch.autograd.grad(loss, filters, create_graph=True)
+        return torch.autograd.grad(first.square().sum(), filters)[0].flatten().double()
+
+    assert F.cosine_similarity(second(torch.bfloat16), second(torch.double), 0) > 0.99
+
+
+def test_a_sequence_with_features_is_still_texts():
+    """A column of a Hugging Face data set has that attribute."""
+    encoder, texts = toys.glove(), toys.corpus().texts[:5]
+    column = type("Column", (list,), {"features": "string"})(texts)
+    torch.testing.assert_close(encoder(column), encoder(texts))
+
+
 def test_the_encoder_serves_grad_vmap_and_jvp():
     encoder, texts = toys.glove(train_words=False), toys.corpus().texts[:5]
     weight, tokens = encoder.convolution.weight.detach(), encoder.tokenise(texts)

@@ -177,6 +177,11 @@ def test_the_coefficient_and_the_lstm_come_with_the_papers_policy(settings, task
     assert len(optimizer.policy.meta_learner.memory.hidden) == hidden
 
 
+@pytest.mark.parametrize("change", [{"rates.policy": "paper"}, {"rates.layers": False}])
+def test_a_change_to_a_loaded_config_brings_the_same_defaults(change):
+    assert load_config(load_config("fewrel/proto"), change) == load_config("fewrel/proto", change)
+
+
 def test_a_state_with_an_lstm_goes_on_in_an_optimiser_made_without():
     whole, resumed = network(), network()
     optimizer = LearnedRates(whole, hidden=100, window=3)
@@ -213,11 +218,12 @@ def test_a_run_lowers_its_rates_once(toy_config, tmp_path, decay):
     assert trainers[0].rates.policy.base.total_steps == 5
 
 
-def test_a_run_of_release_0_2_resumes_with_its_coefficient_and_lstm(toy_config, tmp_path):
+@pytest.mark.parametrize("given", [{}, {"rates.task": True}, {"rates.hidden": 100}])
+def test_a_run_of_release_0_2_resumes_with_its_coefficient_and_lstm(toy_config, tmp_path, given):
     old = load_config(toy_config, {"steps": 5, "rates.task": True, "rates.hidden": 100})
     manifest = meta_train(old, tmp_path / "run").folder / "run.json"
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format_version": 1}))
     rates = meta_train(
-        load_config(toy_config, {"steps": 5}), manifest.parent, resume=True
+        load_config(toy_config, {"steps": 5} | given), manifest.parent, resume=True
     ).config.rates
     assert (rates.policy, rates.task, rates.hidden) == ("bounded", True, 100)

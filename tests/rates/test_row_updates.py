@@ -92,6 +92,28 @@ def test_each_window_starts_from_a_true_copy_even_after_an_edit(edited_at):
         train(network, optimizer, [step])
 
 
+def test_the_copy_is_true_when_the_caller_refills_one_tensor_of_ids():
+    network, ids = model(True), torch.zeros(5, dtype=torch.long)
+    optimizer, table = FixedRates(network, "sgd", 0.1, window=2), network[0].weight
+    for step in range(STEPS):
+        optimizer.zero_grad()
+        assert step % 2 or torch.equal(optimizer.snapshots.start[table], table)
+        network(ids.random_(ROWS)).square().mean().backward()
+        optimizer.step()
+
+
+@pytest.mark.parametrize("kind", ["adam", "rmsprop", "adadelta"])
+def test_moments_that_are_only_allocated_have_the_keys_of_trained_ones(kind):
+    """torch.distributed.checkpoint loads only the keys that such a state has."""
+    network, other = model(True), model(True)
+    trained, fresh = FixedRates(network, kind), FixedRates(other, kind)
+    train(network, trained, range(3))
+    for weight in other.parameters():
+        weight.grad = torch.zeros_like(weight)
+    fresh.optimizer.allocate_moments(fresh.param_groups)
+    assert fresh.state[other[0].weight].keys() == trained.state[network[0].weight].keys()
+
+
 def test_a_window_that_ruins_some_rows_is_undone():
     network = model(True)
     network[1].requires_grad_(False)

@@ -51,7 +51,8 @@ class _Winners:
     def derivative(self, by: int, outputs: Tensor, line: Tensor, filters: Tensor) -> Tensor:
         """`by` is the index of a factor, whose own value is not read."""
         if by == _OUTPUTS:
-            return self._by_outputs(line, filters.flatten(1))
+            wide = torch.promote_types(line.dtype, torch.float32)  # the kernel has no bf16
+            return self._by_outputs(line.to(wide), filters.flatten(1).to(wide)).to(line.dtype)
         if by == _LINE:
             return self._by_line(outputs, filters.flatten(1))
         bags = self._by_filter, self._windows(line), self._filter_bounds

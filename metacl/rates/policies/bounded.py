@@ -1,4 +1,4 @@
-"""A policy whose rates cannot collapse: the meta-learner only sets a bounded factor on a base rate."""
+"""A policy whose rates cannot collapse: it learns only a bounded factor on a base rate."""
 
 from typing import Any
 

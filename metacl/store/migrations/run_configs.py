@@ -50,8 +50,8 @@ def resuming_config(given: dict[str, Any], folder: Path) -> dict[str, Any]:
     rates, stored = given["rates"], stored_config(folder)["rates"]
     if rates["policy"] != stored["policy"] == "paper":
         rates = rates | {"policy": "paper", "update": stored["update"]}
-    if not given["rates"]["task"] and not given["rates"]["hidden"]:
-        rates = rates | {"task": stored["task"], "hidden": stored["hidden"]}
+    if given["rates"]["policy"] == "bounded":
+        rates = rates | {key: stored[key] for key in ("task", "hidden") if not rates[key]}
     return _with_todays_kinds(given) | {"rates": rates}
 
 

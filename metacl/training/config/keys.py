@@ -132,13 +132,18 @@ class Rates(Section):
         """Whether the layers' rates are learned, which is what `policy` governs."""
         return self.kind == "metaclslr" and self.layers
 
+    @property
+    def left_to_the_policy(self) -> set[str]:
+        """The keys that were not given, and whose defaults depend on the policy."""
+        return _BOUNDED_DEFAULTS.keys() - self.model_fields_set
+
     @model_validator(mode="after")
     def _fit_the_policy(self) -> Self:
         if self.are_learned and self.policy == "bounded":
             if self.mode == "restart" or self.gradient == "exact":
                 raise ValueError("restarts and exact gradients need rates.policy=paper")
-            for key in _BOUNDED_DEFAULTS.keys() - self.model_fields_set:
-                setattr(self, key, _BOUNDED_DEFAULTS[key])
+            # Not with setattr, which would count them as given.
+            vars(self).update({key: _BOUNDED_DEFAULTS[key] for key in self.left_to_the_policy})
         return self
 
 

@@ -56,7 +56,9 @@ def load_config(source: ConfigSource, overrides: Iterable[str] | Mapping[str, An
         overrides: `KEY=VALUE` strings or a {key: value} map. Keys may be nested or dotted.
     """
     if isinstance(source, Config):
-        content = source.model_dump(warnings=False)
+        content = source.model_dump(
+            exclude={"rates": source.rates.left_to_the_policy}, warnings=False
+        )
     elif isinstance(source, Mapping):
         own = overlay(source)
         content = _extend(read_config(own.pop("extends")), own) if "extends" in own else own

@@ -1,8 +1,8 @@
 """metacl beside each real peer, in one process, on the same model, data and threads.
 
 Contenders take turns, and each time is the median of its turns, in milliseconds. `metacl` is the
-default path and `fp32` the same without bf16. Our training steps go through the real loop, so
-they include drawing the episodes and the records.
+default path and, where that uses bf16, `fp32` is the same without. Our training steps go through
+the real loop, so they include drawing the episodes and the records.
 """
 
 import statistics
@@ -19,6 +19,7 @@ from benchmarks.common import measure, peak_gigabytes, timed
 from metacl import LearnedRates, TaskDifficulty, load_config, meta_train
 from metacl.data import load_benchmark, load_vectors
 from metacl.encoders import GloveCNN
+from metacl.encoders.precision import has_fast_bf16
 from metacl.episodes import Curriculum, EpisodeSampler, Stage
 from metacl.learners import MLMAN, HybridAttention, ProtoMAML, Prototypical
 from metacl.rates import FixedRates
@@ -29,7 +30,7 @@ from metacl.training.scoring import EpisodeTest
 
 Work = Callable[[], Any]
 WINDOW = 10
-PRECISIONS = {"metacl": "auto", "fp32": "fp32"}
+PRECISIONS = {"metacl": "auto"} | ({"fp32": "fp32"} if has_fast_bf16("cpu") else {})
 fewrel, vectors = cache(lambda: load_benchmark("fewrel")), cache(load_vectors)
 
 

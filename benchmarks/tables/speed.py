@@ -19,19 +19,19 @@ RACES = {
 
 
 def ratios() -> Rows:
-    yield ["work", "peer", "times as fast", "in fp32", "metacl, ms", "peer, ms"]
+    yield ["work", "peer", "times as fast", "metacl, ms", "peer, ms"]
     for study, names in RACES.items():
         times = stored("speed")[study]["ms"]
-        leads = (_peer(times, ours) / times.get(ours, times["metacl"]) for ours in OURS)
-        spans = times["metacl"], _peer(times, "metacl")
+        spans = times["metacl"], _peer(times)
+        lead = spans[1] / spans[0]
         shown = (f"{ms:.3g}" if ms < 100 else f"{ms:,.0f}" for ms in spans)
-        yield [*names, *(f"{lead:.1f}" if lead > 2 else f"{lead:.2f}" for lead in leads), *shown]
+        yield [*names, f"{lead:.1f}" if lead > 2 else f"{lead:.2f}", *shown]
 
 
-def _peer(times: dict[str, float], ours: str) -> float:
+def _peer(times: dict[str, float]) -> float:
     """The fastest peer's time. A peer that is our own slower path runs at the same precision."""
     outside = [ms for name, ms in times.items() if not name.startswith(OURS)]
-    return min(outside or [ms for name, ms in times.items() if name.startswith(f"{ours} ")])
+    return min(outside or [ms for name, ms in times.items() if name.startswith("metacl ")])
 
 
 def window_memory() -> Rows:

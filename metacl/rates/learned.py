@@ -47,12 +47,12 @@ class LearnedRates(WindowedOptimizer):
             from the same weights, which a window's last `step` puts back.
         gradient: `first-order`, or `exact`, which needs a module, and `replay` in each `step`.
         warmup: steps at the initial rates before learning begins; `restart` starts from their end.
-        hidden: the LSTM's size; 0 learns the rates with no LSTM. By default 100 under the paper's
-            policy, and 0 under the bounded one. A loaded state brings its own size.
+        hidden: the LSTM's size; 0 learns the rates with no LSTM. By default 100 under the
+            paper's policy, and 0 under the bounded one. A loaded state brings its own size.
         meta_rate: about how far a rate's logarithm can move in one window.
         policy: `bounded` estimates a base rate that is lowered only on divergence, and learns
-            each layer's factor on it. Under `paper` the LSTM sets the rates outright. The default is
-            `bounded`. Restarts and exact gradients exist only under `paper`, and imply it.
+            each layer's factor on it. Under `paper` the LSTM sets the rates outright. The default
+            is `bounded`. Restarts and exact gradients exist only under `paper`, and imply it.
         total_steps: the rates decay linearly to 0 over this many steps. The bounded policy also
             keeps Adam's rates lower in a longer run.
         weight_decay: decoupled, as in AdamW, for the groups that do not set their own.

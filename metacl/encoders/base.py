@@ -84,7 +84,7 @@ class Encoder(nn.Module):
         with autocast(self.precision, self.device):
             if isinstance(getattr(texts, "features", None), Tensor):  # already a batch
                 return self._at_least_fp32(self.encode(cast(Tokens, texts)))
-            rows = self._rows(texts)
+            rows = self._rows(cast(Sequence[str], texts))
             passes = self._passes(np.array([len(row) for row in rows]))
             if len(passes) == 1:
                 return self._at_least_fp32(self.encode(self._batch(rows)))

@@ -50,7 +50,7 @@ class RowUpdate:
         self.moments = {name: self._gather(saved[name]) for name in saved.keys() - {"step"}}
         last_steps = self.moments.pop(_LAST_STEPS, None)
         self._fade = next((settings[name] for name in _FADES if name in settings), None)
-        if last_steps is not None:
+        if last_steps is not None and self._fade is not None:
             left = self._fade ** (self._step - last_steps).clamp(min=0)[:, None]
             for moment in self.moments.values():
                 moment.mul_(left)

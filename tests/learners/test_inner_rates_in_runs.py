@@ -21,7 +21,7 @@ LEARNED = {"learner.kind": "maml", "learner.inner_steps": 2, "learner.inner_rate
     ids=str,
 )
 def test_a_low_start_rises_whatever_the_outer_rates(toy_config, tmp_path, outer):
-    keys = LEARNED | outer | {"learner.inner_rate": 0.001, "steps": 30, "validation.every": 0}
+    keys = LEARNED | outer | {"learner.inner_rate": 0.001, "steps": 50, "validation.every": 0}
     run = meta_train(load_config(toy_config, keys), tmp_path / "run")
     assert list(run.metrics()[-1]["rates"]) == ["words", "convolution"]
     task = Run(run.folder).learner.inner_rates.for_task()

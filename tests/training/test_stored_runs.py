@@ -59,7 +59,7 @@ def test_a_sweep_names_its_runs_as_release_0_2_did(tmp_path):
         jobs = unfold(tmp_path / "sweep.yaml", tmp_path)
         return [job.result.name.removeprefix("c.yaml-seed0-") for job in jobs]
 
-    (tmp_path / "c.yaml").write_text("data: {name: demo}")
+    (tmp_path / "c.yaml").write_text("data: {name: demo}\nrates: {task: true, hidden: 100}")
     then = {
         "4cc36c02": {},
         "0b782063": {"rates.policy": "paper"},
@@ -78,4 +78,7 @@ def test_a_sweep_names_its_runs_as_release_0_2_did(tmp_path):
         "maml": {"learner.kind": "maml"},
         "l2l": {"learner.kind": "l2l"},
     }
-    assert not set(names(changed_meaning)) & set(names(then))
+    earlier = set(names(then))
+    assert not set(names(changed_meaning)) & earlier
+    (tmp_path / "c.yaml").write_text("data: {name: demo}")
+    assert not set(names({"no coefficient and no LSTM": {}})) & earlier

@@ -26,6 +26,8 @@ def keys_as_hashed(
         keys["rates.policy"] = "bounded"
     if rates["update"] == "adam":
         keys["rates.update"] = "adam"
+    if are_learned:
+        keys |= {f"rates.{key}": rates[key] for key in ("task", "hidden") if not rates[key]}
     kind = keys.get("learner.kind")
     if kind in _HASHED_KINDS:
         keys["learner.kind"] = _HASHED_KINDS[kind]

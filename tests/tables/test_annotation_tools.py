@@ -1,0 +1,144 @@
+"""What is particular to Prodigy, spaCy, Jira, Label Studio and Rasa."""
+
+import json
+import zlib
+
+import pytest
+
+from metacl.errors import InputError, MetaclWarning
+from metacl.labels import NOT_LABELLED, OneLabel
+from metacl.tables import ReadOptions, open_texts, read_rows
+from tests.tables.exports import EXPECTED, ROWS, SEVERAL, annotation, lines, table, tasks
+
+pytestmark = pytest.mark.filterwarnings("error::metacl.errors.MetaclWarning")
+
+RASA = """# Intents
+version: "3.1"
+nlu:
+# The first
+- intent: late
+  examples: |
+    - [slow](speed)
+- synonym: slow
+  examples: |
+    - sluggish
+- intent: fee
+  examples:
+  - text: |
+      [costly]{"entity": "price", "value": "high"}
+    metadata: {sentiment: negative}
+- intent: no
+  examples: |
+    - gone
+"""
+
+
+@pytest.mark.parametrize("space", [OneLabel(), SEVERAL])
+def test_a_rejected_label_is_not_learned_and_does_not_mean_none(read, saved, space):
+    answers = ["accept", "reject", "ignore", "accept?"]
+    proposals = zip(answers, "xxyx", strict=True)
+    content = lines(*({"text": each, "label": name, "answer": each} for each, name in proposals))
+    labels = [labels for _, labels in read(content, space, "3 row.* not accepted")]
+    assert labels == [("x",), *[NOT_LABELLED] * 3]
+    predicted = open_texts(saved(content), ReadOptions(streamed=True))
+    assert [row.cells[1] for row in predicted] == list("xxyx")
+    assert read("text,label,answer\na,x,reject\nb,y,Paris\n", space) == [
+        ("a", ("x",)),
+        ("b", ("y",)),
+    ]
+
+
+def proposal(text, label, answer):
+    return {"text": text, "label": label, "_input_hash": len(text), "answer": answer}
+
+
+@pytest.mark.parametrize("space", [OneLabel(), SEVERAL])
+def test_prodigys_yes_or_no_for_one_label_gives_two_classes(saved, space):
+    answers = {"slow": "accept", "costly": "reject", "eh": "ignore"}
+    path = saved(lines(*(proposal(text, "late", answer) for text, answer in answers.items())))
+    with pytest.warns(MetaclWarning) as caught:
+        rows = read_rows(path, space=space, blanks="keep")
+    assert [row.labels for row in rows] == [("late",), ("not late",), NOT_LABELLED]
+    assert "1 rejected row(s) are labelled 'not late'" in str(caught[0].message)
+    assert "1 row(s) were not accepted" in str(caught[1].message)
+
+
+def test_prodigys_labels_that_were_accepted_one_by_one_are_joined(read):
+    content = lines(
+        *(proposal(t, name, "accept") for t in ("slow", "slow, costly") for name in ROWS[t])
+    )
+    assert read(content) == [EXPECTED[0], EXPECTED[3], EXPECTED[3]]
+
+
+def test_the_heading_of_prodigys_choices_is_no_label(read):
+    task = {"label": "Topic", "options": [{"id": "late", "text": "Late"}], "answer": "accept"}
+    content = lines({"text": "a", "accept": ["late"], **task}, {"text": "b", **task})
+    assert read(content) == [("a", ("late",)), ("b", ())]
+
+
+def test_prodigys_rows_keep_the_labels_that_they_were_saved_with(read, saved):
+    with pytest.warns(MetaclWarning, match="rejected"):
+        adapted = open_texts(
+            saved(lines(proposal("a", "x", "accept"), proposal("bb", "x", "reject")))
+        )
+    content = table(adapted.columns, *(row.cells for row in adapted))
+    assert read(content, OneLabel()) == [("a", ("x",)), ("bb", ("not x",))]
+
+
+def test_spacys_empty_cats_are_not_labelled(read):
+    content = lines(*({"text": "a", "cats": cats} for cats in [{"x": 1.0}, {"x": 0.0}, {}]))
+    assert [labels for _, labels in read(content)] == [("x",), (), NOT_LABELLED]
+
+
+def test_spacys_binary_file_is_named(read):
+    with pytest.raises(InputError, match=r"spaCy's DocBin; save .* JSON"):
+        read(zlib.compress(b"\x81\xa4cats\x90"))
+
+
+def test_jiras_other_repeated_columns_do_not_matter(read):
+    content = "\ufeff" + table(
+        ["Summary", "Issue key", "Component/s", "Component/s", "Description", "Comment", "Comment"],
+        ["slow", "K-1", "Web shop", "Fees, tax", "* a week", "05/Mar/24 9:15 AM;kim;Seen", ""],
+    )
+    rows = read(content, text_column=["Summary", "Description"], label_column="Component/s")
+    assert rows == [("slow\n* a week", ("Fees, tax", "Web shop"))]
+
+
+def test_label_studios_annotators_must_agree(read):
+    x, y = annotation("x"), annotation("y")
+    content = tasks(
+        ("majority", [x, y, x]),
+        ("truth", [x, annotation("y", ground_truth=True)]),
+        ("tie", [x, y]),
+        ("skipped", [annotation("x", was_cancelled=True)]),
+        ("not done", []),
+    )
+    labels = [labels for _, labels in read(content, warns="1 row.* majority")]
+    assert labels == [("x",), ("y",), *[NOT_LABELLED] * 3]
+
+
+def test_one_of_label_studios_questions_must_be_named(read):
+    content = tasks(("a", [annotation("x")]), ("b", [annotation("glad", question="mood")]))
+    with pytest.raises(InputError, match=r"'topic', 'mood'.* with --label-column$"):
+        read(content)
+    assert read(content, label_column="mood") == [("a", NOT_LABELLED), ("b", ("glad",))]
+    imported = [{"data": {"text": "a", "label": "old"}, "annotations": [annotation("new")]}]
+    assert read(json.dumps(imported)) == [("a", ("new",))]
+
+
+def test_rasas_examples_lose_their_entity_marks(read):
+    expected = [("slow", ("late",)), ("costly", ("fee",)), ("gone", ("no",))]
+    assert read(RASA, OneLabel()) == read(RASA.replace("\n", "\r")) == expected
+    markdown = "## intent:late\n- [slow](speed)\n\n## synonym:slow\n- sluggish\n"
+    assert read(markdown + "## intent:fee\r\n- costly\r\n## intent:no\n- gone") == expected
+    examples = [{"text": text, "intent": name, "entities": []} for text, (name,) in expected]
+    assert read(json.dumps({"rasa_nlu_data": {"common_examples": examples}})) == expected
+    with pytest.raises(InputError, match=r"not Rasa's NLU data.*line"):
+        read(RASA + "- intent: [\n")
+
+
+def test_rasas_markdown_has_comments_and_any_bullet(read):
+    content = (
+        "## intent:late <!-- a -->\n* slow <!-- b -->\n<!--\n- old\n-->\n##intent:fee\n+ costly"
+    )
+    assert read(content, OneLabel()) == EXPECTED[:2]

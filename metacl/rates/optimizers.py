@@ -89,34 +89,34 @@ class GroupedOptimizer:
         Returns the numbers of the rows that changed, for each table that did not change as a whole.
         """
         self._follow(groups)
-        state, changed, updates = self.dense.state, {}, []
+        changed: dict[Tensor, Tensor] = {}
+        updates: list[RowUpdate] = []
         # Fused optimisers accept a rate as a tensor on the device, which avoids a sync.
         by_group = rates.tolist() if rates.is_cpu else rates.unbind()
         for own, group, rate in zip(self.dense.param_groups, groups, by_group, strict=True):
-            own["lr"], own["params"] = rate, []
-            for weight in group["params"]:
-                if weight.grad is None:
-                    continue
-                if weight not in self.tables:
-                    weight.grad = weight.grad.to_dense()
-                    own["params"].append(weight)
-                elif self.kind == "sgd" and has_row_gradient(weight, own):
-                    # It has no moments, so a row's repeats need not be summed first.
-                    weight.add_(weight.grad, alpha=rate if own["maximize"] else -rate)
-                    changed[weight] = weight.grad._indices()[0].clone()  # they are the caller's ids
+            used = [weight for weight in group["params"] if weight.grad is not None]
+            own["lr"], own["params"] = rate, [_dense(w) for w in used if w not in self.tables]
+            for table in (weight for weight in used if weight in self.tables):
+                if self.kind == "sgd" and has_row_gradient(table, own):
+                    changed[table] = _sgd_on_rows(table, rate if own["maximize"] else -rate)
                 else:
-                    updates.append(update := RowUpdate(weight, state[weight], own))
-                    state[update.weights] = update.moments
-                    own["params"].append(update.weights)
-                    if update.rows is not None:
-                        changed[weight] = update.rows
+                    updates.append(self._stand_in_for(table, own))
         self.dense.step()
         for update in updates:
-            del state[update.weights]
+            del self.dense.state[update.weights]
             update.write_back()
+            if update.rows is not None:
+                changed[update.table] = update.rows
         for own, group in zip(self.dense.param_groups, groups, strict=True):
             own["params"] = group["params"]
         return changed
+
+    def _stand_in_for(self, table: Tensor, own_group: dict[str, Any]) -> RowUpdate:
+        """Have the dense optimiser update the table's used rows in its next step."""
+        update = RowUpdate(table, self.dense.state[table], own_group)
+        self.dense.state[update.weights] = update.moments
+        own_group["params"].append(update.weights)
+        return update
 
     def allocate_moments(self, groups: ParamGroups) -> None:
         """Take a step on gradients of zero that changes no weight and is not counted."""
@@ -132,6 +132,17 @@ class GroupedOptimizer:
             for weight, saved in state.items():
                 if isinstance(saved.get("step"), Tensor):
                     saved["step"] = saved["step"].to(weight.device)
+
+
+def _dense(weight: Any) -> Tensor:
+    weight.grad = weight.grad.to_dense()
+    return weight
+
+
+def _sgd_on_rows(table: Any, factor: Any) -> Tensor:
+    """Returns the changed rows. SGD has no moments, so a row's repeats need not be summed first."""
+    table.add_(table.grad, alpha=factor)
+    return table.grad._indices()[0].clone()  # they are the caller's ids
 
 
 def sparse_tables(model: nn.Module) -> list[nn.Embedding | nn.EmbeddingBag]:

@@ -37,7 +37,7 @@ class RowUpdate:
 
     def __init__(self, table: Tensor, saved: Moments, settings: dict[str, Any]) -> None:
         assert table.grad is not None
-        self._table, self._saved = table, saved
+        self.table, self._saved = table, saved
         self.rows: Tensor | None = None
         if has_row_gradient(table, settings):
             sparse = table.grad.coalesce()
@@ -61,10 +61,10 @@ class RowUpdate:
         return whole.to_dense() if self.rows is None else whole.index_select(0, self.rows)
 
     def _for_each_row(self, step: float) -> Tensor:
-        return torch.full([len(self._table)], step, device=self._table.device)
+        return torch.full([len(self.table)], step, device=self.table.device)
 
     def write_back(self) -> None:
-        table, saved, moments = self._table, self._saved, dict(self.moments)
+        table, saved, moments = self.table, self._saved, dict(self.moments)
         if "step" in moments:
             saved["step"] = moments.pop("step")
         if self.rows is None:

@@ -8,6 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from metacl.rates.tracked_weight import TrackedWeight
+
 
 class Snapshots:
     """The weights at the start of this window and at the start of the one before.
@@ -23,15 +25,15 @@ class Snapshots:
         self._earlier: list[Any] = []
 
     @cached_property
-    def _places(self) -> list["_Weight | _Buffer | _ExtraState"]:
+    def _places(self) -> list["TrackedWeight | _Buffer | _ExtraState"]:
         """All that training may change, in the order of the model's `state_dict`."""
         if not isinstance(self._model, nn.Module):
-            return [_Weight(weight) for weight in self._model]
-        places: dict[Any, _Weight | _Buffer | _ExtraState] = {}
+            return [TrackedWeight(weight) for weight in self._model]
+        places: dict[Any, TrackedWeight | _Buffer | _ExtraState] = {}
         for module in self._model.modules():
             for weight in module.parameters(recurse=False):
                 if weight.requires_grad:
-                    places.setdefault(weight, _Weight(weight))
+                    places.setdefault(weight, TrackedWeight(weight))
             for name, buffer in module._buffers.items():
                 if name not in module._non_persistent_buffers_set:
                     key = (module, name) if buffer is None else buffer
@@ -41,8 +43,8 @@ class Snapshots:
         return list(places.values())
 
     @cached_property
-    def _weights(self) -> list["_Weight"]:
-        return [place for place in self._places if isinstance(place, _Weight)]
+    def _weights(self) -> list[TrackedWeight]:
+        return [place for place in self._places if isinstance(place, TrackedWeight)]
 
     def follow(self, update: Callable[[], dict[Tensor, Tensor]]) -> None:
         """Make an update, which returns the rows that it changed of any tables."""
@@ -60,7 +62,7 @@ class Snapshots:
     def start(self) -> dict[Tensor, Tensor]:
         """For each weight, its copy from the start of this window."""
         pairs = zip(self._places, self._start, strict=True)
-        return {place.weight: saved for place, saved in pairs if isinstance(place, _Weight)}
+        return {place.weight: saved for place, saved in pairs if isinstance(place, TrackedWeight)}
 
     @torch.no_grad()
     def advance(self) -> None:
@@ -105,60 +107,6 @@ class Snapshots:
             value.to(now, copy=True) if isinstance(now, Tensor) else copy.deepcopy(value)
             for value, now in zip(saved, present, strict=True)
         ]
-
-
-class _Weight:
-    """A spare copy is two windows old, so it lacks the rows that changed in those two."""
-
-    def __init__(self, weight: Tensor) -> None:
-        self.weight = weight
-        self.forget_rows()
-
-    def forget_rows(self) -> None:
-        # The rows that changed in this window and in the one before. None stands for all.
-        self._rows: list[Tensor] | None = None
-        self._rows_before: list[Tensor] | None = None
-        self._version = self.weight._version
-
-    def notice_other_changes(self) -> None:
-        """PyTorch counts a tensor's changes, also those that no optimiser made."""
-        if self._version != self.weight._version:
-            self.forget_rows()
-
-    def note(self, rows: Tensor | None) -> None:
-        if rows is None:
-            self.forget_rows()
-        elif self._rows is not None:
-            self._rows.append(rows)
-        self._version = self.weight._version
-
-    def changed(self) -> Tensor:
-        self.notice_other_changes()
-        if not self._rows:
-            return self.weight
-        self._rows = [self._distinct(self._rows)]
-        return self.weight.index_select(0, self._rows[0])
-
-    def _distinct(self, rows: list[Tensor]) -> Tensor:
-        is_listed = self.weight.new_zeros(len(self.weight), dtype=torch.bool)
-        return is_listed.index_fill_(0, torch.cat(rows), True).nonzero().flatten()
-
-    def save(self, spare: Tensor | None = None) -> Tensor:
-        if spare is None:
-            self.forget_rows()
-            return self.weight.detach().clone()
-        self.notice_other_changes()
-        if self._rows and self._rows_before:
-            rows = self._distinct(self._rows + self._rows_before)
-            spare.index_copy_(0, rows, self.weight.index_select(0, rows))
-        else:
-            spare.copy_(self.weight)
-        self._rows_before, self._rows = self._rows, []
-        return spare
-
-    def restore(self, saved: Tensor) -> None:
-        self.weight.copy_(saved)
-        self.forget_rows()
 
 
 class _Buffer:

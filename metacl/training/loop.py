@@ -142,10 +142,9 @@ class Trainer:
     def _train_step(self, tasks: Sequence[Batch]) -> Tensor:
         """One update. Returns [3]: the loss, the accuracy and the task coefficient."""
         self.rates.zero_grad()
-        own_count = len(tasks) // self.processes.count
-        first = self.processes.rank * own_count
         measured = []
-        for number, task in enumerate(tasks[first : first + own_count], first):
+        for number in self.processes.share_of([_characters(task) for task in tasks]):
+            task = tasks[number]
             loss, logits, self._embeddings = self._forward(task, self.step, number)
             (loss / len(tasks) if len(tasks) > 1 else loss).backward()
             figures = [loss.detach().float(), task.accuracy(logits)]
@@ -193,3 +192,7 @@ class Trainer:
     def _parts(self) -> list[tuple[str, Any]]:
         names = ("sampler", "curriculum", "rates", "difficulty")
         return [(name, getattr(self, name)) for name in names if getattr(self, name)]
+
+
+def _characters(task: Batch) -> int:
+    return sum(len(text) for text in task.texts if isinstance(text, str))

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import cycle
 
 import torch
 import torch.distributed as dist
@@ -40,6 +41,17 @@ class Processes:
     def wait(self) -> None:
         if self.count > 1:
             dist.barrier()
+
+    def share_of(self, sizes: Sequence[int]) -> list[int]:
+        """The positions of this process's tasks, among tasks of these sizes.
+
+        A step lasts as long as its slowest process. So the tasks are dealt from the largest down,
+        and each round goes the other way.
+        """
+        ranks = cycle([*range(self.count), *reversed(range(self.count))])
+        largest_first = sorted(range(len(sizes)), key=lambda position: -sizes[position])
+        dealt = zip(largest_first, ranks, strict=False)
+        return sorted(position for position, rank in dealt if rank == self.rank)
 
     def gather(self, values: Tensor) -> Tensor:
         """[n, ...] from each process -> [count * n, ...], in the order of the ranks."""

@@ -13,6 +13,7 @@ import torch
 from metacl import FewShotClassifier, Run, load_config, meta_train
 from metacl.encoders.devices import pick_device
 from metacl.learners import Prototypical
+from metacl.training.processes import Processes
 from tests import toys
 
 
@@ -25,6 +26,14 @@ class Shrunk(Prototypical):
 
     def score(self, support, queries, described=None):
         return super().score(support * self.shrink, queries, described)
+
+
+def test_the_processes_get_equal_shares_of_a_steps_work():
+    sizes = [9, 8, 7, 6, 4, 3, 2, 1]
+    assert [Processes(rank, 2).share_of(sizes) for rank in range(2)] == [[0, 3, 4, 7], [1, 2, 5, 6]]
+    assert Processes().share_of([1, 3, 2]) == [0, 1, 2]
+    shares = [Processes(rank, 3).share_of([5] * 9) for rank in range(3)]
+    assert shares == [[0, 5, 6], [1, 4, 7], [2, 3, 8]]
 
 
 def test_two_processes_match_one_on_the_same_episodes(toy_config, tmp_path):

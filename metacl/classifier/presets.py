@@ -25,12 +25,15 @@ class Preset(NamedTuple):
     Attributes:
         encoder: the one that is fine-tuned.
         companions: those that stay frozen beside it.
+        frozen_layers: its lowest layers that are not fine-tuned. A trained weight takes six times
+            its memory, with its gradient, Adam's moments and the guard's copies.
     """
 
     encoder: str
     usual_steps: int
     most_steps: int
     companions: tuple[str, ...] = ()
+    frozen_layers: int = 0
 
     def steps(self, rows: int) -> int:
         """The steps to take: fewer for a small file, and up to two epochs for a large one."""
@@ -43,7 +46,7 @@ E5_SMALL, E5_BASE = "intfloat/e5-small-v2", "intfloat/e5-base-v2"
 PRESETS = {
     "instant": Preset(MINILM, 0, 0, (E5_SMALL,)),
     "fast": Preset(MINILM, 60, 300, (E5_SMALL,)),
-    "best": Preset(MPNET, 80, 2000, (E5_SMALL, E5_BASE)),
+    "best": Preset(MPNET, 80, 2000, (E5_SMALL, E5_BASE), frozen_layers=6),
 }
 
 
@@ -82,7 +85,7 @@ def new_encoder(settings: Mapping[str, Any], foreign_language: str | None) -> En
         return encoder
     if foreign_language:
         return TransformerEncoder(multilingual_encoder(foreign_language), **options)
-    first = TransformerEncoder(preset.encoder, **options)
+    first = TransformerEncoder(preset.encoder, frozen_layers=preset.frozen_layers, **options)
     options["max_length"] = first.max_length
     second, *others = (TransformerEncoder(name, **options) for name in preset.companions)
     # The layer two thirds of the way up carries the most information about a text's style.

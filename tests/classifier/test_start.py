@@ -55,6 +55,15 @@ def toy_pair(bert, monkeypatch):
     monkeypatch.setitem(PRESETS, "fast", Preset(bert, 2, 2, (bert,)))
 
 
+def test_a_presets_frozen_layers_keep_their_weights(bert, monkeypatch):
+    monkeypatch.setitem(PRESETS, "best", Preset(bert, 2, 2, (bert,), frozen_layers=2))
+    fitted = FewShotClassifier(preset="best", steps=2).fit(NAMED.texts, NAMED.labels)
+    tuned, stock = (m.network.encoder.layer for m in fitted.predictor_.embedder.encoder.members)
+    pairs = zip(tuned, stock, strict=True)
+    is_kept = [own.output.dense.weight.equal(other.output.dense.weight) for own, other in pairs]
+    assert is_kept == [True, True, False]
+
+
 def test_a_start_brings_the_runs_adapter_and_gate_to_fit(runs, bert, tmp_path, cli):
     start, train = tmp_path / "own.safetensors", toys.write_table(tmp_path / "train.csv", NAMED)
     assert cli("make-start", *(run.folder for run in runs.values()), "-o", start).code == 0

@@ -62,7 +62,7 @@ def test_an_embedding_does_not_depend_on_its_batch(bert, kind):
     torch.testing.assert_close(encoder(TEXTS), alone)
 
 
-@pytest.mark.parametrize("model_type", [*PACKABLE, "distilbert", "mpnet", "t5"])
+@pytest.mark.parametrize("model_type", [*PACKABLE, "distilbert", "t5"])
 def test_other_architectures_give_their_own_states(bert, tmp_path, model_type):
     from transformers import AutoConfig, AutoModel, AutoTokenizer
 

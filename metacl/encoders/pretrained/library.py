@@ -63,6 +63,7 @@ def read_with_library(name: str, folder: Path, fallback_prompt: str) -> Parts:
     embeddings = model.encode(PROBES, prompt=usage.prompt, batch_size=1, convert_to_tensor=True)
     if "message" in first.modality_config:
         _copy_chat_template(first, backend, usage)
+    first.to("meta")  # frees the library's copy, which would wait for the garbage collector
     return Parts(network, backend, usage, weights, embeddings)
 
 

@@ -1,4 +1,8 @@
-"""Several short texts in one row of a transformer's input, so that little of it is padding."""
+"""Several short texts in one row of a transformer's input, so that little of it is padding.
+
+It also leaves few shapes. oneDNN keeps a kernel for each shape that it has seen, and those pin so
+much of the heap that fine-tuning MPNet on padded batches grows by 10 MB a step.
+"""
 
 from typing import Any
 
@@ -7,8 +11,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-# The models that get word order only from absolute position embeddings.
-PACKABLE = ("bert", "roberta", "xlm-roberta")
+# The models that get word order from position embeddings that they are given, and from the
+# distances between tokens, which packing keeps.
+PACKABLE = ("bert", "roberta", "xlm-roberta", "mpnet")
 _ROW_MULTIPLE = 16
 
 
@@ -66,8 +71,8 @@ def _position_ids(network: Any, mask: Tensor, ids: Tensor | None) -> Tensor:
     """[N, L], as the network would number them itself."""
     if network.config.model_type == "bert":
         return torch.arange(mask.shape[1]).expand_as(mask)
-    # RoBERTa counts on from its padding token's id, and does not count that token.
-    padding = network.config.pad_token_id
+    # The others count on from their padding token's id, and do not count that token.
+    padding = network.embeddings.padding_idx
     counted = mask if ids is None else mask & (ids != padding)
     return counted.cumsum(1) * counted + padding
 

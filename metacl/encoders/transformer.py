@@ -27,6 +27,7 @@ from metacl.text import Span, spans_of
 # Markers start as these tokens' vectors: the head's opening and closing one, then the tail's.
 _MARKER_SEEDS = "[]{}"
 _HEAD_OPENS, _TAIL_OPENS = 1, 3
+_USUAL_WIDTH = 384
 
 
 class TransformerEncoder(Encoder):
@@ -47,7 +48,8 @@ class TransformerEncoder(Encoder):
         inner_layer: also average this layer's states, counting from 1, as a second part of the
             embedding. Inner layers keep more of a text's style and syntax than the last.
         adapter_rank: train only a low-rank adapter of this rank, in the layers that are not frozen.
-        layers: keep only this many of the lowest layers, for a smaller and faster encoder.
+        layers: keep only this many of the lowest layers, or those in a list that counts from 1,
+            for a smaller and faster encoder. `inner_layer` and `frozen_layers` count the kept ones.
         relations: enclose the head and the tail in marker tokens, and join the states at the two
             opening markers. A text without entities gives its pooled state twice.
     """
@@ -66,7 +68,7 @@ class TransformerEncoder(Encoder):
         alike_markers: bool = False,
         inner_layer: PositiveInt | None = None,
         adapter_rank: PositiveInt | None = None,
-        layers: PositiveInt | None = None,
+        layers: PositiveInt | list[PositiveInt] | None = None,
         *,
         relations: bool = False,
     ) -> None:
@@ -92,7 +94,7 @@ class TransformerEncoder(Encoder):
         self.name = self.source.name
         self.network, self.normalize = self.source.network, normalize
         if layers:
-            self._keep_lowest(layers)
+            self._keep_layers(range(1, layers + 1) if isinstance(layers, int) else layers)
         usage = self.source.usage
         self.poolings = [pooling] if pooling else usage.pooling
         self.prompt = usage.before_text(usage.prompt if prompt is None else prompt)
@@ -106,6 +108,8 @@ class TransformerEncoder(Encoder):
         self.markers = self._new_markers() if relations else None
         self.dense = nn.Sequential() if pooling or relations else self.source.dense
         self.state_size = config.hidden_size
+        # A wider model reads fewer tokens at a time, so that a pass takes no more memory.
+        self.tokens_per_pass //= max(1, self.state_size // _USUAL_WIDTH)
         self.size = self.state_size * (2 if relations else len(self.poolings))
         if len(self.dense):
             self.size = usage.dense[-1]["out_features"]
@@ -116,14 +120,18 @@ class TransformerEncoder(Encoder):
             self.size += self.state_size
         self._prepare_training(train_words, frozen_layers, adapter_rank, dropout)
 
-    def _keep_lowest(self, layers: int) -> None:
+    def _keep_layers(self, numbers: Sequence[int]) -> None:
         blocks, config = self._blocks(), self.network.config
         if len(blocks) != getattr(config, "num_hidden_layers", None):
             raise InputError(f"the layers of a {config.model_type} model cannot be taken apart")
-        if layers > len(blocks):
-            raise InputError(f"layers is {layers}, and the encoder has {len(blocks)}")
-        del blocks[layers:]
-        config.num_hidden_layers = layers
+        if list(numbers) != sorted(set(numbers)):
+            raise InputError("layers must be listed in rising order, each once")
+        if numbers[-1] > len(blocks):
+            raise InputError(f"layers goes up to {numbers[-1]}, and the encoder has {len(blocks)}")
+        for number in range(len(blocks), 0, -1):
+            if number not in numbers:
+                del blocks[number - 1]
+        config.num_hidden_layers = len(numbers)
 
     def _prepare_training(
         self, train_words: bool, frozen_layers: int, adapter_rank: int | None, dropout: float | None

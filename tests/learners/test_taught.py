@@ -1,4 +1,4 @@
-"""A student with a teacher, and the keeping of a transformer's lower layers."""
+"""A student with a teacher, and the ways to cut a transformer down."""
 
 import shutil
 from collections import Counter
@@ -7,11 +7,12 @@ import pytest
 import torch
 import torch.nn.functional as F
 
+from benchmarks.student.narrowing import narrow, surgery
 from metacl import FewShotClassifier, InputError, Run, meta_train
 from metacl.classifier.start import Start
-from metacl.encoders import FrozenEncoder, TransformerEncoder
+from metacl.encoders import FrozenEncoder, JoinedEncoder, TransformerEncoder
 from metacl.learners import LeaveOneOutRidge, TaughtRidge, check_learner
-from metacl.learners.blend.taught import centred_cosines
+from metacl.learners.blend.taught import centred_cosines, relative_error
 from metacl.training.builders.instances import build_teacher
 from tests import toys
 
@@ -56,6 +57,30 @@ def test_the_loss_adds_the_mean_squared_difference_of_the_cosines(bert, monkeypa
     # In 8 of the 16 pairs the student's cosine is 0 and the teacher's 1 or -1. The others agree.
     added = taught(episode).loss - LeaveOneOutRidge(encoder)(episode).loss
     assert added.item() == pytest.approx(3 * 8 / 16)
+
+
+def test_the_error_of_a_copy_is_a_share_of_each_parts_variance():
+    class TwoParts:
+        size, part_sizes = 3, (2, 1)
+
+    # The first part has a variance of 1 + 4 and an error of 1 / 2, and the second 0.01 and 0.04.
+    wanted = torch.tensor([[1, 2, 0.1], [-1, -2, -0.1]])
+    own = wanted + torch.tensor([[1, 0, 0.2], [0, 0, -0.2]])
+    assert relative_error(own, wanted, TwoParts).item() == pytest.approx((0.5 / 5 + 4) / 2)
+
+
+def test_only_a_student_that_differs_from_the_last_teacher_pays_for_it(bert):
+    def added(**student):
+        settings = {"dropout": 0.0, "precision": "fp32"}
+        teacher = JoinedEncoder([TransformerEncoder(bert, layers=n, **settings) for n in (1, 3)])
+        encoder, episode = TransformerEncoder(bert, **student, **settings), toys.episode()
+        without, with_copy = (TaughtRidge(encoder, teacher=teacher, copy_weight=w) for w in (0, 1))
+        return (with_copy(episode).loss - without(episode).loss).item()
+
+    assert added() == pytest.approx(0, abs=1e-5)
+    assert added(layers=1) > 1e-4
+    with pytest.raises(InputError, match="as wide as"):
+        added(inner_layer=1)
 
 
 def test_it_keeps_the_contract(bert):
@@ -125,7 +150,8 @@ def test_a_teacher_takes_the_adapter_of_a_start(train, bert, tmp_path):
         (lambda bert: None, "must list transformers"),
         (lambda bert: [bert], "must list transformers"),
         (lambda bert: [{"modle": bert}], "learner.teacher.model"),
-        (lambda bert: [{"model": bert, "layers": 4}], "layers is 4, and the encoder has 3"),
+        (lambda bert: [{"model": bert, "layers": 4}], "layers goes up to 4, and the encoder has 3"),
+        (lambda bert: [{"model": bert, "layers": [2, 1]}], "in rising order"),
         (lambda bert: [{"model": bert, "adapter": "general"}], "has no adapter for"),
     ],
 )
@@ -140,3 +166,30 @@ def test_the_lower_layers_give_the_inner_states_of_the_whole(bert):
     lower = TransformerEncoder(bert, layers=2, precision="fp32").eval()
     inner = whole(CORPUS.texts)[:, lower.size :]
     torch.testing.assert_close(F.normalize(lower(CORPUS.texts)), F.normalize(inner))
+
+
+def test_the_listed_layers_are_kept_and_a_run_opens_with_them(train, bert):
+    whole, kept = TransformerEncoder(bert), train(steps=0, **{"encoder.layers": [1, 3]})
+    layers = kept.trained_encoder().network.encoder.layer
+    for layer, stock in zip(layers, whole.network.encoder.layer[::2], strict=True):
+        torch.testing.assert_close(layer.state_dict(), stock.state_dict(), rtol=0, atol=0)
+
+
+def test_surgery_drops_the_unit_that_the_others_can_stand_in_for():
+    torch.manual_seed(0)
+    inputs = F.pad(torch.randn(500, 4), (0, 1), value=1)
+    inputs[:, 1] = inputs[:, 3] + 0.5
+    weights = torch.tensor([[2.0, 3, 4, 3, 0]])  # the smallest weight is not the one to lose
+    kept, narrower = surgery(weights, inputs.T @ inputs, 3)
+    assert kept.tolist() in ([0, 1, 2], [0, 2, 3])
+    outputs = inputs[:, [*kept, 4]] @ narrower.T
+    torch.testing.assert_close(outputs, inputs @ weights.T, atol=0.3, rtol=0)
+
+
+def test_a_narrowed_network_opens_as_any_other(bert, tmp_path):
+    encoder = TransformerEncoder(bert, precision="fp32").eval()
+    narrow(encoder, CORPUS.texts, units=5)
+    encoder.network.save_pretrained(shutil.copytree(bert, tmp_path / "narrow"))
+    opened = TransformerEncoder(tmp_path / "narrow", precision="fp32").eval()
+    assert opened.network.encoder.layer[0].output.dense.in_features == 5
+    torch.testing.assert_close(opened(CORPUS.texts), encoder(CORPUS.texts))

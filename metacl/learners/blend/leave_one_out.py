@@ -49,12 +49,12 @@ class LeaveOneOutRidge(MetricLearner):
     def forward(self, episode: Episode) -> Outcome:
         if not self.training:
             return super().forward(episode)
-        names = episode.descriptions if all(episode.descriptions) else []
-        forms = torch.randint(len(NAME_TEMPLATES), [len(names)]).tolist()
-        sentences = [NAME_TEMPLATES[f].format(name) for f, name in zip(forms, names, strict=True)]
-        # One pass for both, since a pass for a few names alone would be mostly overhead.
-        everything = self.embed([*episode.texts, *sentences])
-        embeddings, described = everything.split([len(episode.texts), len(sentences)])
+        return self.outcome(episode, self.embed(texts_and_names(episode)))
+
+    def outcome(self, episode: Episode, everything: Tensor) -> Outcome:
+        """The training outcome, from the embeddings [N + C, D] of `texts_and_names`."""
+        embeddings, described = everything.tensor_split([len(episode.texts)])
+        has_names = bool(len(described))
         is_known = episode.labels < episode.ways  # a query of no class has no target to regress
         points, labels = embeddings[is_known], episode.labels[is_known]
         points = points - points.mean(0)
@@ -63,11 +63,22 @@ class LeaveOneOutRidge(MetricLearner):
         by_examples, by_names = self.log_scales.exp()
         held_out = leave_one_out_scores(points, labels, episode.ways, self.penalty)
         loss = F.cross_entropy(by_examples * held_out, labels)
-        if names:
+        if has_names:
             logits = by_names * points @ F.normalize(described - described.mean(0), dim=1).T
             loss = loss + self.name_weight * F.cross_entropy(logits, labels)
-        logits = self.score(*episode.split(embeddings), described if names else None)
+        logits = self.score(*episode.split(embeddings), described if has_names else None)
         return Outcome(loss, logits, embeddings)
+
+
+def texts_and_names(episode: Episode) -> list[str]:
+    """The episode's texts, and then a sentence for each class if all of them have names.
+
+    They are embedded together, since a pass for a few names alone would be mostly overhead.
+    """
+    names = episode.descriptions if all(episode.descriptions) else []
+    forms = torch.randint(len(NAME_TEMPLATES), [len(names)]).tolist()
+    sentences = [NAME_TEMPLATES[f].format(name) for f, name in zip(forms, names, strict=True)]
+    return [*episode.texts, *sentences]
 
 
 def leave_one_out_scores(points: Tensor, labels: Tensor, ways: int, penalty: float) -> Tensor:

@@ -1,0 +1,1 @@
+"""One small encoder against the default pair. Run `python -m benchmarks.student`."""

@@ -35,7 +35,6 @@ paper/dbpedia/proto:
 
 # MetaCLSLR, Tables 4 and 6: PN-HATT at 5-way 1-shot and 5-shot.
 optimisers:
-  SGD: [73.19, 87.03]
   Adam: [71.01, 83.00]
   RMSProp: [73.27, 84.46]
   Adadelta: [73.86, 86.12]

@@ -1,7 +1,8 @@
 """Scoring a frozen encoder under the head of `fit`, on the sets that settings are chosen on."""
 
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -45,18 +46,16 @@ def _whole_tasks() -> Iterator[tuple[str, Corpus, dict[Any, str]]]:
 
 @torch.no_grad()
 def on_validation(encoder: Any) -> dict[str, Any]:
-    """{task: its number of classes, and {shots: each draw's accuracy}}."""
+    """{task: its number of classes, and {shots: the mean accuracy over the draws}}."""
     learner = GatedBlend(FrozenEncoder(encoder)).eval()
     learner.gate = Start.open("general").gate
     learner.embed([text for corpus, _ in validation_tasks().values() for text in corpus.texts])
     results = {}
     for name, (corpus, names) in validation_tasks().items():
         embeddings, described = learner.embed(corpus.texts), learner.describe(names)
+        score = partial(_accuracy, learner, embeddings, corpus.class_ids, described)
         accuracy = {
-            str(shots): [
-                _accuracy(learner, embeddings, corpus.class_ids, described, shots, draw)
-                for draw in DRAWS
-            ]
+            str(shots): round(fmean(score(shots, draw) for draw in DRAWS), 4)
             for shots in SHOTS
             if shots < corpus.sizes.min() and (shots or all(names))
         }
@@ -72,4 +71,4 @@ def _accuracy(
     queries = np.setdiff1d(shuffled, np.concatenate(support))
     examples = [embeddings[rows] for rows in support]
     guesses = learner.score_unequal(examples, embeddings[queries], described).argmax(1).numpy()
-    return round(float((guesses == labels[queries]).mean()), 4)
+    return float((guesses == labels[queries]).mean())

@@ -22,7 +22,7 @@ HOME, RUNS = Path(__file__).parent, Path("runs/studies")
 AFFORDABLE = [
     *("paper/fewrel-rate", "paper/ablation", "paper/controls", "paper/rate-controls"),
     *("paper/20news-rate", "paper/20news", "paper/dbpedia-rate", "paper/dbpedia"),
-    *("paper/maml", "paper/optimisers", "paper/curricula"),
+    *("paper/optimisers-rate", "paper/optimisers", "paper/curricula", "paper/maml"),
     # round-trip needs `metacl install translation`, so it runs only when it is named.
     *(f"cpu/{path.stem}" for path in sorted(HOME.glob("cpu/*")) if path.stem != "round-trip"),
 ]

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from statistics import fmean
 
 from benchmarks.tables.cells import PUBLISHED, Cell, Rows, gains
-from benchmarks.tables.metaclslr import HATT, TOPICS, by_seed, fewrel_runs, topic_runs
+from benchmarks.tables.metaclslr import HATT, OPTIMISERS, TOPICS, by_seed, fewrel_runs, topic_runs
 from benchmarks.tables.triplets import SETS, SHORT_SETS, TECHNIQUES, main_run, run
 from benchmarks.tables.verdicts import Claim, shared_noise, verdicts
 
@@ -32,6 +32,11 @@ def of_metaclslr() -> Iterator[Claim]:
     ]:
         published = paper[better] - paper[worse] if {better, worse} <= paper.keys() else None
         yield Claim(sentence, gains(runs[better], runs[worse]), published, noise)
+
+    for name in OPTIMISERS:  # the paper compares these in its two 5-way tests alone
+        published = fmean(PUBLISHED[HATT]["both rates"][:2]) - fmean(PUBLISHED["optimisers"][name])
+        ours = gains(runs["both rates"], runs[name])
+        yield Claim(f"The rates beat tuned {name}.", ours, published, noise)
 
     for data, name in TOPICS.items():
         runs, figures = topic_runs(data), PUBLISHED[f"paper/{data}/proto"]

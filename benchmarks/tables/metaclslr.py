@@ -10,6 +10,7 @@ from benchmarks.tables.results import spread
 HATT = "paper/fewrel/hatt"
 FEWREL_TESTS = ["5-way 1-shot", "5-way 5-shot", "10-way 1-shot", "10-way 5-shot"]
 TOPIC_TESTS = ["3-way 1-shot", "3-way 5-shot", "6-way 1-shot", "6-way 5-shot"]
+OPTIMISERS = ("Adam", "RMSProp", "Adadelta")
 TOPICS = {"20news": "20 Newsgroups", "dbpedia": "DBpedia"}
 
 # Each setting's tests, in the order of its study.
@@ -25,7 +26,7 @@ def runs_of(*studies: str) -> Runs:
 
 
 def fewrel_runs() -> Runs:
-    return runs_of("ablation", "controls", "rate-controls")
+    return runs_of("ablation", "controls", "rate-controls", "optimisers")
 
 
 def topic_runs(data: str) -> Runs:
@@ -60,13 +61,22 @@ def topics() -> Rows:
 
 
 def baseline_rates() -> Rows:
-    """The rate that validates best is bold."""
     yield ["plain PN on", "validation accuracy at each rate"]
     for data, name in ({"fewrel": "FewRel"} | TOPICS).items():
         scores = {cell.setting: cell.validation for cell in read_cells(f"paper/{data}-rate")}
-        shown = {rate: f"{rate}: {100 * score:.1f}" for rate, score in scores.items()}
-        best = max(scores, key=scores.__getitem__)
-        yield [name, "; ".join((shown | {best: f"**{shown[best]}**"}).values())]
+        yield [name, _best_in_bold(scores)]
+    for name in OPTIMISERS:
+        own = (cell for cell in read_cells("paper/optimisers-rate") if name in cell.setting)
+        yield [
+            f"FewRel, with {name}",
+            _best_in_bold({cell.setting.split()[1]: cell.validation for cell in own}),
+        ]
+
+
+def _best_in_bold(scores: dict[str, float]) -> str:
+    shown = {rate: f"{rate}: {100 * score:.1f}" for rate, score in scores.items()}
+    best = max(scores, key=scores.__getitem__)
+    return "; ".join((shown | {best: f"**{shown[best]}**"}).values())
 
 
 def newsgroups() -> Rows:

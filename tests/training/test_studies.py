@@ -9,6 +9,7 @@ from scipy import stats
 
 from benchmarks.studies import running
 from benchmarks.tables.cells import read_cells
+from benchmarks.tables.metaclslr import OPTIMISERS
 from benchmarks.tables.verdicts import Claim, shared_noise
 from metacl import meta_train
 from metacl.training.sweep.jobs import unfold
@@ -46,6 +47,17 @@ def test_a_baseline_has_the_rate_that_validated_best(tmp_path, study, search):
     searched = {job.cell: job.config for job in jobs_of(f"paper/{search}", tmp_path)}
     plain = [job.config for job in jobs_of(f"paper/{study}", tmp_path) if job.cell[1] == "plain"]
     assert plain[0].rates == searched[best.config, best.setting].rates
+
+
+@pytest.mark.parametrize("name", OPTIMISERS)
+def test_a_rival_optimiser_has_the_rate_that_validated_best(tmp_path, name):
+    tried = [cell for cell in read_cells("paper/optimisers-rate") if name in cell.setting]
+    best = max(tried, key=lambda cell: cell.validation)
+    searched, chosen = (
+        {job.cell[1]: job.config.rates for job in jobs_of(study, tmp_path)}
+        for study in ("paper/optimisers-rate", "paper/optimisers")
+    )
+    assert chosen[name] == searched[best.setting]
 
 
 def test_the_time_left_counts_only_steps_that_are_still_to_do(toy_config, tmp_path, monkeypatch):

@@ -1,4 +1,4 @@
-"""The tables of `python -m benchmarks.speed`."""
+"""The tables of `python -m benchmarks.speed` and `benchmarks.together`."""
 
 from benchmarks.common import stored
 from benchmarks.tables.cells import Rows
@@ -32,6 +32,15 @@ def _peer(times: dict[str, float]) -> float:
     """The fastest peer's time. A peer that is our own slower path runs at the same precision."""
     outside = [ms for name, ms in times.items() if not name.startswith(OURS)]
     return min(outside or [ms for name, ms in times.items() if name.startswith("metacl ")])
+
+
+def together() -> Rows:
+    ways = {"alone": "one at a time", "1 together": "`--together`, one run"}
+    ways |= {"18 together": "`--together`, 18 runs"}
+    yield ["times as fast as a plain PyTorch loop", *ways.values()]
+    for result in stored("together").values():
+        times = result["ms"]
+        yield [result["device"], *(f"{times['plain'] / times[way]:.1f}" for way in ways)]
 
 
 def window_memory() -> Rows:

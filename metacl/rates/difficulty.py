@@ -73,7 +73,7 @@ class TaskDifficulty(nn.Module):
         points = points - points.mean(0)  # keeps the subtraction below accurate
         products = points @ points.T
         norms = products.diagonal()
-        distances = (norms[:, None] + norms).sub_(products, alpha=2).clamp_(min=0).sqrt_()
+        distances = (norms[:, None] + norms).sub_(products, alpha=2).relu_().sqrt_()
         same = (labels[:, None] == labels).float()
         pairs, within = same.sum(), torch.dot(distances.flatten(), same.flatten())
         between = (distances.sum() - within) / (same.numel() - pairs)
@@ -81,16 +81,24 @@ class TaskDifficulty(nn.Module):
 
     def coefficient(self, ease: Tensor) -> Tensor:
         """Equation 7. It has no branch on a tensor's value, so it needs no device sync."""
-        ease = ease.nan_to_num(torch.nan, torch.nan, torch.nan)
         extremes, tasks = self.extremes.to(ease), self.tasks.to(ease.device)
         if self.training:
-            new = torch.stack([ease, -ease]).nan_to_num(-torch.inf)
-            extremes = torch.column_stack([extremes, new]).topk(_MOST_OUTLIERS + 1).values
-            tasks = tasks + ~ease.isnan()
-            self.extremes, self.tasks = extremes, tasks
-        highest, minus_lowest = _without_outliers(extremes, tasks)
-        share = (ease + minus_lowest) / (highest + minus_lowest)
-        return (share.clamp(0, 1) + self.beta).nan_to_num(1.0)
+            self.extremes, self.tasks = extremes, tasks = with_ease(ease, extremes, tasks)
+        return scaled_ease(ease, extremes, tasks, self.beta)
+
+
+def with_ease(ease: Tensor, extremes: Tensor, tasks: Tensor) -> tuple[Tensor, Tensor]:
+    """A `TaskDifficulty`'s state after one more task, which counts only if its ease is finite."""
+    new = torch.stack([ease, -ease]).nan_to_num(-torch.inf, -torch.inf, -torch.inf)
+    extremes = torch.cat([extremes, new[:, None]], 1).topk(_MOST_OUTLIERS + 1).values
+    return extremes, tasks + ease.isfinite()
+
+
+def scaled_ease(ease: Tensor, extremes: Tensor, tasks: Tensor, beta: Tensor | float) -> Tensor:
+    highest, minus_lowest = _without_outliers(extremes, tasks)
+    ease = ease.nan_to_num(torch.nan, torch.nan, torch.nan)
+    share = (ease + minus_lowest) / (highest + minus_lowest)
+    return (share.clamp(0, 1) + beta).nan_to_num(1.0)
 
 
 def _without_outliers(extremes: Tensor, tasks: Tensor) -> Tensor:

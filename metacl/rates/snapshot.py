@@ -54,6 +54,11 @@ class Snapshots:
         for place in self._weights:
             place.note(changed.get(place.weight))
 
+    def forget_rows(self) -> None:
+        """Take it that every row of every weight has changed."""
+        for place in self._weights:
+            place.forget_rows()
+
     def changed_weights(self) -> list[Tensor]:
         """Each weight, or at least the rows of it that this window changed."""
         return [place.changed() for place in self._weights]
@@ -91,8 +96,7 @@ class Snapshots:
         half = len(state) // 2
         self._start, self._earlier = self._own(state[:half]), self._own(state[half:])
         if state:
-            for place in self._weights:
-                place.forget_rows()
+            self.forget_rows()
 
     def _own(self, saved: list[Any]) -> list[Any]:
         """Copies of loaded values, on the model's device."""

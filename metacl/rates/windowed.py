@@ -133,6 +133,19 @@ class WindowedOptimizer(torch.optim.Optimizer):
         self._close_if_due(window)
         return loss
 
+    def planned_rates(self, steps: int) -> Tensor:
+        """Open a window for updates that the caller makes, and return its rates [steps, groups]."""
+        self._open_window()
+        return self._plan[:steps].detach()
+
+    def note_updates(self, rates: Tensor, losses: Tensor, window_slopes: Tensor) -> None:
+        """Take in those updates, by their rates [T, groups], losses [T] and slopes [T, groups]."""
+        kept_slopes = list(window_slopes) if self.policy.needs_slopes else []
+        self._open = Window(list(rates), list(losses), kept_slopes, [None] * len(rates))
+        self.snapshots.forget_rows()
+        self.rates = self._plan[len(rates) - 1]
+        self.steps += len(rates)
+
     def _close_if_due(self, window: Window) -> None:
         if self.steps == self.total_steps:
             self.close_window()

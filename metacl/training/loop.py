@@ -91,79 +91,95 @@ class Trainer:
                 observer(record, self)
         return records
 
+    @property
+    def is_finished(self) -> bool:
+        return self.step >= self.curriculum.steps
+
     def windows(self) -> Iterator[dict[str, Any]]:
         """Train, yielding a record after each window. The state can be saved between two."""
-        while self.step < self.curriculum.steps:
+        while not self.is_finished:
             # Yield outside this block, or the caller's code would run with the trainer's random
             # state.
             with own_random_state(self.seed, self.device):
-                record = self._train_window()
-                is_due = self.step % self.validate_every == 0 or self.step == self.curriculum.steps
-                if self.validate and is_due:
-                    score = self.validate(self.learner)
-                    record["validation"] = score.record()
-                    self.curriculum.observe(score.loss)
-            self.curriculum.reach(self.step)
+                tasks, share, figures = self.begin_window(), self.tasks_per_step, []
+                for step, first in enumerate(range(0, len(tasks), share), self.step):
+                    measured, embeddings = self._train_step(tasks[first : first + share], step)
+                    figures.append(measured)
+                record = self.end_window(tasks, torch.stack(figures), embeddings)
             yield record
 
-    def _train_window(self) -> dict[str, Any]:
+    def begin_window(self) -> list[Batch]:
+        """Draw the tasks of the next window."""
         steps = min(self.rates.window, self.curriculum.stage_end - self.step)
         if self.validate:
             steps = min(steps, self.validate_every - self.step % self.validate_every)
-        stage, share = self.curriculum.stage, self.tasks_per_step
-        tasks = [task.to(self.device) for task in self.sampler.draw(stage, steps * share)]
+        drawn = self.sampler.draw(self.curriculum.stage, steps * self.tasks_per_step)
+        tasks = [task.to(self.device) for task in drawn]
         embed_ahead(self.learner, (task.texts for task in tasks))
         self._health.before_window(tasks)
-        undone_before = self.rates.undone
-        range_before = self.difficulty.state_dict() if self.difficulty else {}
-
+        self._range_before = self.difficulty.state_dict() if self.difficulty else {}
         self.learner.train()
-        figures = [self._train_step(tasks[i : i + share]) for i in range(0, len(tasks), share)]
-        self.rates.close_window()
+        return tasks
 
+    def end_window(
+        self, tasks: Sequence[Batch], figures: Tensor, embeddings: Tensor
+    ) -> dict[str, Any]:
+        """Keep or undo the window's updates, validate if that is due, and return the record.
+
+        Args:
+            figures: [T, 3] each step's loss, accuracy and task coefficient.
+            embeddings: [N, D] those of the last task.
+        """
+        self.step += len(figures)
+        undone_before = self.rates.undone
+        self.rates.close_window()
         undone = self.rates.undone > undone_before
         if undone and self.difficulty:
-            self.difficulty.load_state_dict(range_before)
-        loss, accuracy, coefficient = torch.stack(figures).mean(0).tolist()
+            self.difficulty.load_state_dict(self._range_before)
+        loss, accuracy, coefficient = figures.mean(0).tolist()
         if not undone:
-            self._health.after_window(self.step, tasks, loss, self._embeddings)
-        return {
+            self._health.after_window(self.step, tasks, loss, embeddings)
+        record: dict[str, Any] = {
             "step": self.step,
             "stage": self.curriculum.index + 1,
             "ways": max(task.ways for task in tasks),
-            "temperature": stage.temperature,
+            "temperature": self.curriculum.stage.temperature,
             "loss": None if undone else loss,
             "accuracy": None if undone else accuracy,
             "coefficient": coefficient,
             "rates": dict(zip(self.rates.groups, self.rates.rates.tolist(), strict=True)),
             "undone": undone,
         }
+        if self.validate and (self.step % self.validate_every == 0 or self.is_finished):
+            score = self.validate(self.learner)
+            record["validation"] = score.record()
+            self.curriculum.observe(score.loss)
+        self.curriculum.reach(self.step)
+        return record
 
-    def _train_step(self, tasks: Sequence[Batch]) -> Tensor:
-        """One update. Returns [3]: the loss, the accuracy and the task coefficient."""
+    def _train_step(self, tasks: Sequence[Batch], step: int) -> tuple[Tensor, Tensor]:
+        """One update. Returns its figures [3], and the last task's embeddings."""
         self.rates.zero_grad()
         measured = []
-        for number in self.processes.share_of([_characters(task) for task in tasks]):
+        for number in self.processes.share_of(tasks, _characters):
             task = tasks[number]
-            loss, logits, self._embeddings = self._forward(task, self.step, number)
+            loss, logits, embeddings = self._forward(task, step, number)
             (loss / len(tasks) if len(tasks) > 1 else loss).backward()
             figures = [loss.detach().float(), task.accuracy(logits)]
             if self.difficulty:
-                known = self._embeddings[: task.known], task.labels[: task.known]
+                known = embeddings[: task.known], task.labels[: task.known]
                 figures.append(self.difficulty.ease(*known, task.ways))
             measured.append(torch.stack(figures))
         self.processes.add_gradients(self.rates.weights)
 
         loss, accuracy, *ease = self.processes.gather(torch.stack(measured)).mean(0)
         coefficient = self.difficulty.coefficient(*ease) if self.difficulty else loss.new_ones(())
-        replay = partial(self._mean_loss, tasks, self.step)
-        self.rates.step(loss, coefficient * self._schedule_factor(), replay)
-        self.step += 1
-        return torch.stack([loss, accuracy, coefficient])
+        replay = partial(self._mean_loss, tasks, step)
+        self.rates.step(loss, coefficient * self.schedule_factor(step), replay)
+        return torch.stack([loss, accuracy, coefficient]), embeddings
 
     def _forward(self, task: Batch, step: int, number: int) -> Outcome:
-        # A seed for each task gives the same dropout in a replay, a resumed run and any process.
-        seed_torch(zlib.crc32(f"{self.seed} {step} {number}".encode()), self.device)
+        seed_torch(self.task_seed(step, number), self.device)
         outcome = self.learner(task)
         if step == 0 and (problem := outcome_problem(outcome, task)):
             raise InputError(f"a learner must {problem}")
@@ -173,12 +189,16 @@ class Trainer:
         losses = [self._forward(task, step, number).loss for number, task in enumerate(tasks)]
         return torch.stack(losses).mean()
 
-    def _schedule_factor(self) -> float:
+    def task_seed(self, step: int, number: int = 0) -> int:
+        """It gives a task the same dropout in a replay, a resumed run and any process."""
+        return zlib.crc32(f"{self.seed} {step} {number}".encode())
+
+    def schedule_factor(self, step: int) -> float:
         if not self.decay:
             return 1.0
         steps = self.curriculum.steps
         rising = max(1, steps // 10)
-        return min((self.step + 1) / rising, (steps - self.step) / max(1, steps - rising))
+        return min((step + 1) / rising, (steps - step) / max(1, steps - rising))
 
     def state_dict(self) -> dict[str, Any]:
         """The state needed to resume, except the learner's weights."""

@@ -1,15 +1,18 @@
 """The processes that share a run."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import cycle
+from typing import TypeVar
 
 import torch
 import torch.distributed as dist
 from torch import Tensor, nn
 
 from metacl.encoders.devices import launched_processes
+
+Task = TypeVar("Task")
 
 
 class Processes:
@@ -42,14 +45,16 @@ class Processes:
         if self.count > 1:
             dist.barrier()
 
-    def share_of(self, sizes: Sequence[int]) -> list[int]:
-        """The positions of this process's tasks, among tasks of these sizes.
+    def share_of(self, tasks: Sequence[Task], size_of: Callable[[Task], int]) -> list[int]:
+        """The positions of this process's tasks among these.
 
         A step lasts as long as its slowest process. So the tasks are dealt from the largest down,
         and each round goes the other way.
         """
+        if self.count == 1:
+            return list(range(len(tasks)))
         ranks = cycle([*range(self.count), *reversed(range(self.count))])
-        largest_first = sorted(range(len(sizes)), key=lambda position: -sizes[position])
+        largest_first = sorted(range(len(tasks)), key=lambda position: -size_of(tasks[position]))
         dealt = zip(largest_first, ranks, strict=False)
         return sorted(position for position, rank in dealt if rank == self.rank)
 

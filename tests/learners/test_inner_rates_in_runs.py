@@ -59,7 +59,7 @@ def test_a_resumed_run_learns_the_same_rates(toy_config, tmp_path, monkeypatch):
         if record["step"] == 10:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr("metacl.training.meta_train.CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr("metacl.training.runs.recording.CHECKPOINT_SECONDS", 0)
     config = load_config(toy_config, LEARNED | {"steps": 20})
     whole = meta_train(config, tmp_path / "whole")
     with pytest.raises(KeyboardInterrupt):

@@ -108,7 +108,7 @@ def test_a_stopped_run_ends_as_an_unbroken_one(train, tmp_path, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("metacl.training.meta_train.CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr("metacl.training.runs.recording.CHECKPOINT_SECONDS", 0)
     whole = train("whole")
     monkeypatch.setenv("METACL_CACHE", str(tmp_path / "another cache"))
     with pytest.raises(KeyboardInterrupt):

@@ -121,7 +121,7 @@ def test_a_learner_that_no_config_can_build_resumes_and_reopens_from_an_object(
         torch.manual_seed(0)
         return meta_train(keys, tmp_path / name, data=PAIR, learner=build(), **options)
 
-    monkeypatch.setattr("metacl.training.meta_train.CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr("metacl.training.runs.recording.CHECKPOINT_SECONDS", 0)
     with pytest.warns(match=r"only with Run\(folder, learner="):
         whole = train("whole")
     with pytest.raises(KeyboardInterrupt):

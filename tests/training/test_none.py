@@ -124,7 +124,7 @@ def test_the_contract_covers_none(toy_config, tmp_path):
 @pytest.mark.filterwarnings("ignore:this learner uses class descriptions")
 @pytest.mark.parametrize("kind", ["proto", "described", "triplet", "ridge"])
 def test_a_run_with_none_resumes_exactly(toy_config, tmp_path, monkeypatch, kind):
-    monkeypatch.setattr("metacl.training.meta_train.CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr("metacl.training.runs.recording.CHECKPOINT_SECONDS", 0)
     config = load_config(toy_config, NONE | {"learner.kind": kind, "steps": 10})
     with pytest.raises(KeyboardInterrupt):
         meta_train(config, tmp_path / "broken", observer=interrupt)

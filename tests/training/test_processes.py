@@ -30,9 +30,12 @@ class Shrunk(Prototypical):
 
 def test_the_processes_get_equal_shares_of_a_steps_work():
     sizes = [9, 8, 7, 6, 4, 3, 2, 1]
-    assert [Processes(rank, 2).share_of(sizes) for rank in range(2)] == [[0, 3, 4, 7], [1, 2, 5, 6]]
-    assert Processes().share_of([1, 3, 2]) == [0, 1, 2]
-    shares = [Processes(rank, 3).share_of([5] * 9) for rank in range(3)]
+    assert [Processes(rank, 2).share_of(sizes, int) for rank in range(2)] == [
+        [0, 3, 4, 7],
+        [1, 2, 5, 6],
+    ]
+    assert Processes().share_of([1, 3, 2], int) == [0, 1, 2]
+    shares = [Processes(rank, 3).share_of([5] * 9, int) for rank in range(3)]
     assert shares == [[0, 5, 6], [1, 4, 7], [2, 3, 8]]
 
 

@@ -52,7 +52,7 @@ def test_a_run_stopped_after_every_window_ends_as_an_unbroken_one(
         request.getfixturevalue("l2l")
     if "encoder.kind" in settings:
         settings = settings | {"encoder.model": request.getfixturevalue("bert")}
-    monkeypatch.setattr("metacl.training.meta_train.CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr("metacl.training.runs.recording.CHECKPOINT_SECONDS", 0)
     config = load_config(toy_config, settings | {"steps": 30})
     windows = len(meta_train(config, tmp_path / "whole").metrics())
     monkeypatch.setenv("METACL_CACHE", str(tmp_path / "another cache"))
@@ -100,10 +100,10 @@ def save_and_die(tensors, path, metadata):
         os.kill(os.getpid(), signal.SIGKILL)
 
 safetensors.torch.save_file = save_and_die
-import metacl.training.meta_train as training
+from metacl.training.runs import recording
 from metacl.cli import main
 
-training.CHECKPOINT_SECONDS = 0
+recording.CHECKPOINT_SECONDS = 0
 main(sys.argv[1:])
 """
 

@@ -22,7 +22,7 @@ def as_format_1(folder, section, **keys):
 
 @pytest.mark.parametrize("kind", ["maml", "metacl.learners.maml:MAML", "metacl.learners.MAML"])
 def test_what_format_1_called_maml_is_proto_maml(toy_config, tmp_path, monkeypatch, kind):
-    monkeypatch.setattr("metacl.training.meta_train.CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr("metacl.training.runs.recording.CHECKPOINT_SECONDS", 0)
     config = load_config(toy_config, {"learner.kind": "proto-maml", "steps": 10})
     with pytest.raises(KeyboardInterrupt):
         meta_train(config, tmp_path / "old", observer=interrupt)

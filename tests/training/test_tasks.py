@@ -264,7 +264,7 @@ def test_one_corpus_can_vary_its_shots_and_be_tested_at_zero(toy_config, tmp_pat
 
 
 def test_a_run_on_tasks_resumes_exactly(toy_config, settings, folder, tmp_path, monkeypatch):
-    monkeypatch.setattr("metacl.training.meta_train.CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr("metacl.training.runs.recording.CHECKPOINT_SECONDS", 0)
     learner = {"learner.kind": "proto", "learner.descriptions": True}
     config = load_config(toy_config, settings | NOISY | learner)
     for _ in meta_train(config, tmp_path / "whole").metrics():

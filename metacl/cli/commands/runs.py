@@ -145,11 +145,17 @@ def sweep(
     ray: Annotated[
         str | None, Option(metavar="ADDRESS", help="Run on this Ray cluster instead.")
     ] = None,
+    together: Annotated[
+        bool,
+        Option(
+            "--together", help="Train small runs as one batch; meant for a GPU, untried on one."
+        ),
+    ] = False,
 ) -> None:
     """Train and test a grid of configs, overrides and seeds, and write tables of the results."""
     from metacl.training.sweep import run_sweep
 
-    table, failures = run_sweep(sweep, output, data_dir, jobs, ray, tell)
+    table, failures = run_sweep(sweep, output, data_dir, jobs, ray, tell, together)
     print(table.read_text(encoding="utf-8"), end="")
     if failures:
         tell(f"{failures} run(s) failed; the same command tries those again")

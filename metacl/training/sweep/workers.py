@@ -4,8 +4,10 @@ import multiprocessing
 import os
 import threading
 import warnings
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, as_completed
+from contextlib import ExitStack
 from functools import cache, partial
 from pathlib import Path
 from queue import SimpleQueue
@@ -17,12 +19,16 @@ from torch import nn
 from metacl.errors import require
 from metacl.learners.scoring import sharing_embeddings
 from metacl.training.meta_train import meta_train
+from metacl.training.runs.opening import open_run
 from metacl.training.runs.run_folder import RunFolder
 from metacl.training.runs.testing import Request, check_test, plan_test
 from metacl.training.sweep.jobs import Job
+from metacl.training.together import cohort_key, train_together, why_alone
 
 # Each job with its result, or with the exception that ended it.
 Outcomes = Iterator[tuple[Job, Any]]
+# Each run of a cohort holds its data and several copies of its word vectors.
+_LARGEST_COHORT = 32
 
 
 def train_and_test(job: Job, data_dir: Path | None, threads: int | None) -> dict[str, Any]:
@@ -87,6 +93,38 @@ def in_processes(jobs: list[Job], data_dir: Path | None, at_a_time: int) -> Outc
             yield running[future], future.exception() or future.result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def train_in_cohorts(jobs: list[Job], data_dir: Path | None, tell: Callable[[str], None]) -> None:
+    """Train together the runs that can be. Testing them, and all other runs, is left to do."""
+    alike, alone = defaultdict(list), Counter[str]()
+    for job in jobs:
+        if reason := why_alone(job.config):
+            alone[reason] += 1
+        else:
+            alike[cohort_key(job.config)].append(job)
+    for reason, count in alone.items():
+        tell(f"{count} run(s) train alone: {reason}")
+    context = multiprocessing.get_context("spawn")
+    for group in alike.values():
+        for first in range(0, len(group), _LARGEST_COHORT):
+            cohort = group[first : first + _LARGEST_COHORT]
+            tell(f"{len(cohort)} run(s) train together")
+            with ProcessPoolExecutor(1, context, _start_worker, (0,)) as process:
+                error = process.submit(train_cohort, cohort, data_dir).exception()
+            if error:
+                tell(f"they go on alone, since that failed: {error}")
+
+
+def train_cohort(jobs: list[Job], data_dir: Path | None) -> None:
+    with ExitStack() as runs:
+        recorders = []
+        for job in jobs:
+            trainer, recorder = runs.enter_context(open_run(job.config, job.folder, data_dir, True))
+            assert recorder
+            _check_tests(job, data_dir, trainer.learner)
+            recorders.append(recorder)
+        train_together(recorders)
 
 
 def on_ray(jobs: list[Job], data_dir: Path | None, address: str) -> Outcomes:

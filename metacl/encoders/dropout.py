@@ -38,7 +38,7 @@ def dropout_noise(device: torch.device) -> Tensor:
 
 @contextmanager
 def dropout_by_key(module: nn.Module, noise: Tensor, key: Tensor) -> Iterator[None]:
-    """Within the block, the module's dropout reads its masks from `noise`, where the integer says.
+    """Within the block, the module's dropout reads `noise` at an offset that `key` sets.
 
     Under `vmap`, a generator's masks would depend on what else is in the batch.
     """

@@ -75,6 +75,9 @@ class Trainer:
         self.step = 0
         rates.closes_own_windows = False  # validation sees the weights before a restart
         self._health = HealthCheck(learner, curriculum.steps)
+        # As they were when the open window began.
+        self._undone_before = 0
+        self._range_before: dict[str, Any] = {}
         if self.tasks_per_step % self.processes.count:
             raise InputError(
                 f"episodes.per_step is {tasks_per_step}, which {self.processes.count} processes "
@@ -117,6 +120,7 @@ class Trainer:
         tasks = [task.to(self.device) for task in drawn]
         embed_ahead(self.learner, (task.texts for task in tasks))
         self._health.before_window(tasks)
+        self._undone_before = self.rates.undone
         self._range_before = self.difficulty.state_dict() if self.difficulty else {}
         self.learner.train()
         return tasks
@@ -131,9 +135,8 @@ class Trainer:
             embeddings: [N, D] those of the last task.
         """
         self.step += len(figures)
-        undone_before = self.rates.undone
         self.rates.close_window()
-        undone = self.rates.undone > undone_before
+        undone = self.rates.undone > self._undone_before
         if undone and self.difficulty:
             self.difficulty.load_state_dict(self._range_before)
         loss, accuracy, coefficient = figures.mean(0).tolist()
@@ -190,7 +193,7 @@ class Trainer:
         return torch.stack(losses).mean()
 
     def task_seed(self, step: int, number: int = 0) -> int:
-        """It gives a task the same dropout in a replay, a resumed run and any process."""
+        """The seed that gives a task the same dropout in a replay, on resuming, in any process."""
         return zlib.crc32(f"{self.seed} {step} {number}".encode())
 
     def schedule_factor(self, step: int) -> float:

@@ -4,11 +4,14 @@ A capture records operations on fixed tensors and changes none of them. A replay
 operations and runs none of the captured Python. Whatever would wait for a GPU fails a capture.
 """
 
+from collections import defaultdict
 from contextlib import contextmanager, nullcontext
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
+
+from metacl.training.together import cuda_graph
 
 # These read a value on the host, or send one from it.
 _WAITS = (torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape)
@@ -72,6 +75,7 @@ def install(monkeypatch):
             tensor.copy_(before)
 
     monkeypatch.setattr(Graph, "replays", 0)
+    monkeypatch.setattr(cuda_graph, "_idle_streams", defaultdict(list))
     parts = {"CUDAGraph": Graph, "graph": capture, "Stream": Stream, "current_stream": Stream}
     for name, part in (parts | {"stream": nullcontext, "device": nullcontext}).items():
         monkeypatch.setattr(torch.cuda, name, part)

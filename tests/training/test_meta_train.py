@@ -251,3 +251,15 @@ def test_the_papers_configs_are_faithful_and_run(tmp_path, bert, name):
     assert column(run, "ways") == config.curriculum.ways
     assert all(map(math.isfinite, column(run, "loss")))
     assert all(each.isfinite().all() and each.any() for each in hypergradients)
+
+
+@pytest.mark.parametrize("policy", ["bounded", "paper"])
+def test_a_last_window_that_diverges_is_recorded_as_undone(toy_config, tmp_path, policy):
+    def break_the_last_window(record, trainer):
+        if record["step"] == 15:
+            trainer.learner.scale = float("nan")
+
+    config = load_config(toy_config, {"steps": 20, "rates.policy": policy, "validation.every": 0})
+    *earlier, last = meta_train(config, tmp_path / "run", observer=break_the_last_window).metrics()
+    assert (last["undone"], last["loss"]) == (True, None)
+    assert not any(record["undone"] for record in earlier)

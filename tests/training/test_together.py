@@ -1,12 +1,15 @@
 """Runs that train together are held to the same runs trained alone."""
 
 import csv
+import gc
 import json
+import weakref
+from functools import partial
 
 import pytest
 import torch
 
-from metacl import load_config, meta_train
+from metacl import InputError, load_config, meta_train
 from metacl.encoders.checkpoints import load_tensors
 from metacl.encoders.dropout import dropout_by_key, dropout_noise
 from metacl.training.config.components import resolve_config
@@ -105,6 +108,15 @@ def test_a_run_that_diverges_is_undone_and_harms_no_other(toy_config, tmp_path):
     assert_as_alone([steady, diverged])
 
 
+@pytest.mark.filterwarnings("ignore::metacl.errors.MetaclWarning")
+def test_a_hopeless_or_impossible_run_leaves_its_cohort_to_finish(toy_config, tmp_path):
+    variants = [{"episodes.queries": 99}, {"rates": {"kind": "sgd", "initial": 1e30}}, {}]
+    _, hopeless, steady = train(toy_config, tmp_path, variants, NO_DROPOUT | {"steps": 70})
+    assert_as_alone([steady])
+    with pytest.raises(InputError, match="diverged 12 times"):
+        workers.train_and_test(hopeless, None, None)
+
+
 def test_a_runs_dropout_does_not_depend_on_its_company(toy_config, tmp_path):
     first = train(toy_config, tmp_path / "one", [{}])[0]
     second = train(toy_config, tmp_path / "two", [{"seed": 1}, {}])[1]
@@ -149,7 +161,7 @@ def test_a_captured_window_replays_as_it_runs(toy_config, tmp_path, monkeypatch,
     shared = {"learner.kind": learner, "rates.decay": True}
     eager = train(toy_config, tmp_path / "eager", ABLATION[:3], shared)
     simulated_cuda.install(monkeypatch)
-    monkeypatch.setattr(stack, "as_graph_on_cuda", CudaGraph)
+    monkeypatch.setattr(stack, "graph_on", CudaGraph)
     assert_identical(train(toy_config, tmp_path / "replayed", ABLATION[:3], shared), eager)
     # One stack for four windows and then two for four more, each less its warm-up.
     assert simulated_cuda.Graph.replays == 9
@@ -158,13 +170,31 @@ def test_a_captured_window_replays_as_it_runs(toy_config, tmp_path, monkeypatch,
 def test_the_simulated_capture_has_the_limits_of_a_real_one(monkeypatch):
     simulated_cuda.install(monkeypatch)
     total, factors = torch.zeros(()), iter([1, 2, 3])
-    graph = CudaGraph(lambda x: [total.add_(x * next(factors))], total.device)
-    assert [float(graph(torch.tensor(x))[0]) for x in (1.0, 10.0, 100.0)] == [1, 21, 221]
+    add = partial(CudaGraph(total.device).run, lambda x: [total.add_(x * next(factors))])
+    assert [float(add([torch.tensor(x)])[0]) for x in (1.0, 10.0, 100.0)] == [1, 21, 221]
     for reads in (float, lambda x: x.tolist(), torch.nonzero, lambda x: x.new_tensor([1])):
-        graph = CudaGraph(lambda x, reads=reads: [reads(x), x][1:], total.device)
-        graph(total)
+        run = partial(CudaGraph(total.device).run, lambda x, reads=reads: [reads(x), x][1:])
+        run([total])
         with pytest.raises(RuntimeError, match="not permitted"):
-            graph(total)
+            run([total])
+
+
+def test_graphs_end_with_their_stage_and_hand_on_their_streams(toy_config, tmp_path, monkeypatch):
+    def new_graph(device):
+        alive_before.append(len(alive))
+        alive.add(graph := CudaGraph(device))
+        streams.add(graph._stream)
+        return graph
+
+    alive, alive_before, streams = weakref.WeakSet(), [], set()
+    simulated_cuda.install(monkeypatch)
+    monkeypatch.setattr(stack, "graph_on", new_graph)
+    gc.disable()
+    try:
+        train(toy_config, tmp_path, [{"curriculum.ways": [3, 4, 5, 6]}])
+    finally:
+        gc.enable()
+    assert alive_before == [0] * 4 and len(streams) == 1
 
 
 @needs_cuda
@@ -173,6 +203,18 @@ def test_real_graphs_train_as_runs_alone_do(toy_config, tmp_path, monkeypatch, l
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
     shared = NO_DROPOUT | {"device": "cuda", "learner": learner}
     assert_as_alone(train(toy_config, tmp_path, ABLATION[:3], shared), 2e-3)
+
+
+@needs_cuda
+@pytest.mark.parametrize("learner", ["proto", "hatt"])
+def test_real_graphs_replay_bf16_and_dropout(toy_config, tmp_path, monkeypatch, learner):
+    shared = {"device": "cuda", "learner.kind": learner, "encoder.precision": "bf16"}
+    replayed = train(toy_config, tmp_path / "replayed", ABLATION[:3], shared)
+    monkeypatch.setattr(stack, "graph_on", lambda device: None)
+    eager = train(toy_config, tmp_path / "eager", ABLATION[:3], shared)
+    for job, other in zip(replayed, eager, strict=True):
+        weights = (outcome(each.folder)[0] for each in (job, other))
+        torch.testing.assert_close(*weights, rtol=0, atol=1e-2)
 
 
 @pytest.mark.parametrize(
@@ -185,6 +227,7 @@ def test_real_graphs_train_as_runs_alone_do(toy_config, tmp_path, monkeypatch, l
         ({"rates.gradient": "exact"}, "first-order"),
         ({"episodes.per_step": 2}, "one episode"),
         ({"episodes.shot_choices": [1, 2]}, "one size"),
+        ({"episodes.max_texts": 12}, "one size"),
         ({"episodes.none_rate": 0.2}, "none"),
         ({"curriculum.schedule": "standard"}, "augmentation"),
     ],

@@ -63,7 +63,7 @@ class HybridAttention(MetricLearner):
 
     def score(self, support: Tensor, queries: Tensor, described: Tensor | None = None) -> Tensor:
         self.check_shots(support.shape[-2])
-        images = support.flatten(0, -3)[..., None].permute(0, 3, 1, 2)  # channels last
+        images = support.flatten(0, -3)[:, None]
         with autocast(getattr(self.encoder, "precision", "fp32"), support.device):
             weights = self.feature_attention(images)
         weights = self.scale * weights.to(support.dtype).reshape(*support.shape[:-2], -1)

@@ -3,11 +3,12 @@
 import multiprocessing
 import os
 import threading
+import traceback
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, as_completed
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cache, partial
 from pathlib import Path
 from queue import SimpleQueue
@@ -16,8 +17,9 @@ from typing import Any
 import torch
 from torch import nn
 
-from metacl.errors import require
+from metacl.errors import InputError, require
 from metacl.learners.scoring import sharing_embeddings
+from metacl.storage import write_text
 from metacl.training.meta_train import meta_train
 from metacl.training.runs.opening import open_run
 from metacl.training.runs.run_folder import RunFolder
@@ -96,7 +98,11 @@ def in_processes(jobs: list[Job], data_dir: Path | None, at_a_time: int) -> Outc
 
 
 def train_in_cohorts(jobs: list[Job], data_dir: Path | None, tell: Callable[[str], None]) -> None:
-    """Train together the runs that can be. Testing them, and all other runs, is left to do."""
+    """Train together the runs that can be.
+
+    The caller tests them and trains the rest. That includes a run that failed here, whose error is
+    then reported as usual.
+    """
     alike, alone = defaultdict(list), Counter[str]()
     for job in jobs:
         if reason := why_alone(job.config):
@@ -113,17 +119,21 @@ def train_in_cohorts(jobs: list[Job], data_dir: Path | None, tell: Callable[[str
             with ProcessPoolExecutor(1, context, _start_worker, (0,)) as process:
                 error = process.submit(train_cohort, cohort, data_dir).exception()
             if error:
-                tell(f"they go on alone, since that failed: {error}")
+                log = cohort[0].result.with_suffix(".together.txt")
+                write_text(log, "".join(traceback.format_exception(error)))
+                tell(f"they go on alone, since that failed: {error}; see {log}")
 
 
 def train_cohort(jobs: list[Job], data_dir: Path | None) -> None:
     with ExitStack() as runs:
         recorders = []
         for job in jobs:
-            trainer, recorder = runs.enter_context(open_run(job.config, job.folder, data_dir, True))
-            assert recorder
-            _check_tests(job, data_dir, trainer.learner)
-            recorders.append(recorder)
+            with suppress(InputError):
+                run = open_run(job.config, job.folder, data_dir, resume=True)
+                trainer, recorder = runs.enter_context(run)
+                assert recorder
+                _check_tests(job, data_dir, trainer.learner)
+                recorders.append(recorder)
         train_together(recorders)
 
 

@@ -10,6 +10,7 @@ import torch
 from metacl.encoders.base import Encoder, Tokens
 from metacl.encoders.devices import own_random_state
 from metacl.episodes import Batch
+from metacl.errors import InputError
 from metacl.rates import TaskDifficulty
 from metacl.training.builders.sampling import build_stages
 from metacl.training.config.keys import Config
@@ -30,7 +31,7 @@ def why_alone(config: Config) -> str | None:
         or (rates.policy, rates.gradient) == ("paper", "first-order"),
         "one data set, not a collection": not config.data.is_collection,
         "one episode a step": episodes.kind == "classes" and episodes.per_step in (None, 1),
-        "episodes of one size": not episodes.shot_choices,
+        "episodes of one size": not (episodes.shot_choices or episodes.max_texts),
         'no "none" queries': not episodes.none_rate,
         "no augmentation": not any(stage.temperature for stage in build_stages(config)),
     }
@@ -44,23 +45,25 @@ def cohort_key(config: Config) -> str:
 
 
 def train_together(recorders: Sequence[Recorder]) -> None:
-    """Train open runs of one `cohort_key` to their ends."""
+    """Train open runs of one `cohort_key` to their ends, but for any that keep diverging."""
     members, timer = [_Member(recorder) for recorder in recorders], CheckpointTimer()
     stacks: dict[Any, Stack] = {}
-    while members := [member for member in members if not member.trainer.is_finished]:
+    while members := [member for member in members if member.goes_on]:
         by_shape = defaultdict(list)
         for member in members:
             member.begin_window()
             by_shape[member.shape].append(member)
         groups = {(shape, *group): group for shape, group in by_shape.items()}
         # A stack that sat a window out is dropped, since its learners' weights have moved on.
-        stacks = {key: stacks.get(key) or _stack_of(group) for key, group in groups.items()}
+        stacks = {key: stacks[key] for key in groups if key in stacks}
         for key, group in groups.items():
+            if key not in stacks:
+                stacks[key] = _stack_of(group)
             results = stacks[key].train([member.planned for member in group])
             for member, trained in zip(group, results, strict=True):
                 member.end_window(trained)
         # All save at once, so that a resumed cohort forms the same stacks.
-        timer.save_if_due([member.recorder for member in members])
+        timer.save_if_due([member.recorder for member in members if not member.has_failed])
 
 
 def _stack_of(group: list["_Member"]) -> Stack:
@@ -77,8 +80,14 @@ class _Member:
 
     def __init__(self, recorder: Recorder) -> None:
         self.recorder, self.trainer = recorder, recorder.trainer
+        self.has_failed = False
+        # A run without a coefficient gets a stand-in, whose result the stack discards.
         self._difficulty = self.trainer.difficulty or TaskDifficulty()
         self._corpus_tokens: Tokens | None = None
+
+    @property
+    def goes_on(self) -> bool:
+        return not (self.trainer.is_finished or self.has_failed)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -109,9 +118,13 @@ class _Member:
         self._difficulty.extremes, self._difficulty.tasks = trained.extremes, trained.tasks
         rates = self.planned.rates * coefficients[:, None]
         trainer.rates.note_updates(rates, losses, trained.slopes)
-        with own_random_state(trainer.seed, trainer.device):
-            record = trainer.end_window(self.tasks, trained.figures, trained.embeddings)
-        self.recorder.add(record)
+        try:
+            with own_random_state(trainer.seed, trainer.device):
+                record = trainer.end_window(self.tasks, trained.figures, trained.embeddings)
+        except InputError:
+            self.has_failed = True
+        else:
+            self.recorder.add(record)
 
     def _tokens(self) -> Tokens:
         """The whole corpus stays on the device, so a window sends only its texts' row numbers."""

@@ -14,7 +14,7 @@ from metacl.rates import TaskDifficulty
 from metacl.rates.difficulty import scaled_ease, with_ease
 from metacl.rates.functional import call_with
 from metacl.rates.groups import Groups
-from metacl.training.together.cuda_graph import as_graph_on_cuda
+from metacl.training.together.cuda_graph import graph_on
 
 _WORDS = "encoder.words.weight"
 
@@ -83,26 +83,26 @@ class Stack:
         }
         device = self._weights[_WORDS].device
         self._noise, self._difficulty = dropout_noise(device), TaskDifficulty()
-        self._run = as_graph_on_cuda(self._window, device)
+        self._graph = graph_on(device)
 
     def train(self, planned: Sequence[Planned]) -> list[Trained]:
         """Update each learner by its plan."""
-        results = self._run(*(torch.stack(parts) for parts in zip(*planned, strict=True)))
+        inputs = [torch.stack(parts) for parts in zip(*planned, strict=True)]
+        results = self._graph.run(self._window, inputs) if self._graph else self._window(*inputs)
         return [Trained(*parts) for parts in zip(*results, strict=True)]
 
     def _window(self, *tensors: Tensor) -> Trained:
         """The inputs and outputs have a leading axis of runs."""
         plan = Planned(*tensors)
-        start = {name: self._weights[name].clone() for name in self._group_of}
+        word_rows = self._word_rows(plan.features)
+        start = {name: each.clone() for name, each in _at_rows(self._weights, word_rows).items()}
         extremes, tasks, figures, slopes = plan.extremes, plan.tasks, [], []
         for step in range(plan.keys.shape[1]):
-            features, mask, labels, keys, rates = (each[:, step] for each in plan[:5])
-            rows = self._word_rows(features)
+            rows, rates = word_rows[:, step], plan.rates[:, step]
+            task = (each[:, step] for each in (plan.features, plan.mask, plan.labels, plan.keys))
             used = _at_rows(self._weights, rows)
             trained = [used[name].requires_grad_() for name in self._group_of]
-            loss, accuracy, ease, embeddings = torch.vmap(self._forward)(
-                used, features, mask, labels, keys
-            )
+            loss, accuracy, ease, embeddings = torch.vmap(self._forward)(used, *task)
             # The runs share no weight, so the sum's gradient is each run's own.
             gradients = torch.autograd.grad(loss.sum(), trained)
             with torch.no_grad():
@@ -112,15 +112,16 @@ class Stack:
                 coefficient = coefficient.where(plan.scaled, 1.0)
                 figures.append(torch.stack([loss, accuracy, coefficient], 1))
                 by_name = dict(zip(self._group_of, gradients, strict=True))
-                slopes.append(self._slopes(by_name, used, _at_rows(start, rows), rates))
+                before = start | {_WORDS: start[_WORDS][:, step]}
+                slopes.append(self._slopes(by_name, used, before, rates))
                 self._update(by_name, rows, rates * coefficient[:, None])
         return Trained(torch.stack(figures, 1), torch.stack(slopes, 1), embeddings, extremes, tasks)
 
     def _word_rows(self, features: Tensor) -> Tensor:
-        """[R, N * L] each token's row, in the runs' tables of words laid end to end."""
+        """[R, T, N * L] each token's row, in the runs' tables of words laid end to end."""
         runs, size, _ = self._weights[_WORDS].shape
         firsts = torch.arange(runs, device=features.device) * size
-        return features[..., 0].flatten(1) + firsts[:, None]
+        return features[..., 0].flatten(2) + firsts[:, None, None]
 
     def _forward(
         self,
@@ -133,6 +134,7 @@ class Stack:
         """One run's step. Its table of words has a row for each token, in order."""
         places = torch.arange(mask.numel(), device=mask.device).view(*mask.shape, 1)
         tokens: Any = Tokens(torch.cat([places, features[..., 1:]], -1), mask)
+        # The encoder takes tokens for texts. Only "none" queries would need the texts' number.
         episode = replace(self._episode, texts=tokens, labels=labels)
         with dropout_by_key(self._learner, self._noise, key):
             loss, logits, embeddings = call_with(self._learner, weights, episode)
@@ -174,7 +176,7 @@ def _stack_weights(learners: Sequence[nn.Module]) -> dict[str, Tensor]:
 
 
 def _at_rows(weights: dict[str, Tensor], rows: Tensor) -> dict[str, Tensor]:
-    """The weights with only these rows [R, M] of the words, so that no gradient is table-sized."""
+    """The weights with only these rows [R, ...] of the words, which is far less than a table."""
     return {
         name: weight.flatten(0, 1)[rows] if name == _WORDS else weight.detach()
         for name, weight in weights.items()

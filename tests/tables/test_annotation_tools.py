@@ -70,6 +70,13 @@ def test_prodigys_labels_that_were_accepted_one_by_one_are_joined(read):
     assert read(content) == [EXPECTED[0], EXPECTED[3], EXPECTED[3]]
 
 
+def test_prodigys_hashes_mark_its_file_whatever_the_answers_are(read):
+    answers = ["accept", "rejected", "rejected", ""]
+    content = lines(*(proposal("a" * n, "late", each) for n, each in enumerate(answers, 1)))
+    labels = [labels for _, labels in read(content, OneLabel(), "3 row.* not accepted")]
+    assert labels == [("late",), *[NOT_LABELLED] * 3]
+
+
 def test_the_heading_of_prodigys_choices_is_no_label(read):
     task = {"label": "Topic", "options": [{"id": "late", "text": "Late"}], "answer": "accept"}
     content = lines({"text": "a", "accept": ["late"], **task}, {"text": "b", **task})

@@ -51,6 +51,8 @@ def _is_prodigys(table: Table) -> bool:
     is_settled = any(f"input_{name}" in table.columns for name in asked)
     if "answer" not in table.columns or not asked or is_settled:
         return False
+    if "_input_hash" in table.columns:
+        return True
     at = table.columns.index("answer")
     first = [fold(row.cells[at]) for row in islice(table, _ROWS_JUDGED) if row.cells[at]]
     return 2 * sum(answer in _ANSWERS for answer in first) > len(first)

@@ -15,6 +15,7 @@ from metacl.encoders.base import Dropout, Encoder, Featurised, Tokens
 from metacl.encoders.pooling import POOLINGS, states_at
 from metacl.encoders.precision import Precision, autocast
 from metacl.encoders.pretrained import MINILM, Pretrained
+from metacl.encoders.pretrained.activations import use_plain_gelu
 from metacl.encoders.pretrained.adapter import add_adapter
 from metacl.encoders.pretrained.library import PROBES
 from metacl.encoders.pretrained.networks import positions
@@ -104,6 +105,8 @@ class TransformerEncoder(Encoder):
         self._unpooled = self._count_unpooled_tokens()
         config = self.network.config
         self.packs = config.model_type in PACKABLE and not getattr(config, "is_decoder", False)
+        if not self.packs:
+            use_plain_gelu(self.network)
 
         self.markers = self._new_markers() if relations else None
         self.dense = nn.Sequential() if pooling or relations else self.source.dense

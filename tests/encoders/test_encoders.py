@@ -253,3 +253,19 @@ def test_a_length_limit_allows_for_positions_that_start_after_the_padding(bert, 
     assert transformer(tmp_path)(TEXTS).isfinite().all()
     with pytest.raises(InputError, match="positions"):
         transformer(tmp_path, max_length=19)
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")
+def test_an_unpacked_encoder_trains_without_a_kernel_for_each_shape(bert, tmp_path, capfd):
+    folder = toys.write_architecture(tmp_path, bert, "distilbert", hidden_dim=16)
+    encoder, texts = TransformerEncoder(folder, precision="fp32").eval(), ["w1 w2", "w3"]
+
+    def with_kernels(work):
+        with torch.backends.mkldnn.verbose(torch.backends.mkldnn.VERBOSE_ON):
+            result = work()
+        return result, capfd.readouterr().out.count("eltwise")
+
+    expected, in_prediction = with_kernels(torch.no_grad()(lambda: encoder(texts)))
+    _, in_training = with_kernels(lambda: encoder(texts).square().sum().backward())
+    assert in_prediction and not in_training
+    torch.testing.assert_close(encoder(texts), expected)

@@ -1,7 +1,6 @@
 """Several short texts in one row of a transformer's input, so that little of it is padding.
 
-It also leaves few shapes. oneDNN keeps a kernel for each shape that it has seen, and those pin so
-much of the heap that fine-tuning MPNet on padded batches grows by 10 MB a step.
+It also leaves few shapes, so a packed encoder does not need `use_plain_gelu`.
 """
 
 from typing import Any

@@ -18,5 +18,5 @@ def use_plain_gelu(network: nn.Module) -> None:
 
 def _plain_gelu(values: Tensor) -> Tensor:
     # PyTorch hands only contiguous tensors to oneDNN, in the backward pass too.
-    trains_on_cpu = values.is_cpu and torch.is_grad_enabled()
+    trains_on_cpu = values.is_cpu and torch.is_grad_enabled() and not torch.compiler.is_compiling()
     return F.gelu(values.mT).mT if trains_on_cpu else F.gelu(values)

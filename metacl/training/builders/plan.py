@@ -117,8 +117,7 @@ def _takes_second_derivatives(config: Config) -> bool:
 def build_rates(config: Config, learner: nn.Module) -> WindowedOptimizer:
     rates = config.rates
     if not rates.are_learned:
-        rule = rates.update if rates.kind == "metaclslr" else rates.kind
-        return FixedRates(learner, rule, rates.initial, rates.window)
+        return FixedRates(learner, rates.rule, rates.initial, rates.window)
     warmup = rates.warmup
     if warmup is None:
         warmup = 0.5 if rates.mode == "restart" and not config.init else 0.0

@@ -133,6 +133,11 @@ class Rates(Section):
         return self.kind == "metaclslr" and self.layers
 
     @property
+    def rule(self) -> Literal["sgd", "adam", "adamw", "rmsprop", "adadelta"]:
+        """The update rule, whether the rates are learned or fixed."""
+        return self.update if self.kind == "metaclslr" else self.kind
+
+    @property
     def left_to_the_policy(self) -> set[str]:
         """The keys that were not given, and whose defaults depend on the policy."""
         return _BOUNDED_DEFAULTS.keys() - self.model_fields_set

@@ -21,12 +21,11 @@ from metacl.training.together.stack import Planned, Stack, Trained
 def why_alone(config: Config) -> str | None:
     """What keeps a resolved config from training together with others, if anything does."""
     rates, episodes = config.rates, config.episodes
-    rule = rates.update if rates.kind == "metaclslr" else rates.kind
     needs = {
         "the glove-cnn encoder": config.encoder.kind == "glove-cnn",
         "the learner proto or hatt": config.learner.kind in ("proto", "hatt"),
         "no descriptions": not config.learner.model_dump().get("descriptions"),
-        "SGD": rule == "sgd",
+        "SGD": rates.rule == "sgd",
         "fixed rates, or the paper's policy with first-order gradients": not rates.are_learned
         or (rates.policy, rates.gradient) == ("paper", "first-order"),
         "one data set, not a collection": not config.data.is_collection,

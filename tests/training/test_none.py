@@ -19,6 +19,7 @@ from metacl.episodes.none_of_the_above import (
     with_threshold,
 )
 from metacl.learners import Prototypical, check_learner
+from metacl.training.runs.none_threshold import threshold_episodes
 from metacl.training.scoring import EpisodeTest
 from tests import toys
 from tests.training.test_resume import assert_same_run, interrupt
@@ -154,6 +155,14 @@ def test_the_threshold_comes_from_validation_classes(toy_config, tmp_path, cli):
     assert "must be 0 to 0.95" in cli("meta-test", run.folder, "--none-rate", 50).refusal()
     refusal = cli("meta-test", run.folder, "--none-rate", 0.5, "--ways", 4).refusal()
     assert "leaves no other" in refusal
+
+
+@pytest.mark.parametrize(("asked", "drawn"), [(7, 7), (2000, 500)])
+def test_the_threshold_takes_no_more_work_than_a_validation(toy_config, tmp_path, asked, drawn):
+    keys = NONE | {"steps": 0, "validation.episodes": asked, "test.queries": 1}
+    run = meta_train(load_config(toy_config, keys), tmp_path / "run")
+    episodes = threshold_episodes(run, ways=3, shots=2, rate=0.5, described=False).episodes
+    assert [len(episode.queries) for episode in episodes] == [3 + 3] * drawn
 
 
 def test_without_validation_the_threshold_comes_from_training_classes(toy_config, tmp_path):

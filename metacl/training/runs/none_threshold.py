@@ -7,7 +7,7 @@ from metacl.training.config.section import MOST_NONE
 from metacl.training.runs.run_folder import RunFolder
 from metacl.training.scoring import EpisodeTest
 
-_EPISODES = 500
+_MOST_EPISODES = 500
 
 
 def none_rate_of(run: RunFolder, given: float | None) -> float:
@@ -22,6 +22,7 @@ def threshold_episodes(
     """Episodes to choose the threshold on: of the validation classes, or else the training ones.
 
     They have these shots and this share of "none", and these ways if there are enough classes.
+    They are no more work than a validation, which matters to a learner that is slow to test.
     """
     if run.config.data.is_collection:
         raise InputError(
@@ -42,7 +43,8 @@ def threshold_episodes(
         )
     ways = min(ways, len(corpus.classes) - 1)
     corpus = corpus if described else corpus.undescribed()
-    return EpisodeTest.draw(corpus, ways, shots, _EPISODES, none_rate=rate)
+    count = min(_MOST_EPISODES, run.config.validation.episodes)
+    return EpisodeTest.draw(corpus, ways, shots, count, run.config.test.queries, rate)
 
 
 def _read_again(run: RunFolder, part: str) -> object:

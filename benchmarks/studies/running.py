@@ -22,7 +22,9 @@ HOME, RUNS = Path(__file__).parent, Path("runs/studies")
 AFFORDABLE = [
     *("paper/fewrel-rate", "paper/ablation", "paper/controls", "paper/rate-controls"),
     *("paper/20news-rate", "paper/20news", "paper/dbpedia-rate", "paper/dbpedia"),
-    *("paper/optimisers-rate", "paper/optimisers", "paper/curricula", "paper/maml"),
+    *("paper/optimisers-rate", "paper/optimisers", "paper/curricula"),
+    *("paper/maml-inner-rate", "paper/20news-maml-rate", "paper/dbpedia-maml-rate"),
+    *("paper/20news-maml", "paper/dbpedia-maml"),
     # round-trip needs `metacl install translation`, so it runs only when it is named.
     *(f"cpu/{path.stem}" for path in sorted(HOME.glob("cpu/*")) if path.stem != "round-trip"),
 ]

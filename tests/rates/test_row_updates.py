@@ -1,6 +1,7 @@
 """A sparse embedding table is updated, copied and checked only in the rows that are used."""
 
 import copy
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -8,6 +9,7 @@ from torch import nn
 
 from metacl import LearnedRates
 from metacl.rates import FixedRates
+from metacl.rates.optimizers import GroupedOptimizer
 
 STEPS, ROWS = 24, 30
 
@@ -48,6 +50,21 @@ def test_it_ends_where_pytorchs_dense_optimiser_does(kind, peer, settings):
         group.update(settings)
     expected = train(dense, peer(dense.parameters(), rate, **settings))
     torch.testing.assert_close(train(sparse, ours), expected)
+
+
+@pytest.mark.parametrize("kind", ["sgd", "adam", "adamw", "rmsprop", "adadelta"])
+def test_rates_that_stay_tensors_as_on_a_gpu_give_the_same_steps(kind, monkeypatch):
+    usual, as_on_a_gpu = model(True), model(True)
+    expected = train(usual, FixedRates(usual, kind, 0.01))
+    step = GroupedOptimizer.step
+
+    def off_the_cpu(self, rates, groups):
+        return step(self, SimpleNamespace(is_cpu=False, unbind=rates.unbind), groups)
+
+    monkeypatch.setattr(GroupedOptimizer, "step", off_the_cpu)
+    optimizer = FixedRates(as_on_a_gpu, kind, 0.01)
+    torch.testing.assert_close(train(as_on_a_gpu, optimizer), expected)
+    assert all(torch.is_tensor(group["lr"]) for group in optimizer.optimizer.dense.param_groups)
 
 
 def test_adam_is_pytorchs_sparse_adam():

@@ -9,10 +9,13 @@ from scipy import stats
 
 from benchmarks.studies import running
 from benchmarks.tables.cells import read_cells
-from benchmarks.tables.metaclslr import OPTIMISERS
+from benchmarks.tables.metaclslr import OPTIMISERS, TOPICS
 from benchmarks.tables.verdicts import Claim, shared_noise
 from metacl import meta_train
+from metacl.training.builders.instances import build_learner
+from metacl.training.builders.plan import build_rates
 from metacl.training.sweep.jobs import unfold
+from tests import toys
 
 STUDIES = Path(__file__).parents[2] / "benchmarks/studies"
 
@@ -31,6 +34,13 @@ def test_a_study_repeats_no_run(tmp_path, name):
     assert len({job.result for job in jobs}) == len(jobs) > 0
 
 
+@pytest.mark.parametrize("study", [name for name in running.AFFORDABLE if "paper/" in name])
+def test_a_study_s_learners_accept_their_settings(tmp_path, study):
+    for config in {job.cell: job.config for job in jobs_of(study, tmp_path)}.values():
+        rates = build_rates(config, build_learner(config, toys.glove(), []))
+        assert rates.rates.min() > 0
+
+
 @pytest.mark.parametrize("name", names("cpu"))
 def test_a_short_study_has_the_variants_of_the_full_one(tmp_path, name):
     paper, cpu = (jobs_of(f"{size}/{name}", tmp_path) for size in ("paper", "cpu"))
@@ -40,13 +50,24 @@ def test_a_short_study_has_the_variants_of_the_full_one(tmp_path, name):
 
 @pytest.mark.parametrize(
     ("study", "search"),
-    [("ablation", "fewrel-rate"), ("20news", "20news-rate"), ("dbpedia", "dbpedia-rate")],
+    [
+        ("ablation", "fewrel-rate"),
+        *((name, f"{name}-rate") for name in ("20news", "dbpedia", "20news-maml", "dbpedia-maml")),
+    ],
 )
 def test_a_baseline_has_the_rate_that_validated_best(tmp_path, study, search):
     best = max(read_cells(f"paper/{search}"), key=lambda cell: cell.validation)
     searched = {job.cell: job.config for job in jobs_of(f"paper/{search}", tmp_path)}
     plain = [job.config for job in jobs_of(f"paper/{study}", tmp_path) if job.cell[1] == "plain"]
     assert plain[0].rates == searched[best.config, best.setting].rates
+
+
+@pytest.mark.parametrize("data", TOPICS)
+def test_every_maml_starts_at_the_inner_rate_that_validated_best(tmp_path, data):
+    tried = [cell for cell in read_cells("paper/maml-inner-rate") if data in cell.config]
+    jobs = jobs_of(f"paper/{data}-maml-rate", tmp_path) + jobs_of(f"paper/{data}-maml", tmp_path)
+    best = max(tried, key=lambda cell: cell.validation)
+    assert {job.config.learner.inner_rate for job in jobs} == {float(best.setting)}
 
 
 @pytest.mark.parametrize("name", OPTIMISERS)

@@ -6,7 +6,8 @@ set:
   learner: {inner_steps: 2, inner_rate: 1.0}
   test.episodes: 1000
 variants:
+  untrained: {steps: 0, learner.inner_rates: fixed}
   plain:
     {curriculum.enabled: false, rates.task: false, rates.layers: false, learner.inner_rates: fixed}
-  inner rates: {rates.task: false, rates.layers: false}
+  inner rates: {rates.task: false, rates.layers: false, learner.inner_rates: learned}
   outer rates: {learner.inner_rates: fixed}

@@ -4,7 +4,15 @@ from collections.abc import Iterable, Iterator
 from statistics import fmean
 
 from benchmarks.tables.cells import PUBLISHED, Cell, Rows, gains
-from benchmarks.tables.metaclslr import HATT, OPTIMISERS, TOPICS, by_seed, fewrel_runs, topic_runs
+from benchmarks.tables.metaclslr import (
+    HATT,
+    OPTIMISERS,
+    READINGS,
+    TOPICS,
+    by_seed,
+    fewrel_runs,
+    runs_of,
+)
 from benchmarks.tables.triplets import SETS, SHORT_SETS, TECHNIQUES, main_run, run
 from benchmarks.tables.verdicts import Claim, shared_noise, verdicts
 
@@ -13,7 +21,7 @@ def _pooled(pairs: Iterable[tuple[Cell, Cell]]) -> list[float]:
     return [gain for better, worse in pairs for gain in gains([better], [worse])]
 
 
-def of_metaclslr() -> Iterator[Claim]:
+def on_fewrel() -> Iterator[Claim]:
     paper = {setting: fmean(figures) for setting, figures in PUBLISHED[HATT].items()}
     runs = fewrel_runs()
     noise = shared_noise([by_seed(own) for name, own in runs.items() if name != "untrained"])
@@ -38,11 +46,31 @@ def of_metaclslr() -> Iterator[Claim]:
         ours = gains(runs["both rates"], runs[name])
         yield Claim(f"The rates beat tuned {name}.", ours, published, noise)
 
+    runs["10-15-20"], curricula = runs["everything"], PUBLISHED["curricula"]
+    sides = [("10-15-20", "5-10-15"), ("15-20-25", "20-25-30")]
+    ours = [gain for middle, end in sides for gain in gains(runs[middle], runs[end])]
+    published = fmean(fmean(curricula[middle]) - fmean(curricula[end]) for middle, end in sides)
+    yield Claim(
+        "The two middle curricula beat the easiest and the hardest.", ours, published, noise
+    )
+
+
+def on_topics() -> Iterator[Claim]:
+    def published(config: str) -> float:
+        return fmean(PUBLISHED[config]["everything"]) - fmean(PUBLISHED[config]["plain"])
+
     for data, name in TOPICS.items():
-        runs, figures = topic_runs(data), PUBLISHED[f"paper/{data}/proto"]
-        published = fmean(figures["everything"]) - fmean(figures["plain"])
+        runs = runs_of(data)
         ours = gains(runs["everything"], runs["plain"])
-        yield Claim(f"All three help on {name}.", ours, published)
+        yield Claim(f"All three help PN on {name}.", ours, published(f"paper/{data}/proto"))
+
+    for data, name in TOPICS.items():
+        runs = runs_of(f"{data}-maml")
+        noise = shared_noise([by_seed(runs[setting]) for setting in ("plain", *READINGS)])
+        for reading in READINGS:
+            sentence = f"With {reading}, they help MAML on {name}."
+            ours = gains(runs[reading], runs["plain"])
+            yield Claim(sentence, ours, published(f"paper/{data}/maml"), noise)
 
 
 def of_triplets() -> Iterator[Claim]:
@@ -85,7 +113,7 @@ def _two_stage_gains(study: str, settings: list[str]) -> list[float]:
 
 
 def first_paper() -> Rows:
-    return verdicts(of_metaclslr())
+    return verdicts([*on_fewrel(), *on_topics()])
 
 
 def second_paper() -> Rows:

@@ -1,7 +1,12 @@
 """Our learners beside published figures, on FewRel and 20 Newsgroups."""
 
-from benchmarks.tables.cells import PUBLISHED, Rows, cells_in, read_cells
+import numpy as np
+
+from benchmarks.common import stored
+from benchmarks.pairs import TESTS
+from benchmarks.tables.cells import PUBLISHED, Rows, cells_in, read_cells, signed
 from benchmarks.tables.metaclslr import FEWREL_TESTS
+from benchmarks.tables.results import spread
 
 
 def fewrel() -> Rows:
@@ -23,6 +28,18 @@ def none() -> Rows:
     for share in (0, 15, 50):
         yield [f"{share}%", *cells_in("none", f"with {share}% none" if share else "")]
     yield ["50%: BERT-PAIR, published", *PUBLISHED["none"]["BERT-PAIR"]]
+
+
+def pairs() -> Rows:
+    yield ["5 ways", *(f'{shots}-shot, {rate:.0%} "none"' for shots, rate in TESTS)]
+    # Each is [tests, seeds, episodes].
+    alone, together = (
+        np.stack([result[name] for result in stored("pairs").values()], 1)
+        for name in ("alone", "together")
+    )
+    yield ["each text alone", *map(spread, alone.mean(2).tolist())]
+    yield ["`pair`", *map(spread, together.mean(2).tolist())]
+    yield ["its gain", *(signed(test.ravel().tolist()) for test in together - alone)]
 
 
 def newsgroups() -> Rows:

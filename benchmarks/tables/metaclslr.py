@@ -12,6 +12,8 @@ FEWREL_TESTS = ["5-way 1-shot", "5-way 5-shot", "10-way 1-shot", "10-way 5-shot"
 TOPIC_TESTS = ["3-way 1-shot", "3-way 5-shot", "6-way 1-shot", "6-way 5-shot"]
 OPTIMISERS = ("Adam", "RMSProp", "Adadelta")
 TOPICS = {"20news": "20 Newsgroups", "dbpedia": "DBpedia"}
+# The two readings of the method, for a learner that has inner steps.
+READINGS = ("outer rates", "inner rates")
 
 # Each setting's tests, in the order of its study.
 Runs = dict[str, list[Cell]]
@@ -26,11 +28,7 @@ def runs_of(*studies: str) -> Runs:
 
 
 def fewrel_runs() -> Runs:
-    return runs_of("ablation", "controls", "rate-controls", "optimisers")
-
-
-def topic_runs(data: str) -> Runs:
-    return runs_of(data)
+    return runs_of("ablation", "controls", "rate-controls", "optimisers", "curricula")
 
 
 def by_seed(tests: list[Cell]) -> list[float]:
@@ -49,31 +47,36 @@ def fewrel() -> Rows:
 
 
 def topics() -> Rows:
-    yield ["PN on", "method", *TOPIC_TESTS]
+    yield ["", "method", *TOPIC_TESTS]
     for data, name in TOPICS.items():
-        for number, (setting, tests) in enumerate(topic_runs(data).items()):
-            published = PUBLISHED[f"paper/{data}/proto"].get(setting)
-            yield [
-                "" if number else name,
-                setting,
-                *(beside(tests, published) if published else tests),
-            ]
+        yield from _topic_rows(f"PN, {name}", runs_of(data), PUBLISHED[f"paper/{data}/proto"])
+    for data, name in TOPICS.items():
+        figures = PUBLISHED[f"paper/{data}/maml"]
+        published = figures | dict.fromkeys(READINGS, figures["everything"])
+        yield from _topic_rows(f"MAML, {name}", runs_of(f"{data}-maml"), published)
+
+
+def _topic_rows(title: str, runs: Runs, published: dict[str, list[float]]) -> Rows:
+    for number, (setting, tests) in enumerate(runs.items()):
+        shown = beside(tests, published[setting]) if setting in published else tests
+        yield ["" if number else title, setting, *shown]
 
 
 def baseline_rates() -> Rows:
-    yield ["plain PN on", "validation accuracy at each rate"]
+    yield ["baseline", "validation accuracy at each rate"]
     for data, name in ({"fewrel": "FewRel"} | TOPICS).items():
-        scores = {cell.setting: cell.validation for cell in read_cells(f"paper/{data}-rate")}
-        yield [name, _best_in_bold(scores)]
+        yield [f"PN, {name}", _best_in_bold(read_cells(f"paper/{data}-rate"))]
     for name in OPTIMISERS:
-        own = (cell for cell in read_cells("paper/optimisers-rate") if name in cell.setting)
-        yield [
-            f"FewRel, with {name}",
-            _best_in_bold({cell.setting.split()[1]: cell.validation for cell in own}),
-        ]
+        own = [cell for cell in read_cells("paper/optimisers-rate") if name in cell.setting]
+        yield [f"PN, FewRel, with {name}", _best_in_bold(own, name)]
+    for data, name in TOPICS.items():
+        inner = [cell for cell in read_cells("paper/maml-inner-rate") if data in cell.config]
+        yield [f"MAML, {name}, inner", _best_in_bold(inner)]
+        yield [f"MAML, {name}, outer", _best_in_bold(read_cells(f"paper/{data}-maml-rate"))]
 
 
-def _best_in_bold(scores: dict[str, float]) -> str:
+def _best_in_bold(tried: list[Cell], optimiser: str = "") -> str:
+    scores = {cell.setting.removeprefix(f"{optimiser} "): cell.validation for cell in tried}
     shown = {rate: f"{rate}: {100 * score:.1f}" for rate, score in scores.items()}
     best = max(scores, key=scores.__getitem__)
     return "; ".join((shown | {best: f"**{shown[best]}**"}).values())

@@ -81,5 +81,6 @@ none:
   Bao et al. (2020): [52.1, 68.3]
   MLADA (Han et al., 2021): [59.6, 77.8]
 
-# Tunstall et al. (2022), Table 2: an MPNet at 8 examples a class, in the order of general/sets.py.
+# Tunstall et al. (2022), Table 2: an MPNet at 8 and 64 examples a class, in the order of general/sets.py.
 setfit: [43.6, 40.3, 88.5, 48.8, 90.1, 82.9]
+setfit at 64: [51.9, 61.9, 90.4, 76.2, 96.1, 88.0]

@@ -5,8 +5,9 @@ from typing import Any
 
 from benchmarks.common import measure, score_once
 from benchmarks.general import frozen, timed
-from benchmarks.general.sets import INTENTS, SIX
+from benchmarks.general.sets import DRAWS, INTENTS, SIX
 from metacl import load_config, meta_train
+from metacl.classifier.presets import E5_SMALL
 from metacl.classifier.start import Start, plain_gate
 from metacl.encoders.pretrained import MINILM
 
@@ -16,6 +17,7 @@ SHORTER = {"adapter": {"steps": 120}, "gate": {"steps": 1500, "data.rows_per_tas
 CONTENDERS: dict[str, dict[str, Any]] = {
     "minilm blend": {"encoder": MINILM, "start": "plain"},
     "minilm gate": {"encoder": MINILM},
+    "e5 gate": {"encoder": E5_SMALL, "only": "gate"},
     "fast plain": {"start": "plain"},
     "fast gate": {"only": "gate"},
     "fast adapter": {"only": "adapter"},
@@ -57,6 +59,8 @@ if __name__ == "__main__":
         score_once("general", f"six {name}", contender, frozen.on_six, settings)
     for name in SIX:
         score_once("general-setfit", f"setfit {name}", timed.setfit_on, name)
+        for draw in DRAWS:
+            score_once("general-64", f"64 a class {name} {draw}", timed.at_64_a_class, name, draw)
     for part in ("gate", "adapter"):
         for name in ABLATIONS:
             score_once("general-ablations", f"ablate {part} {name}", ablation, part, name)

@@ -47,9 +47,9 @@ def sample(corpus: Corpus, rows: int) -> Corpus:
     return corpus.take(np.random.default_rng(0).permutation(len(corpus))[:rows])
 
 
-def one_of_six(name: str, draw: int) -> tuple[Corpus, Corpus]:
-    """8 training rows a class, and test rows that are the same for every draw."""
-    return suite(name, "train").draw(8, draw)[0], sample(suite(name, "test"), SIX[name])
+def one_of_six(name: str, draw: int, shots: int = 8) -> tuple[Corpus, Corpus]:
+    """Training rows, and test rows that are the same for every draw."""
+    return suite(name, "train").draw(shots, draw)[0], sample(suite(name, "test"), SIX[name])
 
 
 def score(name: str, truths: list, predictions: list) -> float:

@@ -20,6 +20,12 @@ def on_intents(name: str, settings: dict[str, Any]) -> dict[str, Any]:
     return {"accuracy": result.accuracy, "ci95": result.ci95, "ece": result.calibration_error}
 
 
+def at_64_a_class(name: str, draw: int) -> dict[str, Any]:
+    train, test = one_of_six(name, draw, shots=64)
+    classifier = FewShotClassifier().fit(train.texts, train.labels)
+    return {"score": score(name, test.labels, classifier.predict(test.texts).tolist())}
+
+
 def cost(settings: dict[str, Any], a_thousand_rows: bool = False) -> dict[str, Any]:
     """On BANKING77. The fit's time includes importing transformers and loading the encoders."""
     pool = suite("banking77", "train")

@@ -1,6 +1,5 @@
 """Scoring a frozen encoder under the head of `fit`, on the sets that settings are chosen on."""
 
-from collections.abc import Iterator
 from functools import cache, partial
 from statistics import fmean
 from typing import Any
@@ -12,7 +11,7 @@ from benchmarks.general.sets import DRAWS, suite
 from metacl import load_config
 from metacl.classifier.start import Start
 from metacl.data import Corpus
-from metacl.data.tasks import balanced_sample
+from metacl.data.tasks import Task, balanced_sample
 from metacl.encoders import FrozenEncoder
 from metacl.learners import GatedBlend
 from metacl.training.builders.splits import build_splits
@@ -27,21 +26,25 @@ _MOST_WAYS = 25
 def validation_tasks() -> dict[str, tuple[Corpus, list[str | None]]]:
     """Each task's rows and class names. Only one of 2 or 3 classes has rows for 64 shots."""
     found = {}
-    for name, corpus, names in _whole_tasks():
+    for task in whole_validation_tasks():
+        corpus = task.corpus
         large = [c for c, rows in zip(corpus.classes, corpus.sizes, strict=True) if rows > 15]
         ways = min(len(large), _MOST_WAYS)
         rows = 100 * ways if ways <= 3 else max(140, 14 * ways)
         kept = balanced_sample(corpus.only(large[:ways]), rows)
-        found[name] = kept, [names.get(label) for label in kept.classes]
+        found[task.name] = kept, [corpus.descriptions.get(label) for label in kept.classes]
     return found
 
 
-def _whole_tasks() -> Iterator[tuple[str, Corpus, dict[Any, str]]]:
-    tasks = build_splits(load_config("general/student").data, 0).validation.tasks
-    yield from ((task.name, task.corpus, task.corpus.descriptions) for task in tasks)
+@cache
+def whole_validation_tasks() -> list[Task]:
+    """Those of the validation sources, and the development sets."""
+    tasks = list(build_splits(load_config("general/student").data, 0).validation.tasks)
     for name in _DEVELOPMENT_SETS:
         corpus = suite(name, "train")
-        yield name, corpus, {label: label.replace("_", " ") for label in corpus.classes}
+        names = {label: label.replace("_", " ") for label in corpus.classes}
+        tasks.append(Task(name, Corpus(corpus.texts, corpus.labels, names), name))
+    return tasks
 
 
 @torch.no_grad()

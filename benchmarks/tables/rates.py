@@ -6,7 +6,7 @@ from typing import Any
 from benchmarks.common import stored
 from benchmarks.rates.sweep import CONTENDERS
 from benchmarks.rates.training import SELF_TUNING
-from benchmarks.tables.cells import Rows, signed
+from benchmarks.tables.cells import Rows
 from benchmarks.tables.results import spread
 
 TUNED = ["SGD", "AdamW"]
@@ -48,14 +48,6 @@ def leads_in(results: Results, costs: dict[str, dict[str, Any]]) -> Rows:
         yield [f"lead over {name}", *(f"{pick(over(rivals)):+z.1f}" for pick in (fmean, min))]
     ratios = [each["bounded"] / each["Adam"] for each in costs.values()]
     yield ["a step's time, over Adam's", *(f"{pick(ratios):.2f}×" for pick in (fmean, max))]
-
-
-def for_fit() -> Rows:
-    result = stored("rates-for-fit")["fit"]
-    by_hand, learned = result["hand-set"], result["learned"]
-    yield ["the hand-set rate", "the LSTM's rates", f"gain, over {len(learned)} held-out sources"]
-    gains = [ours - theirs for ours, theirs in zip(learned, by_hand, strict=True)]
-    yield [f"{100 * fmean(by_hand):.1f}", f"{100 * fmean(learned):.1f}", signed(gains)]
 
 
 def _best_rates(contenders: dict[str, Runs]) -> dict[str, Runs]:

@@ -5,7 +5,7 @@ from statistics import fmean
 import numpy as np
 
 from benchmarks.common import stored
-from benchmarks.general.sets import INTENTS, SIX
+from benchmarks.general.sets import DRAWS, INTENTS, SIX
 from benchmarks.tables.cells import PUBLISHED, Rows, interval
 from benchmarks.tables.results import SETS, spread
 
@@ -13,6 +13,7 @@ NAMES = ["SST-5", "counterfactual", "CR", "Emotion", "Enron", "AG News"]
 LADDER = {
     "minilm blend": "MiniLM, blend",
     "minilm gate": "MiniLM, blend, gate",
+    "e5 gate": "e5-small, blend, gate",
     "fast plain": "**`--start plain`**: both, blend",
     "fast gate": "that with the gate alone",
     "fast adapter": "that with the adapter alone",
@@ -48,6 +49,15 @@ def six() -> Rows:
     }
     for name, figures in single_figures.items():
         yield [name, *(f"{figure:.1f}" for figure in [*figures, fmean(figures)]), ""]
+
+
+def six_at_64() -> Rows:
+    results = stored("general-64")
+    scores = [[results[f"64 a class {name} {draw}"]["score"] for draw in DRAWS] for name in SIX]
+    published = PUBLISHED["setfit at 64"]
+    yield ["", *NAMES, "mean"]
+    yield ["`fast`", *map(spread, scores), spread(np.mean(scores, 0).tolist())]
+    yield ["SetFit on an MPNet, published", *(f"{f:.1f}" for f in [*published, fmean(published)])]
 
 
 def intents() -> Rows:

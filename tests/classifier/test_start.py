@@ -64,6 +64,16 @@ def test_a_presets_frozen_layers_keep_their_weights(bert, monkeypatch):
     assert is_kept == [True, True, False]
 
 
+@pytest.mark.parametrize("steps", [0, 2])
+def test_the_regression_reads_the_first_encoder_only_if_it_was_not_tuned(toy_pair, steps):
+    fitted = FewShotClassifier(steps=steps).fit(NAMED.texts, NAMED.labels)
+    width = fitted.predictor_.embedder.encoder.sizes[0]
+    heads = fitted.predictor_.head, fitted.add(["w1 w2"], ["ant"]).predictor_.head
+    for head in heads:
+        assert head.coefficients[width:].all()
+        assert head.coefficients[:width].any() == (steps == 0)
+
+
 def test_a_start_brings_the_runs_adapter_and_gate_to_fit(runs, bert, tmp_path, cli):
     start, train = tmp_path / "own.safetensors", toys.write_table(tmp_path / "train.csv", NAMED)
     assert cli("make-start", *(run.folder for run in runs.values()), "-o", start).code == 0

@@ -10,6 +10,7 @@ from scipy.stats import gmean
 from torch import Tensor
 from torch.nn.utils import parameters_to_vector
 
+from metacl.classifier.heads.after_tuning import after_tuning
 from metacl.classifier.heads.embedded_task import EmbeddedTask, FittedHead
 from metacl.classifier.heads.priors import STRENGTH_OF_TUNING, USUAL_STRENGTH, matching_strength
 from metacl.classifier.heads.self_training import adapted, estimated_shares
@@ -20,6 +21,7 @@ from metacl.classifier.heads.temperature import (
     temperature_for,
     tuned_temperature,
 )
+from metacl.encoders.joined import members_of
 from metacl.learners.blend.blend import Blend, CentredSupport
 from metacl.learners.blend.gate import measure
 from metacl.numerics import softmax
@@ -28,7 +30,6 @@ from metacl.prediction.examples import held_out_predictions
 from metacl.prediction.heads import BlendHead
 from metacl.prediction.named_arrays import converted
 
-_MOST_REGRESSION_ONCE_TUNED = 0.35
 _MOST_CALIBRATION_ROWS = 4000
 _SCORES_AT_A_TIME = 2**22
 
@@ -44,7 +45,8 @@ def fit_blend(task: EmbeddedTask) -> FittedHead:
         blend = task.gate(support, task.parts, measures)
     else:
         measures = measures - shift
-        blend = _favouring_prototypes(task.gate(support, task.parts, measures))
+        tuned_columns = members_of(task.embedder.encoder)[0].size
+        blend = after_tuning(task.gate(support, task.parts, measures), tuned_columns)
     gate = parameters_to_vector(task.gate.parameters())
     head = converted(replace(blend.head, gate=gate, tuning_shift=shift), np.ascontiguousarray)
 
@@ -91,17 +93,6 @@ def _tuning_shift(task: EmbeddedTask, measures: Tensor) -> Tensor | None:
     earlier_shift = getattr(task.earlier.head, "tuning_shift", np.zeros_like(measures.numpy()))
     tuned_share = 1 - task.can_be_held_out.sum() / max(1, len(task.examples))
     return torch.tensor(earlier_shift) * float(tuned_share)
-
-
-def _favouring_prototypes(blend: Blend) -> Blend:
-    """Move weight from the regression to the prototypes, which fine-tuning pulls texts towards.
-
-    The regression keeps least where there are many classes and few examples of each.
-    """
-    kept = min(_MOST_REGRESSION_ONCE_TUNED, (blend.support.shots + 1) / blend.support.ways)
-    moved = blend.score_weights[0] * (1 - kept)
-    # The prototypes' cosines spread about twice as widely as the regression's outputs.
-    return replace(blend, score_weights=blend.score_weights + moved * torch.tensor([-1, 0.5, 0]))
 
 
 def _groups(blend: Blend, rows: Tensor) -> Sequence[Tensor]:

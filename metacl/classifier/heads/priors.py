@@ -9,7 +9,7 @@ import numpy as np
 USUAL_STRENGTH = 0.5
 # Fine-tuning sees more of the large classes, and so teaches about this much of the shares. Held-out
 # rows cannot show that, since it saw them too. This was chosen on the development sets.
-STRENGTH_OF_TUNING = 0.55
+STRENGTH_OF_TUNING = 0.5
 _STRENGTHS = np.linspace(-0.5, 1, 61)
 
 

@@ -93,6 +93,7 @@ class Blend:
         row_weights: [N + M] in the ridge regression, whose penalty is 1, and in the prototypes.
         column_scales: [D] what turns a centred query into features.
         score_weights: [3] of the regression, the prototypes and the nearest examples.
+        regression_scales: [D] multiply the features for the regression alone. 0 hides a column.
     """
 
     support: CentredSupport
@@ -100,6 +101,7 @@ class Blend:
     row_weights: Tensor
     column_scales: Tensor
     score_weights: Tensor
+    regression_scales: Tensor | float = 1.0
 
     @cached_property
     def head(self) -> BlendHead:
@@ -120,7 +122,8 @@ class Blend:
 
     @cached_property
     def _influence(self) -> Tensor:
-        return ridge_influence(self.features, 1, self.row_weights)
+        scales = self.regression_scales
+        return ridge_influence(self.features * scales, 1, self.row_weights) * scales
 
     def held_out_logits(self, rows: Tensor) -> Tensor:
         """[n] rows of examples -> their leave-one-out logits [n, C]."""

@@ -1,0 +1,1 @@
+"""Meta-learning how `fit` fine-tunes. Run `python -m benchmarks.tuning`."""

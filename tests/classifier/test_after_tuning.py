@@ -29,7 +29,7 @@ def blend_after_overfitting(labels):
     return Start.open("general").gate(after, PARTS, measure(before, PARTS))
 
 
-@pytest.mark.parametrize("shots", [4, 40])
+@pytest.mark.parametrize("shots", [7, 40])
 def test_the_regression_is_a_plain_ridge_on_the_frozen_columns_at_the_size_of_all(shots):
     labels = torch.arange(3).repeat(shots)
     blend = blend_after_overfitting(labels)
@@ -41,6 +41,11 @@ def test_the_regression_is_a_plain_ridge_on_the_frozen_columns_at_the_size_of_al
     assert not head.coefficients[:WIDTH].any()
     np.testing.assert_allclose(head.coefficients[WIDTH:], growth * ridge.coef_.T, atol=1e-4)
     torch.testing.assert_close(head.sums, blend.head.sums)
+
+
+def test_with_few_examples_for_the_classes_the_regression_reads_every_column():
+    blend = blend_after_overfitting(torch.arange(3).repeat(5))
+    assert after_tuning(blend, WIDTH).head.coefficients.all()
 
 
 def test_the_frozen_encoder_keeps_its_say_where_fine_tuning_only_learned_the_examples_by_heart():

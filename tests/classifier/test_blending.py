@@ -94,7 +94,7 @@ def test_confidence_is_honest_and_one_huge_class_swamps_no_other():
 def test_a_tuned_encoder_is_judged_by_its_embeddings_from_before():
     (before, labels), (after, _) = clouds([10] * 6, 5), clouds([10] * 6, 0.5)
     tuned, untuned = blend_of(after, labels, untuned=before), blend_of(before, labels)
-    assert 1.3 < tuned.calibration.temperature / untuned.calibration.temperature < 2
+    assert 1.05 < tuned.calibration.temperature / untuned.calibration.temperature < 1.5
     for row, (answer, *chances) in tuned.held_out.items():
         assert answer == untuned.held_out[row].labels
         assert chances == pytest.approx(untuned.held_out[row][1:], abs=1e-3)

@@ -66,7 +66,8 @@ def test_a_presets_frozen_layers_keep_their_weights(bert, monkeypatch):
 
 @pytest.mark.parametrize("steps", [0, 2])
 def test_the_regression_reads_the_first_encoder_only_if_it_was_not_tuned(toy_pair, steps):
-    fitted = FewShotClassifier(steps=steps).fit(NAMED.texts, NAMED.labels)
+    rows = NAMED.only(["ant", "bee"])
+    fitted = FewShotClassifier(steps=steps).fit(rows.texts, rows.labels)
     width = fitted.predictor_.embedder.encoder.sizes[0]
     heads = fitted.predictor_.head, fitted.add(["w1 w2"], ["ant"]).predictor_.head
     for head in heads:

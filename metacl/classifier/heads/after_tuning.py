@@ -17,11 +17,14 @@ FROZEN_SCORE_FACTORS = (0.35, 2.47, 2.06)
 `python -m benchmarks.tuning` learns them across the validation tasks.
 """
 _MOST_REGRESSION_ON_TUNED = 0.35
+# Among many classes with few examples of each, a regression on the frozen columns adds nothing.
+_SHOTS_PER_WAY_FOR_FROZEN = 2
 
 
 def after_tuning(blend: Blend, tuned_columns: int) -> Blend:
     """The gate's blend, changed for embeddings whose first columns come from a tuned encoder."""
-    if tuned_columns == len(blend.column_scales):
+    has_enough_shots = blend.support.shots >= _SHOTS_PER_WAY_FOR_FROZEN * blend.support.ways
+    if tuned_columns == len(blend.column_scales) or not has_enough_shots:
         return favouring_prototypes(blend)
     blend = regressing_on_frozen(blend, tuned_columns)
     return replace(blend, score_weights=blend.score_weights * torch.tensor(FROZEN_SCORE_FACTORS))
@@ -41,7 +44,7 @@ def regressing_on_frozen(blend: Blend, tuned_columns: int) -> Blend:
 
 
 def favouring_prototypes(blend: Blend) -> Blend:
-    """Move weight from the regression to the prototypes, where it has no frozen columns to read.
+    """Move weight from the regression to the prototypes, which fine-tuning pulls texts towards.
 
     The regression keeps least where there are many classes and few examples of each.
     """

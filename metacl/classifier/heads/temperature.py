@@ -15,8 +15,8 @@ TEMPERATURES = 0.2, 5.0
 # temperature is normal, and its mean goes by the confidence: from that of a guess to certainty.
 _PRIOR_MEANS, _PRIOR_DEVIATION = (0.35, -0.25), 0.2
 # Fine-tuning pulls the classes apart, and its own examples most. So the temperature for new texts
-# is the geometric mean of those before and after, lowered for the accuracy that is gained.
-_TUNED_FACTOR = 0.86
+# is a weighted geometric mean of those before and after, lowered for the accuracy that is gained.
+_TUNED_WEIGHT, _TUNED_FACTOR = 0.4, 0.86
 
 
 def likeliest_temperature(logits: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> float:
@@ -47,7 +47,7 @@ def tuned_temperature(
     """
     confidence = mean_confidence(untuned / temperature, weights)
     as_confident = temperature_for(tuned, confidence, TEMPERATURES, weights)
-    return _TUNED_FACTOR * math.sqrt(temperature * as_confident)
+    return _TUNED_FACTOR * temperature ** (1 - _TUNED_WEIGHT) * as_confident**_TUNED_WEIGHT
 
 
 def mean_confidence(logits: np.ndarray, weights: np.ndarray | None = None) -> float:

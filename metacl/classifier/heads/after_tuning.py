@@ -35,8 +35,7 @@ def regressing_on_frozen(blend: Blend, tuned_columns: int) -> Blend:
 
     The other columns grow to the size of the whole, which the gate chose the penalty for.
     """
-    rows = blend.features[: blend.support.count] if blend.support.count else blend.features
-    squares = rows.detach().square().sum(0) + 1e-12
+    squares = blend.features[: blend.support.count].detach().square().sum(0) + 1e-12
     is_frozen = torch.arange(len(squares)) >= tuned_columns
     return replace(
         blend, regression_scales=is_frozen * (squares.sum() / squares[is_frozen].sum()).sqrt()

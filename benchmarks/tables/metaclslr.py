@@ -93,5 +93,6 @@ def best_topics() -> Rows:
     yield ["config", *TOPIC_TESTS]
     for data in TOPICS:
         published = PUBLISHED[f"paper/{data}/proto"]["everything"]
-        yield [f"`{data}/best`", *beside(cells("best-topics", "", data), published)]
-        yield ["without class names", *cells("best-topics", "without descriptions", data)]
+        yield [f"`{data}/best`", *cells("best-topics", "", data)]
+        unnamed = cells("best-topics", "without descriptions", data)
+        yield ["without class names", *beside(unnamed, published)]

@@ -19,7 +19,7 @@ PEERS = {
 def curve() -> Rows:
     results = stored("student")
     pair = results["the pair"]["tasks"]
-    yield ["", *(f"{shots} a class" for shots in SHOTS), "less the pair", "on fine distinctions"]
+    yield ["", *(f"{shots} a class" for shots in SHOTS), "over the pair", "on fine distinctions"]
     steps = sorted((row["texts"], key) for key, row in results.items() if "texts" in row)
     students = {key: f"the student after {round(texts, -3):,} texts" for texts, key in steps}
     for key, name in (PEERS | students).items():

@@ -42,13 +42,7 @@ def coverage() -> Rows:
 
 
 def none_share() -> Rows:
-    yield [
-        "data",
-        "off-topic",
-        "accuracy",
-        "less that with the true share",
-        "less that without none",
-    ]
+    yield ["data", "off-topic", "accuracy", "over the true share", 'over a model without "none"']
     for title, result in _results("share").items():
         for share, draws in result.items():
             own = draws["estimated"]

@@ -17,7 +17,7 @@ import yaml
 
 from metacl.cli import app
 from metacl.training.config.components import BUILT_IN, options
-from metacl.training.config.keys import Config
+from metacl.training.config.keys import Config, Rates
 from metacl.training.config.section import Section
 from metacl.training.sweep import Sweep
 
@@ -157,7 +157,8 @@ def _option(each: Any) -> tuple[str, Any, str]:
     is_option = each.param_type_name == "option"
     flags = ", ".join(each.opts + each.secondary_opts) if is_option else each.name.upper()
     is_off = each.default is False and not each.secondary_opts
-    return flags, None if is_off else each.default, each.help or ""
+    meaning = f"{each.help or ''} Required." if is_option and each.required else each.help or ""
+    return flags, None if is_off else each.default, meaning
 
 
 def config_page() -> Iterator[str]:
@@ -188,18 +189,21 @@ def _section(section: type[Section], title: str, prefix: str = "") -> Iterator[s
         if inspect.isclass(field.annotation) and issubclass(field.annotation, Section)
     }
     yield f"## {title}"
-    yield settings(_key(prefix + name, fields[name]) for name in fields if name not in inner)
+    # The defaults of some keys follow from those of others.
+    defaults = vars(Rates()) if section is Rates else {}
+    own = {name: field for name, field in fields.items() if name not in inner}
+    yield settings(_key(prefix + n, f, defaults.get(n, f.default)) for n, f in own.items())
     for name, kind in inner.items():
         yield from _section(kind, f"`{name}`", f"{name}.")
 
 
-def _key(name: str, field: Any) -> tuple[str, Any, str]:
+def _key(name: str, field: Any, default: Any) -> tuple[str, Any, str]:
     kind = field.annotation
     literal = next((k for k in (kind, *get_args(kind)) if get_origin(k) is Literal), None)
     choices = ", ".join(f"`{choice}`" for choice in get_args(literal))
     is_bare = field.is_required() or name in ("tests", "variants")
     meaning = f"{field.description} One of {choices}." if choices else str(field.description)
-    return name, None if is_bare else field.default, meaning
+    return name, None if is_bare else default, meaning
 
 
 def python_page() -> Iterator[str]:

@@ -38,6 +38,11 @@ def test_a_missing_pip_is_added_and_pytorch_is_kept(monkeypatch, environment, fi
     assert commands_run(monkeypatch, **environment) == [*first, install]
 
 
+def test_an_environment_without_pytorch_stays_without_it(monkeypatch):
+    monkeypatch.setattr(module.metadata, "distributions", lambda name: [])
+    assert commands_run(monkeypatch, has_pip=True) == ["python -m pip install tensorboard"]
+
+
 def test_an_environment_that_cannot_get_pip_is_named(monkeypatch):
     with pytest.raises(InputError, match="has no pip"):
         commands_run(monkeypatch, has_pip=False, uv="uv", failing=["uv", "ensurepip"])

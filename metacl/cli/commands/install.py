@@ -34,7 +34,8 @@ def install(
     if find_spec("pip") is None:
         _add_pip()
     # Naming the PyTorch that is there keeps pip from replacing it to suit the newest torchvision.
-    _python("pip", "install", *wanted, f"torch=={metadata.version('torch')}")
+    kept = [f"torch=={torch.version}" for torch in metadata.distributions(name="torch")]
+    _python("pip", "install", *wanted, *kept[:1])
     if extra in ("learn2learn", "dev"):
         _build_learn2learn()
 

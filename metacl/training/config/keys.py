@@ -105,11 +105,11 @@ class Rates(Section):
     window: Annotated[int, Field(ge=2, le=10_000)] = 10
     """T: the number of steps between two meta-updates. Each window is one line of the metrics."""
     update: Literal["sgd", "adam"] = "sgd"
-    """The update rule that learned rates drive. The bounded policy's default is `adam`."""
+    """The update rule that learned rates drive. Under the paper's policy the default is `sgd`."""
     policy: Literal["bounded", "paper"] = "bounded"
     """How the layers' rates are learned. Restarts and exact gradients need `paper`."""
     task: bool = True
-    """Scale the rates by each task's coefficient. The bounded policy's default is false."""
+    """Scale the rates by each task's coefficient. Under the paper's policy the default is true."""
     layers: bool = True
     """Learn each layer's rate."""
     mode: Literal["online", "restart"] = "online"
@@ -119,7 +119,7 @@ class Rates(Section):
     warmup: Share | None = None
     """Share of the steps before the LSTM learns. Default: 0.5 for `restart` without `init`."""
     hidden: Annotated[int, Field(ge=0, le=10_000)] = 100
-    """The LSTM's size; 0 learns the rates with no LSTM, and is the bounded policy's default."""
+    """The LSTM's size; 0 is no LSTM. Under the paper's policy the default is 100."""
     meta_rate: PositiveFloat = 0.1
     """About how far a rate's logarithm can move in one window."""
     gamma: NonNegativeFloat = 0.1

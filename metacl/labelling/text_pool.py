@@ -37,11 +37,12 @@ class Pool:
 
     @classmethod
     def of(cls, table: Table, label_column: str, classes: Collection[str] = ()) -> Self:
-        """`classes` name the positions of labels that are lists of 0 and 1."""
+        """`classes` name the positions of labels that are numbers, or lists of 0 and 1."""
         if not table.find_all(label_column):
             table = _with_empty_column(table, label_column)
         text_of, label_columns = table.text_reader(), table.find_all(label_column)
-        names_of = from_columns(table, label_columns, OneLabel(column_order=tuple(classes)))
+        space = OneLabel(tuple(classes), column_order=tuple(classes))
+        names_of = from_columns(table, label_columns, space)
         texts: dict[str, str] = {}
         given = {}
         for _, cells in table:

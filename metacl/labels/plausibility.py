@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from metacl.errors import InputError
@@ -23,7 +24,8 @@ _JSON_PIECE = re.compile(r"""^[\[{]\s*["'\[{]|["'\]}]\s*[\]}]$|^["'][^"']*["']\s
 _OTHER_LIST = re.compile(r'^[\[{][^\W\d][^,\]}]*+,[^\]}]*+[\]}]$|^c\(".*"\)$')
 # Names may hold these for reasons of their own, as in "N/A", so they are never split unasked.
 _DOUBTFUL_SEPARATOR = re.compile(r"[^\w\s.'-]+| and | - ")
-_MOST_SEPARATORS_TRIED = 10
+_MOST_SEPARATORS_TRIED, _LONGEST_JOINED = 10, 200
+_GAP = re.compile(r" |(?<=\W)(?=\W)")
 _WORD = re.compile(r"[\w-]+")
 
 
@@ -58,7 +60,8 @@ def check_classes(
     if joined := joined_names(space, [labels for _, labels in rows]):
         raise InputError(
             f"labels such as {next(iter(joined.parts))!r:.60} look like several names joined by "
-            f"{joined.separator!r}; join them with ';', or if that is one name, list the classes"
+            f"{joined.separator!r}; join them with ';', or if that is one name, list it among the "
+            "classes"
         )
 
 
@@ -103,17 +106,43 @@ def joined_names(space: LabelSpace, rows: Sequence[Labels]) -> JoinedNames | Non
         whole = [name for name in known if separator in name and separator in usual]
         split = _split(names, separator, whole)
         parts = {name: own for name, own in split.items() if len(own) > 1 and all(own)}
+        if separator in usual and not any(map(all, split.values())):
+            # Every label has the separator at an end too, as in "|late|fee|".
+            parts = {name: list(filter(None, own)) for name, own in split.items()}
         parts = {name: own for name, own in parts.items() if name not in known}
         alone = (names.keys() | known) - parts.keys()
         if has_own_separator or separator not in usual:
-            if sure := {name: own for name, own in parts.items() if alone.issuperset(own)}:
+            # SharePoint joins with ";#", which leaves a "#" before each later name.
+            parts |= {name: own[1:] for name, own in split.items() if own[1:] and not own[0]}
+            sure = {n: own for n, own in parts.items() if alone.issuperset(own) and n not in known}
+            if sure:
                 return JoinedNames(separator, sure, is_certain=False)
             continue
         seen_in = _where_seen(parts, alone)
         if any(len(places) > 1 for places in seen_in.values()):
             # Parts that always come together, as in "Fees, tax", may well be one name.
             is_certain = len(set(map(frozenset, seen_in.values()))) == len(seen_in)
-            return JoinedNames(separator, parts, is_certain)
+            is_doubtful = separator == "," and _has_a_phrase(parts.values(), alone)
+            return JoinedNames(separator, parts, is_certain and not is_doubtful)
+    return None if has_own_separator else _run_together(names.keys() - known, names.keys() | known)
+
+
+def _has_a_phrase(joined: Collection[list[str]], alone: set[str]) -> bool:
+    """Whether a part that starts no label follows one that ends none, as in "Yes, it was"."""
+    firsts, lasts = (alone.union(own[end] for own in joined if own) for end in (0, -1))
+    pairs = (pair for own in joined for pair in pairwise(own))
+    return any(
+        a not in lasts and b not in firsts and b[0].islower() != a[0].islower() for a, b in pairs
+    )
+
+
+def _run_together(new: set[str], names: set[str]) -> JoinedNames | None:
+    """A label that is two others with a space or nothing between, as in "<late><fee>"."""
+    for name in sorted(name for name in new if len(name) <= _LONGEST_JOINED):
+        for gap in _GAP.finditer(name):
+            if names.issuperset(parts := [name[: gap.start()], name[gap.end() :]]):
+                between = gap[0] or parts[0][-1] + parts[1][0]
+                return JoinedNames(between, {name: parts}, is_certain=False)
     return None
 
 

@@ -12,6 +12,9 @@ _SIGNED_NUMBER = re.compile(r"[+-](\d+([.,]\d*)?|\.\d+)([eE][+-]?\d+)?", re.ASCI
 # NumPy prints a list with no commas.
 _ITEM = re.compile(r"""'[^']*'|"[^"]*"|[\d.]++|True|False""")
 _ARRAY = re.compile(rf"\[\s*+(?:(?:{_ITEM.pattern})\s*+)*+\]")
+# NumPy 2 prints each item of a Python list in its type, and PyTorch the whole list.
+_NUMPY_ITEM = re.compile(r"""\bnp\.\w+\(('[^']*'|"[^"]*"|[^()]*)\)|\bnp\.(True|False)_""")
+_TENSOR = re.compile(r"(?:tensor|array)\((\[[^\]]*\])[^()]*\)")
 _LONGEST_LITERAL = 100_000  # Python's parser takes a hundred times the room of its input
 _TICK_WORDS = dict.fromkeys(["true", "yes", "y", "x", "✓", "✔"], True)
 _TICK_WORDS |= dict.fromkeys(["false", "no", "n"], False)
@@ -56,14 +59,19 @@ def read_cell(value: Any, spelling: str | None = None) -> str:
 def parsed(cell: str) -> Any:
     """The cell's value, which may be a list or an object as JSON, Python or NumPy prints it."""
     text = cell.strip()
+    if tensor := _TENSOR.fullmatch(text):
+        text = tensor[1]
     if isinstance(cell, TypedCell) or not text.startswith(("[", "{", "('", '("')):
         return value_of(cell)
     with suppress(ValueError, RecursionError):
         return json.loads(text)
+    if len(text) >= _LONGEST_LITERAL:
+        return cell
+    text = _NUMPY_ITEM.sub(r"\1\2", text)
     if _ARRAY.fullmatch(text):
         text = f"[{','.join(_ITEM.findall(text))}]"
     with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        value = ast.literal_eval(text) if len(text) < _LONGEST_LITERAL else cell
+        value = ast.literal_eval(text)
         return list(value) if isinstance(value, tuple | set) else value
     return cell
 

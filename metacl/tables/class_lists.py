@@ -6,7 +6,7 @@ from metacl.errors import InputError, warn
 from metacl.labels.spelling import as_seen
 from metacl.tables.opening import open_table
 from metacl.tables.source import Place
-from metacl.tables.table import ReadOptions, Table
+from metacl.tables.table import MissingColumns, ReadOptions, Table
 
 # A list of classes is often pasted from a document or a chat, with its Markdown.
 _MARKUP = re.compile(r"```|~~~|#+ |:?-{3,}:?$")
@@ -30,7 +30,10 @@ def read_classes(path: Place | None, encoding: str | None = None) -> dict[str, s
     """{name: description or ""} from the columns `label` and `description`, or one name a line."""
     if path is None:
         return {}
-    table = open_table(path, [["label"]], ReadOptions(encoding=encoding), "label")
+    try:
+        table = open_table(path, [["label"]], ReadOptions(encoding=encoding), "label")
+    except MissingColumns as error:
+        raise InputError(f"{error}; if each line is one name, put a line 'label' above") from None
     classes = {name: words for name, words in _described(table).items() if not _MARKUP.match(name)}
     first = next(iter(classes), "")
     if table.columns == ["label"] and _HEADING.fullmatch(first):
@@ -38,6 +41,10 @@ def read_classes(path: Place | None, encoding: str | None = None) -> dict[str, s
         del classes[first]
     if all(map(_BULLET.match, classes)):
         classes = {_BULLET.sub("", name): words for name, words in classes.items()}
+    if len(classes) == 1 and "," in (only := next(iter(classes))) and not classes[only]:
+        raise InputError(
+            f"{table.path}: it has the one line {only!r:.60}; give a name on each line"
+        )
     if not classes:
         raise InputError(f"{table.path}: it names no class")
     return classes

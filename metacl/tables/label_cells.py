@@ -1,27 +1,25 @@
 """The names of a row's labels, from each way that its cells can hold them."""
 
-import re
-from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
-from itertools import compress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 from metacl.errors import InputError, warn
 from metacl.labels import NOT_LABELLED, LabelSpace, NotLabelled
-from metacl.labels.several_labels import SEPARATOR
 from metacl.labels.spelling import as_seen
-from metacl.tables.cells import UNJUDGED, as_cell, parsed, tick
+from metacl.tables.cells import UNJUDGED, as_cell, parsed
 from metacl.tables.layouts.label_studio import chosen_in
-from metacl.tables.table import MissingColumns, Table, fold, missing_columns, quoted
+from metacl.tables.numbered_labels import indicator_reader, numbered_classes
+from metacl.tables.table import Table
 
 Names = list[str] | NotLabelled | None
 """None for blank cells, whose meaning depends on the label space and on the other rows."""
 
 NamesOf = Callable[[Sequence[str]], Names]
 
-_BITS = {"0": False, "0.": False, "0.0": False, "false": False}
-_BITS |= {"1": True, "1.": True, "1.0": True, "true": True}
-_ITEM = re.compile(r"""[^\s,;\[\]()'"]+""")
+
+class Listed(list[str]):
+    """Names that their cell kept apart, as a list does, so that none of them is to be split."""
 
 
 def _labels_in(cell: str, space: LabelSpace) -> list[str]:
@@ -56,111 +54,50 @@ def from_columns(table: Table, positions: Sequence[int], space: LabelSpace) -> N
     """The names in these columns. Jira repeats a column once for each of a row's labels."""
     if set(positions).intersection(map(table.index, table.text_columns)):
         raise InputError(f"{table.path}: --text-column and --label-column name the same column")
-    indicated = _indicated_classes(table, positions[0], space)
+    first = positions[0]
+    indicated = indicator_reader(table, first, space)
     # To spaCy, a label that `cats` leaves out is unknown, so an empty object says nothing.
-    is_spacys = table.columns[positions[0]] == "cats"
+    is_spacys = table.columns[first] == "cats"
+    opposite = _opposite_of_the_only_cat(table, first, space) if is_spacys else []
+    # doccano gives an empty list to the rows that nobody has seen yet, too.
+    is_doccanos = "Comments" in table.columns
 
     def names_of(cells: Sequence[str]) -> Names:
-        if cells[positions[0]] is UNJUDGED or (is_spacys and cells[positions[0]] == "{}"):
+        if cells[first] is UNJUDGED or (is_spacys and cells[first] == "{}"):
             return NOT_LABELLED
         filled = [cells[at] for at in positions if cells[at].strip() or parsed(cells[at]) == []]
-        if filled and indicated:
-            return list(compress(indicated, _bits_in(filled[0], space) or ()))
-        return [name for cell in filled for name in _labels_in(cell, space)] if filled else None
+        if not filled or (is_doccanos and parsed(filled[0]) == []):
+            return None
+        if indicated:
+            return Listed(indicated(filled[0]))
+        names = [name for cell in filled for name in _labels_in(cell, space)] or opposite
+        return Listed(names) if isinstance(parsed(filled[0]), list | dict) else names
 
-    return names_of
-
-
-def _bits_in(cell: str, space: LabelSpace) -> list[bool] | None:
-    """The 0s and 1s of a list, or of a text that joins three or more where labels may be joined."""
-    items = _ITEM.findall(cell.lower())
-    is_a_list = len(space.names_in(SEPARATOR.join(items))) > 2 or isinstance(parsed(cell), list)
-    return [_BITS[item] for item in items] if is_a_list and _BITS.keys() >= set(items) else None
+    return _with_numbers_named(table, names_of, space)
 
 
-def _indicated_classes(table: Table, at: int, space: LabelSpace) -> list[str]:
-    """If each cell lists a 0 or a 1 for every class, as SetFit's do, those classes in order."""
-    widths = set()
-    for _, cells in table:
-        if cells[at].strip():
-            bits = _bits_in(cells[at], space)
-            if bits is None:
-                return []
-            widths.add(len(bits))
-    # Lists of class numbers may hold only 0 and 1 too, but are never longer than two.
-    if max(widths, default=0) < 2 or (len(widths) > 1 and max(widths) == 2):
+def _opposite_of_the_only_cat(table: Table, at: int, space: LabelSpace) -> list[str]:
+    """spaCy judges two classes by one label. Its absence is then the other class."""
+    judged = (cats for _, cells in table if isinstance(cats := parsed(cells[at]), dict))
+    names = set() if space.other_separators else {name for cats in judged for name in cats}
+    if len(names) != 1:
         return []
-    if len(widths) > 1:
-        raise InputError(f"{table.path}: its lists of 0 and 1 differ in length: {sorted(widths)}")
-    (width,) = widths
-    names = list(map(str, space.column_order))
-    if not names and all(str(label).isdecimal() for label in space.classes):
-        if not space.classes:
-            warn(
-                f"{table.path}: the labels are lists of 0 and 1, so are called by their "
-                "positions; --classes names them"
-            )
-        return list(map(str, range(width)))
-    if len(names) != width:
-        known = f"{len(names)} classes are listed" if names else "the model's classes have no order"
-        raise InputError(f"{table.path}: the labels are lists of {width} 0s and 1s, but {known}")
-    return names
+    opposite = f"not {min(names)}"
+    warn(f"{table.path}: there is one label, so the rows that lack it are labelled {opposite!r}")
+    return [opposite]
 
 
-def from_tick_columns(table: Table, space: LabelSpace) -> NamesOf:
-    """A label for each column that holds only yes or no, such as 1 and 0."""
-    names, spoilt, unknown = _find_tick_columns(table)
-    missing = missing_columns(table.path, ["label"], table.columns)
-    if len(names) + len(spoilt) < 2:
-        raise missing
-    try:
-        space.names_in(list(names.values()))
-    except InputError:
-        cause = f"{missing}; as it seems to have several labels a row, fit with --multi-label"
-        raise MissingColumns(cause, ["label"]) from None
-    if len(names) < 2:
-        raise InputError(spoilt[0])
-    for cause in spoilt:
-        warn(cause)
-    if unknown:
-        warn(f"{table.path}: columns with no 0 or 1 are not read as labels: {quoted(unknown)}")
+def _with_numbers_named(table: Table, names_of: NamesOf, space: LabelSpace) -> NamesOf:
+    def labels() -> Iterator[str]:
+        for _, cells in table:
+            with suppress(InputError):  # the caller meets it again, and says on which line
+                if isinstance(names := names_of(cells), list):
+                    yield from (name for name in names if not space.means_none(name))
 
-    def names_of(cells: Sequence[str]) -> Names:
-        ticked = [name for at, name in names.items() if tick(cells[at])]
-        return ticked if any(cells[at].strip() for at in names) else None
+    classes = numbered_classes(table, labels(), space)
 
-    return names_of
+    def named(cells: Sequence[str]) -> Names:
+        names = names_of(cells)
+        return Listed(classes.get(n, n) for n in names) if isinstance(names, list) else names
 
-
-def _find_tick_columns(table: Table) -> tuple[dict[int, str], list[str], list[str]]:
-    """The columns of ticks as {position: name}, and those that may have been meant as such.
-
-    These are messages for columns that a few stray cells have spoilt, and the names of columns
-    with no tick but at most two values, such as "ja" and "nein".
-    """
-    texts = set(map(table.index, table.text_columns))
-    names = {at: as_seen(name) for at, name in enumerate(table.columns) if at not in texts}
-    names = {at: name for at, name in names.items() if name and fold(name) != "id"}
-    positions = list(range(len(table.columns)))
-    ticks, strays = Counter[int](), Counter[int]()
-    stray_lines: dict[int, dict[str, int]] = defaultdict(dict)  # the first three values of each
-    for line, cells in table:
-        for at in compress(positions, cells):
-            if tick(cells[at]) is not None:
-                ticks[at] += 1
-            elif cells[at].strip():
-                strays[at] += 1
-                if len(stray_lines[at]) < 3:
-                    stray_lines[at].setdefault(cells[at], line)
-    spoilt = []
-    for at in (at for at in names if 0 < strays[at] < ticks[at]):
-        cell, line = next(iter(stray_lines[at].items()))
-        spoilt.append(
-            f"{table.place(line)}: {cell!r:.40} is not 0 or 1, so the column {names[at]!r} is "
-            "not read as a label"
-        )
-    ticked = {at: name for at, name in names.items() if ticks[at] and not strays[at]}
-    unknown = [
-        name for at, name in names.items() if ticks[at] <= strays[at] and len(stray_lines[at]) < 3
-    ]
-    return ticked, spoilt, unknown
+    return named if classes else names_of

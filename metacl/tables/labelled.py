@@ -1,12 +1,14 @@
 """From a table to rows of texts and labels."""
 
+import re
 from typing import Literal
 
 from metacl.errors import InputError, warn
 from metacl.labels import NONE_OF_THESE, NOT_LABELLED, LabelSpace, OneLabel, TextRow
 from metacl.labels.plausibility import check_classes, joined_names, may_hide_joined_names
 from metacl.labels.spelling import warn_of_similar_labels
-from metacl.tables.label_cells import Names, NamesOf, from_columns, from_tick_columns
+from metacl.tables.cells import value_of
+from metacl.tables.label_cells import Listed, Names, NamesOf, from_columns
 from metacl.tables.opening import open_table
 from metacl.tables.source import Place
 from metacl.tables.table import (
@@ -19,11 +21,14 @@ from metacl.tables.table import (
     numbered_stems,
     quoted,
 )
+from metacl.tables.tick_columns import from_tick_columns
 
 Blanks = Literal["leave out", "keep", "none"]
 
 _ONE_LABEL = OneLabel()
 _USUAL_COLUMNS = ("label", "labels", "cats")  # the last is spaCy's
+# Label Studio exports a task that was made from a file with that file's address as its text.
+_STORED_FILE = re.compile(r"(/data/(upload|local-files)/|(s3|gs|azure-blob)://)\S+")
 
 
 def read_rows(
@@ -40,7 +45,10 @@ def read_rows(
     """
     table, names_of = _open(path, options, space)
     rows, names = _parse(table, names_of, space)
-    rows = _settle_blanks(table, _split_joined(table, rows, space), names, space, blanks)
+    _check_texts(table)
+    if not all(isinstance(each, Listed) for each in names if isinstance(each, list)):
+        rows = _split_joined(table, rows, space)
+    rows = _settle_blanks(table, rows, names, space, blanks)
     kept = [row for row in rows if _is_kept(row, blanks)]
     if not kept:
         hint = "; put each class's files in a folder of its own" if table.path.is_dir() else ""
@@ -121,6 +129,19 @@ def _parse(table: Table, names_of: NamesOf, space: LabelSpace) -> tuple[list[Tex
         rows.append(TextRow(text_of(row.cells), labels, table.source_of(row)))
         given.append(names)
     return rows, given
+
+
+def _check_texts(table: Table) -> None:
+    for name in table.text_columns:
+        at = table.index(name)
+        first = next((cells[at] for _, cells in table if cells[at].strip()), "")
+        if isinstance(value_of(first), list | dict):
+            cause = "lists or objects; give each text a row of its own, as a string"
+        elif _STORED_FILE.fullmatch(first):
+            cause = "the addresses of files; put the files' texts in their place"
+        else:
+            continue
+        raise InputError(f"{table.path}: the texts in {name!r}, such as {first!r:.60}, are {cause}")
 
 
 def _split_joined(table: Table, rows: list[TextRow], space: LabelSpace) -> list[TextRow]:

@@ -3,18 +3,19 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 
 from metacl.errors import InputError
 from metacl.tables import limits
+from metacl.tables.cells import value_of
 from metacl.tables.formats.class_folders import open_folder
 from metacl.tables.formats.delimited import open_delimited
 from metacl.tables.formats.parquet import open_parquet
 from metacl.tables.formats.records import is_json, open_json
 from metacl.tables.formats.workbook import open_workbook
-from metacl.tables.layouts import argilla, fasttext, label_studio, prodigy, rasa
-from metacl.tables.layouts.surveys import without_headings
+from metacl.tables.layouts import argilla, fasttext, label_studio, prodigy, rasa, surveys
 from metacl.tables.source import ZIP_SIGNATURE, ByteSource, Place, format_suffix, open_source
 from metacl.tables.table import (
     DEFAULT_OPTIONS,
@@ -24,12 +25,13 @@ from metacl.tables.table import (
     Row,
     Table,
     missing_columns,
+    quoted,
     satisfies,
 )
 from metacl.tables.textfile import open_text
 
 _WORKBOOK_SIGNATURES = (ZIP_SIGNATURE, b"\xd0\xcf\x11\xe0")  # the second is an older Office file
-_HEAD_BYTES = 10_000
+_HEAD_BYTES, _ROWS_JUDGED = 10_000, 100
 _PARQUET_SIGNATURE = b"PAR1\x15"
 # Files that would otherwise be refused with advice on text encodings, which cannot help.
 _NOT_TABLES = {
@@ -64,11 +66,15 @@ def open_table(
         raise InputError(f"{error.filename or path}: {error.strerror or error}") from None
     limits.COLUMNS.check(len(table.columns), table.path)
     table = _limited(table, options.streamed)
+    if not table.path.is_dir():
+        table = surveys.adapt(table, options.label_column, reads_labels=not options.streamed)
     # Rows that are predicted are copied as they are, so their labels are left alone.
     if not options.streamed or not satisfies(choices, table.columns):
-        plain = label_studio.adapt(table) or argilla.adapt(table) or prodigy.adapt(table)
+        plain = label_studio.adapt(table) or label_studio.adapt_flat(table, options.label_column)
+        plain = plain or argilla.adapt(table) or prodigy.adapt(table)
         table = _limited(plain, options.streamed) if plain else table
     if not satisfies(choices, table.columns):
+        _refuse_nested(table)
         raise missing_columns(table.path, choices[0], table.columns)
     found = (names for names in options.text_choices if satisfies([names], table.columns))
     return replace(table, text_columns=next(found, table.text_columns))
@@ -96,7 +102,7 @@ def _open(path: Place, choices: Choices, options: ReadOptions, lines_column: str
     source = None if Path(path).is_dir() else open_source(path, options.streamed)
     head = source.read(512) if source else b""
     if source and head.startswith(_WORKBOOK_SIGNATURES):
-        return without_headings(open_workbook(source, choices, options.sheet), options.label_column)
+        return open_workbook(source, choices, options.sheet)
     if options.sheet is not None:
         raise InputError(f"{path}: --sheet is for spreadsheets, and this is not one")
     if source is None:
@@ -123,7 +129,19 @@ def _open_text(
     head = head.removeprefix("\ufeff").replace("\r", "\n")
     if table := fasttext.open_lines(file, head) or rasa.open_nlu(file, head):
         return table
-    return without_headings(open_delimited(file, choices, lines_column), options.label_column)
+    return open_delimited(file, choices, lines_column)
+
+
+def _refuse_nested(table: Table) -> None:
+    """No choice of a column helps if the only sentences lie within lists or objects."""
+    rows = [row.cells for row in islice(table, _ROWS_JUDGED)]
+    worded = {(at, type(value_of(c))) for row in rows for at, c in enumerate(row) if " " in c}
+    if worded and all(kind in (list, dict) for _, kind in worded):
+        names = quoted([table.columns[at] for at in sorted(dict(worded))])
+        raise InputError(
+            f"{table.path}: its texts seem to lie within {names}; save a table with a row for "
+            "each text, under the columns 'text' and 'label'"
+        )
 
 
 def _limited(table: Table, streamed: bool) -> Table:

@@ -67,7 +67,16 @@ def test_prodigys_labels_that_were_accepted_one_by_one_are_joined(read):
     content = lines(
         *(proposal(t, name, "accept") for t in ("slow", "slow, costly") for name in ROWS[t])
     )
-    assert read(content) == [EXPECTED[0], EXPECTED[3], EXPECTED[3]]
+    assert read(content) == [EXPECTED[0], EXPECTED[3]]
+
+
+def test_prodigys_annotators_must_agree(read):
+    votes = {"late": "accept accept reject", "fee": "accept reject reject", "lost": "accept reject"}
+    asked = [proposal("slow", name, each) for name in votes for each in votes[name].split()]
+    assert read(lines(*asked), OneLabel(), "not accepted") == EXPECTED[:1]
+    chosen = [{**proposal("slow", None, "accept"), "accept": [n]} for n in ("fee", "late", "late")]
+    assert read(lines(*chosen)) == EXPECTED[:1]
+    assert read(lines(*asked[:3]), OneLabel(), "rejected") == EXPECTED[:1]
 
 
 def test_prodigys_hashes_mark_its_file_whatever_the_answers_are(read):
@@ -95,6 +104,11 @@ def test_prodigys_rows_keep_the_labels_that_they_were_saved_with(read, saved):
 def test_spacys_empty_cats_are_not_labelled(read):
     content = lines(*({"text": "a", "cats": cats} for cats in [{"x": 1.0}, {"x": 0.0}, {}]))
     assert [labels for _, labels in read(content)] == [("x",), (), NOT_LABELLED]
+
+
+def test_spacys_only_label_gives_two_classes(read):
+    content = json.dumps([["a", {"cats": {"x": 1.0}}], ["b", {"cats": {"x": 0.0}}]])
+    assert read(content, OneLabel(), "one label") == [("a", ("x",)), ("b", ("not x",))]
 
 
 def test_spacys_binary_file_is_named(read):
@@ -131,6 +145,63 @@ def test_one_of_label_studios_questions_must_be_named(read):
     assert read(content, label_column="mood") == [("a", NOT_LABELLED), ("b", ("glad",))]
     imported = [{"data": {"text": "a", "label": "old"}, "annotations": [annotation("new")]}]
     assert read(json.dumps(imported)) == [("a", ("new",))]
+
+
+def test_an_imported_label_is_not_taken_for_one_of_two_questions(read):
+    answers = [annotation("x"), annotation("glad", question="mood")]
+    content = json.dumps([{"data": {"text": "a", "label": "old"}, "annotations": answers}])
+    with pytest.raises(InputError, match="no column 'label'"):
+        read(content)
+
+
+def test_label_studios_csv_has_a_row_for_each_annotation(read, saved):
+    both = json.dumps({"choices": ["fee", "late"]})
+    given = [(1, "slow", name) for name in ("fee", "late", "late")]
+    given += [(2, "slow, costly", both), (3, "not done", "")]
+    content = table(
+        ["annotation_id", "annotator", "id", "text", "label"], *(["", "", *row] for row in given)
+    )
+    expected = [EXPECTED[0], EXPECTED[3], ("not done", NOT_LABELLED)]
+    assert read(content) == expected
+    adapted = open_texts(saved(content))
+    assert read(table(adapted.columns, *(row.cells for row in list(adapted)[:2]))) == expected[:2]
+    assert len(list(open_texts(saved(content), ReadOptions(streamed=True)))) == len(given)
+
+
+def test_argillas_discarded_records_are_not_labelled(read):
+    record = {"text": "a", "annotation": "x", "multi_label": False}
+    content = lines(*({**record, "status": each} for each in ("Validated", "Discarded")))
+    assert read(content) == [("a", ("x",)), ("a", NOT_LABELLED)]
+
+
+def test_doccanos_empty_lists_may_be_unfinished_rows(read):
+    content = lines(*({"text": "a", "label": names, "Comments": []} for names in (["x"], [])))
+    assert read(content, warns="only not labelled yet") == [("a", ("x",)), ("a", ())]
+
+
+def test_fasttext_lines_that_were_written_as_csv_lose_their_quotes(read):
+    records = [" not done", '__label__a __label__b Hi,\n"you" __comment__unsure', "__label__a c "]
+    assert read(table(*([each] for each in records))) == [
+        ("not done", NOT_LABELLED),
+        ('Hi,\n"you"', ("a", "b")),
+        ("c", ("a",)),
+    ]
+    assert read(table(["__label__late", "slow, so"])) == [("slow, so", ("late",))]
+    assert read("__label__fee, __label__late slow, costly") == EXPECTED[3:]
+    with pytest.raises(InputError, match="line 2: a quote is not closed"):
+        read('__label__a b\n"__label__a c\n__label__b d\n')
+
+
+def test_rasas_examples_may_follow_other_sections(tmp_path):
+    responses = "responses:\n" + "".join(f"  utter_{n}: [text: Hello]\n" for n in range(1000))
+    (path := tmp_path / "intents" / "nlu.yml").parent.mkdir()
+    path.write_text(responses + RASA)
+    assert [row.text for row in read_rows(path)] == ["slow", "costly", "gone"]
+    with pytest.raises(InputError, match="is Rasa's NLU data; pass that file itself"):
+        read_rows(tmp_path)
+    path.write_text(responses)
+    with pytest.raises(InputError, match="has no key 'nlu'"):
+        read_rows(path)
 
 
 def test_rasas_examples_lose_their_entity_marks(read):

@@ -62,6 +62,7 @@ SAME_ROWS = {
     "object of truths": records(lambda n: {"label": {name: name in n for name in CLASSES}}),
     "printed object": cells(lambda n: str({name: name in n for name in CLASSES})),
     "printed array": cells(lambda n: str(np.array(n))),
+    "printed list of NumPy's strings": cells(lambda n: str(list(np.array(n)))),
     "printed tuple": cells(lambda n: str(tuple(n))),
     "Jira": table(
         ["Text", "Labels", "Key", "Labels"], *([t, n[0], "K", *n[1:]] for t, n in ROWS.items())
@@ -70,6 +71,10 @@ SAME_ROWS = {
     "fastText": "".join(f"{' '.join(f'__label__{x}' for x in n)} {t}\n" for t, n in ROWS.items()),
     "ClassLabel List": class_labels(lambda feature: {"_type": "List", "feature": feature}),
     "ClassLabel in a list": class_labels(lambda feature: [feature]),
+    "ClassLabel of 0 and 1": parquet(
+        {"text": list(ROWS), "labels": [hot(n) for n in ROWS.values()]},
+        {"labels": [{"_type": "ClassLabel", "names": CLASSES}]},
+    ),
     "Argilla JSON": json.dumps(
         [{"fields": {"text": t}, "responses": {"topic": [{"value": n}]}} for t, n in ROWS.items()]
     ),
@@ -95,6 +100,26 @@ def test_each_layout_gives_the_same_rows(read, saved, tool):
 @pytest.mark.parametrize("separator", [", ", "#", "|"])
 def test_another_tools_separator_is_split_and_named(read, separator):
     assert read(cells(separator.join), warns=f"split at '[{separator[0]}]'") == EXPECTED
+
+
+@pytest.mark.parametrize("spell", ["|{}|", "{}|", "|{}"])
+def test_a_separator_may_be_at_the_ends_too(read, spell):
+    assert read(cells(lambda n: spell.format("|".join(n))), warns="split at") == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("labels", "separator"),
+    [
+        (["<a>", "<b>", "<a><b>"], "><"),
+        (["a", "b", "a;#b"], "#"),
+        (["Card lost", "Extra fee", "Card lost\nExtra fee"], " "),
+        (["Yes, late", "Yes, a fee", "No", "Yes, late, No"], ","),
+        (['["a, b"]', '["a, c"]', '["b"]'], ","),
+    ],
+)
+def test_names_that_may_be_joined_are_neither_split_nor_learned(read, labels, separator):
+    with pytest.raises(InputError, match=f"joined by '{separator}'"):
+        read(table(["text", "label"], *enumerate(labels)))
 
 
 def test_a_separator_inside_a_name_is_kept_or_asked_about(read):
@@ -168,8 +193,22 @@ def test_a_plain_label_column_is_read_alone(read):
         cells(lambda n: str(hot(n))),
         cells(lambda n: str(np.array(hot(n), float))),
         parquet({"text": list(ROWS), "label": [hot(n) for n in ROWS.values()]}),
+        cells(lambda n: str(list(np.array(hot(n))))),
+        cells(lambda n: f"tensor({hot(n)}, dtype=torch.int8)"),
+        records(lambda n: {"label": [0.9 if bit else 1e-05 for bit in hot(n)]}),
     ],
-    ids=["json", "strings", "joined", "spaced", "csv", "numpy", "parquet"],
+    ids=[
+        "json",
+        "strings",
+        "joined",
+        "spaced",
+        "csv",
+        "numpy",
+        "parquet",
+        "items",
+        "tensor",
+        "scores",
+    ],
 )
 def test_lists_of_0_and_1_are_named_by_the_classes(read, content):
     assert read(content, LISTED) == EXPECTED
@@ -178,6 +217,36 @@ def test_lists_of_0_and_1_are_named_by_the_classes(read, content):
         read(content, SeveralLabels(("a", "b"), column_order=("a", "b")))
     with pytest.raises(InputError, match="classes have no order"):
         read(content, SeveralLabels(CLASSES))
+
+
+@pytest.mark.parametrize("odd", ["[1, 0, null]", "[1, -100, 0]", "[NaN, 1.0, 0.0]", "unsure"])
+def test_one_odd_cell_among_lists_of_0_and_1_is_named(read, odd):
+    with pytest.raises(InputError, match="line 6: other rows list a 0 or a 1 for each class"):
+        read(cells(lambda n: str(hot(n))) + table(["odd", odd]))
+
+
+@pytest.mark.parametrize("start", [0, 1])
+def test_class_numbers_are_named_by_the_classes(read, saved, start):
+    content = records(lambda n: {"label": [CLASSES.index(name) + start for name in n]})
+    assert read(content, LISTED, f"{start} is 'late'") == EXPECTED
+    with pytest.warns(MetaclWarning, match="are numbers"):
+        pool = Pool.of(open_texts(saved(content)), "label", CLASSES)
+    assert {pool.texts[key]: names for key, names in pool.given.items()} == ROWS
+    with pytest.raises(InputError, match="not clear which of the 3 named classes"):
+        read(content, SeveralLabels(CLASSES))
+
+
+def test_class_numbers_that_could_count_from_0_or_1_are_refused(read):
+    with pytest.raises(InputError, match="numbers from 1 to 2"):
+        read("text,label\na,1\nb,2\n", LISTED)
+    assert read("text,label\na,404\n", LISTED) == [("a", ("404",))]
+
+
+def test_yes_or_no_columns_beside_others_are_named(read):
+    content = table(["text", "topic", "closed", "pinned"], *([t, t, 1, 0] for t in ROWS))
+    assert read(content, warns="'closed', 'pinned' are read as labels")[0] == ("slow", ("closed",))
+    with pytest.raises(InputError, match="if the columns 'closed', 'pinned' are the labels"):
+        read(content, OneLabel())
 
 
 def test_the_labelling_tools_read_lists_of_0_and_1_too(saved):
@@ -210,6 +279,15 @@ def test_a_column_of_arrays_is_an_indicator_matrix(column):
 def test_a_list_of_classes_loses_its_heading_and_markdown(saved, content, heading):
     with pytest.warns(MetaclWarning, match=heading) if heading else warnings.catch_warnings():
         assert read_classes(saved(content)) == {"late": "", "fee": ""}
+
+
+def test_a_list_of_classes_with_commas_needs_its_heading(saved):
+    names = "Fees, tax\nLate, lost\n"
+    with pytest.raises(InputError, match="put a line 'label' above"):
+        read_classes(saved(names))
+    assert list(read_classes(saved(f"label\n{names}"))) == names.splitlines()
+    with pytest.raises(InputError, match="give a name on each line"):
+        read_classes(saved("late,fee,lost"))
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from metacl.labels import OneLabel, SeveralLabels
-from tests.tables.exports import EXPECTED, table, workbook
+from metacl.labels import NOT_LABELLED, OneLabel, SeveralLabels
+from tests.tables.exports import EXPECTED, parquet, table, workbook
 
 pytestmark = pytest.mark.filterwarnings("error::metacl.errors.MetaclWarning")
 
@@ -57,6 +57,36 @@ def test_a_surveys_further_headings_are_left_out(read, form):
 def test_other_surveys_headings_are_left_out(read, headings):
     content = table(["id", "text", "label"], *headings, [1, "slow", "late"])
     assert read(content, warns=f"left out {len(headings)} more") == EXPECTED[:1]
+
+
+@pytest.mark.parametrize("unnamed", ["", "Unnamed: 3"])
+@pytest.mark.parametrize("ticks", [("late", "fee"), (1, 2)])
+def test_survey_monkeys_box_for_free_text_is_no_choice(read, unnamed, ticks):
+    content = table(
+        ["Respondent ID", "text", "label", unnamed, ""],
+        ["", "Open-Ended Response", "late", "fee", "Otro"],
+        [1, "slow", ticks[0], "", "rude staff"],
+        [2, "slow, costly", *ticks, ""],
+    )
+    assert read(content, warns="left out 1") == [EXPECTED[0], EXPECTED[3]]
+
+
+@pytest.mark.parametrize("ticks", [("late", "fee"), (1, 1)])
+def test_qualtrics_tick_boxes_are_the_labels_of_their_question(read, ticks):
+    content = table(
+        ["StartDate", "EndDate", "ResponseId", "Q1", "Q2_1", "Q2_2"],
+        ["Startdatum", "Enddatum", "Antwort-ID", "Warum?", "Thema - late", "Thema - fee"],
+        ["2024-01-02", "2024-01-02", "R_1", "slow", ticks[0], 0],
+        ["2024-01-02", "2024-01-02", "R_2", "slow, costly", *ticks],
+    )
+    rows = read(content, warns="left out 1", text_column="Q1", label_column="Q2")
+    assert rows == [EXPECTED[0], EXPECTED[3]]
+
+
+def test_qualtrics_unanswered_question_is_not_labelled_in_any_format(read):
+    columns = {"text": ["Why?", "slow", "eh"], "label": ["Topic - Selected Choice", "late", "-99"]}
+    for content in (parquet(columns), json.dumps(columns)):
+        assert read(content, warns="left out 1") == [EXPECTED[0], ("eh", NOT_LABELLED)]
 
 
 def test_labels_that_are_questions_are_no_headings(read):

@@ -5,12 +5,13 @@ from pathlib import Path
 
 from metacl.errors import InputError, warn
 from metacl.tables import limits
+from metacl.tables.layouts import rasa
 from metacl.tables.source import format_suffix, open_source
 from metacl.tables.table import Row, Table
 from metacl.tables.textfile import open_text
 
 _SYSTEM_FILES = {"thumbs.db", "desktop.ini", "__macosx"}
-_TABLE_SUFFIXES = {".csv", ".tsv", ".jsonl", ".parquet", ".xlsx", ".xls", ".ods"}
+_TABLE_SUFFIXES = {".csv", ".tsv", ".jsonl", ".parquet", ".arrow", ".xlsx", ".xls", ".ods"}
 
 
 def open_folder(folder: Path, encoding: str | None) -> Table:
@@ -35,6 +36,11 @@ def open_folder(folder: Path, encoding: str | None) -> Table:
             warned = warned or text_file.warn_if_unsure()
             text = next(text_file.pieces(by_line=False), "")
             limits.ROW.check(len(text) + 1, folder / file)  # it may have lost a byte-order mark
+            if rasa.is_nlu_yaml(text) and format_suffix(file) in rasa.YAML_SUFFIXES:
+                raise InputError(
+                    f"{folder}: a folder is read as one text a file, and {str(file)!r} is Rasa's "
+                    "NLU data; pass that file itself"
+                )
             name = file.as_posix().encode(errors="replace").decode()  # it may hold any bytes
             label = name.partition("/")[0] if "/" in name else ""
             yield Row(number, [name, text.strip(), label])

@@ -51,7 +51,7 @@ def _line_records(file: TextFile) -> Iterator[tuple[int, Any]]:
 
 def _document_records(path: Path, document: Any, choices: Choices) -> Sequence[Any]:
     if isinstance(document, list):
-        return document
+        return list(map(_as_record, document))
     if examples := rasa.json_records(document):
         return examples
     if is_fewrel(document):
@@ -71,6 +71,14 @@ def _document_records(path: Path, document: Any, choices: Choices) -> Sequence[A
     if satisfies(choices, list(lists)):
         raise InputError(f"{path}: some columns are lists and others are not")
     return [document]
+
+
+def _as_record(item: Any) -> Any:
+    """spaCy's training data may be pairs of a text and its annotations."""
+    match item:
+        case [str(text), {"cats": cats}]:
+            return {"text": text, "cats": cats}
+    return item
 
 
 def _table(

@@ -1,31 +1,37 @@
 """What annotation tools share: texts inside an object, and several people's answers."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from metacl.errors import InputError, warn
 from metacl.tables import limits
-from metacl.tables.cells import MISSING, UNJUDGED, as_cell, parsed
-from metacl.tables.table import Row, Table, fold
+from metacl.tables.cells import MISSING, UNJUDGED, TypedCell, as_cell, parsed
+from metacl.tables.table import Row, Table, absent, fold
 
 Answers = Mapping[str, Sequence[Any]]
-"""For each question, the answer of each person who gave one: a name or a list of names."""
+"""For each question, the answer of each person who gave one: a name, a list or a cell."""
 
 Unpack = Callable[[dict[str, Any]], tuple[Mapping[str, Any], Answers]]
 """From a record to the fields that were shown, and its answers."""
 
+_Record = tuple[Row, Mapping[str, Any], Answers]
 
-def with_answers(table: Table, read: Sequence[str], unpack: Unpack, tool: str) -> Table:
+
+def with_answers(
+    table: Table, read: Sequence[str], unpack: Unpack, tool: str, task: str | None = None
+) -> Table:
     """Add a column for each field and each question. The only question's is also `label`.
 
     Args:
         read: the columns that make up the record for `unpack`.
+        task: the column whose value is shared by the rows that answer about the same text. Only
+            the first of those rows is kept, with the answers of all.
     """
     positions = {name: table.columns.index(name) for name in read}
 
-    def records() -> Iterator[tuple[Row, Mapping[str, Any], Answers]]:
+    def unpacked() -> Iterator[_Record]:
         for row in table:
             try:
                 yield row, *unpack({name: parsed(row.cells[at]) for name, at in positions.items()})
@@ -33,6 +39,7 @@ def with_answers(table: Table, read: Sequence[str], unpack: Unpack, tool: str) -
                 cause = f"not as {tool} exports it: {error!r:.80}"
                 raise InputError(f"{table.place(row.line)}: {cause}") from None
 
+    records = _pooled(unpacked, table.columns.index(task)) if task in table.columns else unpacked
     fields: dict[str, None] = {}
     questions: dict[str, str] = {}
     disputed = 0
@@ -43,6 +50,8 @@ def with_answers(table: Table, read: Sequence[str], unpack: Unpack, tool: str) -
         limits.COLUMNS.check(len(fields) + len(questions), table.path)
     if len(questions) == 1 and "label" not in map(fold, questions):
         questions["label"] = next(iter(questions))
+    elif not questions and absent(["label"], [*table.columns, *fields]):
+        questions["label"] = "label"
     if disputed:
         warn(f"{table.path}: {disputed:,} row(s) are not labelled, as no answer has a majority")
 
@@ -53,9 +62,22 @@ def with_answers(table: Table, read: Sequence[str], unpack: Unpack, tool: str) -
             yield Row(row.line, [*row.cells, *texts, *labels])
 
     # A column that was imported into the tool must not be taken for the answers of the same name.
-    own = _apart(table.columns, [*fields, *questions])
-    columns = [*own, *_apart(list(fields), list(questions)), *questions]
+    answered = [*questions, "label"] if questions else []
+    own = _apart(table.columns, [*fields, *answered])
+    columns = [*own, *_apart(list(fields), answered), *questions]
     return replace(table, columns=columns, read_rows=read_rows)
+
+
+def _pooled(records: Callable[[], Iterator[_Record]], at: int) -> Callable[[], Iterator[_Record]]:
+    first_lines: dict[str, int] = {}
+    pools: dict[int, dict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
+    for (line, cells), _, answers in records():
+        pool = pools[first_lines.setdefault(cells[at], line) if cells[at].strip() else line]
+        for question, given in answers.items():
+            pool[question] += given
+    return lambda: (
+        (row, shown, pools[row.line]) for row, shown, _ in records() if row.line in pools
+    )
 
 
 def _apart(names: Sequence[str], others: Sequence[str]) -> list[str]:
@@ -65,9 +87,13 @@ def _apart(names: Sequence[str], others: Sequence[str]) -> list[str]:
 
 def _agreed(answers: Sequence[Any]) -> str:
     """The answer that more than half gave."""
-    as_lists = (each if isinstance(each, list) else [each] for each in answers)
-    votes = Counter(tuple(sorted(map(as_cell, names))) for names in as_lists)
-    for names, count in votes.most_common(1):
+    for cell, count in Counter(map(_as_vote, answers)).most_common(1):
         if 2 * count > len(answers):
-            return as_cell(names)
+            return cell
     return UNJUDGED
+
+
+def _as_vote(answer: Any) -> str:
+    if isinstance(answer, TypedCell):
+        return answer
+    return as_cell(sorted(map(as_cell, answer if isinstance(answer, list) else [answer])))

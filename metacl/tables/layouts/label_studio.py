@@ -1,10 +1,11 @@
-"""Label Studio's full JSON export. Its CSV and JSON-MIN exports are plain tables."""
+"""Label Studio's exports: a record for each task in JSON, and for each annotation in the others."""
 
 from collections import defaultdict
 from typing import Any
 
+from metacl.tables.cells import TypedCell
 from metacl.tables.layouts.annotations import Answers, with_answers
-from metacl.tables.table import Table
+from metacl.tables.table import Table, absent
 
 
 def adapt(table: Table) -> Table | None:
@@ -17,6 +18,21 @@ def adapt(table: Table) -> Table | None:
         return task["data"], _answers(task[key] or [])
 
     return with_answers(table, ["data", key], unpack, "Label Studio")
+
+
+def adapt_flat(table: Table, label_column: str) -> Table | None:
+    """CSV and JSON-MIN do not tell a task's data from its answers, so the user's column is read."""
+    # An `input_` column shows that the table was adapted and then saved, with settled labels.
+    is_settled = table.find(f"input_{label_column}") is not None
+    if is_settled or absent(["annotation_id", "annotator", "id", label_column], table.columns):
+        return None
+    question = table.columns[table.index(label_column)]
+
+    def unpack(annotation: dict[str, Any]) -> tuple[dict[str, Any], Answers]:
+        value = annotation[question]
+        return {}, {question: [] if value in ("", None) else [TypedCell(str(value), value)]}
+
+    return with_answers(table, [question], unpack, "Label Studio", task="id")
 
 
 def _answers(annotations: list[dict[str, Any]]) -> Answers:

@@ -8,10 +8,13 @@ from typing import Any
 
 from metacl.errors import InputError
 from metacl.tables import limits
+from metacl.tables.source import format_suffix
 from metacl.tables.table import Row, Table
 from metacl.tables.textfile import TextFile
 
+YAML_SUFFIXES = (".yml", ".yaml")
 _NLU_KEY = re.compile(r"^nlu:(?:\s|#.*+)*+- \w+:", re.MULTILINE)
+_YAML_KEY = re.compile(r"(?:\s|#.*+|---)*+(version|responses|intents|stories|rules):")
 _INTENT_SECTION = re.compile(r"^## ?intent:(.+)((?:\n(?!##).*+)*+)", re.MULTILINE)
 _COMMENT = re.compile(r"<!--(?:(?!<!--|-->).)*+-->", re.DOTALL)
 _OTHER_BULLET = re.compile(r"^[ \t]*+[*+]", re.MULTILINE)
@@ -27,8 +30,15 @@ def json_records(document: dict[str, Any]) -> list[Any] | None:
     return [{"text": each.get("text"), "label": each.get("intent")} for each in examples]
 
 
+def is_nlu_yaml(text: str) -> bool:
+    return bool(_NLU_KEY.search(text))
+
+
 def open_nlu(file: TextFile, head: str) -> Table | None:
-    is_yaml = _NLU_KEY.search(head)
+    # The key may come after a long section of responses.
+    is_yaml = is_nlu_yaml(head) or (
+        format_suffix(file.path) in YAML_SUFFIXES and _YAML_KEY.match(head)
+    )
     if not (is_yaml or _INTENT_SECTION.search(head)):
         return None
     import yaml
@@ -38,7 +48,9 @@ def open_nlu(file: TextFile, head: str) -> Table | None:
     try:
         if is_yaml:
             # The base loader keeps an intent that is called `no` or `007` as it is spelled.
-            items = yaml.load(text, yaml.BaseLoader)["nlu"]
+            items = yaml.load(text, yaml.BaseLoader).get("nlu")
+            if items is None:
+                raise InputError(f"{file.path}: not Rasa's NLU data, as it has no key 'nlu'")
         else:
             sections = _INTENT_SECTION.findall(_OTHER_BULLET.sub("-", _COMMENT.sub("", text)))
             items = [{"intent": name, "examples": lines} for name, lines in sections]

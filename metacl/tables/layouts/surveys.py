@@ -1,32 +1,41 @@
 """Survey tools' exports, which have more rows of headings under the header."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
 from metacl.errors import warn
-from metacl.tables.table import Table, fold
+from metacl.tables.cells import UNJUDGED
+from metacl.tables.table import Row, Table, fold
 
 # Qualtrics names these columns in its second row, and has the questions' wording there.
 _ID_HEADINGS = {"response id", "responseid"}
 _DATE_HEADINGS = {"start date", "end date", "recorded date"}
 _IMPORT_ID = re.compile(r"""\{["']ImportId["']:""")
+_DATE_COLUMNS, _WORDS = ("StartDate", "EndDate", "RecordedDate"), re.compile(r"\D+")
+_ASKS = ("?", " - Selected Choice")
 _ROWS_COMPARED = 20
+_UNNAMED = re.compile(r"(Unnamed: \d+)?")  # as pandas calls a column with no name
+_BOX_NUMBER = re.compile(r"_\d+$")
+_UNANSWERED = "-99"  # Qualtrics' code for a question that was seen
+_NOT_TICKED = ("", "0", "0.0", _UNANSWERED)
 
 
-def without_headings(table: Table, label_column: str) -> Table:
+def adapt(table: Table, label_column: str, reads_labels: bool) -> Table:
+    """Leave the headings out. With `reads_labels`, a ticked box gets its choice's name."""
     rows = [row.cells for row in islice(table, 2)]
+    if not (rows and table.columns):
+        return table
     with_ids = (number for number, cells in enumerate(rows, 1) if any(map(_IMPORT_ID.match, cells)))
     extra = max(with_ids, default=0)
-    if rows and not extra:
-        if _is_survey_monkeys(table.columns, rows[0]):
-            table, extra = replace(table, columns=_spread(table.columns, rows[0], label_column)), 1
-        elif _is_wording(table, rows[0], label_column):
-            extra = 1
-    if not extra:
+    is_monkeys = not extra and _is_survey_monkeys(table.columns, rows[0])
+    if not (extra or is_monkeys or _is_wording(table, rows[0], label_column)):
         return table
+    extra = extra or 1
     warn(f"{table.path}: left out {extra} more row(s) of a survey's headings, under the header")
-    return replace(table, read_rows=lambda: islice(table, extra, None))
+    answers = replace(table, read_rows=lambda: islice(table, extra, None))
+    return _with_choices(answers, rows[0], label_column, is_monkeys) if reads_labels else answers
 
 
 def _is_wording(table: Table, cells: list[str], label_column: str) -> bool:
@@ -35,10 +44,14 @@ def _is_wording(table: Table, cells: list[str], label_column: str) -> bool:
     names_the_id = len(cells) > 2 and fold(cells[0]) in _ID_HEADINGS
     if names_the_id or len(headings & (_ID_HEADINGS | _DATE_HEADINGS)) > 1:
         return True
+    # Qualtrics translates its headings, but not its columns' names.
+    dates = [cell for name, cell in zip(table.columns, cells, strict=True) if name in _DATE_COLUMNS]
+    if len(dates) > 1 and "ResponseId" in table.columns and all(map(_WORDS.fullmatch, dates)):
+        return True
     for at, name in enumerate(table.columns):
-        if fold(name) == fold(label_column) and " " in cells[at] and cells[at].endswith("?"):
+        if fold(name) == fold(label_column) and " " in cells[at] and cells[at].endswith(_ASKS):
             below = [row.cells[at] for row in islice(table, 1, _ROWS_COMPARED)]
-            return bool(below) and not any(label.endswith("?") for label in below)
+            return bool(below) and not any(label.endswith(_ASKS) for label in below)
     return False
 
 
@@ -48,11 +61,40 @@ def _is_survey_monkeys(columns: list[str], cells: list[str]) -> bool:
     return len(columns) > 1 and (has_no_respondent or "open-ended response" in map(fold, cells))
 
 
-def _spread(columns: list[str], headings: list[str], label_column: str) -> list[str]:
-    """A question with tick boxes has a column for each box, and only the first bears its name."""
-    names, question = [], ""
-    for name, heading in zip(columns, headings, strict=True):
-        question = name or question
-        is_box = heading and "please specify" not in fold(heading)
-        names.append(question if is_box and fold(question) == fold(label_column) else name)
-    return names
+def _with_choices(table: Table, headings: list[str], label_column: str, is_monkeys: bool) -> Table:
+    """A question with tick boxes has a column for each box, which is headed by its choice."""
+    names, questions = list(table.columns), list[str]()
+    for name in table.columns:
+        if is_monkeys:  # only the first box bears the question's name
+            questions.append(questions[-1] if questions and _UNNAMED.fullmatch(name) else name)
+        else:
+            questions.append(name if name == label_column else _BOX_NUMBER.sub("", name))
+    own = [at for at, question in enumerate(questions) if fold(question) == fold(label_column)]
+    seen: dict[int, set[str]] = {at: set() for at in own}
+    for _, cells in table:
+        for at in own:
+            if len(seen[at]) < 2 and cells[at].strip() not in _NOT_TICKED:
+                seen[at].add(cells[at].strip())
+    choices = {
+        at: (headings[at] if is_monkeys else headings[at].rpartition(" - ")[2]).strip()
+        for at in own
+    }
+    # A box for free text holds neither its own heading nor one code.
+    boxes = {at: name for at, name in choices.items() if _is_box(seen[at], name) and len(own) > 1}
+    for at in boxes if is_monkeys else ():
+        names[at] = questions[at]
+
+    def read_rows() -> Iterator[Row]:
+        for line, cells in table:
+            changed: dict[int, str] = {
+                at: UNJUDGED for at in own if cells[at].strip() == _UNANSWERED
+            }
+            changed |= {at: "" if cells[at].strip() in _NOT_TICKED else boxes[at] for at in boxes}
+            yield Row(line, [changed.get(at, cell) for at, cell in enumerate(cells)])
+
+    return replace(table, columns=names, read_rows=read_rows)
+
+
+def _is_box(values: set[str], choice: str) -> bool:
+    is_coded = len(values) == 1 and min(values).removesuffix(".0").isdecimal()
+    return bool(choice) and (values <= {choice} or is_coded)

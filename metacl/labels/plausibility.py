@@ -15,7 +15,7 @@ MAX_SINGLE_ROW_CLASSES = 2000
 MAX_SINGLE_ROW_NUMBERED_CLASSES = 500
 # The id of a thread or of a customer has a few rows each.
 MAX_SMALL_CLASSES, _ROWS_IN_A_SMALL_CLASS = 10_000, 4
-_FEWEST_SUSPECT_CLASSES = 8
+_FEWEST_SUSPECT_CLASSES = _FEWEST_SUSPECT_ROWS = 8
 _LIKE_IDS = "so they look like ids or texts, not classes; if each is a class, list them as classes"
 _NEARLY_ALL = 0.9
 _NAMES_CLASSES = re.compile(r"label|class|categor|intent|topic|target|tag|^y$", re.IGNORECASE)
@@ -54,6 +54,12 @@ def check_classes(
                 f"the label {label!r:.60} looks like a piece of JSON, and not a class; give each "
                 "row a name or a list of names"
             )
+    are_everywhere = len(counts) > 1 and min(counts.values()) == len(rows)
+    if are_everywhere and len(rows) >= _FEWEST_SUSPECT_ROWS and not known:
+        raise InputError(
+            f"every row has the same labels, {list(counts)!r:.60}; if they stand for a 0 or a 1 "
+            "for each class, save them as plain numbers"
+        )
     _refuse_single_rows(counts, len({text for text, _ in rows}), column)
     if len(counts) > max(MAX_SMALL_CLASSES, counts.total() / _ROWS_IN_A_SMALL_CLASS):
         raise InputError(f"{len(counts):,} labels have only {len(rows):,} rows, {_LIKE_IDS}")
@@ -132,7 +138,7 @@ def _has_a_phrase(joined: Collection[list[str]], alone: set[str]) -> bool:
     firsts, lasts = (alone.union(own[end] for own in joined if own) for end in (0, -1))
     pairs = (pair for own in joined for pair in pairwise(own))
     return any(
-        a not in lasts and b not in firsts and b[0].islower() != a[0].islower() for a, b in pairs
+        a not in lasts and b not in firsts and b.islower() and a[:2].istitle() for a, b in pairs
     )
 
 

@@ -41,7 +41,7 @@ def read_classes(path: Place | None, encoding: str | None = None) -> dict[str, s
         del classes[first]
     if all(map(_BULLET.match, classes)):
         classes = {_BULLET.sub("", name): words for name, words in classes.items()}
-    if len(classes) == 1 and "," in (only := next(iter(classes))) and not classes[only]:
+    if len(classes) == 1 and (only := next(iter(classes))).count(",") > 1 and not classes[only]:
         raise InputError(
             f"{table.path}: it has the one line {only!r:.60}; give a name on each line"
         )

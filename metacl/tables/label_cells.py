@@ -78,11 +78,14 @@ def from_columns(table: Table, positions: Sequence[int], space: LabelSpace) -> N
 
 def _opposite_of_the_only_cat(table: Table, at: int, space: LabelSpace) -> list[str]:
     """spaCy judges two classes by one label. Its absence is then the other class."""
-    judged = (cats for _, cells in table if isinstance(cats := parsed(cells[at]), dict))
-    names = set() if space.other_separators else {name for cats in judged for name in cats}
-    if len(names) != 1:
+    if space.other_separators:
         return []
-    opposite = f"not {min(names)}"
+    judged = [cats for _, cells in table if isinstance(cats := parsed(cells[at]), dict) and cats]
+    names = {name for cats in judged for name in cats}
+    opposite = f"not {min(names, default='')}"
+    is_wanted = not space.classes or opposite in space.classes
+    if len(names) != 1 or not is_wanted or all(map(_names_in, judged)):
+        return []
     warn(f"{table.path}: there is one label, so the rows that lack it are labelled {opposite!r}")
     return [opposite]
 

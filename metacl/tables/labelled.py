@@ -1,6 +1,7 @@
 """From a table to rows of texts and labels."""
 
 import re
+from itertools import islice
 from typing import Literal
 
 from metacl.errors import InputError, warn
@@ -26,6 +27,7 @@ from metacl.tables.tick_columns import from_tick_columns
 Blanks = Literal["leave out", "keep", "none"]
 
 _ONE_LABEL = OneLabel()
+_TEXTS_JUDGED = 20
 _USUAL_COLUMNS = ("label", "labels", "cats")  # the last is spaCy's
 # Label Studio exports a task that was made from a file with that file's address as its text.
 _STORED_FILE = re.compile(r"(/data/(upload|local-files)/|(s3|gs|azure-blob)://)\S+")
@@ -132,16 +134,15 @@ def _parse(table: Table, names_of: NamesOf, space: LabelSpace) -> tuple[list[Tex
 
 
 def _check_texts(table: Table) -> None:
-    for name in table.text_columns:
-        at = table.index(name)
-        first = next((cells[at] for _, cells in table if cells[at].strip()), "")
-        if isinstance(value_of(first), list | dict):
-            cause = "lists or objects; give each text a row of its own, as a string"
-        elif _STORED_FILE.fullmatch(first):
-            cause = "the addresses of files; put the files' texts in their place"
-        else:
-            continue
-        raise InputError(f"{table.path}: the texts in {name!r}, such as {first!r:.60}, are {cause}")
+    positions = list(map(table.index, table.text_columns))
+    filled = (cells[at] for _, cells in table for at in positions if cells[at].strip())
+    if not (texts := list(islice(filled, _TEXTS_JUDGED))):
+        return
+    start = f"{table.path}: the texts, such as {texts[0]!r:.60}, are"
+    if all(isinstance(value_of(text), list | dict) for text in texts):
+        raise InputError(f"{start} lists or objects; give each text a row of its own, as a string")
+    if all(map(_STORED_FILE.fullmatch, texts)):
+        raise InputError(f"{start} the addresses of files; put the files' texts in their place")
 
 
 def _split_joined(table: Table, rows: list[TextRow], space: LabelSpace) -> list[TextRow]:

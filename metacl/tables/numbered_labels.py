@@ -7,7 +7,7 @@ from itertools import compress
 from metacl.errors import InputError, warn
 from metacl.labels import LabelSpace
 from metacl.labels.several_labels import SEPARATOR
-from metacl.tables.cells import parsed
+from metacl.tables.cells import parsed, tick
 from metacl.tables.table import Table
 
 _ITEM = re.compile(r"""[^\s,;\[\]()'"]+""")
@@ -45,10 +45,10 @@ def indicator_reader(table: Table, at: int, space: LabelSpace) -> Callable[[str]
 def _bits_in(cell: str, space: LabelSpace) -> list[bool] | None:
     """The truths in a list, or in a text that joins three or more where labels may be joined.
 
-    A score counts from 0.5.
+    In a list, a score counts from 0.5.
     """
     items = _ITEM.findall(cell.lower())
-    is_a_list = len(space.names_in(SEPARATOR.join(items))) > 2
+    is_a_list = len(space.names_in(SEPARATOR.join(items))) > 2 and None not in map(tick, items)
     if isinstance(value := parsed(cell), list):
         items, is_a_list = [str(item).lower() for item in value], True
     items = [_TRUTHS.get(item, item) for item in items]
@@ -81,9 +81,9 @@ def numbered_classes(table: Table, labels: Iterable[str], space: LabelSpace) -> 
             return {}
         numbers[label] = int(number[1])
     classes, count = list(map(str, space.column_order)), len(space.classes)
-    if not numbers or (first := min(numbers.values())) > count:
+    first, last = min(numbers.values(), default=-1), max(numbers.values(), default=-1)
+    if last < 0 or first > count:
         return {}  # such numbers are no positions, so they are new classes
-    last = max(numbers.values())
     # A file that lacks both the first class and the last could count from 0 or from 1.
     is_settled = (first == 0 and last < count) or (first >= 1 and last == count)
     if not (is_settled and len(classes) == count):

@@ -66,11 +66,10 @@ def open_table(
         raise InputError(f"{error.filename or path}: {error.strerror or error}") from None
     limits.COLUMNS.check(len(table.columns), table.path)
     table = _limited(table, options.streamed)
-    if not table.path.is_dir():
-        table = surveys.adapt(table, options.label_column, reads_labels=not options.streamed)
+    table = surveys.adapt(table, options.label_column, reads_labels=not options.streamed)
     # Rows that are predicted are copied as they are, so their labels are left alone.
     if not options.streamed or not satisfies(choices, table.columns):
-        plain = label_studio.adapt(table) or label_studio.adapt_flat(table, options.label_column)
+        plain = label_studio.adapt(table) or label_studio.adapt_flat(table, options)
         plain = plain or argilla.adapt(table) or prodigy.adapt(table)
         table = _limited(plain, options.streamed) if plain else table
     if not satisfies(choices, table.columns):
@@ -133,11 +132,12 @@ def _open_text(
 
 
 def _refuse_nested(table: Table) -> None:
-    """No choice of a column helps if the only sentences lie within lists or objects."""
-    rows = [row.cells for row in islice(table, _ROWS_JUDGED)]
-    worded = {(at, type(value_of(c))) for row in rows for at, c in enumerate(row) if " " in c}
-    if worded and all(kind in (list, dict) for _, kind in worded):
-        names = quoted([table.columns[at] for at in sorted(dict(worded))])
+    """No choice of a column helps if the only sentences lie within objects."""
+    cells = [pair for row in islice(table, _ROWS_JUDGED) for pair in enumerate(row.cells)]
+    worded = [(at, cell) for at, cell in cells if " " in cell or not cell.isascii()]
+    nested = {at for at, cell in worded if "{" in cell and not isinstance(value_of(cell), str)}
+    if nested and not any(isinstance(value_of(cell), str) for _, cell in worded):
+        names = quoted([table.columns[at] for at in sorted(nested)])
         raise InputError(
             f"{table.path}: its texts seem to lie within {names}; save a table with a row for "
             "each text, under the columns 'text' and 'label'"

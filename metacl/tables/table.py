@@ -73,6 +73,8 @@ class Table:
     line_noun: str = "line"
     """What `Row.line` counts, for messages."""
     text_columns: Sequence[str] = ("text",)
+    has_header_row: bool = False
+    """Whether the columns' names were a row like the others, so that more headings may follow."""
 
     def __iter__(self) -> Iterator[Row]:
         return self.read_rows()

@@ -155,14 +155,15 @@ def test_an_imported_label_is_not_taken_for_one_of_two_questions(read):
 
 
 def test_label_studios_csv_has_a_row_for_each_annotation(read, saved):
-    both = json.dumps({"choices": ["fee", "late"]})
-    given = [(1, "slow", name) for name in ("fee", "late", "late")]
-    given += [(2, "slow, costly", both), (3, "not done", "")]
+    given = [(1, 1, "slow", name) for name in ("fee", "late", " late")]
+    for names in (["fee", "late"], ["late", "fee"]):
+        given.append((1, 2, "slow, costly", json.dumps({"choices": names})))
+    given += [(1, 1, "of another project", ""), ("", 3, "not done", "")]
     content = table(
-        ["annotation_id", "annotator", "id", "text", "label"], *(["", "", *row] for row in given)
+        ["annotation_id", "id", "text", "label", "annotator"], *([*row, ""] for row in given)
     )
-    expected = [EXPECTED[0], EXPECTED[3], ("not done", NOT_LABELLED)]
-    assert read(content) == expected
+    expected = [EXPECTED[0], EXPECTED[3], ("of another project", ()), ("not done", NOT_LABELLED)]
+    assert read(content, warns="1 row.* have an empty label") == expected
     adapted = open_texts(saved(content))
     assert read(table(adapted.columns, *(row.cells for row in list(adapted)[:2]))) == expected[:2]
     assert len(list(open_texts(saved(content), ReadOptions(streamed=True)))) == len(given)
@@ -188,6 +189,7 @@ def test_fasttext_lines_that_were_written_as_csv_lose_their_quotes(read):
     ]
     assert read(table(["__label__late", "slow, so"])) == [("slow, so", ("late",))]
     assert read("__label__fee, __label__late slow, costly") == EXPECTED[3:]
+    assert read('__label__a,_b "War and Peace"', OneLabel()) == [('"War and Peace"', ("a,_b",))]
     with pytest.raises(InputError, match="line 2: a quote is not closed"):
         read('__label__a b\n"__label__a c\n__label__b d\n')
 

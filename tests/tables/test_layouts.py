@@ -17,6 +17,7 @@ from metacl.labelling.text_pool import Pool
 from metacl.labels import OneLabel, SeveralLabels
 from metacl.labels.values import as_labels
 from metacl.tables import ReadOptions, open_texts, read_texts
+from metacl.tables.cells import value_of
 from metacl.tables.class_lists import read_classes
 from tests.tables.exports import (
     CLASSES,
@@ -71,10 +72,6 @@ SAME_ROWS = {
     "fastText": "".join(f"{' '.join(f'__label__{x}' for x in n)} {t}\n" for t, n in ROWS.items()),
     "ClassLabel List": class_labels(lambda feature: {"_type": "List", "feature": feature}),
     "ClassLabel in a list": class_labels(lambda feature: [feature]),
-    "ClassLabel of 0 and 1": parquet(
-        {"text": list(ROWS), "labels": [hot(n) for n in ROWS.values()]},
-        {"labels": [{"_type": "ClassLabel", "names": CLASSES}]},
-    ),
     "Argilla JSON": json.dumps(
         [{"fields": {"text": t}, "responses": {"topic": [{"value": n}]}} for t, n in ROWS.items()]
     ),
@@ -95,6 +92,19 @@ def test_each_layout_gives_the_same_rows(read, saved, tool):
     assert read_texts(saved(SAME_ROWS[tool]), ReadOptions(streamed=True)) == list(ROWS)
     with pytest.raises(InputError, match=r"several labels.*--multi-label"):
         read(SAME_ROWS[tool], OneLabel())
+
+
+@pytest.mark.parametrize("tool", ["Label Studio JSON", "Argilla JSON", "Argilla data set"])
+def test_labels_that_were_edited_in_a_copy_overrule_the_tools(read, saved, tool):
+    adapted = open_texts(saved(SAME_ROWS[tool]))
+    copies = (dict(zip(adapted.columns, map(value_of, row.cells), strict=True)) for row in adapted)
+    edited = lines(*({**copy, "label": "new"} for copy in copies))
+    assert read(edited) == [(text, ("new",)) for text in ROWS]
+
+
+def test_names_of_mixed_case_are_split_too(read):
+    content = table(["text", "label"], *enumerate(["Android, iOS", "Android, Web", "Web"]))
+    assert read(content, warns="split at")[0][1] == ("Android", "iOS")
 
 
 @pytest.mark.parametrize("separator", [", ", "#", "|"])
@@ -286,6 +296,7 @@ def test_a_list_of_classes_with_commas_needs_its_heading(saved):
     with pytest.raises(InputError, match="put a line 'label' above"):
         read_classes(saved(names))
     assert list(read_classes(saved(f"label\n{names}"))) == names.splitlines()
+    assert list(read_classes(saved("Yes, it was late"))) == ["Yes, it was late"]
     with pytest.raises(InputError, match="give a name on each line"):
         read_classes(saved("late,fee,lost"))
 

@@ -32,6 +32,7 @@ pytestmark = pytest.mark.filterwarnings("error::metacl.errors.MetaclWarning")
         (records(lambda n: {"text": ["a b", "c"], "label": n}), {}, "lists or objects"),
         (records(lambda n: {"text": "/data/upload/3/a.txt", "label": n}), {}, "addresses of files"),
         (json.dumps([{"id": 1, "turns": [{"said": "a b"}]}]), {}, "within 'turns'"),
+        (table(["text", "label"], *([n, "a;b"] for n in range(9))), {}, "the same labels"),
         (table(["text", "label"], *([n % 2, f"a {chr(97 + n)}"] for n in range(9))), {}, "swapped"),
     ],
 )

@@ -85,8 +85,24 @@ def test_qualtrics_tick_boxes_are_the_labels_of_their_question(read, ticks):
 
 def test_qualtrics_unanswered_question_is_not_labelled_in_any_format(read):
     columns = {"text": ["Why?", "slow", "eh"], "label": ["Topic - Selected Choice", "late", "-99"]}
+    assert len(read(json.dumps(columns), OneLabel())) == 3
+    columns["ResponseId"] = ["", "R_1", "R_2"]
     for content in (parquet(columns), json.dumps(columns)):
         assert read(content, warns="left out 1") == [EXPECTED[0], ("eh", NOT_LABELLED)]
+
+
+@pytest.mark.parametrize(
+    ("headings", "answers", "labels"),
+    [
+        (["Late", "Fee"], [["Late", "Fee"], ["", "fee"]], [("Fee", "Late"), ("fee",)]),
+        (["First", "Second"], [["a", "b"], ["b", "c"]], [("a", "b"), ("b", "c")]),
+        (["Response", "Why?"], [[1, "as it is"], [0, ""]], [("1",), ("0",)]),
+    ],
+)
+def test_survey_monkeys_other_answers_stay_as_they_are(read, headings, answers, labels):
+    rows = ([1, "a", *each] for each in answers)
+    content = table(["Respondent ID", "text", "label", ""], ["", "", *headings], *rows)
+    assert [row[1] for row in read(content, warns="left out 1")] == labels
 
 
 def test_labels_that_are_questions_are_no_headings(read):

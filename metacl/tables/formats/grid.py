@@ -78,7 +78,7 @@ def grid_table(path: Path, read_grid: Callable[[], Iterator[Row]]) -> Table:
             else:
                 blanks += 1
 
-    return Table(path, columns, read_rows)
+    return Table(path, columns, read_rows, has_header_row=True)
 
 
 def _likeliest_header(heads: Iterable[Sequence[Row]]) -> Row:

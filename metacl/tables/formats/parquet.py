@@ -7,7 +7,7 @@ import pickle
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from itertools import compress, count, islice
+from itertools import count, islice
 from typing import IO, Any
 
 from metacl.errors import InputError
@@ -115,8 +115,6 @@ def _value_at(column: Any, at: int) -> Any:
 
 def _named(value: Any, names: list[str]) -> Any:
     if isinstance(value, list):
-        if len(value) == len(names) > 2 and all(item in (0, 1) for item in value):
-            return list(compress(names, value))  # a 0 or a 1 for each class
         return [_named(item, names) for item in value]
     if value == -1:  # Hugging Face's mark for a row with no label
         return None

@@ -6,9 +6,10 @@ from dataclasses import replace
 from typing import Any
 
 from metacl.errors import InputError, warn
+from metacl.labels.spelling import as_seen
 from metacl.tables import limits
-from metacl.tables.cells import MISSING, UNJUDGED, TypedCell, as_cell, parsed
-from metacl.tables.table import Row, Table, absent, fold
+from metacl.tables.cells import MISSING, UNJUDGED, TypedCell, as_cell, parsed, read_cell
+from metacl.tables.table import Row, Table, fold
 
 Answers = Mapping[str, Sequence[Any]]
 """For each question, the answer of each person who gave one: a name, a list or a cell."""
@@ -20,13 +21,13 @@ _Record = tuple[Row, Mapping[str, Any], Answers]
 
 
 def with_answers(
-    table: Table, read: Sequence[str], unpack: Unpack, tool: str, task: str | None = None
+    table: Table, read: Sequence[str], unpack: Unpack, tool: str, task: Sequence[str] = ()
 ) -> Table:
     """Add a column for each field and each question. The only question's is also `label`.
 
     Args:
         read: the columns that make up the record for `unpack`.
-        task: the column whose value is shared by the rows that answer about the same text. Only
+        task: the columns whose values are shared by the rows that answer about the same text. Only
             the first of those rows is kept, with the answers of all.
     """
     positions = {name: table.columns.index(name) for name in read}
@@ -39,7 +40,7 @@ def with_answers(
                 cause = f"not as {tool} exports it: {error!r:.80}"
                 raise InputError(f"{table.place(row.line)}: {cause}") from None
 
-    records = _pooled(unpacked, table.columns.index(task)) if task in table.columns else unpacked
+    records = _pooled(unpacked, list(map(table.columns.index, task))) if task else unpacked
     fields: dict[str, None] = {}
     questions: dict[str, str] = {}
     disputed = 0
@@ -48,10 +49,12 @@ def with_answers(
         questions |= {name: name for name in answers}
         disputed += any(given and _agreed(given) is UNJUDGED for given in answers.values())
         limits.COLUMNS.check(len(fields) + len(questions), table.path)
+    # A table that was adapted and then saved has these columns, which the user may have edited.
+    added = {f"input_{name}" if name in read else name for name in [*fields, *questions]}
+    if added and added <= set(table.columns):
+        return table
     if len(questions) == 1 and "label" not in map(fold, questions):
         questions["label"] = next(iter(questions))
-    elif not questions and absent(["label"], [*table.columns, *fields]):
-        questions["label"] = "label"
     if disputed:
         warn(f"{table.path}: {disputed:,} row(s) are not labelled, as no answer has a majority")
 
@@ -68,16 +71,26 @@ def with_answers(
     return replace(table, columns=columns, read_rows=read_rows)
 
 
-def _pooled(records: Callable[[], Iterator[_Record]], at: int) -> Callable[[], Iterator[_Record]]:
-    first_lines: dict[str, int] = {}
+def _pooled(
+    records: Callable[[], Iterator[_Record]], task: list[int]
+) -> Callable[[], Iterator[_Record]]:
+    first_lines: dict[tuple[str, ...], int] = {}
     pools: dict[int, dict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
     for (line, cells), _, answers in records():
-        pool = pools[first_lines.setdefault(cells[at], line) if cells[at].strip() else line]
+        key = tuple(cells[at] for at in task)
+        pool = pools[first_lines.setdefault(key, line) if key[0].strip() else line]
         for question, given in answers.items():
             pool[question] += given
     return lambda: (
         (row, shown, pools[row.line]) for row, shown, _ in records() if row.line in pools
     )
+
+
+def as_answer(value: Any) -> Any:
+    """A table's cell as an answer. Unlike a name, its text may join several labels."""
+    if isinstance(value, str):
+        return TypedCell(as_seen(value), as_seen(value))
+    return value if isinstance(value, list) else read_cell(value)
 
 
 def _apart(names: Sequence[str], others: Sequence[str]) -> list[str]:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from metacl.tables.layouts.annotations import Answers, with_answers
+from metacl.tables.layouts.annotations import Answers, as_answer, with_answers
 from metacl.tables.table import Table
 
 _COUNTED = ("submitted", None)  # the others are drafts and discarded responses
@@ -31,7 +31,7 @@ def _unpack_nested(record: dict[str, Any]) -> tuple[dict[str, Any], Answers]:
 
 def _unpack_first_release(record: dict[str, Any]) -> tuple[dict[str, Any], Answers]:
     counts = record["annotation"] not in ("", None) and record["status"] != "Discarded"
-    return {}, {"annotation": [record["annotation"]] if counts else []}
+    return {}, {"annotation": [as_answer(record["annotation"])] if counts else []}
 
 
 def _unpack_flat(record: dict[str, Any]) -> tuple[dict[str, Any], Answers]:

@@ -3,9 +3,8 @@
 from collections import defaultdict
 from typing import Any
 
-from metacl.tables.cells import TypedCell
-from metacl.tables.layouts.annotations import Answers, with_answers
-from metacl.tables.table import Table, absent
+from metacl.tables.layouts.annotations import Answers, as_answer, with_answers
+from metacl.tables.table import ReadOptions, Table, absent
 
 
 def adapt(table: Table) -> Table | None:
@@ -20,19 +19,28 @@ def adapt(table: Table) -> Table | None:
     return with_answers(table, ["data", key], unpack, "Label Studio")
 
 
-def adapt_flat(table: Table, label_column: str) -> Table | None:
+def adapt_flat(table: Table, options: ReadOptions) -> Table | None:
     """CSV and JSON-MIN do not tell a task's data from its answers, so the user's column is read."""
-    # An `input_` column shows that the table was adapted and then saved, with settled labels.
-    is_settled = table.find(f"input_{label_column}") is not None
-    if is_settled or absent(["annotation_id", "annotator", "id", label_column], table.columns):
+    texts = next((names for names in options.text_choices if not absent(names, table.columns)), [])
+    needed = ["annotation_id", "annotator", options.label_column, "id", *texts]
+    if absent(needed, table.columns) or len(table.find_all(options.label_column)) > 1:
         return None
-    question = table.columns[table.index(label_column)]
+    number, _, question, *task = (table.columns[table.index(name)] for name in needed)
 
     def unpack(annotation: dict[str, Any]) -> tuple[dict[str, Any], Answers]:
         value = annotation[question]
-        return {}, {question: [] if value in ("", None) else [TypedCell(str(value), value)]}
+        if value in ("", None) and annotation[number] in ("", None):
+            return {}, {question: []}
+        return {}, {question: [_chosen_in_cell(value) or as_answer(value)]}
 
-    return with_answers(table, [question], unpack, "Label Studio", task="id")
+    return with_answers(table, [number, question], unpack, "Label Studio", task)
+
+
+def _chosen_in_cell(value: Any) -> list[Any]:
+    results = [
+        each for each in (value if isinstance(value, list) else [value]) if isinstance(each, dict)
+    ]
+    return [name for each in results for name in chosen_in(each) or []]
 
 
 def _answers(annotations: list[dict[str, Any]]) -> Answers:

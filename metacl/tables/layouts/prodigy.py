@@ -44,7 +44,9 @@ def adapt(table: Table) -> Table | None:
         given = [] if chosen is None else [chosen]
         return {}, {name: given for name in ("accept", "label") if name in task}
 
-    return with_answers(table, list(read), unpack, "Prodigy", task=_HASH)
+    # The same text with other options is another question.
+    same = [name for name in (_HASH, "options") if name in read and _HASH in read]
+    return with_answers(table, list(read), unpack, "Prodigy", same)
 
 
 def _is_prodigys(table: Table) -> bool:

@@ -14,7 +14,7 @@ from metacl.tables.textfile import TextFile
 
 YAML_SUFFIXES = (".yml", ".yaml")
 _NLU_KEY = re.compile(r"^nlu:(?:\s|#.*+)*+- \w+:", re.MULTILINE)
-_YAML_KEY = re.compile(r"(?:\s|#.*+|---)*+(version|responses|intents|stories|rules):")
+_YAML_KEY = re.compile(r"(?:\s|#.*+|---)*+(version|responses|intents|stories|rules):\s")
 _INTENT_SECTION = re.compile(r"^## ?intent:(.+)((?:\n(?!##).*+)*+)", re.MULTILINE)
 _COMMENT = re.compile(r"<!--(?:(?!<!--|-->).)*+-->", re.DOTALL)
 _OTHER_BULLET = re.compile(r"^[ \t]*+[*+]", re.MULTILINE)

@@ -26,7 +26,7 @@ def adapt(table: Table) -> Table | None:
         task = {name: parsed(cells[at]) for name, at in read.items()}
         answers[answer := fold(str(task["answer"]))] += 1
         if isinstance(name := _proposed(task), str):
-            leads[str(task.get(_HASH) or "")][name] += _VOTES.get(answer, 0)
+            leads[str(task.get(_HASH))][name] += _VOTES.get(answer, 0)
     # If every task asks about the same label, the rejected texts are the only other class.
     proposed = {name for own in leads.values() for name in own}
     has_two_classes = len(proposed) == 1 and answers["reject"] and "accept" not in read
@@ -38,7 +38,7 @@ def adapt(table: Table) -> Table | None:
 
     def unpack(task: dict[str, Any]) -> tuple[dict[str, Any], Answers]:
         accepted = _chosen(task)
-        if task.get(_HASH) and isinstance(_proposed(task), str) and not opposite:
+        if task.get(_HASH) not in ("", None) and isinstance(_proposed(task), str) and not opposite:
             accepted = list(+leads[str(task[_HASH])]) or None
         chosen = {"accept": accepted, "reject": opposite}.get(fold(str(task["answer"])))
         given = [] if chosen is None else [chosen]

@@ -28,6 +28,7 @@ class ClassFindings:
     Attributes:
         examples: its training rows; None if the model was saved without them.
         suspects: how many of those look mislabelled.
+        claims: how many examples of other classes look like its own.
         is_known: whether the model can give it. A test file may have other classes.
         rows: its judged rows. A class of one example has none unless there is a test file, since
             holding that example out leaves nothing to learn from.
@@ -37,6 +38,7 @@ class ClassFindings:
     label: Any
     examples: int | None
     suspects: int
+    claims: int
     is_known: bool
     rows: int = 0
     precision: float = 0
@@ -82,6 +84,7 @@ def findings_by_class(
     examples = Counter(outcome for labels in trained_on for outcome in space.outcomes_in(labels))
     doubtful: list[Any] = [suspect.row.labels for suspect in suspects]
     doubted = Counter(outcome for labels in doubtful for outcome in space.outcomes_in(labels))
+    claimed = Counter(outcome for each in suspects for outcome in space.outcomes_in(each.suggested))
     known = set(space.outcomes)
     figures = {label: {"label": label} for label in space.classes}
     if evaluation:
@@ -92,6 +95,7 @@ def findings_by_class(
         ClassFindings(
             examples=examples[label] if model.examples else None,
             suspects=doubted[label],
+            claims=claimed[label],
             is_known=label in known,
             **own,
         )

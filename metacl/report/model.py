@@ -18,6 +18,7 @@ from metacl.prediction.examples import class_means
 from metacl.report.findings import (
     FEWEST_EXAMPLES,
     WEAK_F1,
+    ClassFindings,
     findings_by_class,
     pairs_to_separate,
     suspects_in,
@@ -41,7 +42,7 @@ def describe_model(folder: Path, test: Corpus | list[TextRow] | None) -> dict[st
     if evaluation and (test or not is_adjusted):
         reliability = plot(partial(_reliability, evaluation), (4.4, 3.8))
     if model.examples and len(model.label_space) > 1:
-        class_map = plot(partial(_class_map, model, model.examples), (11, 7))
+        class_map = plot(partial(_class_map, model, model.examples, classes), (11, 7))
     return {
         "model": model,
         "is_tested": bool(test),
@@ -87,7 +88,9 @@ def _reliability(evaluation: Evaluation, axes: Axes) -> None:
     axes.set(xlabel="confidence", ylabel="accuracy", xlim=(0, 1), ylim=(0, 1))
 
 
-def _class_map(model: Predictor, examples: Examples, axes: Axes) -> None:
+def _class_map(
+    model: Predictor, examples: Examples, worst_first: list[ClassFindings], axes: Axes
+) -> None:
     classes = model.label_space.classes
     prototypes = class_means(model.label_space, examples, model.label_texts)
     assert prototypes is not None
@@ -103,7 +106,8 @@ def _class_map(model: Predictor, examples: Examples, axes: Axes) -> None:
     relative = (places - places.min(0)) / np.ptp(places, axis=0).clip(min=1e-9)
     half_widths = np.array([0.0038 * len(caption(label)) for label in classes])
     named: list[int] = []
-    for number, label in enumerate(classes):
+    rank = {each.label: at for at, each in enumerate(worst_first)}
+    for number, label in sorted(enumerate(classes), key=lambda pair: rank[pair[1]]):
         across, up = np.abs(relative[named] - relative[number]).T
         if not ((across < half_widths[named] + half_widths[number]) & (up < 0.025)).any():
             named.append(number)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from metacl.report.gathering import Setting, gather
 from metacl.report.plots import caption, plot
@@ -96,6 +96,7 @@ def _draw_curves(settings: Sequence[Setting], curves: Sequence[np.ndarray], axes
         low, high = (np.clip(means + sign * halves, 0, 1) for sign in (-1, 1))
         axes.fill_between(steps, low, high, color=colour, alpha=0.15, linewidth=0)
     axes.set_xlabel("step")
+    axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.legend(fontsize="small")
 

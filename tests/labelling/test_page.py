@@ -144,7 +144,7 @@ def test_correcting_training_and_downloading(person, tmp_path):
     none = person.press("0", said="Labelled none of these")
 
     person.click("Classes", "link")
-    person.click("Rename: a")
+    person.click("Edit: a")
     page.get_by_role("textbox", name="Name", exact=True).fill("b")
     person.click("Save")
     expect(page.get_by_role("dialog")).to_contain_text("There is a class “b” already")
@@ -236,10 +236,32 @@ def test_a_double_click_or_a_bouncing_key_acts_once(person):
     person.press("Enter", said=f"Labelled {person.options()[0]}")
     page.wait_for_function("() => window.hasBounced")
     person.click("Classes", "link")
-    double_click(page.get_by_role("button", name="Remove: late"), "Removed the class late")
+    rows = person.tab.counts()["late"]
+    removed = "Removed the class late" + (f" from {rows} row(s)" if rows else "")
+    double_click(page.get_by_role("button", name="Remove: late"), removed)
     person.click("Model", "link")
     assert [address.rsplit("/", 1)[1] for address in changes] == [*["answer"] * 3, "remove"]
     assert list(person.tab.counts()) == ["lost", "refund"]
+
+
+@pytest.mark.parametrize("classes", [dict.fromkeys(["relevant", "unsubscribe", "not spam"], "")])
+def test_a_class_is_not_found_by_its_opposite(person):
+    for typed in ("irrelevant", "subscribe", "spam"):
+        person.find.fill(typed)
+        assert person.options() == [typed]
+        person.expect(person.page.locator("#accept")).to_be_disabled()
+    person.find.fill("no")
+    assert "None of these" not in person.options()
+    person.find.fill("")
+    person.press("Enter", typed="relevent", said="Labelled relevant")
+
+
+@pytest.mark.parametrize("classes", [dict.fromkeys(map(str, range(100, 140)), "")])
+def test_removing_a_class_far_down_the_list_shows_its_undo(person):
+    person.click("Classes", "link")
+    person.click("Remove: 139")
+    person.sees("Saved. Removed the class 139")
+    person.expect(person.page.locator("#undo")).to_be_in_viewport()
 
 
 @pytest.mark.parametrize("classes", [dict.fromkeys("12345", "")])
@@ -281,7 +303,7 @@ def test_a_duplicated_tab_is_another_tab_and_a_reopened_one_goes_on(person):
 def test_a_renaming_keeps_a_description_from_another_tab_and_the_keys_go_on(person):
     page = person.page
     person.click("Classes", "link")
-    person.click("Rename: refund")
+    person.click("Edit: refund")
     page.get_by_role("textbox", name="Name", exact=True).fill("repay")
     person.tab.edit("refund", description="money back")
     person.click("Save")

@@ -33,7 +33,7 @@ def report(folder, rows, classes=("low", "high"), test=None, kind=OneLabel):
 
 def words(path):
     body = path.read_text("utf-8").partition("<body>")[2]
-    return " ".join(re.sub(r"<[^>]*>", " ", re.sub(r"</?(b|bdi|code)\b[^>]*>", "", body)).split())
+    return " ".join(re.sub(r"<[^>]*>", " ", re.sub(r"</?(a|b|bdi|code)\b[^>]*>", "", body)).split())
 
 
 @pytest.mark.parametrize("kind", [OneLabel, SeveralLabels])
@@ -56,6 +56,14 @@ def test_it_opens_with_the_weak_classes_and_what_to_fix(tmp_path, kind):
     ) in page
     assert "F1 is their harmonic mean" in page
     assert "threshold" not in page
+
+
+def test_a_class_that_a_mislabelled_row_makes_weak_needs_no_more_examples(tmp_path):
+    rows = [("w1", "low", "low", 0.9)] * 20 + [("w70", "high", "high", 0.9)]
+    rows += [("w70", "high", None, 0)] * 4 + [("w71", "low", "high", 0.99)]
+    page = words(report(tmp_path, rows))
+    assert "high 66.7% 1 example of another class looks like its own." in page
+    assert "more varied examples" not in page
 
 
 def test_a_class_of_one_example_stays_in_it(tmp_path):

@@ -24,7 +24,7 @@ class Page(HTMLParser):
     def handle_starttag(self, tag, attributes):
         self.tags.add(tag)
         for name, value in attributes:
-            if name in ("src", "href"):
+            if name in ("src", "href") and not value.startswith("#"):
                 image = base64.b64decode(value.removeprefix("data:image/svg+xml;base64,"))
                 self.plots.append(
                     {text.strip() for text in ElementTree.fromstring(image).itertext()}

@@ -168,7 +168,8 @@ class Tab:
             if name in answer.classes:
                 others = tuple(own for own in answer.classes if own != name)
                 answers[key] = answer._replace(labels=others) if others else None
-        return self._apply(Change(answers, {name: None}), f"Removed the class {name}")
+        rows = f" from {len(answers):,} row(s)" if answers else ""
+        return self._apply(Change(answers, {name: None}), f"Removed the class {name}{rows}")
 
     def to_undo(self) -> Step | None:
         """This tab's latest step, or else the very latest if it was made before the tab opened.

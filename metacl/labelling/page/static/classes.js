@@ -60,7 +60,7 @@ function drawClass(each) {
     element("button", { class: "quiet", "aria-label": `${words}: ${name}`, onclick }, words);
   const buttons = [
     button(counted(count, "example"), () => showClass(name)),
-    button("Rename", () => edit(each)),
+    button("Edit", () => edit(each)),
     state.classes.length > 1 ? button("Merge", () => merge(each)) : null,
     button("Remove", () => once(change("remove", { name, seen: version }))),
   ];

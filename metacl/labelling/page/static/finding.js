@@ -1,5 +1,7 @@
 // Which classes some typed words mean, and which class a digit means.
 
+const NEGATION = /^([a-z]{2,4}|(not?|non|never) )$/;
+
 const loosely = (text) =>
   text
     .normalize("NFD")
@@ -36,6 +38,17 @@ function isMisspelt(typed, name) {
   return Math.abs(typed.length - name.length) <= slips && editDistance(typed, name) <= slips;
 }
 
+/** Whether one is the other with a prefix or a "not", as `irrelevant` and `not spam` are. */
+function mayBeOpposites(first, second) {
+  const [short, long] = first.length < second.length ? [first, second] : [second, first];
+  const added = long.length - short.length;
+  return [...long.matchAll(/(?<=^| )/g)].some(
+    ({ index }) =>
+      NEGATION.test(long.slice(index, index + added)) &&
+      long.slice(0, index) + long.slice(index + added) === short,
+  );
+}
+
 /** The options that the typed words find: by name first, then by description, then misspelt. */
 export function found(options, typed) {
   const whole = loosely(typed);
@@ -52,11 +65,13 @@ export function found(options, typed) {
     ({ name }) => loosely(name) === whole,
     ({ isNone }) => isNone && whole === "none",
     ({ name, isNone }) => !isNone && holdsAll(name),
-    ({ name, isNone }) => isNone && name.toLowerCase().startsWith(whole),
+    ({ name, isNone }) => isNone && whole !== "no" && name.toLowerCase().startsWith(whole),
     ({ name, description, isNone }) => !isNone && holdsAll(`${name} ${description}`),
     ({ name, isNone }) => !isNone && isClose(name),
   ];
-  return [...new Set(tests.flatMap((test) => options.filter(test)))];
+  // The second class that someone types is often the opposite of the first.
+  const offered = options.filter(({ name }) => !mayBeOpposites(whole, loosely(name)));
+  return [...new Set(tests.flatMap((test) => offered.filter(test)))];
 }
 
 /**

@@ -30,7 +30,7 @@ onState(({ file, undo, redo, failure }) => {
   byId("redo").hidden = !redo;
   byId("redo").title = redo ? `Redo: ${redo.summary}` : "";
   // Until this tab has done something, say what its Undo would take back.
-  byId("said").dataset.latest = undo ? `Latest change: ${undo.summary}` : "";
+  byId("said").dataset.latest = undo ? `Undo takes back: ${undo.summary}` : "";
   if (failure) setText("problem", `Suggestions have stopped, so rows come at random. ${failure}`);
 });
 

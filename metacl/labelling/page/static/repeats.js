@@ -32,7 +32,8 @@ function watch(event) {
   if (isRepeat(event)) {
     event.preventDefault();
     event.stopImmediatePropagation();
-    ignoredUntil = Math.max(ignoredUntil, performance.now() + MILLISECONDS_TO_SEE);
+    // A key that is held down is one press, however long it is held.
+    if (event.repeat) ignoredUntil = Math.max(ignoredUntil, performance.now() + MILLISECONDS_TO_SEE);
   } else {
     [latest, ignored] = [event, null];
   }

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from threadpoolctl import ThreadpoolController
 
 from metacl import FewShotClassifier, Predictor
 from metacl.text import Source
@@ -140,3 +141,13 @@ def test_a_sitting_of_the_last_release_goes_on(tmp_path, bert):
         tab.train(session)
     examples = Predictor.load(tmp_path / "labelling/model").examples
     assert {text: list(labels) for text, labels in examples} == expected
+
+
+def test_numpy_has_one_thread_only_while_the_page_runs(file, bert):
+    blas = ThreadpoolController().select(prefix="libscipy_openblas")
+    if not len(blas):
+        pytest.skip("this NumPy has another BLAS")
+    with blas.limit(limits=2):
+        with sitting(file, bert):
+            assert {each["num_threads"] for each in blas.info()} == {1}
+        assert {each["num_threads"] for each in blas.info()} == {2}

@@ -9,6 +9,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from threadpoolctl import ThreadpoolController
+
 from metacl.errors import InputError
 from metacl.labelling.page.actions import ShownRow, Tab, adopt_rules
 from metacl.labelling.page.adviser import Adviser
@@ -61,12 +63,14 @@ class Session:
     @contextmanager
     def running(self) -> Iterator[None]:
         """Keep the threads behind the page going during this block."""
-        self.adviser.start()
-        try:
-            yield
-        finally:
-            self.model.stop()
-            self.adviser.stop()
+        # NumPy's threads wait for each other, which takes long while training has every core.
+        with ThreadpoolController().select(prefix="libscipy_openblas").limit(limits=1):
+            self.adviser.start()
+            try:
+                yield
+            finally:
+                self.model.stop()
+                self.adviser.stop()
 
     def tab(self, name: str) -> Tab:
         """The tab of this name, which has just been heard from."""

@@ -44,21 +44,21 @@ curricula:
   15-20-25: [76.75, 88.77]
   20-25-30: [76.45, 89.26]
 
-# Wei et al. (2021), Table 1: HUFF, FEWREL, COV-C and AMZN.
+# Wei et al. (2021), Table 1: HUFF and COV-C.
 triplets:
   cross-entropy:
-    none: [13.3, 32.4, 26.1, 2.0]
-    standard: [16.3, 33.0, 24.0, 2.2]
+    none: [13.3, 26.1]
+    standard: [16.3, 24.0]
   random:
-    none: [20.9, 43.6, 39.7, 16.4]
-    standard: [22.2, 44.2, 45.4, 16.5]
-    two-stage: [22.3, 44.2, 46.5, 17.2]
-    gradual: [23.7, 46.1, 47.1, 17.6]
+    none: [20.9, 39.7]
+    standard: [22.2, 45.4]
+    two-stage: [22.3, 46.5]
+    gradual: [23.7, 47.1]
   hard:
-    none: [21.0, 44.6, 39.5, 16.2]
-    standard: [22.6, 45.0, 48.2, 17.4]
-    two-stage: [22.6, 45.7, 47.6, 17.9]
-    gradual: [23.8, 47.1, 48.9, 18.9]
+    none: [21.0, 39.5]
+    standard: [22.6, 48.2]
+    two-stage: [22.6, 47.6]
+    gradual: [23.8, 48.9]
 
 # Wei et al. (2021), Table 2: HUFF and COV-C. It prints 48.1 for gradual on COV-C, but its mean and
 # Table 1 both need 47.1.

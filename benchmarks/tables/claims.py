@@ -13,7 +13,7 @@ from benchmarks.tables.metaclslr import (
     fewrel_runs,
     runs_of,
 )
-from benchmarks.tables.triplets import SETS, SHORT_SETS, TECHNIQUES, main_run, run
+from benchmarks.tables.triplets import SETS, main_run, run
 from benchmarks.tables.verdicts import Claim, shared_noise, verdicts
 
 
@@ -86,30 +86,24 @@ def of_triplets() -> Iterator[Claim]:
         better, worse = (fmean(PUBLISHED["triplets"][kind][plan]) for kind, plan in sides)
         yield Claim(sentence, _pooled(pairs), better - worse)
 
-    equal = [run("schedules", "equal updates", data, "gradual") for data in SHORT_SETS]
-    standard = [main_run("hard", data, "standard") for data in SHORT_SETS]
+    equal = [run("schedules", "equal updates", data, "gradual") for data in SETS]
+    standard = [main_run("hard", data, "standard") for data in SETS]
     yield Claim("It does so with equal updates too.", _pooled(zip(equal, standard, strict=True)))
     for rival, name in {"random": "a random schedule", "anti": "its reverse"}.items():
         pairs = (
             (run("schedules", "gradual", d, "gradual"), run("schedules", rival, d, "gradual"))
-            for d in SHORT_SETS
+            for d in SETS
         )
         published = fmean(PUBLISHED["schedules"]["gradual"]) - fmean(PUBLISHED["schedules"][rival])
         yield Claim(f"Gradual beats {name}.", _pooled(pairs), published)
 
-    hot = [f"curriculum.temperature={temperature}" for temperature in (0.4, 0.5)]
-    yield Claim("Two stages win at high temperatures.", _two_stage_gains("temperatures", hot))
-    yield Claim("Two stages win over four techniques.", _two_stage_gains("techniques", TECHNIQUES))
-    sizes = [f"data.rows_per_class={rows}" for rows in (3, 5, 10, 20)]
-    pairs = ((run("sizes", n, "huff", "gradual"), run("sizes", n, "huff", "none")) for n in sizes)
-    yield Claim("Gradual beats none over four sizes.", _pooled(pairs))
+    ours = [g for d in SETS for g in gains(_hot_runs(d, "two-stage"), _hot_runs(d, "standard"))]
+    yield Claim("Two stages win at high temperatures.", ours)
 
 
-def _two_stage_gains(study: str, settings: list[str]) -> list[float]:
-    def runs(data: str, schedule: str) -> list[Cell]:
-        return [run(study, setting, data, schedule) for setting in settings]
-
-    return [g for d in SHORT_SETS for g in gains(runs(d, "two-stage"), runs(d, "standard"))]
+def _hot_runs(data: str, schedule: str) -> list[Cell]:
+    settings = (f"curriculum.temperature={temperature}" for temperature in (0.4, 0.5))
+    return [run("temperatures", setting, data, schedule) for setting in settings]
 
 
 def first_paper() -> Rows:

@@ -12,9 +12,7 @@ from benchmarks.tables.results import spread
 def fewrel() -> Rows:
     yield ["", *FEWREL_TESTS]
     for setting, peer in {"": "SimpleFSRE", "without descriptions": "BERT-PAIR"}.items():
-        for results in ("cpu/best-relations", "joined"):
-            ours = cells_in(results, setting)
-            yield [f"`{ours[0].config}` {setting}".strip(), *ours]
+        yield [f"`fewrel/best` {setting}".strip(), *cells_in("cpu/best-relations", setting)]
         yield [f"{peer}, published", *PUBLISHED["fewrel"][peer], "", ""]
 
 

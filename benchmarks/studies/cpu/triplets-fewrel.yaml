@@ -1,4 +1,0 @@
-extends: ../paper/triplets-fewrel.yaml
-scale_steps: 0.1
-set: {rates.initial: 2e-4, rates.window: 50}
-seeds: [0]

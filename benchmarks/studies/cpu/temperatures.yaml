@@ -2,4 +2,3 @@ extends: ../paper/temperatures.yaml
 scale_steps: 0.1
 set: {rates.initial: 2e-4, rates.window: 50}
 seeds: [0, 1, 2]
-grid: {curriculum.temperature: [0.4, 0.5]}

@@ -45,12 +45,17 @@ def measure(study: str, key: str, work: Callable[..., dict[str, Any]], *argument
 def score_once(study: str, key: str, work: Callable[..., dict[str, Any]], *arguments: Any) -> Any:
     """`measure` in this process, for a result that holds no time or memory."""
     path = RESULTS / f"{study}.json"
-    wanted = not sys.argv[1:] or any(word in key for word in sys.argv[1:])
-    if wanted and key not in stored(study):
+    if is_wanted(study, key):
         result = work(*arguments)
         write_json(path, stored(study) | {key: result})
         print(key, json.dumps(result), flush=True)
     return stored(study).get(key)
+
+
+def is_wanted(study: str, key: str) -> bool:
+    """Whether this result is missing, and the command line selects it."""
+    is_selected = not sys.argv[1:] or any(word in key for word in sys.argv[1:])
+    return is_selected and key not in stored(study)
 
 
 def stored(study: str) -> dict[str, Any]:

@@ -1,7 +1,9 @@
-"""The student's first weights: e5-small with the general adapter, and fewer feed-forward units.
+"""A student's first weights: a pretrained encoder with fewer feed-forward units.
 
 The units go as in Optimal Brain Surgeon (Hassibi and Stork, 1993): those that the others can best
 stand in for are dropped, and least squares then fits the others to the layer's former output.
+
+Run as a program, this writes the first weights of `general/student`.
 """
 
 import random
@@ -13,28 +15,44 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from metacl import load_config
 from metacl.classifier.presets import E5_SMALL
 from metacl.classifier.start import Start
-from metacl.data.tasks import Task
 from metacl.encoders import TransformerEncoder
+from metacl.encoders.pretrained import MINILM
+from metacl.training.builders.splits import build_splits
+from metacl.training.config.keys import Config
 
-UNITS = 1024
+# Each folder of first weights: the model that it is made from, and its feed-forward units.
+FIRST_WEIGHTS = {
+    "runs/narrowed-e5": (E5_SMALL, 768),
+    "runs/narrowed-minilm": (MINILM, 768),
+    "runs/wider-e5": (E5_SMALL, 1024),
+}
 _TEXTS_PER_TASK, _DROPPED_AT_A_TIME, _DAMPING = 12, 256, 0.01
 
 
-def write_narrowed_e5(folder: Path, tasks: Sequence[Task]) -> None:
+def write_first_weights(config: Config) -> None:
+    """Fill the folder that the config names, unless it is there. e5-small takes its adapter."""
     from transformers import AutoTokenizer
 
-    encoder = TransformerEncoder(E5_SMALL, prompt="", max_length=48, precision="fp32").eval()
-    Start.open("general").adapt([encoder], expected=True)
+    folder = config.encoder.model_dump()["model"]
+    if Path(folder, "model.safetensors").exists():
+        return
+    model, units = FIRST_WEIGHTS[folder]
+    tasks = build_splits(load_config("general/student").data, 0).train.tasks
+    encoder = TransformerEncoder(model, prompt="", max_length=48, precision="fp32").eval()
+    if model == E5_SMALL:
+        Start.open("general").adapt([encoder], expected=True)
     draw = random.Random(0).sample
-    narrow(encoder, [t for task in tasks for t in draw(list(task.corpus.texts), _TEXTS_PER_TASK)])
-    AutoTokenizer.from_pretrained(E5_SMALL).save_pretrained(folder)
+    texts = [text for task in tasks for text in draw(list(task.corpus.texts), _TEXTS_PER_TASK)]
+    narrow(encoder, texts, units)
+    AutoTokenizer.from_pretrained(model).save_pretrained(folder)
     encoder.network.save_pretrained(folder)
 
 
 @torch.no_grad()
-def narrow(encoder: TransformerEncoder, texts: Sequence[str], units: int = UNITS) -> None:
+def narrow(encoder: TransformerEncoder, texts: Sequence[str], units: int) -> None:
     """Leave each layer of a BERT this many feed-forward units, as judged on these texts."""
     layers = encoder.network.encoder.layer
     moments: dict[nn.Module, Any] = {layer.output.dense: 0 for layer in layers}
@@ -72,3 +90,7 @@ def surgery(weights: Tensor, moments: Tensor, units: int) -> tuple[Tensor, Tenso
         harm = weights.square().sum(0) / inverse.diag()
         harm[-1] = torch.inf
         kept = kept[harm.argsort()[min(spare, _DROPPED_AT_A_TIME) :].sort().values]
+
+
+if __name__ == "__main__":
+    write_first_weights(load_config("general/student"))

@@ -17,6 +17,7 @@ from metacl.learners import GatedBlend
 from metacl.training.builders.splits import build_splits
 
 SHOTS = (0, 2, 8, 64)
+TOKENS = 48  # of each text
 FINE_GRAINED = 10  # a task with more classes than this tests fine distinctions
 _DEVELOPMENT_SETS = ("trec", "subj", "tweet_offensive", "stackoverflow", "clinc_banking_oos")
 _MOST_WAYS = 25

@@ -1,10 +1,12 @@
-"""The table of `python -m benchmarks.student`."""
+"""The tables of `python -m benchmarks.student`."""
 
+from collections.abc import Mapping
+from statistics import fmean
 from typing import Any
 
-import numpy as np
-
 from benchmarks.common import stored
+from benchmarks.student.fitting import FITTED_SIZES
+from benchmarks.student.runs import FEWER_SOURCES, SIX_LAYERS, STARTS, TWELVE_LAYERS
 from benchmarks.student.validation import FINE_GRAINED, SHOTS
 from benchmarks.tables.cells import Rows, signed
 
@@ -17,12 +19,39 @@ PEERS = {
 
 
 def curve() -> Rows:
+    students = {
+        key: f"{student.name}, {_thousands(key, 'texts')} texts"
+        for student in (SIX_LAYERS, TWELVE_LAYERS)
+        for key in student.keys.values()
+        if key in stored("student")
+    }
+    return _beside_the_pair(PEERS | students)
+
+
+def short_runs() -> Rows:
+    students = {
+        key: f"{student.name}, {_thousands(key, 'distinct')} different texts"
+        for student in (*FEWER_SOURCES, *STARTS)
+        for key in student.keys.values()
+    }
+    return _beside_the_pair(students)
+
+
+def fitted() -> Rows:
+    ours, pair = stored("student"), stored("tuning")
+    yield ["examples", "the student, frozen", "fine-tuned", "the pair, fine-tuned", "over the pair"]
+    for size in FITTED_SIZES:
+        frozen, tuned = (ours[f"fit/{size}/{how}"] for how in ("frozen", "tuned"))
+        default = pair[f"validation/{size}/default"]
+        means = (f"{100 * fmean(each.values()):.1f}" for each in (frozen, tuned, default))
+        yield [size, *means, signed([tuned[trial] - default[trial] for trial in default])]
+
+
+def _beside_the_pair(names: Mapping[str, str]) -> Rows:
     results = stored("student")
     pair = results["the pair"]["tasks"]
     yield ["", *(f"{shots} a class" for shots in SHOTS), "over the pair", "on fine distinctions"]
-    steps = sorted((row["texts"], key) for key, row in results.items() if "texts" in row)
-    students = {key: f"the student after {round(texts, -3):,} texts" for texts, key in steps}
-    for key, name in (PEERS | students).items():
+    for key, name in names.items():
         tasks = results[key]["tasks"]
         gains = {task: _mean(tasks[task]) - _mean(pair[task]) for task in tasks}
         fine = [gain for task, gain in gains.items() if tasks[task]["ways"] > FINE_GRAINED]
@@ -30,10 +59,14 @@ def curve() -> Rows:
         yield [name, *(_at(tasks, str(shots)) for shots in SHOTS), *differences]
 
 
+def _thousands(key: str, count: str) -> str:
+    return f"{round(stored('student')[key][count], -3):,}"
+
+
 def _mean(task: dict[str, Any]) -> float:
-    return float(np.mean(list(task["accuracy"].values())))
+    return fmean(task["accuracy"].values())
 
 
 def _at(tasks: dict[str, Any], shots: str) -> str:
     found = [task["accuracy"][shots] for task in tasks.values() if shots in task["accuracy"]]
-    return f"{100 * np.mean(found):.1f}"
+    return f"{100 * fmean(found):.1f}"

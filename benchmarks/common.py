@@ -5,6 +5,7 @@ import multiprocessing
 import platform
 import re
 import resource
+import statistics
 import sys
 import time
 import warnings
@@ -22,6 +23,17 @@ RESULTS = Path(__file__).with_name("results")
 def timed(work: Callable[[], Any]) -> tuple[Any, float]:
     start = time.perf_counter()
     return work(), time.perf_counter() - start
+
+
+def race(
+    contenders: dict[str, Callable[[], Any]], turns: int = 7, units: int = 1
+) -> dict[str, Any]:
+    """Milliseconds for one unit of each contender's work, after a turn to warm up."""
+    times: dict[str, list[float]] = {name: [] for name in contenders}
+    for _ in range(turns + 1):
+        for name, work in contenders.items():
+            times[name].append(timed(work)[1])
+    return {"ms": {n: round(1e3 * statistics.median(t[1:]) / units, 4) for n, t in times.items()}}
 
 
 def peak_gigabytes() -> float:

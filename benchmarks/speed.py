@@ -5,7 +5,6 @@ default path and, where that uses bf16, `fp32` is the same without. Our training
 the real loop, so they include drawing the episodes and the records.
 """
 
-import statistics
 import tempfile
 from collections.abc import Callable
 from functools import cache, partial
@@ -15,7 +14,7 @@ from typing import Any
 from torch import nn
 
 from benchmarks import peer_learners, peers
-from benchmarks.common import measure, peak_gigabytes, timed
+from benchmarks.common import measure, peak_gigabytes, race, timed
 from metacl import LearnedRates, TaskDifficulty, load_config, meta_train
 from metacl.data import load_benchmark, load_vectors
 from metacl.encoders import GloveCNN
@@ -32,15 +31,6 @@ Work = Callable[[], Any]
 WINDOW = 10
 PRECISIONS = {"metacl": "auto"} | ({"fp32": "fp32"} if has_fast_bf16("cpu") else {})
 fewrel, vectors = cache(lambda: load_benchmark("fewrel")), cache(load_vectors)
-
-
-def race(contenders: dict[str, Work], turns: int = 7, units: int = 1) -> dict[str, Any]:
-    """Milliseconds for one unit of each contender's work, after a turn to warm up."""
-    times: dict[str, list[float]] = {name: [] for name in contenders}
-    for _ in range(turns + 1):
-        for name, work in contenders.items():
-            times[name].append(timed(work)[1])
-    return {"ms": {n: round(1e3 * statistics.median(t[1:]) / units, 4) for n, t in times.items()}}
 
 
 def repeated(step: Work, times: int = WINDOW) -> Work:

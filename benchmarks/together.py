@@ -13,8 +13,8 @@ import numpy as np
 import torch
 
 from benchmarks import peers
-from benchmarks.common import measure
-from benchmarks.speed import WINDOW, plain, race, repeated
+from benchmarks.common import measure, race
+from benchmarks.speed import WINDOW, plain, repeated
 from metacl import load_config, meta_train
 from metacl.encoders.devices import pick_device
 from metacl.training.config.components import resolve_config

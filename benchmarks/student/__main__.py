@@ -29,9 +29,10 @@ PEERS = {
 if __name__ == "__main__":
     for name, peer in PEERS.items():
         score_once("student", name, lambda build: {"tasks": on_validation(build())}, peer)
-    for student in [*STARTS, *FEWER_SOURCES, SIX_LAYERS, TWELVE_LAYERS]:
+    for student in [*STARTS, *FEWER_SOURCES, SIX_LAYERS]:
         student.measure()
     for size in FITTED_SIZES:
         score_once("student", f"fit/{size}/frozen", accuracies, size, False)
         score_once("student", f"fit/{size}/tuned", accuracies, size, True)
     measure("student", "predict", prediction_times)
+    TWELVE_LAYERS.measure()  # last, since it takes the longest

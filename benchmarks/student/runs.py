@@ -1,5 +1,6 @@
 """The students' runs: what each changes in `general/student`, and when it is scored."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -35,7 +36,7 @@ class Student:
 
     @property
     def folder(self) -> Path:
-        return Path("runs/student", self.name.replace(" ", "-"))
+        return Path("runs/student", re.sub(r"\W+", "-", self.name))
 
     @property
     def keys(self) -> dict[int, str]:
@@ -50,7 +51,7 @@ class Student:
         wanted = [step for step, key in self.keys.items() if is_wanted("student", key)]
         if not wanted:
             return
-        write_first_weights(load_config("general/student", self.changes))
+        write_first_weights(self.config())
 
         def score(step: int) -> None:
             score_once("student", self.keys[step], self._scores, step)
@@ -87,7 +88,7 @@ def _short(name: str, changes: dict[str, Any]) -> Student:
     return Student(name, (_SHORT_RUN["steps"],), _SHORT_RUN | changes)
 
 
-# The default pair as the students are scored. Only the twelve layers also learn at this length.
+# The default pair, at the length at which every encoder is scored.
 PAIR = [
     {"model": MINILM, "max_length": TOKENS},
     {"model": E5_SMALL, "adapter": "general", "inner_layer": 8, "max_length": TOKENS},
@@ -105,12 +106,12 @@ TWELVE_LAYERS = Student(
 )
 STARTS = [
     _short(
-        "from lower e5",
+        "e5's lower six, all sources",
         {
             "encoder": {"model": "runs/narrowed-e5", "prompt": "", "layers": 6},
             "learner.copy_weight": 3,
         },
     ),
-    _short("from MiniLM", {}),
+    _short("MiniLM, all sources", {}),
 ]
-FEWER_SOURCES = [_short(f"{n} sources", {"data.train_sources": n}) for n in (3, 10)]
+FEWER_SOURCES = [_short(f"MiniLM, {n} sources", {"data.train_sources": n}) for n in (3, 10)]

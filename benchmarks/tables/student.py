@@ -39,12 +39,20 @@ def short_runs() -> Rows:
 
 def fitted() -> Rows:
     ours, pair = stored("student"), stored("tuning")
-    yield ["examples", "the student, frozen", "fine-tuned", "the pair, fine-tuned", "over the pair"]
+    yield ["examples", "the pair, frozen", "tuned", "the student, frozen", "tuned", "over the pair"]
     for size in FITTED_SIZES:
         frozen, tuned = (ours[f"fit/{size}/{how}"] for how in ("frozen", "tuned"))
-        default = pair[f"validation/{size}/default"]
-        means = (f"{100 * fmean(each.values()):.1f}" for each in (frozen, tuned, default))
+        untuned, default = (pair[f"validation/{size}/{how}"] for how in ("frozen", "default"))
+        columns = untuned, default, frozen, tuned
+        means = (f"{100 * fmean(column.values()):.1f}" for column in columns)
         yield [size, *means, signed([tuned[trial] - default[trial] for trial in default])]
+
+
+def speed() -> Rows:
+    times = stored("student")["predict"]["ms"]
+    yield ["", "texts a second on one core", "ratio"]
+    for name, ms in times.items():
+        yield [name, f"{1000 / ms:.0f}", f"{times['the pair'] / ms:.1f}"]
 
 
 def _beside_the_pair(names: Mapping[str, str]) -> Rows:

@@ -23,7 +23,6 @@ def curve() -> Rows:
         key: f"{student.name}, {_thousands(key, 'texts')} texts"
         for student in (SIX_LAYERS, TWELVE_LAYERS)
         for key in student.keys.values()
-        if key in stored("student")
     }
     return _beside_the_pair(PEERS | students)
 
